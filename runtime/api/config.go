@@ -1,0 +1,75 @@
+package api
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Config is a provider's ProviderConfig: cluster-scoped, on the platform
+// cluster, and named after the ServiceProvider.
+//
+// +kubebuilder:object:generate=false
+type Config interface {
+	metav1.Object
+	runtime.Object
+	GetConfigSpec() ConfigSpec
+	GetConfigStatus() ConfigStatus
+	SetConfigStatus(ConfigStatus)
+}
+
+// ConfigSpec is the part of the spec that all ProviderConfigs share.
+type ConfigSpec struct {
+	// PollInterval is how often each service is compared with its plan.
+	// +kubebuilder:default="1m"
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 30s or 5m"
+	// +optional
+	PollInterval *metav1.Duration `json:"pollInterval,omitempty"`
+
+	// ImagePullSecrets names Secrets in the provider's namespace. They cannot be
+	// deleted while a service depends on this config.
+	// +listType=atomic
+	// +optional
+	ImagePullSecrets []SecretReference `json:"imagePullSecrets,omitempty"`
+
+	// CABundleRef names a ConfigMap in the provider's namespace that holds CA
+	// certificates. It cannot be deleted while a service depends on this config.
+	// +optional
+	CABundleRef *ConfigMapKeyReference `json:"caBundleRef,omitempty"`
+}
+
+// SecretReference names a Secret in the provider's namespace.
+type SecretReference struct {
+	// Name is the name of the Secret.
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+}
+
+// ConfigMapKeyReference names one key of a ConfigMap in the provider's namespace.
+type ConfigMapKeyReference struct {
+	// Name is the name of the ConfigMap.
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+
+	// Key is the key within it.
+	// +kubebuilder:validation:MinLength=1
+	Key string `json:"key"`
+}
+
+// ConfigStatus is the part of the status that all ProviderConfigs share.
+type ConfigStatus struct {
+	// ObservedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Phase is Progressing, Ready or Terminating.
+	// +optional
+	Phase Phase `json:"phase,omitempty"`
+
+	// Conditions are Ready, InUse and, once the object is deleted, DeletionBlocked.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}

@@ -1,0 +1,112 @@
+package api
+
+// Phase sums up the state of a service object or a ProviderConfig.
+type Phase string
+
+// The values of status.phase.
+const (
+	PhaseProgressing Phase = "Progressing"
+	PhaseReady       Phase = "Ready"
+	PhaseUnmanaged   Phase = "Unmanaged"
+	PhaseTerminating Phase = "Terminating"
+)
+
+// ResourcePhase is the state of one object of a service.
+type ResourcePhase string
+
+// The values of status.resources[].phase.
+const (
+	ResourceReady       ResourcePhase = "Ready"
+	ResourceProgressing ResourcePhase = "Progressing"
+	ResourceFailed      ResourcePhase = "Failed"
+	// ResourceConflict is an object that belongs to someone else.
+	ResourceConflict ResourcePhase = "Conflict"
+	// ResourceRetained is an object that stays although it is no longer wanted.
+	ResourceRetained    ResourcePhase = "Retained"
+	ResourceTerminating ResourcePhase = "Terminating"
+	// ResourceUnknown is an object that the latest pass did not look at.
+	ResourceUnknown ResourcePhase = "Unknown"
+)
+
+// Location names a cluster by its role.
+type Location string
+
+// LocationControlPlane is the tenant's own cluster.
+const LocationControlPlane Location = "ControlPlane"
+
+// Condition types.
+const (
+	ConditionReady           = "Ready"
+	ConditionDeletionBlocked = "DeletionBlocked"
+	ConditionInUse           = "InUse"
+)
+
+// Reasons of the DeletionBlocked condition of a service object.
+const (
+	ReasonUserResourcesPresent  = "UserResourcesPresent"
+	ReasonCheckFailed           = "CheckFailed"
+	ReasonInvalidDeletionPolicy = "InvalidDeletionPolicy"
+	ReasonHookPending           = "HookPending"
+	ReasonNothingBlocks         = "NothingBlocks"
+)
+
+// Reasons of the Ready condition. While deletion is blocked, Ready repeats the
+// reason of DeletionBlocked.
+const (
+	ReasonReconcileSuccess       = "ReconcileSuccess"
+	ReasonReconcileError         = "ReconcileError"
+	ReasonUnmanaged              = "Unmanaged"
+	ReasonWaitingForConfig       = "WaitingForConfig"
+	ReasonWaitingForControlPlane = "WaitingForControlPlane"
+	ReasonWaitingForAccess       = "WaitingForAccess"
+	ReasonWaitingForResources    = "WaitingForResources"
+	ReasonUnknownVersion         = "UnknownVersion"
+	ReasonPlanFailed             = "PlanFailed"
+	ReasonResourcesFailed        = "ResourcesFailed"
+	ReasonResourceConflict       = "ResourceConflict"
+	ReasonRaisingFence           = "RaisingFence"
+	ReasonRemovingResources      = "RemovingResources"
+	ReasonReleasingAccess        = "ReleasingAccess"
+)
+
+// Reasons that only a ProviderConfig has.
+const (
+	ReasonDependentsPresent = "DependentsPresent"
+	ReasonNoDependents      = "NoDependents"
+	ReasonReferenceMissing  = "ReferenceMissing"
+	ReasonNameMismatch      = "NameMismatch"
+)
+
+// The platform's annotation for steering a controller, and its values.
+const (
+	OperationAnnotation = "openmcp.cloud/operation"
+	OperationIgnore     = "ignore"
+	OperationReconcile  = "reconcile"
+)
+
+// The values of the deletion policy annotation.
+const (
+	PolicyDelete = "delete"
+	PolicyOrphan = "orphan"
+	PolicyForce  = "force"
+)
+
+// Group is a provider's API group, which prefixes its finalizers and annotations.
+type Group string
+
+// Finalizer is the finalizer on service objects.
+func (g Group) Finalizer() string { return string(g) + "/finalizer" }
+
+// DeletionPolicy is the annotation that says what deleting a service object does.
+func (g Group) DeletionPolicy() string { return string(g) + "/deletion-policy" }
+
+// PreviewDeletion is the annotation that, set to "true", fills status.blockers
+// of a service object that is not deleted.
+func (g Group) PreviewDeletion() string { return string(g) + "/preview-deletion" }
+
+// InUse is the finalizer and the label on a held object.
+func (g Group) InUse() string { return string(g) + "/in-use" }
+
+// ReleaseHold is the annotation that, set to "true", lets a held object be
+// deleted in spite of its dependents.
+func (g Group) ReleaseHold() string { return string(g) + "/release-hold" }

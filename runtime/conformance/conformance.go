@@ -1,0 +1,54 @@
+// Package conformance is the lifecycle test that every provider should pass. It
+// runs the provider's own Plan and hooks against real API servers.
+package conformance
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
+	"golang.org/x/term"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/landscape"
+	"github.com/spr/spr/runtime/provider"
+)
+
+// Options adapt the suite to a provider. The zero value suits a generated one.
+type Options struct {
+	// Samples holds service.yaml and providerconfig.yaml. It may hold
+	// user-resource.yaml, with one object that blocks deletion, which the suite
+	// otherwise makes from the schemas of the service's CRDs. The default is the
+	// folder config/samples.
+	Samples fs.FS
+
+	// Landscape is passed to landscape.Start.
+	Landscape landscape.Options
+
+	// Setup, if set, runs once the landscape is up and before the provider starts.
+	// It can create what the ProviderConfig sample names.
+	Setup func(*landscape.Landscape) error
+
+	// Timeout bounds each wait. The default is two minutes.
+	Timeout time.Duration
+}
+
+// Run runs the suite, and with it any other Ginkgo specs in the test binary. Call
+// it once, from a test function.
+func Run[S api.Service, C api.Config](t *testing.T, p provider.Provider[S, C], opts Options) {
+	t.Helper()
+	if opts.Samples == nil {
+		opts.Samples = os.DirFS("config/samples")
+	}
+	opts.Timeout = cmp.Or(opts.Timeout, 2*time.Minute)
+	s := &suite{Options: opts, execute: p.Execute, noOrphan: p.DisableOrphan, noForce: p.DisableForce, hideNames: p.HideBlockerNames, exempt: p.Exempt}
+	s.describe()
+	gomega.RegisterFailHandler(ginkgo.Fail)
+	_, reporter := ginkgo.GinkgoConfiguration()
+	reporter.NoColor = reporter.NoColor || !term.IsTerminal(int(os.Stdout.Fd()))
+	ginkgo.RunSpecs(t, "Provider conformance", reporter)
+}

@@ -1,0 +1,138 @@
+package conformance
+
+import (
+	"context"
+	"slices"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+func (s *suite) requireUserResource() {
+	if s.userResource == nil {
+		Skip("the service has no CRDs, and the samples have no user-resource.yaml")
+	}
+}
+
+func (s *suite) expectUserResource(ctx context.Context) {
+	GinkgoHelper()
+	live := s.userResource.DeepCopy()
+	Expect(s.landscape.ControlPlane.Client.Get(ctx, client.ObjectKeyFromObject(live), live)).To(Succeed())
+	Expect(live.GetDeletionTimestamp()).To(BeNil())
+}
+
+func (s *suite) deleteUserResource(ctx context.Context) {
+	GinkgoHelper()
+	Expect(s.landscape.ControlPlane.Client.Delete(ctx, s.userResource.DeepCopy())).To(Succeed())
+}
+
+// awaitPass returns when a whole pass has run: the second cannot start before that.
+func (s *suite) awaitPass(ctx context.Context) {
+	GinkgoHelper()
+	for range 2 {
+		s.prod(ctx)
+		s.eventually(ctx, func(g Gomega) {
+			live := s.service.DeepCopy()
+			g.Expect(s.landscape.Onboarding.Client.Get(ctx, s.key(), live)).To(Succeed())
+			g.Expect(live.GetAnnotations()).NotTo(HaveKey(api.OperationAnnotation))
+		})
+	}
+}
+
+// breakService deletes one object of the service: a workload, if it has any.
+func (s *suite) breakService(ctx context.Context) api.Resource {
+	GinkgoHelper()
+	i := slices.IndexFunc(s.installed, func(r api.Resource) bool { return r.APIGroup == "apps" })
+	if i < 0 {
+		i = slices.IndexFunc(s.installed, func(r api.Resource) bool { return !isCRD(r) && !r.Keep })
+	}
+	if i < 0 {
+		Skip("the service has only CRDs and objects that stay")
+	}
+	Expect(s.landscape.ControlPlane.Client.Delete(ctx, s.live(ctx, Default, s.installed[i]))).To(Succeed())
+	return s.installed[i]
+}
+
+func (s *suite) expectRepair(ctx context.Context) {
+	GinkgoHelper()
+	victim := s.breakService(ctx)
+	s.prod(ctx)
+	s.eventually(ctx, func(g Gomega) { g.Expect(s.live(ctx, g, victim)).NotTo(BeNil(), name(victim)) })
+}
+
+// lastApplied returns the record, whose fingerprints change with every apply.
+func (s *suite) lastApplied(ctx context.Context) map[string]string {
+	GinkgoHelper()
+	records := s.records(ctx, Default)
+	Expect(records).To(HaveLen(1))
+	return records[0].Data
+}
+
+func (s *suite) records(ctx context.Context, g Gomega) []corev1.ConfigMap {
+	records := &corev1.ConfigMapList{}
+	g.Expect(s.landscape.Platform.Client.List(ctx, records, client.HasLabels{string(s.group) + "/record"})).To(Succeed())
+	return records.Items
+}
+
+func (s *suite) workloadGenerations(ctx context.Context) map[string]int64 {
+	generations := map[string]int64{}
+	for _, r := range s.installed {
+		if r.APIGroup == "apps" {
+			generations[name(r)] = s.live(ctx, Default, r).Generation
+		}
+	}
+	return generations
+}
+
+// removeConfig does what an operator would who overrides the hold by hand.
+func (s *suite) removeConfig(ctx context.Context) {
+	GinkgoHelper()
+	c := s.landscape.Platform.Client
+	Expect(c.Delete(ctx, s.config.DeepCopy(), client.DryRunAll)).To(MatchError(ContainSubstring("in use by " + s.key().String())))
+	unheld := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":null,"finalizers":null}}`))
+	Expect(c.Patch(ctx, s.config.DeepCopy(), unheld)).To(Succeed())
+	Expect(c.Delete(ctx, s.config.DeepCopy())).To(Succeed())
+}
+
+func (s *suite) expectNothingLeft(ctx context.Context) {
+	GinkgoHelper()
+	s.eventually(ctx, func(g Gomega) {
+		for _, r := range s.installed {
+			if !r.Keep && !s.holdsKept(r) {
+				g.Expect(s.live(ctx, g, r)).To(BeNil(), name(r))
+			}
+		}
+		fences := &admissionv1.ValidatingAdmissionPolicyList{}
+		g.Expect(s.landscape.ControlPlane.Client.List(ctx, fences)).To(Succeed())
+		fence := guard.FenceName(s.service.GroupVersionKind().GroupKind().String() + " " + s.key().String())
+		g.Expect(fences.Items).NotTo(ContainElement(HaveField("Name", fence)))
+
+		requests := &platform.AccessRequestList{}
+		g.Expect(s.landscape.Platform.Client.List(ctx, requests, client.InNamespace(platform.TenantNamespace(s.key())))).To(Succeed())
+		g.Expect(requests.Items).To(BeEmpty(), "AccessRequests")
+		g.Expect(s.records(ctx, g)).To(BeEmpty(), "records")
+	})
+}
+
+// holdsKept reports whether r is the CRD of a resource that the plan keeps.
+func (s *suite) holdsKept(r api.Resource) bool {
+	return isCRD(r) && slices.ContainsFunc(s.installed, func(kept api.Resource) bool {
+		if !kept.Keep || builtIn(kept) || isCRD(kept) {
+			return false
+		}
+		mapping, err := s.landscape.ControlPlane.Client.RESTMapper().RESTMapping(schema.GroupKind{Group: kept.APIGroup, Kind: kept.Kind})
+		return err == nil && mapping.Resource.GroupResource().String() == r.Name
+	})
+}
+
+func builtIn(r api.Resource) bool { return clientgoscheme.Scheme.IsGroupRegistered(r.APIGroup) }

@@ -1,0 +1,147 @@
+package conformance
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/guard"
+)
+
+// findUserResource returns the author's sample, or else the first object made
+// from the schema of one of the service's CRDs that the API server accepts.
+func (s *suite) findUserResource(ctx context.Context) *unstructured.Unstructured {
+	GinkgoHelper()
+	c := s.landscape.ControlPlane.Client
+	if sample := s.sample("user-resource.yaml"); sample != nil {
+		s.eventually(ctx, func(g Gomega) {
+			namespaced, err := c.IsObjectNamespaced(sample)
+			g.Expect(err).NotTo(HaveOccurred(), "the kind in user-resource.yaml")
+			if namespaced && sample.GetNamespace() == "" {
+				sample.SetNamespace(metav1.NamespaceDefault)
+			}
+		})
+		if namespace := sample.GetNamespace(); namespace != "" {
+			Expect(client.IgnoreAlreadyExists(c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))).To(Succeed())
+		}
+		return sample
+	}
+
+	var refusals []string
+	for _, r := range s.installed {
+		if !isCRD(r) {
+			continue
+		}
+		crd := &apiextensionsv1.CustomResourceDefinition{}
+		Expect(c.Get(ctx, client.ObjectKey{Name: r.Name}, crd)).To(Succeed())
+		obj := fromSchema(crd)
+		if slices.ContainsFunc(s.exempt, func(m guard.Match) bool { return m.Selector == nil && m.Covers(obj.GroupVersionKind().GroupKind()) }) {
+			continue
+		}
+		err := c.Create(ctx, obj.DeepCopy(), client.DryRunAll)
+		if err == nil {
+			return obj
+		}
+		refusals = append(refusals, fmt.Sprintf("%s: %v", obj.GetKind(), err))
+	}
+	Expect(refusals).To(BeEmpty(), "no valid user resource could be made from the CRDs' schemas; write one in the sample user-resource.yaml")
+	return nil
+}
+
+// fromSchema makes an object with the required fields of the CRD's storage version.
+func fromSchema(crd *apiextensionsv1.CustomResourceDefinition) *unstructured.Unstructured {
+	version, _ := apihelpers.GetCRDStorageVersion(crd)
+	obj := &unstructured.Unstructured{Object: map[string]any{}}
+	if validation, _ := apihelpers.GetSchemaForVersion(crd, version); validation != nil && validation.OpenAPIV3Schema != nil {
+		root := *validation.OpenAPIV3Schema
+		root.Required = slices.DeleteFunc(append(slices.Clone(root.Required), "spec"), func(field string) bool {
+			_, known := root.Properties[field]
+			return !known || field == "metadata"
+		})
+		obj.Object = minimalObject(root)
+	}
+	obj.SetGroupVersionKind(schema.GroupVersionKind{Group: crd.Spec.Group, Version: version, Kind: crd.Spec.Names.Kind})
+	obj.SetName("conformance")
+	if crd.Spec.Scope == apiextensionsv1.NamespaceScoped {
+		obj.SetNamespace(metav1.NamespaceDefault)
+	}
+	return obj
+}
+
+func minimalObject(s apiextensionsv1.JSONSchemaProps) map[string]any {
+	fields := slices.Clone(s.Required)
+	for _, choices := range [][]apiextensionsv1.JSONSchemaProps{s.OneOf, s.AnyOf} {
+		if len(choices) > 0 {
+			fields = append(fields, choices[0].Required...)
+		}
+	}
+	if known := slices.Sorted(maps.Keys(s.Properties)); len(fields) == 0 && s.MinProperties != nil {
+		fields = known[:min(len(known), int(*s.MinProperties))]
+	}
+	obj := map[string]any{}
+	for _, field := range fields {
+		obj[field] = minimalValue(s.Properties[field])
+	}
+	return obj
+}
+
+func minimalValue(s apiextensionsv1.JSONSchemaProps) any {
+	if s.Default != nil {
+		s.Enum = []apiextensionsv1.JSON{*s.Default}
+	}
+	var given any
+	if len(s.Enum) > 0 && json.Unmarshal(s.Enum[0].Raw, &given) == nil {
+		return given
+	}
+	switch {
+	case s.Type == "string":
+		return minimalString(s)
+	case s.Type == "boolean":
+		return false
+	case s.Type == "integer" || s.Type == "number" || s.XIntOrString:
+		if s.Minimum == nil {
+			return int64(min(1, ptr.Deref(s.Maximum, 1)))
+		} else if s.ExclusiveMinimum {
+			return int64(math.Floor(*s.Minimum)) + 1
+		}
+		return int64(math.Ceil(*s.Minimum))
+	case s.Type == "array" && s.Items != nil && s.Items.Schema != nil:
+		return slices.Repeat([]any{minimalValue(*s.Items.Schema)}, int(ptr.Deref(s.MinItems, 1)))
+	default:
+		return minimalObject(s)
+	}
+}
+
+// minimalString tries the kinds of text that schemas commonly ask for.
+func minimalString(s apiextensionsv1.JSONSchemaProps) string {
+	byFormat := map[string]string{
+		"date-time": "2000-01-01T00:00:00Z", "date": "2000-01-01", "duration": "1m", "byte": "YQ==", "uri": "https://example.com",
+		"ipv4": "192.0.2.1", "ipv6": "2001:db8::1", "cidr": "192.0.2.0/24", "email": "a@example.com", "uuid": "00000000-0000-4000-8000-000000000000",
+	}
+	if value, ok := byFormat[s.Format]; ok {
+		return value
+	}
+	plain := strings.Repeat("a", int(max(1, ptr.Deref(s.MinLength, 1))))
+	for _, value := range []string{plain, "example", "Example", "1m", "1", "example.com", "https://example.com/a", "oci://example.com/a", "./a", "/a", "v1.0.0"} {
+		if matches, _ := regexp.MatchString(s.Pattern, value); matches && int64(len(value)) <= ptr.Deref(s.MaxLength, math.MaxInt64) {
+			return value
+		}
+	}
+	return plain
+}

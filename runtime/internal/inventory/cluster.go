@@ -1,0 +1,148 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+)
+
+const (
+	markSuffix    = "/spr-owner"
+	markFormat    = "v1/"
+	managerPrefix = "spr:"
+)
+
+// Owner is one service object of one provider. Its mark is an annotation on the
+// live objects. The mark holds no UID, so that a service object that is made
+// again adopts what its predecessor orphaned.
+type Owner struct {
+	Group api.Group
+	Key   types.NamespacedName
+}
+
+func (o Owner) markKey() string   { return string(o.Group) + markSuffix }
+func (o Owner) markValue() string { return markFormat + o.Key.String() }
+
+// manager is the field manager. The API server allows 128 bytes.
+func (o Owner) manager() string {
+	name := managerPrefix + string(o.Group)
+	return name[:min(len(name), 128)]
+}
+
+func (o Owner) marked(obj metav1.Object) bool {
+	return obj.GetAnnotations()[o.markKey()] == o.markValue()
+}
+
+// shared reports whether another provider has marked obj.
+func (o Owner) shared(obj metav1.Object) bool {
+	for key := range obj.GetAnnotations() {
+		if strings.HasSuffix(key, markSuffix) && key != o.markKey() {
+			return true
+		}
+	}
+	return false
+}
+
+// Cluster is one owner's view of one cluster. The client must read live, and its
+// RESTMapper must be fresh: a stale one would take a moved kind for a missing one.
+type Cluster struct {
+	Client   client.Client
+	Location api.Location
+	Owner    Owner
+}
+
+// metadata reads the metadata of a recorded object, or returns nil if it is gone.
+func (c Cluster) metadata(ctx context.Context, e Entry) (*metav1.PartialObjectMetadata, error) {
+	mapping, err := c.Client.RESTMapper().RESTMapping(e.GroupKind(), e.Version)
+	if meta.IsNoMatchError(err) {
+		mapping, err = c.Client.RESTMapper().RESTMapping(e.GroupKind())
+	}
+	live := &metav1.PartialObjectMetadata{}
+	if err == nil {
+		live.SetGroupVersionKind(mapping.GroupVersionKind)
+		err = c.Client.Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: e.Name}, live)
+	}
+	switch {
+	case meta.IsNoMatchError(err), apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("reading %s: %w", e, err)
+	}
+	live.SetGroupVersionKind(mapping.GroupVersionKind)
+	return live, nil
+}
+
+// Owned is a recorded object that exists and carries our mark.
+type Owned struct {
+	Entry
+	UID types.UID
+	// Shared is set if another provider has marked it too.
+	Shared bool
+}
+
+// Owned returns those of entries that exist and carry our mark.
+func (c Cluster) Owned(ctx context.Context, entries []Entry) ([]Owned, error) {
+	var owned []Owned
+	for _, e := range entries {
+		live, err := c.metadata(ctx, e)
+		if err != nil {
+			return nil, err
+		}
+		if live != nil && c.Owner.marked(live) {
+			owned = append(owned, Owned{e, live.UID, c.Owner.shared(live)})
+		}
+	}
+	return owned, nil
+}
+
+// Existing returns those of entries that exist, whoever owns them.
+func (c Cluster) Existing(ctx context.Context, entries []Entry) ([]Entry, error) {
+	var existing []Entry
+	for _, e := range entries {
+		live, err := c.metadata(ctx, e)
+		if err != nil {
+			return nil, err
+		}
+		if live != nil {
+			existing = append(existing, e)
+		}
+	}
+	return existing, nil
+}
+
+// MarkedCRDs finds the CRDs that carry our mark, with no help from a record. They
+// include those that an upgrade dropped, which no plan would name.
+func (c Cluster) MarkedCRDs(ctx context.Context) ([]Entry, error) {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(schema.GroupVersionKind{Group: crdKind.Group, Version: "v1", Kind: crdKind.Kind + "List"})
+	if err := c.Client.List(ctx, list); err != nil {
+		return nil, fmt.Errorf("listing CRDs: %w", err)
+	}
+	var entries []Entry
+	for i := range list.Items {
+		if crd := &list.Items[i]; c.Owner.marked(crd) {
+			id := ID{Location: c.Location, Group: crdKind.Group, Kind: crdKind.Kind, Name: crd.Name}
+			entries = append(entries, Entry{ID: id, Version: "v1", Wave: WaveCRD})
+		}
+	}
+	return entries, nil
+}
+
+// UsesConversionWebhook reports whether the recorded CRD needs a webhook to be read.
+func (c Cluster) UsesConversionWebhook(ctx context.Context, e Entry) (bool, error) {
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	if err := c.Client.Get(ctx, client.ObjectKey{Name: e.Name}, crd); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("reading %s: %w", e, err)
+	}
+	return crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter, nil
+}

@@ -1,0 +1,92 @@
+package inventory
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/text"
+)
+
+// ID identifies an object whatever its API version.
+type ID struct {
+	Location  api.Location `json:"location"`
+	Group     string       `json:"group,omitempty"`
+	Kind      string       `json:"kind"`
+	Namespace string       `json:"namespace,omitempty"`
+	Name      string       `json:"name"`
+}
+
+func (id ID) String() string { return id.Kind + " " + text.Name(id.Namespace, id.Name) }
+
+// GroupKind is the kind of the object.
+func (id ID) GroupKind() schema.GroupKind { return schema.GroupKind{Group: id.Group, Kind: id.Kind} }
+
+// Entry is what the record knows about one object.
+type Entry struct {
+	ID
+	Version string `json:"version"`
+	Wave    Wave   `json:"wave"`
+	// Keep is set for an object that is never removed.
+	Keep bool `json:"keep,omitempty"`
+	// Dropped is set for an object that the plan no longer has.
+	Dropped bool `json:"dropped,omitempty"`
+	// Fingerprint is that of the last apply.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Established is set for a CRD that was ready with this fingerprint.
+	Established bool `json:"established,omitempty"`
+}
+
+// Wave groups the objects that are applied, and removed, together. It is stored.
+type Wave string
+
+// The waves.
+const (
+	WaveNamespace Wave = "Namespace"
+	WaveCRD       Wave = "CRD"
+	WaveBase      Wave = "Base"
+	WaveWorkload  Wave = "Workload"
+	// WaveRegistration sends the API server's requests to the service, or checks them.
+	WaveRegistration Wave = "Registration"
+	// WaveCustom is every kind that is not built into Kubernetes.
+	WaveCustom Wave = "Custom"
+)
+
+var applyOrder = []Wave{WaveNamespace, WaveCRD, WaveBase, WaveWorkload, WaveRegistration, WaveCustom}
+
+var (
+	namespaceKind = schema.GroupKind{Kind: "Namespace"}
+	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+)
+
+func waveOf(kind schema.GroupKind) Wave {
+	switch kind {
+	case namespaceKind:
+		return WaveNamespace
+	case crdKind:
+		return WaveCRD
+	}
+	switch kind.String() {
+	case "Pod", "ReplicationController", "Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "Job.batch", "CronJob.batch":
+		return WaveWorkload
+	case "APIService.apiregistration.k8s.io":
+		return WaveRegistration
+	}
+	switch {
+	case kind.Group == "admissionregistration.k8s.io":
+		return WaveRegistration
+	case clientgoscheme.Scheme.IsGroupRegistered(kind.Group):
+		return WaveBase
+	default:
+		return WaveCustom
+	}
+}
+
+// Outcome is the state in which an operation found or left one object.
+type Outcome struct {
+	ID
+	Phase   api.ResourcePhase
+	Message string
+	// Unapplied is set if the object could not be brought to its wanted state.
+	Unapplied bool
+}

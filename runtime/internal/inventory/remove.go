@@ -1,0 +1,125 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+)
+
+// Gate is asked just before an object is deleted. An error stops the removal,
+// except for ErrSpare.
+type Gate func(ctx context.Context, e Entry) error
+
+// ErrSpare is a Gate's way to leave one object in place and go on.
+var ErrSpare = errors.New("the object is spared")
+
+// Remove gives up entries, last first, and returns those that are still on their
+// way out. Only an object that carries our mark and no other is deleted. From a
+// shared one we withdraw; namespaces and kept objects stay. gate may be nil.
+func (c Cluster) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Outcome, error) {
+	var pending []Outcome
+	for _, e := range slices.Backward(entries) {
+		if e.Wave == WaveNamespace || e.Keep {
+			continue
+		}
+		wait, err := c.remove(ctx, e, gate)
+		if err != nil {
+			return pending, err
+		}
+		if wait != "" {
+			pending = append(pending, Outcome{ID: e.ID, Phase: api.ResourceTerminating, Message: wait})
+		}
+	}
+	return pending, nil
+}
+
+// remove returns what the object still waits for, if anything.
+func (c Cluster) remove(ctx context.Context, e Entry, gate Gate) (string, error) {
+	const attempts = 3
+	for attempt := 0; ; attempt++ {
+		live, err := c.metadata(ctx, e)
+		switch {
+		case err != nil || live == nil || !c.Owner.marked(live):
+			return "", err
+		case live.DeletionTimestamp != nil && len(live.Finalizers) > 0:
+			return "waits for " + strings.Join(live.Finalizers, " "), nil
+		case live.DeletionTimestamp != nil:
+			return "is terminating", nil
+		case attempt == attempts:
+			return "keeps changing", nil
+		case c.Owner.shared(live):
+			err = c.withdraw(ctx, live)
+		default:
+			if gate != nil {
+				if err := gate(ctx, e); errors.Is(err, ErrSpare) {
+					return "", nil
+				} else if err != nil {
+					return "", err
+				}
+			}
+			err = c.delete(ctx, e, live)
+		}
+		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+			return "", fmt.Errorf("removing %s: %w", e, err)
+		}
+	}
+}
+
+// delete fails if the object has changed, since it may have gained another owner.
+func (c Cluster) delete(ctx context.Context, e Entry, live *metav1.PartialObjectMetadata) error {
+	propagation := metav1.DeletePropagationBackground
+	if e.Wave == WaveWorkload {
+		// The workload then outlasts its pods, which need their roles until they stop.
+		propagation = metav1.DeletePropagationForeground
+	}
+	return c.Client.Delete(ctx, live, client.PropagationPolicy(propagation),
+		client.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion})
+}
+
+// withdraw drops our mark and our claim on the fields, and leaves their values.
+// Of two owners that leave at once, the lock makes one see that it is the last.
+func (c Cluster) withdraw(ctx context.Context, live *metav1.PartialObjectMetadata) error {
+	patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	delete(live.Annotations, c.Owner.markKey())
+	live.ManagedFields = slices.DeleteFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == c.Owner.manager()
+	})
+	return c.Client.Patch(ctx, live, patch)
+}
+
+// Prune removes what the plan has dropped, and forgets it once it is gone. A
+// dropped CRD stays in the cluster and on record, where it goes on guarding.
+func (c Cluster) Prune(ctx context.Context, record *Record) ([]Outcome, error) {
+	var outcomes []Outcome
+	done := map[ID]bool{}
+	for _, e := range slices.Backward(record.Entries) {
+		if !e.Dropped {
+			continue
+		}
+		if e.Wave == WaveCRD {
+			live, err := c.metadata(ctx, e)
+			if err != nil {
+				return outcomes, err
+			}
+			if done[e.ID] = live == nil; live != nil {
+				outcomes = append(outcomes, Outcome{ID: e.ID, Phase: api.ResourceRetained, Message: "is not part of this version"})
+			}
+			continue
+		}
+		pending, err := c.Remove(ctx, []Entry{e}, nil)
+		if err != nil {
+			return outcomes, err
+		}
+		outcomes, done[e.ID] = append(outcomes, pending...), len(pending) == 0
+	}
+	record.Entries = slices.DeleteFunc(record.Entries, func(e Entry) bool { return done[e.ID] })
+	return outcomes, nil
+}

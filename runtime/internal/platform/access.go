@@ -1,0 +1,160 @@
+package platform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/transport"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+)
+
+const (
+	// AccessFinalizer is the provider's finalizer on a tenant's requests.
+	AccessFinalizer = "clusters.openmcp.cloud/clusteraccess"
+
+	localAccessAnnotation = "clusters.open-control-plane.io/local-access"
+)
+
+// ErrPending is wrapped by errors that only mean that the platform has yet to act.
+var ErrPending = errors.New("waiting for the platform")
+
+// Platform is a connection to the platform cluster.
+type Platform struct {
+	// Client must read live: access is decided on what it returns.
+	Client client.Client
+	// LocalAccess prefers the address that a cluster has outside its own network.
+	LocalAccess bool
+	// WrapTransport is given to the clients of every other cluster.
+	WrapTransport transport.WrapperFunc
+}
+
+// Credentials reach one cluster. Two equal values give the same connection.
+type Credentials struct {
+	kubeconfig string
+	server     string
+}
+
+// RESTConfig turns credentials into a config that leaves throttling to the server.
+func (p Platform) RESTConfig(c Credentials) (*rest.Config, error) {
+	cfg, err := clientcmd.RESTConfigFromKubeConfig([]byte(c.kubeconfig))
+	if err != nil {
+		// The parser's own message may quote the token.
+		return nil, errors.New("the kubeconfig that the platform issued is not valid")
+	}
+	if c.server != "" {
+		cfg.Host = c.server
+	}
+	cfg.QPS = -1
+	cfg.WarningHandler = rest.NoWarnings{}
+	cfg.Wrap(p.WrapTransport)
+	return cfg, nil
+}
+
+func (p Platform) transport(c Credentials) (http.RoundTripper, *rest.Config, error) {
+	cfg, err := p.RESTConfig(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	rt, err := rest.TransportFor(cfg)
+	return rt, cfg, err
+}
+
+// access brings an AccessRequest to the wanted state and returns what it grants.
+func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials, error) {
+	key := client.ObjectKeyFromObject(want)
+	pending := func(what string) (Credentials, error) {
+		return Credentials{}, fmt.Errorf("%w to %s AccessRequest %s", ErrPending, what, key)
+	}
+	failed := func(err error) (Credentials, error) {
+		return Credentials{}, fmt.Errorf("AccessRequest %s: %w", key, err)
+	}
+
+	request := &AccessRequest{}
+	err := p.Client.Get(ctx, key, request)
+	if apierrors.IsNotFound(err) {
+		request = want.DeepCopy()
+		err = p.Client.Create(ctx, request)
+	}
+	if err != nil {
+		return failed(err)
+	}
+	if !hasLabels(request, want.Labels) {
+		return failed(fmt.Errorf("its labels say that it belongs to another controller (%s=%s)", ManagedByLabel, request.Labels[ManagedByLabel]))
+	}
+	if request.DeletionTimestamp != nil {
+		// The name is free for a new request only when this one is gone.
+		if err := p.dropFinalizer(ctx, request); err != nil {
+			return failed(err)
+		}
+		return pending("remove the old")
+	}
+	if err := p.align(ctx, request, want); err != nil {
+		return failed(err)
+	}
+
+	status := request.Status
+	switch {
+	case status.ObservedGeneration == request.Generation && status.Phase == Denied:
+		return failed(errors.New("the platform denied it"))
+	case status.ObservedGeneration != request.Generation || status.Phase != Granted || status.SecretRef == nil:
+		return pending("grant")
+	}
+
+	secret := &corev1.Secret{}
+	err = p.Client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: status.SecretRef.Name}, secret)
+	if apierrors.IsNotFound(err) {
+		// Nothing obliges the platform to write a lost Secret again.
+		if err := p.Client.Delete(ctx, request, client.Preconditions{ResourceVersion: &request.ResourceVersion}); client.IgnoreNotFound(err) != nil {
+			return failed(err)
+		}
+		return pending("remove the old")
+	}
+	if err != nil {
+		return failed(err)
+	}
+	credentials := Credentials{kubeconfig: string(secret.Data["kubeconfig"])}
+	if p.LocalAccess {
+		credentials.server = request.Annotations[localAccessAnnotation]
+	}
+	return credentials, nil
+}
+
+// align gives an existing request the wanted rights and finalizers.
+func (p Platform) align(ctx context.Context, request, want *AccessRequest) error {
+	before := request.DeepCopy()
+	request.Spec.Token = want.Spec.Token.DeepCopy()
+	for _, finalizer := range want.Finalizers {
+		controllerutil.AddFinalizer(request, finalizer)
+	}
+	if equality.Semantic.DeepEqual(before, request) {
+		return nil
+	}
+	return p.Client.Patch(ctx, request, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+func (p Platform) dropFinalizer(ctx context.Context, request *AccessRequest) error {
+	if !slices.Contains(request.Finalizers, AccessFinalizer) {
+		return nil
+	}
+	patch := client.MergeFromWithOptions(request.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	controllerutil.RemoveFinalizer(request, AccessFinalizer)
+	return client.IgnoreNotFound(p.Client.Patch(ctx, request, patch))
+}
+
+func hasLabels(obj client.Object, want map[string]string) bool {
+	for key, value := range want {
+		if obj.GetLabels()[key] != value {
+			return false
+		}
+	}
+	return true
+}

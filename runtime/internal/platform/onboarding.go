@@ -1,0 +1,150 @@
+package platform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+const (
+	grantPoll = 250 * time.Millisecond
+	// The platform rewrites a Secret long before its token expires, so a look
+	// every minute is early enough. A refused request brings the look forward.
+	refreshEvery   = time.Minute
+	refreshAtMost  = time.Second
+	refreshTimeout = 10 * time.Second
+)
+
+// Onboarding is a provider's request for access to the onboarding cluster.
+type Onboarding struct {
+	Platform
+	Controller string
+	Namespace  string
+	// Command is the provider's subcommand. Each has requests of its own.
+	Command string
+	Rules   []rbacv1.PolicyRule
+}
+
+// Connect requests access and waits for it until ctx ends. Clients made from
+// the result follow the kubeconfig when the platform replaces it.
+func (o Onboarding) Connect(ctx context.Context) (*rest.Config, error) {
+	var credentials Credentials
+	waiting := ErrPending
+	err := wait.PollUntilContextCancel(ctx, grantPoll, true, func(ctx context.Context) (bool, error) {
+		var err error
+		credentials, err = o.credentials(ctx)
+		switch {
+		case errors.Is(err, ErrPending):
+			waiting = err
+			return false, nil
+		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err): // Another replica was faster.
+			return false, nil
+		}
+		return err == nil, err
+	})
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("gave up %w", waiting)
+	}
+	if err != nil {
+		return nil, err
+	}
+	rt := &rotatingTransport{source: o, read: time.Now()}
+	if err := rt.use(credentials); err != nil {
+		return nil, err
+	}
+	return &rest.Config{Host: rt.server.String(), Transport: rt, QPS: -1}, nil
+}
+
+func (o Onboarding) credentials(ctx context.Context) (Credentials, error) {
+	meta := metav1.ObjectMeta{
+		Namespace: o.Namespace,
+		Name:      RequestName(o.Controller, "onboarding-"+o.Command, ""),
+		Labels:    map[string]string{ManagedByLabel: ManagedBy(o.Controller)},
+	}
+	key := client.ObjectKey{Namespace: meta.Namespace, Name: meta.Name}
+	cluster := &ClusterRequest{}
+	err := o.Client.Get(ctx, key, cluster)
+	if apierrors.IsNotFound(err) {
+		cluster = &ClusterRequest{ObjectMeta: *meta.DeepCopy(), Spec: ClusterRequestSpec{Purpose: "onboarding"}}
+		err = o.Client.Create(ctx, cluster)
+	}
+	switch {
+	case err != nil:
+		return Credentials{}, fmt.Errorf("ClusterRequest %s: %w", key, err)
+	case cluster.Status.Phase == Denied:
+		return Credentials{}, fmt.Errorf("ClusterRequest %s: the platform denied it", key)
+	case cluster.Status.Phase != Granted:
+		return Credentials{}, fmt.Errorf("%w to grant ClusterRequest %s", ErrPending, key)
+	}
+	return o.access(ctx, &AccessRequest{ObjectMeta: meta, Spec: AccessRequestSpec{
+		RequestRef: &Reference{Namespace: key.Namespace, Name: key.Name},
+		Token:      &Token{Permissions: []Permission{{Rules: o.Rules}}},
+	}})
+}
+
+// rotatingTransport sends each request with the latest credentials it knows.
+type rotatingTransport struct {
+	source Onboarding
+
+	mu      sync.Mutex
+	next    http.RoundTripper
+	server  *url.URL
+	read    time.Time
+	refused bool
+}
+
+func (t *rotatingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	next, server := t.current(req.Context())
+	req = req.Clone(req.Context())
+	req.URL.Scheme, req.URL.Host, req.Host = server.Scheme, server.Host, ""
+	resp, err := next.RoundTrip(req)
+	if err != nil || resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.refused = true
+	}
+	return resp, err
+}
+
+func (t *rotatingTransport) current(ctx context.Context) (http.RoundTripper, *url.URL) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if age := time.Since(t.read); age > refreshEvery || t.refused && age > refreshAtMost {
+		ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
+		defer cancel()
+		credentials, err := t.source.credentials(ctx)
+		if err == nil {
+			err = t.use(credentials)
+		}
+		if err != nil {
+			log.FromContext(ctx).Error(err, "Keeping the previous credentials for the onboarding cluster")
+		}
+		t.read, t.refused = time.Now(), false
+	}
+	return t.next, t.server
+}
+
+func (t *rotatingTransport) use(credentials Credentials) error {
+	next, cfg, err := t.source.transport(credentials)
+	if err != nil {
+		return err
+	}
+	server, _, err := rest.DefaultServerUrlFor(cfg)
+	if err != nil {
+		return err
+	}
+	t.next, t.server = next, server
+	return nil
+}

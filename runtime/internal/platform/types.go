@@ -1,0 +1,126 @@
+// Package platform speaks to OpenControlPlane: it derives the names that the
+// platform expects, requests access to clusters, and releases it.
+//
+// The types here have only the fields that a provider uses. Change such objects
+// by patch alone: an update would drop the platform's other fields.
+package platform
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// The platform's APIs.
+var (
+	ClustersVersion     = schema.GroupVersion{Group: "clusters.openmcp.cloud", Version: "v1alpha1"}
+	ServiceProviderKind = schema.GroupVersionKind{Group: "openmcp.cloud", Version: "v1alpha1", Kind: "ServiceProvider"}
+	ControlPlaneKind    = schema.GroupVersionKind{Group: "core.open-control-plane.io", Version: "v2alpha1", Kind: "ControlPlane"}
+)
+
+// AddToScheme registers the request types.
+func AddToScheme(s *runtime.Scheme) error {
+	s.AddKnownTypes(ClustersVersion, &AccessRequest{}, &AccessRequestList{}, &ClusterRequest{}, &ClusterRequestList{})
+	metav1.AddToGroupVersion(s, ClustersVersion)
+	return nil
+}
+
+// Phase is the state of a request.
+type Phase string
+
+// The phases of a request. A new one has none.
+const (
+	Pending Phase = "Pending"
+	Granted Phase = "Granted"
+	Denied  Phase = "Denied"
+)
+
+// Reference names an object on the platform cluster.
+// +kubebuilder:object:generate=true
+type Reference struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// ClusterRequest asks the platform for a cluster.
+// +kubebuilder:object:root=true
+// +kubebuilder:object:generate=true
+type ClusterRequest struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+	Spec              ClusterRequestSpec `json:"spec"`
+	Status            RequestStatus      `json:"status,omitzero"`
+}
+
+// ClusterRequestSpec is immutable.
+// +kubebuilder:object:generate=true
+type ClusterRequestSpec struct {
+	Purpose string `json:"purpose"`
+}
+
+// ClusterRequestList is a list of ClusterRequests.
+// +kubebuilder:object:root=true
+// +kubebuilder:object:generate=true
+type ClusterRequestList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ClusterRequest `json:"items"`
+}
+
+// AccessRequest asks the platform for a kubeconfig.
+// +kubebuilder:object:root=true
+// +kubebuilder:object:generate=true
+type AccessRequest struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+	Spec              AccessRequestSpec `json:"spec"`
+	Status            RequestStatus     `json:"status,omitzero"`
+}
+
+// AccessRequestSpec says which cluster, and which rights there.
+// +kubebuilder:object:generate=true
+type AccessRequestSpec struct {
+	RequestRef *Reference `json:"requestRef,omitempty"`
+	// ClusterRef is added by the platform.
+	ClusterRef *Reference `json:"clusterRef,omitempty"`
+	Token      *Token     `json:"token,omitempty"`
+}
+
+// Token lists the rights of the token in the kubeconfig.
+// +kubebuilder:object:generate=true
+type Token struct {
+	Permissions []Permission `json:"permissions,omitempty"`
+	RoleRefs    []RoleRef    `json:"roleRefs,omitempty"`
+}
+
+// Permission is a set of cluster-wide rules.
+// +kubebuilder:object:generate=true
+type Permission struct {
+	Rules []rbacv1.PolicyRule `json:"rules"`
+}
+
+// RoleRef names an existing role.
+// +kubebuilder:object:generate=true
+type RoleRef struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+// RequestStatus is the platform's answer to either kind of request.
+// +kubebuilder:object:generate=true
+type RequestStatus struct {
+	ObservedGeneration int64 `json:"observedGeneration"`
+	Phase              Phase `json:"phase"`
+	// SecretRef is set on an AccessRequest only, and has no namespace.
+	SecretRef *Reference `json:"secretRef,omitempty"`
+}
+
+// AccessRequestList is a list of AccessRequests.
+// +kubebuilder:object:root=true
+// +kubebuilder:object:generate=true
+type AccessRequestList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []AccessRequest `json:"items"`
+}

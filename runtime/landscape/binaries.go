@@ -1,0 +1,101 @@
+package landscape
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+)
+
+const (
+	kubernetesVersion = "1.34.3"
+	// envtest publishes only some patch releases.
+	envtestVersion = "1.34.1"
+)
+
+// binaries says where the programs are.
+type binaries struct {
+	dir string
+	// controllerManager is empty if there is none.
+	controllerManager string
+}
+
+func findBinaries(ctx context.Context, log io.Writer) (binaries, error) {
+	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
+		return binariesIn(dir, "KUBEBUILDER_ASSETS")
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return binaries{}, fmt.Errorf("set KUBEBUILDER_ASSETS, since there is no cache for Kubernetes binaries: %w", err)
+	}
+	prefix := filepath.Join(cache, "spr", "kubernetes-"+kubernetesVersion)
+	if _, err := os.Stat(prefix); err != nil {
+		if _, err := exec.LookPath("micromamba"); err != nil {
+			return download(filepath.Join(cache, "spr", "envtest"), log)
+		}
+		fmt.Fprintf(log, "Installing Kubernetes %s into %s\n", kubernetesVersion, prefix)
+		if err := install(ctx, prefix); err != nil {
+			return binaries{}, err
+		}
+	}
+	return binariesIn(filepath.Join(prefix, "bin"), "the cache (remove that folder to have it installed again)")
+}
+
+func binariesIn(dir, origin string) (binaries, error) {
+	for _, name := range []string{"kube-apiserver", "etcd"} {
+		if _, err := exec.LookPath(filepath.Join(dir, name)); err != nil {
+			return binaries{}, fmt.Errorf("%s is not in %s, from %s", name, dir, origin)
+		}
+	}
+	manager, _ := exec.LookPath(filepath.Join(dir, "kube-controller-manager"))
+	return binaries{dir: dir, controllerManager: manager}, nil
+}
+
+// install builds the environment beside prefix and renames it, so that tests
+// that start together never see half of one. The binaries do not mind the move.
+func install(ctx context.Context, prefix string) error {
+	if err := os.MkdirAll(filepath.Dir(prefix), 0o755); err != nil {
+		return err
+	}
+	staging, err := os.MkdirTemp(filepath.Dir(prefix), "installing-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(staging)
+
+	env := filepath.Join(staging, "env")
+	output, err := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", env,
+		"--override-channels", "--channel", "conda-forge",
+		"kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion, "etcd").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("installing Kubernetes with micromamba (or set KUBEBUILDER_ASSETS): %w\n%s", err, output)
+	}
+	if err := os.Rename(env, prefix); err != nil && !os.IsExist(err) {
+		return err
+	}
+	return nil
+}
+
+// download starts one server just for envtest's download, which it offers no
+// other way, so that the three that follow do not race for it.
+func download(cache string, log io.Writer) (binaries, error) {
+	dirs, _ := filepath.Glob(filepath.Join(cache, "*"+envtestVersion+"*"))
+	if len(dirs) > 0 {
+		return binariesIn(dirs[0], "the cache (remove that folder to have it downloaded again)")
+	}
+	fmt.Fprintf(log, "Downloading Kubernetes %s into %s\n", envtestVersion, cache)
+	env := &envtest.Environment{
+		UseExistingCluster:          new(false),
+		DownloadBinaryAssets:        true,
+		DownloadBinaryAssetsVersion: "v" + envtestVersion,
+		BinaryAssetsDirectory:       cache,
+	}
+	if _, err := env.Start(); err != nil {
+		return binaries{}, fmt.Errorf("downloading Kubernetes (or install micromamba, or set KUBEBUILDER_ASSETS): %w", err)
+	}
+	return binaries{dir: filepath.Dir(env.ControlPlane.GetAPIServer().Path)}, env.Stop()
+}

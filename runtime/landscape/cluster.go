@@ -1,0 +1,96 @@
+package landscape
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+// startTimeout allows for several landscapes that start at once on a small machine.
+const startTimeout = 3 * time.Minute
+
+func newScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, platform.AddToScheme)
+	utilruntime.Must(builder.AddToScheme(scheme))
+	return scheme
+}
+
+func (l *Landscape) startCluster(cluster *Cluster, bin binaries, crds []*apiextensionsv1.CustomResourceDefinition, webhooks bool) error {
+	env := &envtest.Environment{
+		Scheme:                   newScheme(),
+		UseExistingCluster:       new(false),
+		BinaryAssetsDirectory:    bin.dir,
+		CRDInstallOptions:        envtest.CRDInstallOptions{CRDs: crds, MaxTime: startTimeout},
+		ControlPlaneStartTimeout: startTimeout,
+		ControlPlaneStopTimeout:  time.Minute,
+	}
+	args := env.ControlPlane.GetAPIServer().Configure().
+		Set("advertise-address", "127.0.0.1").
+		Set("endpoint-reconciler-type", "none").
+		// Without this, a call to a webhook would dial a Service IP off the machine.
+		Set("enable-aggregator-routing", "true").
+		// Nothing would remove the finalizer that a foreground deletion adds.
+		Set("enable-garbage-collector", strconv.FormatBool(l.CollectsGarbage)).
+		// Open watches would otherwise hold up the shutdown for a minute.
+		Set("shutdown-send-retry-after", "true").
+		Append("disable-admission-plugins", "ServiceAccount", "StorageObjectInUseProtection")
+	if !webhooks {
+		args.Append("disable-admission-plugins", "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook")
+	}
+
+	config, err := env.Start()
+	if config != nil {
+		l.onStop(env.Stop)
+	}
+	if err != nil {
+		return err
+	}
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	*cluster = Cluster{Config: config, Kubeconfig: env.KubeConfig}
+	if cluster.Client, err = client.New(config, client.Options{Scheme: env.Scheme}); err != nil || !l.CollectsGarbage {
+		return err
+	}
+	return l.startControllerManager(bin.controllerManager, env.KubeConfig)
+}
+
+func (l *Landscape) startControllerManager(path string, kubeconfig []byte) error {
+	dir, err := os.MkdirTemp("", "spr-landscape-")
+	if err != nil {
+		return err
+	}
+	l.onStop(func() error { return os.RemoveAll(dir) })
+	file := filepath.Join(dir, "kubeconfig")
+	if err := os.WriteFile(file, kubeconfig, 0o600); err != nil {
+		return err
+	}
+	cmd := exec.Command(path, "--kubeconfig="+file, "--secure-port=0", "--leader-elect=false", //nolint:noctx // It lives until Stop.
+		"--kube-api-qps=500", "--kube-api-burst=1000",
+		"--controllers=namespace-controller,garbage-collector-controller,clusterrole-aggregation-controller")
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("starting kube-controller-manager: %w", err)
+	}
+	l.onStop(func() error {
+		err := cmd.Process.Kill()
+		_ = cmd.Wait() // It reports the kill.
+		if errors.Is(err, os.ErrProcessDone) {
+			return nil
+		}
+		return err
+	})
+	return nil
+}

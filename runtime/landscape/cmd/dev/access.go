@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/landscape"
+)
+
+func kubeconfig(cluster string) string { return filepath.Join(stateDir, cluster+".kubeconfig") }
+
+func writeKubeconfigs(l *landscape.Landscape) error {
+	return errors.Join(
+		os.MkdirAll(stateDir, 0o700),
+		os.WriteFile(filepath.Join(stateDir, ".gitignore"), []byte("*\n"), 0o600),
+		os.WriteFile(kubeconfig("platform"), l.Platform.Kubeconfig, 0o600),
+		os.WriteFile(kubeconfig("onboarding"), l.Onboarding.Kubeconfig, 0o600),
+		os.WriteFile(kubeconfig("controlplane"), l.ControlPlane.Kubeconfig, 0o600),
+	)
+}
+
+func removeKubeconfigs() error {
+	for _, cluster := range []string{"platform", "onboarding", "controlplane"} {
+		if err := os.Remove(kubeconfig(cluster)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseSecondRun protects the kubeconfigs of a landscape that is still running.
+func refuseSecondRun(ctx context.Context) error {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig("platform"))
+	if err != nil {
+		return nil //nolint:nilerr // No kubeconfig, no landscape.
+	}
+	config.Timeout = 2 * time.Second
+	if server, err := discovery.NewDiscoveryClientForConfig(config); err == nil && server.RESTClient().Get().AbsPath("/version").Do(ctx).Error() == nil {
+		return errors.New("`make dev` is already running in this folder")
+	}
+	return nil
+}
+
+// configSeen reports whether the provider has written the config's status, which
+// shows that its controllers run.
+func configSeen(ctx context.Context, l *landscape.Landscape, config client.Object) bool {
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(config.GetObjectKind().GroupVersionKind())
+	return l.Platform.Client.Get(ctx, client.ObjectKeyFromObject(config), live) == nil && live.Object["status"] != nil
+}
+
+func printInstructions() {
+	onboarding := "kubectl --kubeconfig " + kubeconfig("onboarding")
+	tenant := "kubectl --kubeconfig " + kubeconfig("controlplane")
+	service, userResource := samplesDir+"/service.yaml", samplesDir+"/user-resource.yaml"
+	_, err := os.Stat(userResource)
+	if err != nil {
+		userResource = "YOUR-RESOURCE.yaml"
+	}
+	fmt.Printf(`Landscape ready
+
+Try these in another terminal, in this folder:
+
+  # Order the service for the ControlPlane %[5]s, and use it there.
+  %[1]s apply -f %[3]s
+  %[1]s wait -f %[3]s --for=condition=Ready
+  %[2]s apply -f %[4]s
+
+  # The deletion waits, and says for what.
+  %[1]s delete -f %[3]s --wait=false
+  %[1]s get -f %[3]s
+
+  # Now it finishes.
+  %[2]s delete -f %[4]s
+  %[1]s wait -f %[3]s --for=delete
+
+The provider logs to %[6]s. Ctrl-C stops everything.
+`, onboarding, tenant, service, userResource, controlPlane, logFile)
+}

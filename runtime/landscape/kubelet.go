@@ -1,0 +1,71 @@
+package landscape
+
+import (
+	"context"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// StalledAnnotation on a workload keeps the landscape from marking it available.
+const StalledAnnotation = "landscape.spr.example.com/stalled"
+
+// kubelet stands in for all that would make a workload ready in a real cluster.
+func (l *Landscape) kubelet() []standIn {
+	return []standIn{
+		markReady(l, "deployment", &appsv1.Deployment{}, func(d *appsv1.Deployment) {
+			n := *d.Spec.Replicas
+			d.Status = appsv1.DeploymentStatus{
+				ObservedGeneration: d.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
+				Conditions: []appsv1.DeploymentCondition{
+					{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue, Reason: "MinimumReplicasAvailable"},
+					{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"},
+				},
+			}
+		}),
+		markReady(l, "statefulset", &appsv1.StatefulSet{}, func(s *appsv1.StatefulSet) {
+			n := *s.Spec.Replicas
+			s.Status = appsv1.StatefulSetStatus{
+				ObservedGeneration: s.Generation, Replicas: n, CurrentReplicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
+			}
+		}),
+		markReady(l, "daemonset", &appsv1.DaemonSet{}, func(d *appsv1.DaemonSet) {
+			d.Status = appsv1.DaemonSetStatus{
+				ObservedGeneration: d.Generation, DesiredNumberScheduled: 1, CurrentNumberScheduled: 1, UpdatedNumberScheduled: 1, NumberReady: 1, NumberAvailable: 1,
+			}
+		}),
+		markReady(l, "job", &batchv1.Job{}, func(j *batchv1.Job) {
+			if j.Status.CompletionTime == nil && !*j.Spec.Suspend {
+				now := metav1.Now()
+				j.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
+					{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue},
+					{Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
+				}}
+			}
+		}),
+		markReady(l, "pod", &corev1.Pod{}, func(p *corev1.Pod) {
+			p.Status.Phase = corev1.PodRunning
+			p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+		}),
+		markReady(l, "persistentvolumeclaim", &corev1.PersistentVolumeClaim{}, func(c *corev1.PersistentVolumeClaim) {
+			c.Status.Phase = corev1.ClaimBound
+		}),
+	}
+}
+
+func markReady[T client.Object](l *Landscape, name string, kind T, mark func(T)) standIn {
+	return standIn{name, kind, func(ctx context.Context, obj client.Object) error {
+		if _, stalled := obj.GetAnnotations()[StalledAnnotation]; stalled || obj.GetDeletionTimestamp() != nil {
+			return nil
+		}
+		before := obj.DeepCopyObject()
+		if mark(obj.(T)); equality.Semantic.DeepEqual(before, obj) {
+			return nil
+		}
+		return l.ControlPlane.Client.Status().Update(ctx, obj)
+	}}
+}

@@ -1,0 +1,154 @@
+// Package landscape runs a small OpenControlPlane on one machine, for `make dev`
+// and for tests: real kube-apiserver and etcd processes on loopback, with RBAC,
+// and stand-ins for the platform's operator and for the kubelet.
+//
+// No pods run. Workloads are marked available, and admission webhooks are off.
+// All ControlPlanes of a landscape share one API server.
+package landscape
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+// PodNamespace is the namespace of providers on the platform cluster.
+const PodNamespace = "openmcp-system"
+
+// Options change how a landscape starts. The zero value is ready to use.
+type Options struct {
+	// PlatformCRDs is a folder with the platform's own CRDs, to use in place of
+	// the built-in ones, which accept any content.
+	PlatformCRDs string
+	// AdmissionWebhooks makes the ControlPlane call the webhooks registered in it.
+	AdmissionWebhooks bool
+	// Log takes progress messages and the stand-ins' errors. Nil discards them.
+	Log io.Writer
+}
+
+// Cluster is an administrator's access to one API server.
+type Cluster struct {
+	Config     *rest.Config
+	Kubeconfig []byte
+	// Client reads live. It knows the built-in kinds and CRDs; use unstructured
+	// objects for others.
+	Client client.Client
+}
+
+// Landscape is a running landscape.
+type Landscape struct {
+	Platform, Onboarding, ControlPlane Cluster
+
+	// CollectsGarbage is true if kube-controller-manager runs. Without it, owner
+	// references have no effect and a deleted namespace never goes.
+	CollectsGarbage bool
+
+	mu    sync.Mutex
+	stops []func() error
+}
+
+// Start returns when the landscape is ready. ctx bounds the start alone: the
+// landscape runs until Stop.
+//
+// The binaries come from the folder that KUBEBUILDER_ASSETS names. Without that,
+// they are installed once into the user's cache: with micromamba if it is on the
+// PATH, and else by envtest's download, which lacks kube-controller-manager.
+func Start(ctx context.Context, opts Options) (*Landscape, error) {
+	opts.Log = cmp.Or(opts.Log, io.Discard)
+	bin, err := findBinaries(ctx, opts.Log)
+	if err != nil {
+		return nil, err
+	}
+	crds, err := platformCRDs(opts.PlatformCRDs)
+	if err != nil {
+		return nil, err
+	}
+
+	l := &Landscape{CollectsGarbage: bin.controllerManager != ""}
+	var servers errgroup.Group
+	servers.Go(func() error { return l.startCluster(&l.Platform, bin, crds[platformRole], false) })
+	servers.Go(func() error { return l.startCluster(&l.Onboarding, bin, crds[onboardingRole], false) })
+	servers.Go(func() error { return l.startCluster(&l.ControlPlane, bin, nil, opts.AdmissionWebhooks) })
+	if err = cmp.Or(servers.Wait(), ctx.Err()); err == nil {
+		err = ensureNamespace(ctx, l.Platform.Client, PodNamespace)
+	}
+	if err == nil {
+		err = l.startStandIns(ctx, opts.Log)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("starting the landscape: %w", err), l.Stop())
+	}
+	return l, nil
+}
+
+// Stop ends all processes and removes their data.
+func (l *Landscape) Stop() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var errs []error
+	for _, stop := range slices.Backward(l.stops) {
+		errs = append(errs, stop())
+	}
+	l.stops = nil
+	return errors.Join(errs...)
+}
+
+func (l *Landscape) onStop(stop func() error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stops = append(l.stops, stop)
+}
+
+// AddProvider creates the ServiceProvider that a provider's `init` expects.
+func (l *Landscape) AddProvider(ctx context.Context, name string) error {
+	provider := object(platform.ServiceProviderKind, types.NamespacedName{Name: name})
+	provider.Object["spec"] = map[string]any{"image": "example.com/" + name + ":dev"}
+	if err := l.Platform.Client.Create(ctx, provider); err != nil {
+		return err
+	}
+	return l.Platform.Client.Status().Patch(ctx, provider, client.RawPatch(types.MergePatchType, []byte(`{"status":{"observedGeneration":1}}`)))
+}
+
+// AddControlPlane creates a ControlPlane, and its namespace if that is missing.
+// Its cluster is assigned a moment later.
+func (l *Landscape) AddControlPlane(ctx context.Context, key types.NamespacedName) error {
+	if err := ensureNamespace(ctx, l.Onboarding.Client, key.Namespace); err != nil {
+		return err
+	}
+	controlPlane := object(platform.ControlPlaneKind, key)
+	controlPlane.Object["spec"] = map[string]any{"iam": map[string]any{}}
+	return l.Onboarding.Client.Create(ctx, controlPlane)
+}
+
+// DeleteControlPlane starts the deletion of a ControlPlane, which goes in the
+// platform's order: its services, its cluster, its tenant namespace.
+func (l *Landscape) DeleteControlPlane(ctx context.Context, key types.NamespacedName) error {
+	return l.Onboarding.Client.Delete(ctx, object(platform.ControlPlaneKind, key))
+}
+
+func object(kind schema.GroupVersionKind, key types.NamespacedName) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(kind)
+	obj.SetNamespace(key.Namespace)
+	obj.SetName(key.Name)
+	return obj
+}
+
+func ensureNamespace(ctx context.Context, c client.Client, name string) error {
+	return client.IgnoreAlreadyExists(c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+}

@@ -1,0 +1,127 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"reflect"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+// definition is a Provider that has been checked and rid of its type parameters,
+// so that the rest of the package is plain Go.
+type definition struct {
+	scheme                  *runtime.Scheme
+	group                   api.Group
+	serviceKind, configKind schema.GroupVersionKind
+	crds                    fs.FS
+	newService              func() api.Service
+	newConfig               func() api.Config
+
+	plan                                              func(context.Context, api.Service, api.Config, *Plan) error
+	blockers, beforeTeardown, teardown, afterTeardown hook
+	holds                                             func(api.Config) Holds
+
+	// scope lacks the CRDs and the own objects, which each service adds.
+	scope                                  guard.Scope
+	hideNames, noOrphan, noForce           bool
+	onboardingController, tenantController string
+}
+
+func (p Provider[S, C]) define() (*definition, error) {
+	switch {
+	case p.AddToScheme == nil || p.CRDs == nil || p.Plan == nil:
+		return nil, errors.New("AddToScheme, CRDs and Plan are required")
+	case reflect.TypeFor[S]().Kind() != reflect.Pointer || reflect.TypeFor[C]().Kind() != reflect.Pointer:
+		return nil, errors.New("both type parameters must be pointers to API types")
+	}
+	d := &definition{
+		scheme:     runtime.NewScheme(),
+		crds:       p.CRDs,
+		newService: func() api.Service { return newObject[S]() },
+		newConfig:  func() api.Config { return newObject[C]() },
+		plan: func(ctx context.Context, obj api.Service, cfg api.Config, plan *Plan) error {
+			return p.Plan(ctx, obj.(S), cfg.(C), plan)
+		},
+		blockers:             p.Hooks.Blockers.erase("Blockers"),
+		beforeTeardown:       p.Hooks.BeforeTeardown.erase("BeforeTeardown"),
+		teardown:             p.Hooks.Teardown.erase("Teardown"),
+		afterTeardown:        p.Hooks.AfterTeardown.erase("AfterTeardown"),
+		holds:                p.holds,
+		scope:                guard.Scope{Kinds: p.Guard, Exempt: p.Exempt},
+		hideNames:            p.HideBlockerNames,
+		noOrphan:             p.DisableOrphan,
+		noForce:              p.DisableForce,
+		onboardingController: p.OnboardingController,
+		tenantController:     p.TenantController,
+	}
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, platform.AddToScheme, p.AddToScheme)
+	err := builder.AddToScheme(d.scheme)
+	if err != nil {
+		return nil, err
+	}
+	if d.serviceKind, err = apiutil.GVKForObject(d.newService(), d.scheme); err != nil {
+		return nil, fmt.Errorf("AddToScheme must register the service type: %w", err)
+	}
+	if d.configKind, err = apiutil.GVKForObject(d.newConfig(), d.scheme); err != nil {
+		return nil, fmt.Errorf("AddToScheme must register the config type: %w", err)
+	}
+	if d.configKind.Group != d.serviceKind.Group {
+		return nil, errors.New("the service and the config must be in one API group")
+	}
+	d.group = api.Group(d.serviceKind.Group)
+	return d, d.scope.Validate()
+}
+
+func newObject[T any]() T { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T) }
+
+func (h Hook[S, C]) erase(name string) hook {
+	if h == nil {
+		return hook{name: name}
+	}
+	return hook{name, func(ctx context.Context, obj api.Service, cfg api.Config, clusters Clusters) error {
+		typed, _ := cfg.(C) // No config gives a nil C.
+		return h(ctx, obj.(S), typed, clusters)
+	}}
+}
+
+// holds is everything that cfg names.
+func (p Provider[S, C]) holds(cfg api.Config) Holds {
+	var holds Holds
+	if p.Holds != nil {
+		extra := p.Holds(cfg.DeepCopyObject().(C))
+		holds = Holds{Secrets: slices.Clone(extra.Secrets), ConfigMaps: slices.Clone(extra.ConfigMaps)}
+	}
+	spec := cfg.GetConfigSpec()
+	for _, secret := range spec.ImagePullSecrets {
+		holds.Secrets = append(holds.Secrets, secret.Name)
+	}
+	if spec.CABundleRef != nil {
+		holds.ConfigMaps = append(holds.ConfigMaps, spec.CABundleRef.Name)
+	}
+	return holds
+}
+
+func metadataOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
+	obj := &metav1.PartialObjectMetadata{}
+	obj.SetGroupVersionKind(kind)
+	return obj
+}
+
+func metadataListOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	return list
+}

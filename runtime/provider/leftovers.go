@@ -1,0 +1,49 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/text"
+)
+
+// reportLeftovers says in Events what the teardown left in the ControlPlane.
+func (p *pass) reportLeftovers(ctx context.Context) error {
+	existing, err := p.cluster.Existing(ctx, p.record.Entries)
+	if err != nil {
+		return err
+	}
+	ourCRDs, err := p.cluster.Owned(ctx, p.record.Select(inventory.WaveCRD))
+	if err != nil {
+		return err
+	}
+	var left, inUse, unreadable []string
+	for _, e := range existing {
+		left = append(left, e.String())
+	}
+	for _, crd := range ourCRDs {
+		if !crd.Keep {
+			inUse = append(inUse, crd.Name)
+		}
+		if converts, err := p.cluster.UsesConversionWebhook(ctx, crd.Entry); err != nil {
+			return err
+		} else if converts {
+			unreadable = append(unreadable, crd.Name)
+		}
+	}
+
+	const shown = 10
+	switch {
+	case p.record.Forced:
+		p.notify(warningEvent, "Forced", "The service was removed by force. Its CRDs and their resources stay, and nothing runs their finalizers now")
+	case len(inUse) > 0 && !p.record.Unfenced:
+		p.notify(warningEvent, "CRDsKept", "These CRDs stay, because resources of theirs still exist: "+text.List(inUse, shown))
+	}
+	if len(unreadable) > 0 {
+		p.notify(warningEvent, "ConversionWebhookGone", "These CRDs stay without their conversion webhook, so reading their resources may fail: "+text.List(unreadable, shown))
+	}
+	if len(left) > 0 {
+		p.notify(normalEvent, "ResourcesKept", "These stay in the ControlPlane: "+text.List(left, shown))
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/go-logr/logr"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+// Main runs the subcommand on the command line, `init` or `run`, until it is done
+// or the process gets SIGINT or SIGTERM. On failure it exits with status 1.
+func Main[S api.Service, C api.Config](p Provider[S, C]) {
+	env := Environment{
+		Namespace: os.Getenv("POD_NAMESPACE"),
+		Output:    os.Stderr,
+		useLogger: func(logger logr.Logger) {
+			log.SetLogger(logger)
+			klog.SetLogger(logger)
+		},
+	}
+	if err := p.Execute(signals.SetupSignalHandler(), env, os.Args[1:]...); err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
+}
+
+// Environment is what a provider otherwise takes from its process.
+type Environment struct {
+	// Platform reaches the platform cluster. Its WrapTransport, if any, wraps the
+	// requests to every cluster. Nil means $KUBECONFIG, or else the pod's own cluster.
+	Platform *rest.Config
+	// Namespace is the provider's namespace on the platform cluster.
+	Namespace string
+	// Output takes the log and the help text. Nil discards them.
+	Output io.Writer
+
+	useLogger func(logr.Logger)
+}
+
+// Execute is Main for a test: it runs the command in args until it is done or ctx
+// ends, and sets no global state but metrics. Several may run in one process.
+func (p Provider[S, C]) Execute(ctx context.Context, env Environment, args ...string) error {
+	def, err := p.define()
+	if err != nil {
+		return fmt.Errorf("the Provider is not valid: %w", err)
+	}
+	env.Output = cmp.Or(env.Output, io.Discard)
+	opts, err := parseOptions(args, env.Output)
+	if errors.Is(err, flag.ErrHelp) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	logger := logr.FromSlogHandler(slog.NewJSONHandler(env.Output, &slog.HandlerOptions{Level: opts.verbosity})).
+		WithValues("provider", opts.name, "environment", opts.environment)
+	if env.useLogger != nil {
+		env.useLogger(logger)
+	}
+
+	proc, err := newProcess(def, opts, env)
+	if err != nil {
+		return err
+	}
+	if opts.command == commandInit {
+		return proc.initialize(log.IntoContext(ctx, logger))
+	}
+	return proc.run(log.IntoContext(ctx, logger))
+}
+
+// process is one provider, started with one set of options.
+type process struct {
+	*definition
+	options
+	namespace      string
+	platformConfig *rest.Config
+	platform       platform.Platform
+}
+
+func newProcess(def *definition, opts options, env Environment) (*process, error) {
+	if env.Namespace == "" {
+		return nil, errors.New("POD_NAMESPACE must name the provider's namespace on the platform cluster")
+	}
+	if env.Platform == nil {
+		var err error
+		if env.Platform, err = config.GetConfig(); err != nil {
+			return nil, fmt.Errorf("finding the platform cluster: %w", err)
+		}
+	}
+	def.onboardingController = cmp.Or(def.onboardingController, string(def.group))
+	def.tenantController = cmp.Or(def.tenantController, opts.name)
+
+	p := &process{definition: def, options: opts, namespace: env.Namespace, platformConfig: env.Platform}
+	live, err := p.liveClient(env.Platform)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the platform cluster: %w", err)
+	}
+	debug := os.Getenv("DEV_DEBUG")
+	p.platform = platform.Platform{
+		Client:        live,
+		LocalAccess:   debug == "1" || strings.EqualFold(debug, "true"),
+		WrapTransport: env.Platform.WrapTransport,
+	}
+	return p, nil
+}
+
+// liveClient has no cache, and no request of it outlasts --request-timeout.
+func (p *process) liveClient(cfg *rest.Config) (client.Client, error) {
+	cfg = rest.CopyConfig(cfg)
+	cfg.Timeout = p.requestTimeout
+	return client.New(cfg, client.Options{Scheme: p.scheme})
+}
+
+func (p *process) connectOnboarding(ctx context.Context, rules ...rbacv1.PolicyRule) (*rest.Config, error) {
+	log.FromContext(ctx).Info("Requesting access to the onboarding cluster")
+	ctx, cancel := context.WithTimeout(ctx, p.accessTimeout)
+	defer cancel()
+	cfg, err := platform.Onboarding{
+		Platform: p.platform, Controller: p.onboardingController, Namespace: p.namespace, Command: p.command, Rules: rules,
+	}.Connect(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("getting access to the onboarding cluster: %w", err)
+	}
+	return cfg, nil
+}

@@ -1,0 +1,93 @@
+package provider
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"time"
+)
+
+const (
+	commandInit = "init"
+	commandRun  = "run"
+
+	usage = `Usage: <provider> init|run --provider-name=NAME [flags]
+
+  init   install the provider's CRDs and register its service kind, then exit
+  run    serve tenants until stopped
+
+Both need POD_NAMESPACE, and reach the platform cluster through KUBECONFIG or the
+pod's service account. Add --help to a command for its flags.
+`
+)
+
+// options are the command line.
+type options struct {
+	command        string
+	name           string
+	environment    string
+	verbosity      slog.Level
+	accessTimeout  time.Duration
+	requestTimeout time.Duration
+
+	leaderElect    bool
+	metricsAddress string
+	metricsSecure  bool
+	probeAddress   string
+	workers        int
+	fenceSettle    time.Duration
+}
+
+func parseOptions(args []string, help io.Writer) (options, error) {
+	switch {
+	case len(args) == 0:
+		return options{}, errors.New("a command is required\n\n" + usage)
+	case slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]):
+		_, _ = io.WriteString(help, usage)
+		return options{}, flag.ErrHelp
+	case args[0] != commandInit && args[0] != commandRun:
+		return options{}, fmt.Errorf("unknown command %q\n\n%s", args[0], usage)
+	}
+
+	o := options{command: args[0]}
+	flags := o.flags()
+	switch err := flags.Parse(args[1:]); {
+	case errors.Is(err, flag.ErrHelp):
+		flags.SetOutput(help)
+		flags.Usage()
+		return o, err
+	case err != nil:
+		return o, err
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case o.name == "":
+		return o, errors.New("--provider-name is required: it is the name of the ServiceProvider")
+	case o.accessTimeout <= 0 || o.requestTimeout <= 0:
+		return o, errors.New("--access-timeout and --request-timeout must be positive")
+	case o.command == commandRun && (o.workers < 1 || o.fenceSettle < 0):
+		return o, errors.New("--workers must be at least 1, and --fence-settle cannot be negative")
+	}
+	return o, nil
+}
+
+func (o *options) flags() *flag.FlagSet {
+	flags := flag.NewFlagSet(o.command, flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.StringVar(&o.name, "provider-name", "", "name of the ServiceProvider, and of its ProviderConfig")
+	flags.StringVar(&o.environment, "environment", "", "name of the landscape, for the log")
+	flags.TextVar(&o.verbosity, "verbosity", slog.LevelInfo, "DEBUG, INFO or ERROR")
+	flags.DurationVar(&o.accessTimeout, "access-timeout", 10*time.Minute, "how long to wait for access to the onboarding cluster")
+	flags.DurationVar(&o.requestTimeout, "request-timeout", 15*time.Second, "how long one request to a cluster may take")
+	if o.command == commandRun {
+		flags.BoolVar(&o.leaderElect, "leader-elect", false, "act only while holding a Lease on the platform cluster")
+		flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "address for /metrics; 0 switches it off")
+		flags.BoolVar(&o.metricsSecure, "metrics-secure", false, "serve /metrics over TLS")
+		flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "address for /healthz and /readyz; 0 switches them off")
+		flags.IntVar(&o.workers, "workers", 16, "how many service objects to work on at once")
+		flags.DurationVar(&o.fenceSettle, "fence-settle", time.Second, "time for a proved fence to reach all API servers of a ControlPlane")
+	}
+	return flags
+}

@@ -1,0 +1,69 @@
+// Package provider runs a service provider: it installs what a Plan says into
+// each tenant's ControlPlane, keeps it that way, and removes it only when no user
+// resource depends on it.
+//
+// An author fills in a [Provider] and passes it to [Main].
+package provider
+
+import (
+	"context"
+	"io/fs"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+)
+
+// Provider describes a service provider. S and C are pointers to its service type
+// and its ProviderConfig type. AddToScheme, CRDs and Plan are required.
+type Provider[S api.Service, C api.Config] struct {
+	// AddToScheme registers S and C, their lists, and any other Go types that Plan
+	// or the hooks use. The built-in kinds and CRDs are known already.
+	AddToScheme func(*runtime.Scheme) error
+
+	// CRDs holds the provider's own CRDs, as YAML files at any depth. `init` puts
+	// each on the cluster that its label openmcp.cloud/cluster names.
+	CRDs fs.FS
+
+	// Plan says what the service consists of. It runs on every pass, for several
+	// tenants at once, and must give the same objects for the same input. What it
+	// stops giving is removed. An error or a panic shows in status and changes
+	// nothing in the cluster. Deletion does not need it.
+	Plan func(ctx context.Context, obj S, cfg C, p *Plan) error
+
+	// Hooks take part in deletion.
+	Hooks Hooks[S, C]
+
+	// Guard names further kinds whose objects block deletion: those of CRDs that
+	// the service installs by itself, or built-in ones with a selector. Every CRD
+	// in the plan is guarded without being named.
+	Guard []guard.Match
+
+	// Exempt names the objects that the service makes for itself. They do not
+	// block deletion, and are destroyed with their CRD.
+	Exempt []guard.Match
+
+	// HideBlockerNames keeps the names of user resources out of status and Events,
+	// which people with no access to the ControlPlane may read.
+	HideBlockerNames bool
+
+	// DisableOrphan and DisableForce make that deletion policy an invalid value.
+	// Without orphan, an unmanaged object cannot be deleted either.
+	DisableOrphan, DisableForce bool
+
+	// Holds names what a config refers to beyond imagePullSecrets and caBundleRef.
+	// Such objects cannot be deleted while a service depends on the config.
+	Holds func(cfg C) Holds
+
+	// OnboardingController and TenantController go into the names of the provider's
+	// requests. They default to the API group and to --provider-name. Changing
+	// one strands the requests and records made under the old name.
+	OnboardingController, TenantController string
+}
+
+// Holds names objects in the provider's namespace on the platform cluster.
+type Holds struct {
+	Secrets    []string
+	ConfigMaps []string
+}

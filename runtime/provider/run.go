@@ -1,0 +1,128 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+// run is the command `run`. The manager, and so the Lease, is on the platform
+// cluster, where the provider has the rights and its namespace exists.
+func (p *process) run(ctx context.Context) error {
+	onboarding, err := p.onboardingCluster(ctx)
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // Being stopped while waiting for access is no failure.
+	} else if err != nil {
+		return err
+	}
+	if err := errors.Join(requireKind(onboarding.GetClient(), p.serviceKind), requireKind(p.platform.Client, p.configKind)); err != nil {
+		return err
+	}
+
+	mgr, err := manager.New(p.platformConfig, manager.Options{
+		Scheme:                        p.scheme,
+		Logger:                        log.FromContext(ctx),
+		Cache:                         p.platformCache(),
+		LeaderElection:                p.leaderElect,
+		LeaderElectionID:              p.identity(),
+		LeaderElectionNamespace:       p.namespace,
+		LeaderElectionReleaseOnCancel: true,
+		HealthProbeBindAddress:        p.probeAddress,
+		Metrics:                       metricsserver.Options{BindAddress: p.metricsAddress, SecureServing: p.metricsSecure},
+		Controller:                    config.Controller{SkipNameValidation: new(true)},
+	})
+	if err != nil {
+		return fmt.Errorf("setting up the manager: %w", err)
+	}
+	services, err := p.newReconciler(ctx, onboarding, mgr.GetCache())
+	if err != nil {
+		return err
+	}
+	defer services.tenants.close()
+	configs := &configReconciler{process: p, cache: mgr.GetCache(), events: mgr.GetEventRecorder(p.identity())}
+
+	err = errors.Join(
+		mgr.Add(onboarding),
+		services.watch(ctx, mgr, onboarding.GetCache()),
+		configs.watch(mgr),
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("caches", synced(mgr.GetCache(), onboarding.GetCache())),
+	)
+	if err != nil {
+		return fmt.Errorf("setting up the controllers: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+func (p *process) onboardingCluster(ctx context.Context) (cluster.Cluster, error) {
+	cfg, err := p.connectOnboarding(ctx,
+		rbacv1.PolicyRule{APIGroups: []string{string(p.group)}, Resources: []string{"*"}, Verbs: []string{"get", "list", "watch", "patch"}},
+		rbacv1.PolicyRule{APIGroups: []string{"events.k8s.io"}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}},
+	)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.New(cfg, func(o *cluster.Options) {
+		o.Scheme = p.scheme
+		o.Logger = log.FromContext(ctx)
+		o.Cache.DefaultTransform = cache.TransformStripManagedFields()
+	})
+}
+
+// identity names the Lease and the source of Events. With a pod name after it, it
+// has to fit the 128 bytes of an Event's reportingInstance.
+func (p *process) identity() string { return platform.Shorten("sp-"+p.name, 63) }
+
+func requireKind(c client.Client, kind schema.GroupVersionKind) error {
+	if _, err := c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version); err != nil {
+		return fmt.Errorf("looking up %s, which `init` installs: %w", kind.Kind, err)
+	}
+	return nil
+}
+
+// platformCache limits what is cached to what concerns this provider. Secrets
+// and ConfigMaps are only ever watched as metadata.
+func (p *process) platformCache() cache.Options {
+	ours := labels.SelectorFromSet(labels.Set{platform.ManagedByLabel: platform.ManagedBy(p.tenantController)})
+	return cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&platform.AccessRequest{}: {Label: ours},
+			&corev1.Secret{}:          {Namespaces: map[string]cache.Config{p.namespace: {}}},
+			&corev1.ConfigMap{}: {Namespaces: map[string]cache.Config{
+				p.namespace:         {LabelSelector: labels.Everything()},
+				cache.AllNamespaces: {LabelSelector: labels.SelectorFromSet(p.recordLabels())},
+			}},
+		},
+	}
+}
+
+func synced(caches ...cache.Cache) healthz.Checker {
+	return func(req *http.Request) error {
+		ctx, cancel := context.WithTimeout(req.Context(), 500*time.Millisecond)
+		defer cancel()
+		for _, c := range caches {
+			if !c.WaitForCacheSync(ctx) {
+				return errors.New("the caches have not synced")
+			}
+		}
+		return nil
+	}
+}
