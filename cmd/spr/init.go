@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/spr/spr/cmd/spr/internal/project"
+	"github.com/spr/spr/cmd/spr/internal/scaffold"
+	"github.com/spr/spr/runtime/manifest"
+)
+
+type initOptions struct {
+	answers                    project.Answers
+	dir, manifests, runtimeDir string
+	dryRun                     bool
+}
+
+func newInitCommand() *cobra.Command {
+	var o initOptions
+	cmd := &cobra.Command{
+		Use:   "init NAME",
+		Short: "Generate a provider",
+		Long: fmt.Sprintf(`Generate a finished provider: it builds, and passes its tests, as it is.
+
+NAME is the name of the ServiceProvider. Less a "service-provider-" prefix, it also
+gives the kind and the API group.
+
+The manifests are YAML or JSON, up to %d MiB and %d objects. Objects of every CRD
+in them block the deletion of the service.
+
+init runs no other program and needs no network. It overwrites nothing, and on any
+error it writes nothing.`, manifest.MaxSize>>20, manifest.MaxObjects),
+		Example: `  # A provider for a small sample service
+  spr init my-provider
+
+  # A provider for Flux
+  spr init flux --manifests install.yaml --service-version 2.8.5
+
+  # Into a repository that you have just cloned
+  spr init service-provider-dns --dir . --kind DNS --module github.com/acme/service-provider-dns`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("init takes one NAME and got %d, as in: spr init my-provider", len(args))
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.answers.Name = args[0]
+			if err := refuseEmpty(cmd.Flags()); err != nil {
+				return err
+			}
+			return o.run(cmd.OutOrStdout())
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.manifests, "manifests", "", "file or folder with the service's manifests (default: a sample service)")
+	flags.StringVar(&o.answers.ServiceVersion, "service-version", "", "version that those manifests install (default: v1)")
+	flags.StringVar(&o.answers.Namespace, "namespace", "", "namespace for objects that name none (default: the manifests' own, else NAME-system)")
+	flags.StringVar(&o.dir, "dir", "", "folder to write to (default: ./NAME)")
+	flags.StringVar(&o.answers.Module, "module", "", "Go module path (default: example.com/NAME)")
+	flags.StringVar(&o.answers.Kind, "kind", "", "kind of the object that orders the service (default: from NAME)")
+	flags.StringVar(&o.answers.Plural, "plural", "", "plural of that kind (default: from the kind)")
+	flags.StringVar(&o.answers.Group, "group", "", "API group (default: NAME.services.open-control-plane.io)")
+	flags.StringVar(&o.runtimeDir, "runtime-dir", "", "checkout of spr to build against (default: a copy in "+scaffold.RuntimeDir+")")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "check everything and list the files, but write nothing")
+
+	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("dir"), cmd.MarkFlagDirname("runtime-dir"), cmd.MarkFlagFilename("manifests", "yaml", "yml", "json")))
+	for _, name := range []string{"service-version", "namespace", "module", "kind", "plural", "group"} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions))
+	}
+	return cmd
+}
+
+// refuseEmpty catches an unset shell variable, which would silently mean the default.
+func refuseEmpty(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if flag.Value.String() == "" {
+			err = errors.Join(err, fmt.Errorf("--%s is empty; give it a value or leave it out", flag.Name))
+		}
+	})
+	return err
+}
+
+func (o initOptions) run(out io.Writer) error {
+	service, err := project.SampleService()
+	if o.answers.Sample = o.manifests == ""; !o.answers.Sample {
+		service, err = project.ReadService(o.manifests)
+	}
+	if err != nil {
+		return err
+	}
+	o.answers.Namespace = cmp.Or(o.answers.Namespace, service.Namespace())
+	answers, err := o.answers.Complete()
+	if err != nil {
+		return err
+	}
+	dir := cmp.Or(o.dir, answers.Name)
+	if o.runtimeDir != "" {
+		if answers.RuntimeDir, err = project.RuntimePath(dir, o.runtimeDir); err != nil {
+			return err
+		}
+	}
+
+	files, err := scaffold.Render(answers, service)
+	if err != nil {
+		return err
+	}
+	files, kept, err := scaffold.Fit(dir, files)
+	if err != nil {
+		return err
+	}
+	if !o.dryRun {
+		if err := scaffold.Write(dir, files); err != nil {
+			return err
+		}
+	}
+	_, err = io.WriteString(out, summary{dir: dir, answers: answers, service: service, files: files, kept: kept, dryRun: o.dryRun}.String())
+	return err
+}

@@ -1,0 +1,188 @@
+// Package scaffold renders a project in memory, and writes it whole or not at all.
+package scaffold
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"go/format"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"golang.org/x/mod/modfile"
+	"sigs.k8s.io/yaml"
+
+	"github.com/spr/spr/cmd/spr/internal/project"
+	"github.com/spr/spr/runtime"
+	"github.com/spr/spr/templates"
+)
+
+// RuntimeDir is where a project has its copy of the runtime.
+const RuntimeDir = "third_party/spr"
+
+// File is one file of a project.
+type File struct {
+	// Path is relative to the project, with slashes.
+	Path string
+	Data []byte
+	// Optional is set for a file that gives way to one that is already there.
+	Optional bool
+}
+
+// Render returns the files of a project, sorted. The same input gives the same bytes.
+func Render(answers project.Answers, service project.Service) ([]File, error) {
+	data := newTemplateData(answers)
+	rendered, err := renderDir("project", data)
+	if err != nil {
+		return nil, err
+	}
+	var runtimeFiles []File
+	if answers.RuntimeDir == "" {
+		if runtimeFiles, err = renderRuntime(data); err != nil {
+			return nil, err
+		}
+	}
+	state, err := stateFiles(answers, rendered, runtimeFiles)
+	if err != nil {
+		return nil, err
+	}
+
+	files := slices.Concat(rendered, runtimeFiles, state)
+	for _, file := range service.Files {
+		files = append(files, File{Path: path.Join("manifests", answers.ServiceVersion, file.Name), Data: file.Data})
+	}
+	if answers.Sample {
+		sample, err := templates.Files.ReadFile("sample/user-resource.yaml")
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, File{Path: "config/samples/user-resource.yaml", Data: sample})
+	}
+	slices.SortFunc(files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
+	return files, nil
+}
+
+// templateData is what the templates see.
+type templateData struct {
+	project.Answers
+	Runtime, RuntimePath, Version string
+	Singular                      string
+	// Types are those of the API package, sorted by name.
+	Types []apiType
+}
+
+// apiType is a list if Item is set, a spec if Embeds is, and else an object.
+type apiType struct{ Name, Item, Embeds string }
+
+func newTemplateData(answers project.Answers) templateData {
+	data := templateData{
+		Answers:     answers,
+		Runtime:     project.Runtime,
+		RuntimePath: cmp.Or(answers.RuntimeDir, "./"+RuntimeDir),
+		Version:     project.Version,
+		Singular:    strings.ToLower(answers.Kind),
+	}
+	for kind, spec := range map[string]string{answers.Kind: "ServiceSpec", "ProviderConfig": "ConfigSpec"} {
+		data.Types = append(data.Types, apiType{Name: kind}, apiType{Name: kind + "List", Item: kind}, apiType{Name: kind + "Spec", Embeds: spec})
+	}
+	slices.SortFunc(data.Types, func(a, b apiType) int { return cmp.Compare(a.Name, b.Name) })
+	return data
+}
+
+var functions = template.FuncMap{
+	// Every answer is printable ASCII, which Go and YAML quote alike.
+	"quote":    strconv.Quote,
+	"modquote": modfile.AutoQuote,
+	// scalar quotes only what YAML would take for something else, such as "on".
+	"scalar": func(s string) (string, error) {
+		data, err := yaml.Marshal(s)
+		return string(bytes.TrimSpace(data)), err
+	},
+}
+
+func renderDir(dir string, data templateData) ([]File, error) {
+	var files []File
+	err := fs.WalkDir(templates.Files, dir, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		file := File{Path: data.target(strings.TrimSuffix(strings.TrimPrefix(name, dir+"/"), ".tmpl"))}
+		file.Optional = file.Path == "README.md" || file.Path == ".gitignore"
+		if file.Data, err = renderFile(name, file.Path, data); err != nil {
+			return fmt.Errorf("rendering %s: %w", file.Path, err)
+		}
+		files = append(files, file)
+		return nil
+	})
+	return files, err
+}
+
+// target gives the CRDs the file names that controller-gen does.
+func (d templateData) target(name string) string {
+	switch name {
+	case "config/crd/service.yaml":
+		return "config/crd/" + d.Group + "_" + d.Plural + ".yaml"
+	case "config/crd/providerconfig.yaml":
+		return "config/crd/" + d.Group + "_providerconfigs.yaml"
+	default:
+		return name
+	}
+}
+
+func renderFile(name, target string, data templateData) ([]byte, error) {
+	tmpl, err := template.New(path.Base(name)).Funcs(functions).ParseFS(templates.Files, name)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	if err := tmpl.Execute(&out, data); err != nil {
+		return nil, err
+	}
+	switch {
+	case path.Ext(target) == ".go":
+		return format.Source(out.Bytes())
+	case path.Dir(target) == "config/crd":
+		return formatCRD(out.Bytes())
+	default:
+		return out.Bytes(), nil
+	}
+}
+
+// formatCRD lays a CRD out as controller-gen does. Where long lines fold depends
+// on the length of the names in them.
+func formatCRD(crd []byte) ([]byte, error) {
+	var content json.RawMessage
+	if err := yaml.Unmarshal(crd, &content); err != nil {
+		return nil, err
+	}
+	formatted, err := yaml.JSONToYAML(content)
+	return append([]byte("---\n"), formatted...), err
+}
+
+// renderRuntime returns the runtime as a module, without its tests.
+func renderRuntime(data templateData) ([]File, error) {
+	files, err := renderDir("runtime", data)
+	if err != nil {
+		return nil, err
+	}
+	err = fs.WalkDir(runtime.Source, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err == nil && entry.Name() == "testdata":
+			return fs.SkipDir
+		case err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go"):
+			return err
+		}
+		content, err := runtime.Source.ReadFile(name)
+		files = append(files, File{Path: path.Join("runtime", name), Data: content})
+		return err
+	})
+	for i := range files {
+		files[i].Path = path.Join(RuntimeDir, files[i].Path)
+	}
+	return files, err
+}

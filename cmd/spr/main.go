@@ -1,0 +1,43 @@
+// Command spr generates service providers for OpenControlPlane.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spr/spr/cmd/spr/internal/project"
+)
+
+func main() {
+	if err := newRootCommand().Execute(); err != nil {
+		os.Exit(1)
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "spr",
+		Short: "Generate service providers for OpenControlPlane",
+		Long: `spr generates a service provider for OpenControlPlane: a controller that installs
+a service into tenants' ControlPlanes, and will not delete it under its users.`,
+		Example: `  spr init my-provider
+  spr init flux --manifests install.yaml --service-version 2.8.5`,
+		SilenceUsage: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(newInitCommand(), &cobra.Command{
+		Use:               "version",
+		Short:             "Print the version of spr",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		Run: func(cmd *cobra.Command, _ []string) {
+			fmt.Fprintf(cmd.OutOrStdout(), "spr %s (%s, %s/%s)\n", project.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		},
+	})
+	return root
+}

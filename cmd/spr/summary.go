@@ -1,0 +1,118 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spr/spr/cmd/spr/internal/project"
+	"github.com/spr/spr/cmd/spr/internal/scaffold"
+)
+
+// summary is what `spr init` prints.
+type summary struct {
+	dir     string
+	answers project.Answers
+	service project.Service
+	files   []scaffold.File
+	kept    []string
+	dryRun  bool
+}
+
+func (s summary) String() string {
+	sections := slices.DeleteFunc([]string{s.made(), s.installs(), s.blocks(), s.next()}, func(section string) bool { return section == "" })
+	return strings.Join(sections, "\n")
+}
+
+func (s summary) made() string {
+	var out strings.Builder
+	verb := "Created"
+	if s.dryRun {
+		verb = "Would create"
+	}
+	fmt.Fprintf(&out, "%s the provider %s in %s:\n", verb, s.answers.Name, s.dir)
+	var lines []string
+	for _, file := range s.files {
+		lines = append(lines, describeFile(file.Path))
+	}
+	for _, line := range slices.Compact(lines) {
+		fmt.Fprintf(&out, "  %s\n", line)
+	}
+	for _, name := range s.kept {
+		hint := ""
+		if name == ".gitignore" {
+			hint = " Add /bin/ to it."
+		}
+		fmt.Fprintf(&out, "Your %s stays as it is.%s\n", name, hint)
+	}
+	return out.String()
+}
+
+// describeFile gives the same line for all files in a folder that spr alone fills.
+func describeFile(name string) string {
+	for _, known := range []struct{ path, purpose string }{
+		{scaffold.StateDir + "/", "how the project was generated"},
+		{scaffold.RuntimeDir + "/", "the shared runtime"},
+		{"manifests/", "the service, with a folder for each version"},
+		{"config/crd/", "the provider's own CRDs"},
+		{"config/samples/", "objects for `make dev` and the tests"},
+		{"plan.go", "what to install, and the deletion hooks"},
+		{"api/v1alpha1/", "what tenants and operators can set"},
+	} {
+		if strings.HasPrefix(name, known.path) {
+			return fmt.Sprintf("%-18s %s", known.path, known.purpose)
+		}
+	}
+	return name
+}
+
+func (s summary) installs() string {
+	a, what := s.answers, "version "+s.answers.ServiceVersion
+	if a.Sample {
+		what = "a sample service"
+	}
+	return fmt.Sprintf("Tenants order it with the kind %s (%s.%s).\nIt installs %s: %d objects, by default into the namespace %s.\n",
+		a.Kind, a.Plural, a.Group, what, len(s.service.Objects), a.Namespace)
+}
+
+func (s summary) blocks() string {
+	kinds := s.service.Kinds()
+	if len(kinds) == 0 {
+		return "Warning: the manifests have no CRDs, so nothing will block deletion.\nIf the service has user resources, name their kinds in Guard, in main.go.\n"
+	}
+	var out strings.Builder
+	out.WriteString("Deleting the service will wait while the ControlPlane has any of these:")
+	for i, kind := range kinds {
+		if i > 0 && kind.Group == kinds[i-1].Group {
+			fmt.Fprintf(&out, ", %s", kind.Kind)
+		} else {
+			fmt.Fprintf(&out, "\n  %s: %s", kind.Group, kind.Kind)
+		}
+	}
+	return out.String() + "\n"
+}
+
+func (s summary) next() string {
+	if s.dryRun {
+		return ""
+	}
+	cd := ""
+	if filepath.Clean(s.dir) != "." {
+		cd = "  cd " + shellQuote(s.dir) + "\n"
+	}
+	return "Next:\n" + cd + "  make test   # the whole lifecycle, on real API servers\n  make dev    # run it, and try it with kubectl\n"
+}
+
+var plainWord = regexp.MustCompile(`^[\w./][\w./+-]*$`)
+
+func shellQuote(dir string) string {
+	if strings.HasPrefix(dir, "-") {
+		dir = "./" + dir
+	}
+	if plainWord.MatchString(dir) {
+		return dir
+	}
+	return "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
+}
