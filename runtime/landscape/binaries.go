@@ -17,11 +17,13 @@ const (
 	envtestVersion = "1.34.1"
 )
 
-// binaries says where the programs are.
-type binaries struct {
-	dir string
-	// controllerManager is empty if there is none.
-	controllerManager string
+// binaries is the folder that has the programs.
+type binaries struct{ dir string }
+
+// find returns the path of a program, or "" if it is missing.
+func (b binaries) find(name string) string {
+	path, _ := exec.LookPath(filepath.Join(b.dir, name))
+	return path
 }
 
 func findBinaries(ctx context.Context, log io.Writer) (binaries, error) {
@@ -46,13 +48,14 @@ func findBinaries(ctx context.Context, log io.Writer) (binaries, error) {
 }
 
 func binariesIn(dir, origin string) (binaries, error) {
+	dir, err := filepath.Abs(dir)
+	bin := binaries{dir}
 	for _, name := range []string{"kube-apiserver", "etcd"} {
-		if _, err := exec.LookPath(filepath.Join(dir, name)); err != nil {
-			return binaries{}, fmt.Errorf("%s is not in %s, from %s", name, dir, origin)
+		if bin.find(name) == "" {
+			return bin, fmt.Errorf("%s is not in %s, from %s", name, dir, origin)
 		}
 	}
-	manager, _ := exec.LookPath(filepath.Join(dir, "kube-controller-manager"))
-	return binaries{dir: dir, controllerManager: manager}, nil
+	return bin, err
 }
 
 // install builds the environment beside prefix and renames it, so that tests

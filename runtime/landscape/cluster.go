@@ -65,7 +65,7 @@ func (l *Landscape) startCluster(cluster *Cluster, bin binaries, crds []*apiexte
 	if cluster.Client, err = client.New(config, client.Options{Scheme: env.Scheme}); err != nil || !l.CollectsGarbage {
 		return err
 	}
-	return l.startControllerManager(bin.controllerManager, env.KubeConfig)
+	return l.startControllerManager(bin.find("kube-controller-manager"), env.KubeConfig)
 }
 
 func (l *Landscape) startControllerManager(path string, kubeconfig []byte) error {

@@ -58,6 +58,9 @@ type Landscape struct {
 	// references have no effect and a deleted namespace never goes.
 	CollectsGarbage bool
 
+	// Kubectl is the path of the kubectl that came with the servers, if one did.
+	Kubectl string
+
 	mu    sync.Mutex
 	stops []func() error
 }
@@ -79,7 +82,7 @@ func Start(ctx context.Context, opts Options) (*Landscape, error) {
 		return nil, err
 	}
 
-	l := &Landscape{CollectsGarbage: bin.controllerManager != ""}
+	l := &Landscape{CollectsGarbage: bin.find("kube-controller-manager") != "", Kubectl: bin.find("kubectl")}
 	var servers errgroup.Group
 	servers.Go(func() error { return l.startCluster(&l.Platform, bin, crds[platformRole], false) })
 	servers.Go(func() error { return l.startCluster(&l.Onboarding, bin, crds[onboardingRole], false) })

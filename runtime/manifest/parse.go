@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -22,9 +23,11 @@ import (
 )
 
 var (
-	separator = regexp.MustCompile(`(?m)^\x{FEFF}?(---|\.\.\.)([ \t]|\r?$)`)
-	kindKey   = regexp.MustCompile(`(?m)^kind:`)
-	newline   = []byte("\n")
+	separator    = regexp.MustCompile(`(?m)^\x{FEFF}?(---|\.\.\.|%YAML +[0-9.]+)([ \t]|\r?$)`)
+	kindKey      = regexp.MustCompile(`(?m)^kind:`)
+	yamlError    = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
+	grammarError = regexp.MustCompile(`^did not find expected (key|node content|<document start>|'-' indicator|',' or)`)
+	newline      = []byte("\n")
 )
 
 // Parse returns the objects in files, as *unstructured.Unstructured. It reads
@@ -84,7 +87,8 @@ func (d document) values() ([]json.RawMessage, error) {
 			if len(values) == 0 {
 				break // YAML in flow style, or a mistake that the YAML parser will place.
 			}
-			return nil, fmt.Errorf("%s: %w", at, err)
+			rest, err := at.values()
+			return append(values, rest...), err
 		}
 		values = append(values, value)
 	}
@@ -98,15 +102,23 @@ func (d document) values() ([]json.RawMessage, error) {
 	}
 	value, err := yaml.YAMLToJSON(d.data)
 	if err != nil {
-		// Padding makes the parser count lines from the top of the file.
-		_, err = yaml.YAMLToJSON(append(bytes.Repeat(newline, d.line-1), d.data...))
-		cause := strings.TrimPrefix(err.Error(), "yaml: ")
-		if strings.HasPrefix(cause, "line ") {
-			return nil, fmt.Errorf("%s: %s", d.file, cause)
-		}
-		return nil, fmt.Errorf("%s: %s", d, text.Truncate(cause, 200))
+		return nil, d.place(err)
 	}
 	return []json.RawMessage{value}, nil
+}
+
+// place gives a YAML error the line that an editor shows.
+func (d document) place(err error) error {
+	parts := yamlError.FindStringSubmatch(err.Error())
+	if parts == nil {
+		return fmt.Errorf("%s: %s", d, text.Truncate(strings.TrimPrefix(err.Error(), "yaml: "), 200))
+	}
+	line, _ := strconv.Atoi(parts[1])
+	if !grammarError.MatchString(parts[2]) {
+		line-- // The library counts from 0 for errors of grammar, and from 1 for the rest.
+	}
+	last := bytes.Count(bytes.TrimRight(d.data, "\r\n"), newline)
+	return fmt.Errorf("%s: line %d: %s", d.file, d.line+min(line, last), parts[2])
 }
 
 type identity struct {

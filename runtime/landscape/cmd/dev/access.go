@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -59,9 +60,20 @@ func configSeen(ctx context.Context, l *landscape.Landscape, config client.Objec
 	return l.Platform.Client.Get(ctx, client.ObjectKeyFromObject(config), live) == nil && live.Object["status"] != nil
 }
 
-func printInstructions() {
-	onboarding := "kubectl --kubeconfig " + kubeconfig("onboarding")
-	tenant := "kubectl --kubeconfig " + kubeconfig("controlplane")
+// findKubectl returns the command that runs kubectl: the user's own, or else a
+// link to the landscape's.
+func findKubectl(l *landscape.Landscape) string {
+	link := filepath.Join(stateDir, "kubectl")
+	_ = os.Remove(link) // It is left from an earlier run, if it is there at all.
+	if _, err := exec.LookPath("kubectl"); err == nil || l.Kubectl == "" || os.Symlink(l.Kubectl, link) != nil {
+		return "kubectl"
+	}
+	return link
+}
+
+func printInstructions(kubectl string) {
+	onboarding := kubectl + " --kubeconfig " + kubeconfig("onboarding")
+	tenant := kubectl + " --kubeconfig " + kubeconfig("controlplane")
 	service, userResource := samplesDir+"/service.yaml", samplesDir+"/user-resource.yaml"
 	_, err := os.Stat(userResource)
 	if err != nil {

@@ -104,7 +104,7 @@ func run(ctx context.Context, binary string) (err error) {
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
-	printInstructions()
+	printInstructions(findKubectl(l))
 	return failed("run", <-exited)
 }
 

@@ -1,0 +1,32 @@
+GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
+SEQUENCES ?= 300
+FIRST_SEED ?= 1
+
+export GOWORK := off
+
+.PHONY: help build test lint generate demo soak
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/spr
+	go build -o bin/spr ./cmd/spr
+
+test: ## Run all tests, on real API servers
+	go test -count=1 -timeout 45m -v ./...
+
+lint: build ## Run go vet and golangci-lint, here and in a generated project
+	go vet ./...
+	$(GOLANGCI_LINT) run
+	project=$$(mktemp -d) && trap 'rm -rf "$$project"' EXIT && \
+		bin/spr init my-provider --dir "$$project" >/dev/null && $(MAKE) -C "$$project" lint
+
+generate: ## Refresh the deepcopy code, and the templates that tools derive
+	go tool controller-gen object paths=./runtime/api/... paths=./runtime/internal/platform/...
+	hack/refresh-templates.sh
+
+demo: ## Generate a provider, run it, and show a blocked deletion
+	@hack/demo.sh
+
+soak: ## Run SEQUENCES random sequences under the race detector
+	go test -race -count=1 -timeout 0 -v ./runtime/provider -ginkgo.timeout 24h -ginkgo.label-filter random -sequences $(SEQUENCES) -first-seed $(FIRST_SEED)

@@ -1,0 +1,156 @@
+package provider
+
+import (
+	"context"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+var _ = Describe("Access", func() {
+	var w *world
+	BeforeEach(func() { w = newWorld() })
+
+	It("is requested in a form that the platform's own CRDs accept", func() {
+		if realCRDs() == "" {
+			Skip("SPR_SHARED is not set, so the platform's CRDs are not at hand")
+		}
+		// An unknown field would be dropped without an error, so look at what was stored.
+		request := read(w.ready().platform, w.accessRequest())
+		Expect(request.Spec.RequestRef).To(Equal(&platform.Reference{Namespace: request.Namespace, Name: "dev"}))
+		Expect(request.Spec.Token.RoleRefs).To(ConsistOf(platform.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"}))
+
+		name := metav1.ObjectMeta{Namespace: w.id, Name: string(w.group) + "--onboarding-run"}
+		Expect(read(w.platform, &platform.ClusterRequest{ObjectMeta: name}).Spec.Purpose).To(Equal("onboarding"))
+		onboarding := read(w.platform, &platform.AccessRequest{ObjectMeta: name})
+		Expect(onboarding.Spec.Token.Permissions[0].Rules).To(HaveLen(2))
+
+		onboarding.ObjectMeta = metav1.ObjectMeta{Namespace: w.id, Name: "copy"}
+		Expect(w.platform.Create(ctx, clone(onboarding), client.DryRunAll, client.FieldValidation("Strict"))).To(Succeed())
+		onboarding.Spec.Token = nil
+		Expect(w.platform.Create(ctx, onboarding, client.DryRunAll)).NotTo(Succeed(), "the schemas must be in force")
+	})
+
+	It("has the platform's labels, and keeps what the platform adds", func() {
+		w.ready().pass()
+		request := read(w.platform, w.accessRequest())
+		Expect(request.Name).To(Equal(w.id + "--dev--mcp"))
+		Expect(request.Labels).To(Equal(map[string]string{
+			"openmcp.cloud/managed-by": w.id, "openmcp.cloud/managed-purpose": w.id + ".dev.mcp",
+			"openmcp.cloud/onboarding-name": "dev", "openmcp.cloud/onboarding-namespace": w.id,
+			"clusters.openmcp.cloud/provider": "landscape",
+		}))
+		Expect(request.Finalizers).To(ConsistOf(platform.AccessFinalizer, "clusters.openmcp.cloud/finalizer"))
+		Expect(request.Generation).To(BeEquivalentTo(2))
+	})
+
+	DescribeTable("is requested again if it is lost before the deletion", func(lose func()) {
+		create(w.ready().cluster, w.note("mine"))
+		w.whileDown(func() {
+			lose()
+			w.deleteService()
+		})
+		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.expectIntact()
+		w.unblock()
+	},
+		Entry("with the request", func() { remove(w.platform, w.accessRequest()) }),
+		Entry("with the request and its finalizers", func() {
+			unpin(w.platform, w.accessRequest())
+			remove(w.platform, w.accessRequest())
+		}),
+		Entry("with the request and the record", func() {
+			remove(w.platform, w.accessRequest())
+			remove(w.platform, w.record())
+		}),
+		Entry("with the Secret", func() {
+			request := read(w.platform, w.accessRequest())
+			remove(w.platform, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Status.SecretRef.Name}})
+		}),
+	)
+
+	It("holds the deletion while the ControlPlane is unreachable", func() {
+		heal := w.ready().net.inject(toControlPlane, refuse)
+		w.deleteService()
+		w.awaitBlocked(api.ReasonCheckFailed, "unreachable")
+		w.expectIntact()
+		heal()
+		w.awaitUninstalled()
+	})
+
+	It("is not requested for a ControlPlane that does not exist, until it does", func() {
+		w.key.Name = "early"
+		w.initialize().start().order()
+		w.awaitReason(api.ReasonWaitingForControlPlane, w.key.String())
+		expectAll(absent, w.platform, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: platform.TenantNamespace(w.key)}})
+		w.deleteService()
+		w.awaitReleased()
+
+		patch(w.platform, w.config(), `{"spec":{"pollInterval":"24h"}}`)
+		w.order()
+		w.awaitReason(api.ReasonWaitingForControlPlane)
+		Expect(land.AddControlPlane(ctx, w.key)).To(Succeed())
+		w.awaitReason(api.ReasonReconcileSuccess)
+	})
+
+	Describe("to a cluster that is gone", func() {
+		// The platform cannot finalize a request whose cluster is gone.
+		loseCluster := func() {
+			patch(w.platform, w.accessRequest(), `{"metadata":{"finalizers":[%q,"example.com/stuck"]}}`, platform.AccessFinalizer)
+			remove(w.platform, &platform.ClusterRequest{ObjectMeta: metav1.ObjectMeta{Namespace: platform.TenantNamespace(w.key), Name: w.key.Name}})
+		}
+		expectLetGo := func() {
+			GinkgoHelper()
+			expectAll(absent, w.platform, w.record())
+			Expect(read(w.platform, w.accessRequest()).Finalizers).To(ConsistOf("example.com/stuck"))
+		}
+
+		It("is given up without waiting, after the hooks have run with no client", func() {
+			var ranWithout atomic.Bool
+			w.provider.Hooks.Teardown = func(_ context.Context, _ *widget, _ *settings, c Clusters) error {
+				ranWithout.Store(c.ControlPlane == nil)
+				return nil
+			}
+			w.blocked()
+			loseCluster()
+			awaitGone(w.onboarding, w.service())
+			expectLetGo()
+			Expect(ranWithout.Load()).To(BeTrue())
+			w.awaitEvent("ControlPlaneGone")
+		})
+
+		It("is given up by a living service object too", func() {
+			w.ready()
+			loseCluster()
+			w.awaitReason(api.ReasonWaitingForControlPlane)
+			expectLetGo()
+		})
+	})
+
+	It("is released only after the platform has revoked it, and is not requested again", func() {
+		patch(w.ready().platform, w.accessRequest(), `{"metadata":{"finalizers":[%q,"example.com/slow"]}}`, platform.AccessFinalizer)
+		w.deleteService()
+		w.awaitReason(api.ReasonReleasingAccess, w.accessRequest().Name)
+		Expect(read(w.platform, w.accessRequest()).Finalizers).To(ContainElement(platform.AccessFinalizer))
+		w.whileDown(func() {
+			unpin(w.platform, w.accessRequest())
+			w.net.forget()
+		})
+		w.awaitUninstalled()
+		Expect(w.net.seen(request.writes)).NotTo(ContainElement(ContainSubstring("accessrequests")))
+	})
+
+	It("follows rotated tokens for the ControlPlane and the onboarding cluster, with no restart", func() {
+		w.blocked()
+		Expect(land.RotateToken(ctx, client.ObjectKeyFromObject(w.accessRequest()))).To(Succeed())
+		Expect(land.RotateToken(ctx, client.ObjectKey{Namespace: w.id, Name: platform.RequestName(string(w.group), "onboarding-run", "")})).To(Succeed())
+		w.unblock()
+	})
+})

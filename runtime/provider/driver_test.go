@@ -1,0 +1,134 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/spr/spr/runtime/api"
+)
+
+// driver runs a provider's reconcilers one pass at a time, with no manager, so
+// that a test decides what happens between any two requests. Many drivers can
+// share an API group and run at once, since none of them watches.
+type driver struct {
+	*world
+	services *reconciler
+	configs  *configReconciler
+	// dead fails every request until the next pass, which is that of a new process.
+	dead atomic.Bool
+}
+
+// newDriver returns a driver in the API group of base, which has been initialized.
+func newDriver(base *world, id string) *driver {
+	d := &driver{world: newWorldIn(base.id+"-"+id, base.group)}
+	d.net.inject(func(request) bool { return d.dead.Load() }, refuse)
+	d.dead.Store(true)
+	create(d.platform, d.config())
+	return d
+}
+
+// boot makes a process that remembers nothing.
+func (d *driver) boot() {
+	d.shutDown()
+	def, err := d.provider.define()
+	Expect(err).NotTo(HaveOccurred())
+	opts, err := parseOptions([]string{"run", "--provider-name=" + d.id, "--fence-settle=0s"}, nil)
+	Expect(err).NotTo(HaveOccurred())
+	proc, err := newProcess(def, opts, d.environment())
+	Expect(err).NotTo(HaveOccurred())
+	cfg := rest.CopyConfig(land.Onboarding.Config)
+	cfg.Wrap(d.net.wrap)
+	onboarding, err := proc.liveClient(cfg)
+	Expect(err).NotTo(HaveOccurred())
+
+	recorder, live := &events.FakeRecorder{}, proc.platform.Client
+	d.services = &reconciler{process: proc, onboarding: onboarding, configs: live, events: recorder, tenants: newTenants(context.Background(), d.id)}
+	d.configs = &configReconciler{process: proc, cache: live, events: recorder}
+	d.dead.Store(false)
+}
+
+func (d *driver) shutDown() {
+	if d.services != nil {
+		d.services.tenants.close()
+	}
+}
+
+// step runs one pass of each reconciler. Their errors show in status.
+func (d *driver) step() {
+	if d.dead.Load() {
+		d.boot()
+	}
+	_, _ = d.services.Reconcile(ctx, reconcile.Request{NamespacedName: d.key})
+	_, _ = d.configs.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKey{Name: d.id}})
+}
+
+// stepUntil runs passes until the condition Ready has that reason, or the object is gone.
+func (d *driver) stepUntil(reason string) {
+	GinkgoHelper()
+	Eventually(func() string {
+		if d.step(); presenceOf(d.onboarding, d.service()) == absent {
+			return gone
+		}
+		return d.condition(api.ConditionReady).Reason
+	}).WithPolling(100*time.Millisecond).WithTimeout(3*time.Minute).Should(Equal(reason), func() string { return fmt.Sprint(d.id, d.status()) })
+}
+
+const gone = "the object is gone"
+
+// expectNoLeak asserts that the provider has nothing left outside the ControlPlane, and no fence in it.
+func (d *driver) expectNoLeak() {
+	GinkgoHelper()
+	d.step()
+	d.step() // The first may have been cut short.
+	d.awaitReleased()
+	config := read(d.platform, d.config())
+	Expect(config.Finalizers).To(BeEmpty(), d.id)
+	Expect(config.Labels).To(BeEmpty(), d.id)
+}
+
+// retire takes the load of a finished run off the API servers.
+func (d *driver) retire() {
+	d.shutDown()
+	for _, obj := range []client.Object{d.noteCRD(), d.boardCRD()} {
+		Expect(client.IgnoreNotFound(d.cluster.Delete(ctx, obj))).To(Succeed())
+	}
+}
+
+// die is the fault that ends the process at a request, before or after it is sent.
+func (d *driver) die(after bool) fault {
+	return func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if after {
+			if resp, err := send(); err == nil {
+				_ = resp.Body.Close()
+			}
+		}
+		d.dead.Store(true)
+		return refuse(req, send)
+	}
+}
+
+// concurrently runs job for 0 to n-1, a few at a time: a run mostly waits.
+func concurrently(n int, job func(i int)) {
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range 6 {
+		workers.Go(func() {
+			defer GinkgoRecover()
+			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+				job(i)
+			}
+		})
+	}
+	workers.Wait()
+}

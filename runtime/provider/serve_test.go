@@ -1,0 +1,226 @@
+package provider
+
+import (
+	"errors"
+	"net/http"
+	"testing/fstest"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/landscape"
+	"github.com/spr/spr/runtime/manifest"
+)
+
+var _ = Describe("A living service", func() {
+	var w *world
+	BeforeEach(func() { w = newWorld() })
+
+	It("is recorded, then installed with CRDs and namespaces first, and marked", func() {
+		w.net.inject(controlPlaneWrites, before(func() {
+			defer GinkgoRecover()
+			Expect(read(w.platform, w.record()).Data["record.json"]).To(ContainSubstring(`"name":"controller"`))
+		}))
+		w.ready()
+		Expect(w.net.seen(controlPlaneWrites)[:5]).To(HaveExactElements(
+			HaveSuffix("/namespaces/"+w.id), ContainSubstring("/customresourcedefinitions/"), ContainSubstring("/configmaps/"),
+			ContainSubstring("/deployments/"), ContainSubstring("/validatingwebhookconfigurations/")))
+
+		live := read(w.cluster, w.deployment())
+		Expect(live.Annotations).To(HaveKeyWithValue(string(w.group)+"/spr-owner", "v1/"+w.key.String()))
+		Expect(live.OwnerReferences).To(BeEmpty())
+		Expect(w.status().Phase).To(Equal(api.PhaseReady))
+		Expect(w.status().Conditions).To(HaveExactElements(HaveField("Type", api.ConditionReady)))
+		Expect(w.status().Resources).To(And(HaveLen(5), ContainElement(api.Resource{
+			APIGroup: "apps", Kind: "Deployment", Namespace: w.id, Name: "controller", Location: api.LocationControlPlane, Phase: api.ResourceReady,
+		})))
+		w.awaitEvent(api.ReasonReconcileSuccess)
+	})
+
+	It("writes nothing at rest, nor after a restart, and leaves to the cluster what it fills in", func() {
+		labels := map[string]string{"aggregate-to": w.id}
+		aggregate := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: w.id}, Rules: []rbacv1.PolicyRule{},
+			AggregationRule: &rbacv1.AggregationRule{ClusterRoleSelectors: []metav1.LabelSelector{{MatchLabels: labels}}}}
+		w.plansAlso(aggregate, &corev1.Secret{ObjectMeta: w.meta("token"), StringData: map[string]string{"a": "b"}}, w.custom("Note", "", "default"))
+		w.ready()
+		patch(w.cluster, aggregate, `{"rules":[{"apiGroups":[""],"resources":["pods"],"verbs":["get"]}]}`)
+		hook := read(w.cluster, w.webhook())
+		hook.Webhooks[0].ClientConfig.CABundle = []byte("injected")
+		Expect(w.cluster.Update(ctx, hook)).To(Succeed())
+
+		w.net.forget()
+		w.pass()
+		w.whileDown(func() {})
+		w.pass()
+		Expect(w.net.seen(request.writes)).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be taken off")
+		Expect(read(w.cluster, w.webhook()).Webhooks[0].ClientConfig.CABundle).To(BeEquivalentTo("injected"))
+	})
+
+	It("undoes changed and removed fields, and keeps those that others added", func() {
+		secret := &corev1.Secret{ObjectMeta: w.meta("token"), StringData: map[string]string{"a": "b"}}
+		w.plansAlso(secret)
+		w.ready()
+		patch(w.cluster, w.configMap("settings"), `{"data":{"colour":"red","theirs":"kept"}}`)
+		patch(w.cluster, secret, `{"data":{"a":null}}`)
+		patch(w.cluster, w.noteCRD(), `{"spec":{"versions":[{"name":"v1","served":true,"storage":true,"schema":{"openAPIV3Schema":{"type":"object"}}}]}}`)
+		w.pass()
+		Expect(read(w.cluster, w.configMap("settings")).Data).To(Equal(map[string]string{"colour": "green", "theirs": "kept"}))
+		Expect(read(w.cluster, secret).Data).To(HaveKeyWithValue("a", BeEquivalentTo("b")))
+		Expect(read(w.cluster, w.noteCRD()).Spec.Versions[0].Subresources).NotTo(BeNil())
+	})
+
+	It("names the workload that it waits for", func() {
+		stalled := w.deployment()
+		stalled.Annotations = map[string]string{landscape.StalledAnnotation: ""}
+		w.plans(stalled)
+		w.initialize().start().order()
+		w.awaitReason(api.ReasonWaitingForResources, "Deployment "+w.id+"/controller")
+		Expect(w.status().Phase).To(Equal(api.PhaseProgressing))
+
+		w.plans(w.deployment())
+		w.awaitReason(api.ReasonReconcileSuccess)
+	})
+
+	It("prunes what an upgrade drops, but only once the new objects are in place", func() {
+		w.plansAlso(w.configMap("old"))
+		w.ready()
+		w.plansAlso(w.configMap("Not_A_Name"))
+		w.setVersion("2")
+		w.awaitReason(api.ReasonResourcesFailed, "Not_A_Name")
+		w.awaitEvent(api.ReasonResourcesFailed, "Not_A_Name")
+		expectAll(present, w.cluster, w.configMap("old"))
+
+		w.plansAlso(w.configMap("new"))
+		w.setVersion("3")
+		w.awaitReason(api.ReasonReconcileSuccess, "Version 3")
+		expectAll(absent, w.cluster, w.configMap("old"))
+		Expect(w.status().Resources).NotTo(ContainElement(HaveField("Name", BeElementOf("old", "Not_A_Name"))))
+	})
+
+	It("changes nothing while the plan cannot be made, and says why", func() {
+		w.ready()
+		w.net.forget()
+		for _, broken := range []struct {
+			plan         func(*widget, Target) error
+			reason, says string
+		}{
+			{func(*widget, Target) error { return errors.New("no luck") }, api.ReasonPlanFailed, "no luck"},
+			{func(*widget, Target) error { panic("oops") }, api.ReasonPlanFailed, "panic: oops"},
+			{func(_ *widget, t Target) error { t.Add(w.deployment(), w.deployment()); return nil }, api.ReasonPlanFailed, "twice"},
+			{func(obj *widget, _ Target) error {
+				_, err := manifest.Load(fstest.MapFS{"manifests/7/a.yaml": {}, "manifests/8/a.yaml": {}}, obj.Spec.Version)
+				return err
+			}, api.ReasonUnknownVersion, "one of: 7, 8"},
+		} {
+			w.planWith(broken.plan)
+			w.pass()
+			w.awaitReason(broken.reason, broken.says)
+			w.awaitEvent(broken.reason, broken.says)
+		}
+		Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
+	})
+
+	It("waits for a ProviderConfig, and starts when there is one", func() {
+		remove(w.initialize().platform, w.config())
+		w.start().order()
+		w.awaitReason(api.ReasonWaitingForConfig, "ProviderConfig "+w.id)
+		create(w.platform, w.config())
+		w.awaitReason(api.ReasonReconcileSuccess)
+	})
+
+	It("repairs on the config's poll, with no event to wake it", func() {
+		w.ready()
+		patch(w.platform, w.config(), `{"spec":{"pollInterval":"1s"}}`)
+		for range 2 {
+			remove(w.cluster, w.configMap("settings"))
+			Eventually(presenceOf).WithArguments(w.cluster, w.configMap("settings")).WithTimeout(defaultPoll / 2).Should(Equal(present))
+		}
+	})
+
+	It("warns of a guarded kind that does not exist, as soon as it is ready", func() {
+		w.provider.Guard = []guard.Match{{Group: w.userGroup(), Kind: "Ntoe"}, {Group: w.userGroup(), Kind: "Note"}}
+		w.ready()
+		Expect(w.condition(api.ConditionReady).Message).To(HaveSuffix("block nothing: " + w.userGroup() + "/Ntoe"))
+		w.awaitEvent("GuardedKindUnknown", "Ntoe")
+	})
+
+	Describe("with something in the way", func() {
+		BeforeEach(func() { create(w.cluster, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.id}}) })
+		theirs := func() *corev1.ConfigMap {
+			return &corev1.ConfigMap{ObjectMeta: w.meta("settings"), Data: map[string]string{"colour": "theirs"}}
+		}
+		expectTheirsSurvives := func() {
+			GinkgoHelper()
+			w.awaitReason(api.ReasonResourceConflict, "ConfigMap "+w.id+"/settings", "not made by this provider")
+			w.deleteService()
+			w.awaitReleased()
+			expectAll(absent, w.cluster, w.deployment(), w.noteCRD())
+			Expect(read(w.cluster, theirs()).Data).To(Equal(theirs().Data))
+			w.awaitEvent("ResourcesKept", "ConfigMap "+w.id+"/settings")
+		}
+
+		It("neither overwrites nor removes an object that was there first", func() {
+			create(w.cluster, theirs())
+			w.initialize().start().order()
+			expectTheirsSurvives()
+		})
+
+		It("does not overwrite an object that appears between its look and its write", func() {
+			w.net.inject(call(http.MethodPatch, "/configmaps/settings"), before(func() { create(w.cluster, theirs()) }))
+			w.initialize().start().order()
+			expectTheirsSurvives()
+		})
+
+		It("neither overwrites nor removes a user's replacement for one of its own", func() {
+			w.ready().whileDown(func() {
+				remove(w.cluster, theirs())
+				create(w.cluster, theirs())
+			})
+			expectTheirsSurvives()
+		})
+
+		It("installs nothing beside someone else's CRD, and is not blocked by its resources", func() {
+			create(w.cluster, w.noteCRD())
+			create(w.cluster, w.note("theirs"))
+			w.initialize().start().order()
+			w.awaitReason(api.ReasonResourceConflict, w.noteCRD().Name)
+			w.deleteService()
+			w.awaitReleased()
+			Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
+		})
+
+		It("takes over, and later removes, what the plan adopts", func() {
+			create(w.cluster, theirs())
+			w.planWith(func(_ *widget, t Target) error { t.Adopt(w.standardObjects()...); return nil })
+			Expect(read(w.ready().cluster, theirs()).Data).To(HaveKeyWithValue("colour", "green"))
+			w.deleteService()
+			w.awaitUninstalled()
+		})
+	})
+
+	It("previews what would block, without watching", func() {
+		create(w.ready().cluster, w.note("mine"))
+		annotate(w.onboarding, w.service(), w.group.PreviewDeletion(), "true")
+		Eventually(w.status).Should(HaveField("Blockers", ConsistOf(HaveField("Count", BeEquivalentTo(1)))))
+		w.pass()
+		Expect(w.status().Conditions).To(HaveExactElements(says(api.ReasonReconcileSuccess)))
+		Expect(w.net.seen(watchesNotes)).To(BeEmpty())
+
+		annotate(w.onboarding, w.service(), w.group.PreviewDeletion(), "false")
+		Eventually(w.status).Should(HaveField("Blockers", BeEmpty()))
+	})
+
+	It("keeps one tenant's objects from another in the same cluster", func() {
+		other := w.ready().tenant("other")
+		other.order()
+		other.awaitReason(api.ReasonResourceConflict, "belongs to the service object "+w.key.String())
+		other.deleteService()
+		awaitGone(w.onboarding, other.service())
+		w.expectIntact()
+	})
+})

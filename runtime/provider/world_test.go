@@ -1,0 +1,235 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/landscape"
+)
+
+var (
+	worlds atomic.Int64
+	// ctx is for the tests' own requests, which Eventually bounds.
+	ctx = context.Background()
+)
+
+// world is one provider with one tenant. Its id is the provider's name, and the
+// name of its namespace in each of the three clusters.
+type world struct {
+	id       string
+	group    api.Group
+	key      types.NamespacedName
+	provider Provider[*widget, *settings]
+	net      network
+	flags    []string
+	stop     func()
+
+	// planned is what the provider's Plan does. A test may swap it at any time.
+	planned atomic.Pointer[func(obj *widget, t Target) error]
+
+	platform, onboarding, cluster client.Client
+}
+
+// newWorld returns a world in the API group that specs take turns to use. An API
+// server delays each create by two seconds while a CRD is new.
+func newWorld() *world { return newWorldIn(newID(), "shared.services.example.com") }
+
+// newSeparateWorld returns a world whose provider has an API group of its own.
+func newSeparateWorld() *world {
+	id := newID()
+	return newWorldIn(id, api.Group(id+".services.example.com"))
+}
+
+func newID() string { return fmt.Sprint("w", worlds.Add(1)) }
+
+func newWorldIn(id string, group api.Group) *world {
+	w := &world{id: id, group: group, key: types.NamespacedName{Namespace: id, Name: "dev"}, stop: func() {}}
+	w.plans(w.standardObjects()...)
+	w.provider = Provider[*widget, *settings]{
+		AddToScheme: addToScheme(group),
+		CRDs:        providerCRDs(group),
+		Plan: func(_ context.Context, obj *widget, _ *settings, p *Plan) error {
+			return (*w.planned.Load())(obj, p.ControlPlane(id))
+		},
+	}
+	def, err := w.provider.define()
+	Expect(err).NotTo(HaveOccurred())
+	connect := func(cluster landscape.Cluster) client.Client {
+		c, err := client.New(cluster.Config, client.Options{Scheme: def.scheme})
+		Expect(err).NotTo(HaveOccurred())
+		return c
+	}
+	w.platform, w.onboarding, w.cluster = connect(land.Platform), connect(land.Onboarding), connect(land.ControlPlane)
+	Expect(w.platform.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: id}})).To(Succeed())
+	Expect(land.AddControlPlane(ctx, w.key)).To(Succeed())
+	return w
+}
+
+func (w *world) planWith(plan func(obj *widget, t Target) error) { w.planned.Store(&plan) }
+
+func (w *world) plans(objs ...client.Object) {
+	w.planWith(func(_ *widget, t Target) error {
+		t.Add(objs...)
+		return nil
+	})
+}
+
+func (w *world) plansAlso(objs ...client.Object) { w.plans(append(w.standardObjects(), objs...)...) }
+
+func (w *world) environment() Environment {
+	cfg := rest.CopyConfig(land.Platform.Config)
+	cfg.Wrap(w.net.wrap)
+	return Environment{Platform: cfg, Namespace: w.id, Output: GinkgoWriter}
+}
+
+func (w *world) execute(ctx context.Context, args ...string) error {
+	return w.provider.Execute(ctx, w.environment(), append(args, "--provider-name="+w.id)...)
+}
+
+// initialize does what the platform and its operator do before `run`.
+func (w *world) initialize() *world {
+	GinkgoHelper()
+	Expect(land.AddProvider(ctx, w.id)).To(Succeed())
+	DeferCleanup(w.leave)
+	Expect(w.execute(ctx, "init")).To(Succeed())
+	create(w.platform, w.config())
+	return w
+}
+
+// leave removes the service objects, which the next provider in the group would serve.
+func (w *world) leave() {
+	w.stop()
+	services := metadataListOf(schema.GroupVersionKind{Group: string(w.group), Version: "v1", Kind: "Widget"})
+	Expect(w.onboarding.List(ctx, services)).To(Succeed())
+	for _, item := range services.Items {
+		service := &widget{ObjectMeta: item.ObjectMeta}
+		unpin(w.onboarding, service)
+		Expect(client.IgnoreNotFound(w.onboarding.Delete(ctx, service))).To(Succeed())
+	}
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":null,"finalizers":null}}`))
+	Expect(client.IgnoreNotFound(w.platform.Patch(ctx, w.config(), patch))).To(Succeed())
+	Expect(client.IgnoreNotFound(w.platform.Delete(ctx, w.config()))).To(Succeed())
+}
+
+// start runs the provider until w.stop is called.
+func (w *world) start() *world {
+	w.stop = w.replica()
+	return w
+}
+
+func (w *world) replica(flags ...string) (stop func()) {
+	running, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	args := slices.Concat([]string{"run", "--health-probe-bind-address=0", "--fence-settle=0s"}, w.flags, flags)
+	go func() {
+		defer close(stopped)
+		defer GinkgoRecover()
+		Expect(w.execute(running, args...)).To(Succeed())
+	}()
+	return func() {
+		cancel()
+		<-stopped
+	}
+}
+
+// whileDown makes changes that the provider first sees when it starts again.
+func (w *world) whileDown(changes func()) {
+	w.stop()
+	changes()
+	w.start()
+}
+
+// ready brings a new world to a running service.
+func (w *world) ready() *world {
+	GinkgoHelper()
+	w.initialize().start().order()
+	w.awaitReason(api.ReasonReconcileSuccess)
+	return w
+}
+
+// blocked brings a new world to a deleted service that the Note "mine" blocks.
+func (w *world) blocked() *world {
+	GinkgoHelper()
+	create(w.ready().cluster, w.note("mine"))
+	w.deleteService()
+	w.awaitBlocked(api.ReasonUserResourcesPresent)
+	return w
+}
+
+// tenant returns a second tenant of the same provider. Only its service object is its own.
+func (w *world) tenant(name string) *world {
+	other := &world{id: w.id, group: w.group, key: types.NamespacedName{Namespace: w.id, Name: name}, platform: w.platform, onboarding: w.onboarding, cluster: w.cluster}
+	Expect(land.AddControlPlane(ctx, other.key)).To(Succeed())
+	return other
+}
+
+func (w *world) service() *widget {
+	return &widget{ObjectMeta: metav1.ObjectMeta{Namespace: w.key.Namespace, Name: w.key.Name}, Spec: api.ServiceSpec{Version: "1"}}
+}
+
+func (w *world) config() *settings { return &settings{ObjectMeta: metav1.ObjectMeta{Name: w.id}} }
+
+func (w *world) onPlatform(suffix string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: platform.TenantNamespace(w.key), Name: platform.RequestName(w.id, w.key.Name, suffix)}
+}
+
+func (w *world) record() *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: w.onPlatform("record")}
+}
+
+func (w *world) accessRequest() *platform.AccessRequest {
+	return &platform.AccessRequest{ObjectMeta: w.onPlatform("mcp")}
+}
+
+func (w *world) order()         { GinkgoHelper(); create(w.onboarding, w.service()) }
+func (w *world) deleteService() { GinkgoHelper(); remove(w.onboarding, w.service()) }
+
+func (w *world) setPolicy(value string) {
+	GinkgoHelper()
+	annotate(w.onboarding, w.service(), w.group.DeletionPolicy(), value)
+}
+
+func (w *world) setManaged(managed bool) {
+	GinkgoHelper()
+	patch(w.onboarding, w.service(), `{"spec":{"managed":%t}}`, managed)
+}
+
+func (w *world) setVersion(version string) {
+	GinkgoHelper()
+	patch(w.onboarding, w.service(), `{"spec":{"version":%q}}`, version)
+}
+
+// pass returns when a whole pass has run, since the second cannot begin before that.
+func (w *world) pass() {
+	GinkgoHelper()
+	for range 2 {
+		annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationReconcile)
+		Eventually(func() map[string]string { return read(w.onboarding, w.service()).Annotations }).ShouldNot(HaveKey(api.OperationAnnotation))
+	}
+}
+
+// withoutConfig removes the ProviderConfig in spite of its hold.
+func (w *world) withoutConfig() {
+	GinkgoHelper()
+	annotate(w.platform, w.config(), w.group.ReleaseHold(), "true")
+	remove(w.platform, w.config())
+	awaitGone(w.platform, w.config())
+}
+
+func (w *world) fenceName() string {
+	return guard.FenceName("Widget." + string(w.group) + " " + w.key.String())
+}

@@ -1,0 +1,120 @@
+package e2e
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"golang.org/x/mod/modfile"
+)
+
+// expectUnchangedBy asserts that a command leaves every file of the project as it is.
+func (f folder) expectUnchangedBy(name string, args ...string) {
+	GinkgoHelper()
+	snapshot := func() map[string]string {
+		files := map[string]string{}
+		Expect(fs.WalkDir(os.DirFS(string(f)), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				files[name] = f.read(name)
+			}
+			return err
+		})).To(Succeed())
+		return files
+	}
+	before := snapshot()
+	f.run(name, args...)
+	for file, content := range snapshot() {
+		Expect(content).To(Equal(before[file]), "%s %v changed %s; `make generate` in the checkout refreshes the templates", name, args, file)
+	}
+}
+
+func (f folder) expectConformance() {
+	GinkgoHelper()
+	Expect(f.run("make", "test")).To(MatchRegexp(`SUCCESS! -- [1-9]\d* Passed \| 0 Failed \| 0 Pending \| 0 Skipped`))
+}
+
+var _ = Describe("A generated project", func() {
+	It("is finished, in a path with spaces, inside another module and a workspace", func() {
+		outer := folder(GinkgoT().TempDir())
+		outer.write("go.mod", "module example.com/outer\n\ngo 1.26.0\n")
+		outer.write("go.work", "go 1.26.0\n\nuse .\n")
+		outer.run(spr, "init", "my-provider", "--dir", "my providers/one", "--module", "github.com/Acme/My-Provider.git/v2")
+		project := folder(outer.path("my providers/one"))
+
+		project.expectUnchangedBy("go", "mod", "tidy")
+		project.expectUnchangedBy("make", "generate")
+		Expect(project.run("make", "help")).To(MatchRegexp(`(?s)build.*test.*lint.*generate.*dev.*image`))
+		project.expectConformance()
+
+		By("leaving its author at most 200 lines of Go")
+		var owned string
+		for _, pattern := range []string{"*.go", "api/*/[^z]*.go"} {
+			files, err := fs.Glob(os.DirFS(string(project)), pattern)
+			Expect(err).NotTo(HaveOccurred())
+			for _, file := range files {
+				owned += project.read(file)
+			}
+		}
+		AddReportEntry("author's lines of Go", strings.Count(owned, "\n"))
+		Expect(strings.Count(owned, "\n")).To(BeNumerically("~", 150, 50))
+
+		By("linking no test code into its binary")
+		Expect(project.run("env", "GOWORK=off", "go", "list", "-deps", ".")).NotTo(MatchRegexp(`(?m)ginkgo|gomega|envtest|landscape|^testing$`))
+
+		By("pinning the versions that spr is tested with")
+		tested := map[string]string{}
+		for _, require := range requirements(folder(checkout)) {
+			tested[require.Mod.Path] = require.Mod.Version
+		}
+		for _, require := range requirements(project) {
+			if version, ok := tested[require.Mod.Path]; ok {
+				Expect(require.Mod.Version).To(Equal(version), require.Mod.Path)
+			}
+		}
+	})
+
+	DescribeTable("builds, and agrees with the tools on one plural", func(name, plural string, flags ...string) {
+		project := generate(name, append(flags, "--runtime-dir", checkout)...)
+		project.run("go", "vet", ".", "./api/...")
+		project.expectUnchangedBy("make", "generate")
+		crds, err := filepath.Glob(project.path("config/crd/*_" + plural + ".yaml"))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(crds).To(HaveLen(1))
+		kind := regexp.MustCompile(`(?m)^kind: .*\n`).FindString(project.read("config/samples/service.yaml"))
+		Expect(project.read("config/crd/" + filepath.Base(crds[0]))).To(And(ContainSubstring("    plural: "+plural+"\n"), ContainSubstring("    "+kind)))
+	}, func(name, _ string, flags ...string) string {
+		return strings.Join(append([]string{name}, flags...), " ")
+	},
+		Entry(nil, "cert-manager", "certmanagers"),
+		Entry(nil, "k8s", "k8s"),
+		Entry(nil, "type", "types"),
+		Entry(nil, "dns", "dns"),
+		Entry(nil, "policy", "policies"),
+		Entry(nil, "postgres", "postgres"),
+		Entry(nil, "provider", "providers"),
+		Entry(nil, "no", "noes", "--plural", "noes"),
+		Entry(nil, "aws", "awsclusters", "--kind", "AWSCluster"),
+		Entry(nil, "a123456789b123456789c123456789d123456789e123456789f1234", "long", "--plural", "long"),
+	)
+
+	It("is tidy against a checkout too", func() {
+		generate("linked", "--runtime-dir", checkout).expectUnchangedBy("go", "mod", "tidy")
+	})
+
+	DescribeTable("passes its tests unedited", func(name, file, version string) {
+		generate(name, "--manifests", realService(file), "--service-version", version).expectConformance()
+	},
+		Entry("for MetalLB", "metallb", "metallb.yaml", "v1"),
+		Entry("for CloudNativePG", "cnpg", "cnpg-1.30.0.yaml", "1.30.0"),
+	)
+})
+
+func requirements(module folder) []*modfile.Require {
+	file, err := modfile.Parse("go.mod", []byte(module.read("go.mod")), nil)
+	Expect(err).NotTo(HaveOccurred())
+	return file.Require
+}

@@ -1,0 +1,80 @@
+// Package e2e uses spr as an author does: it generates projects, and runs their
+// Make targets and kubectl.
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+var spr, checkout string
+
+func TestEndToEnd(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(10 * time.Minute)
+	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
+	RunSpecs(t, "End to end")
+}
+
+var _ = BeforeSuite(func() {
+	var err error
+	checkout, err = filepath.Abs("../..")
+	Expect(err).NotTo(HaveOccurred())
+	spr = filepath.Join(GinkgoT().TempDir(), "spr")
+	folder(checkout).run("go", "build", "-o", spr, "./cmd/spr")
+})
+
+// folder is a place to run commands in.
+type folder string
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+func (f folder) command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
+	cmd.Dir = string(f)
+	return cmd
+}
+
+// run returns the output of a command, which must succeed.
+func (f folder) run(name string, args ...string) string {
+	GinkgoHelper()
+	output, err := f.command(name, args...).CombinedOutput()
+	Expect(err).NotTo(HaveOccurred(), "%s %v:\n%s", name, args, output)
+	return string(output)
+}
+
+func (f folder) read(name string) string {
+	GinkgoHelper()
+	data, err := os.ReadFile(f.path(name))
+	Expect(err).NotTo(HaveOccurred())
+	return string(data)
+}
+
+func (f folder) write(name, content string) {
+	GinkgoHelper()
+	Expect(os.WriteFile(f.path(name), []byte(content), 0o600)).To(Succeed())
+}
+
+func generate(name string, flags ...string) folder {
+	GinkgoHelper()
+	parent := folder(GinkgoT().TempDir())
+	parent.run(spr, append([]string{"init", name}, flags...)...)
+	return folder(parent.path(name))
+}
+
+// realService returns the path of a public service's manifests.
+func realService(name string) string {
+	shared := os.Getenv("SPR_SHARED")
+	if shared == "" {
+		Skip("SPR_SHARED is not set, so the manifests of real services are not at hand")
+	}
+	path, err := filepath.Abs(filepath.Join(shared, "services", name))
+	Expect(err).NotTo(HaveOccurred())
+	return path
+}
