@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -35,8 +36,11 @@ func (g *Guard) RaiseFence(ctx context.Context, owner string, scope Scope) (prov
 	name, denied := FenceName(owner), deniedExpression(scope)
 	// A canary of its own keeps the fence for an earlier scope from passing for this one.
 	canary := name + "-" + digest(denied)
-	if proved, err := g.tryFence(ctx, name, canary); proved || err != nil {
-		return proved, err
+	// The policy must exist as well as refuse: a lifted fence goes on refusing for a moment.
+	if up, err := g.hasFence(ctx, name, canary); err != nil {
+		return false, fmt.Errorf("reading the fence: %w", err)
+	} else if up {
+		return g.tryFence(ctx, name, canary)
 	}
 
 	options := metav1.ApplyOptions{FieldManager: "spr-guard", Force: true}
@@ -51,16 +55,20 @@ func (g *Guard) RaiseFence(ctx context.Context, owner string, scope Scope) (prov
 	return false, nil
 }
 
-// tryFence makes a dry run with a ConfigMap, because an empty object of a guarded
-// kind would fail schema validation before it reached admission.
-func (g *Guard) tryFence(ctx context.Context, name, canary string) (bool, error) {
-	// A fence that was just lifted goes on refusing for a moment.
+func (g *Guard) hasFence(ctx context.Context, name, canary string) (bool, error) {
 	if _, err := g.admission.ValidatingAdmissionPolicyBindings().Get(ctx, name, metav1.GetOptions{}); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
-	if _, err := g.admission.ValidatingAdmissionPolicies().Get(ctx, name, metav1.GetOptions{}); err != nil {
+	policy, err := g.admission.ValidatingAdmissionPolicies().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
+	return slices.ContainsFunc(policy.Spec.Validations, func(v admissionv1.Validation) bool { return strings.Contains(v.Expression, canary) }), nil
+}
+
+// tryFence makes a dry run with a ConfigMap, because an empty object of a guarded
+// kind would fail schema validation before it reached admission.
+func (g *Guard) tryFence(ctx context.Context, name, canary string) (bool, error) {
 	_, err := g.core.ConfigMaps(metav1.NamespaceDefault).Create(ctx,
 		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: canary}},
 		metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})

@@ -136,6 +136,16 @@ var _ = Describe("A guard", func() {
 		Expect(g.Unmatched(ctx, scope)).To(ConsistOf(scope.Kinds[0], scope.Kinds[2]))
 	})
 
+	It("sees the built-in kinds of a group that also has a CRD", func() {
+		crd := &apiextensionsv1.CustomResourceDefinition{}
+		Expect(cluster.Client.Get(ctx, client.ObjectKey{Name: scope.CRDs[0]}, crd)).To(Succeed())
+		crd.ObjectMeta = metav1.ObjectMeta{Name: "notes.scheduling.k8s.io", Annotations: map[string]string{"api-approved.kubernetes.io": "unapproved"}}
+		crd.Spec.Group, crd.Spec.Versions[0].Name, crd.Status = "scheduling.k8s.io", "v9", apiextensionsv1.CustomResourceDefinitionStatus{}
+		Expect(cluster.Client.Create(ctx, crd)).To(Succeed())
+		result := g.Check(ctx, guard.Scope{Kinds: []guard.Match{{Group: "scheduling.k8s.io"}}})
+		Expect(result.Message()).To(ContainSubstring("2 PriorityClass (system-cluster-critical, system-node-critical)"))
+	})
+
 	It("is unknown for a scope that makes no sense", func() {
 		for _, broken := range []guard.Scope{
 			{CRDs: []string{"notes"}},

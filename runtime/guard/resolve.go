@@ -92,19 +92,17 @@ func (g *Guard) resolve(ctx context.Context, scope Scope) ([]definition, []Failu
 			return nil, []Failure{{What: "CustomResourceDefinitions", Err: err}}
 		}
 	}
+	var discovered []definition
 	for _, group := range groups(scope.Kinds) {
-		// Discovery omits a CRD that serves no version, so it comes second.
-		custom := slices.DeleteFunc(slices.Clone(installed), func(name string) bool {
+		// Discovery omits a CRD that serves no version, so CRDs are looked up too.
+		names = append(names, slices.DeleteFunc(slices.Clone(installed), func(name string) bool {
 			return schema.ParseGroupResource(name).Group != group
-		})
-		if names = append(names, custom...); len(custom) > 0 {
-			continue
-		}
-		builtIn, err := g.discover(ctx, group)
+		})...)
+		served, err := g.discover(ctx, group)
 		if err != nil {
 			failures = append(failures, Failure{What: fmt.Sprintf("API group %q", group), Err: err})
 		}
-		defs = append(defs, builtIn...)
+		discovered = append(discovered, served...)
 	}
 
 	slices.Sort(names)
@@ -117,7 +115,8 @@ func (g *Guard) resolve(ctx context.Context, scope Scope) ([]definition, []Failu
 			defs = append(defs, *def)
 		}
 	}
-	return defs, failures
+	builtIn := slices.DeleteFunc(discovered, func(d definition) bool { return slices.Contains(names, d.resource.GroupResource().String()) })
+	return append(defs, builtIn...), failures
 }
 
 func groups(matches []Match) []string {

@@ -112,25 +112,33 @@ var _ = Describe("Access", func() {
 			Expect(read(w.platform, w.accessRequest()).Finalizers).To(ConsistOf("example.com/stuck"))
 		}
 
-		It("is given up without waiting, after the hooks have run with no client", func() {
-			var ranWithout atomic.Bool
+		var hookRan atomic.Bool
+		BeforeEach(func() {
+			hookRan.Store(false)
 			w.provider.Hooks.Teardown = func(_ context.Context, _ *widget, _ *settings, c Clusters) error {
-				ranWithout.Store(c.ControlPlane == nil)
+				hookRan.Store(c.ControlPlane == nil)
 				return nil
 			}
+		})
+
+		It("is given up without waiting, after the hooks have run with no client", func() {
 			w.blocked()
 			loseCluster()
 			awaitGone(w.onboarding, w.service())
 			expectLetGo()
-			Expect(ranWithout.Load()).To(BeTrue())
+			Expect(hookRan.Load()).To(BeTrue())
 			w.awaitEvent("ControlPlaneGone")
 		})
 
-		It("is given up by a living service object too", func() {
+		It("is given up by a living service object too, whose hooks wait for its deletion", func() {
 			w.ready()
 			loseCluster()
 			w.awaitReason(api.ReasonWaitingForControlPlane)
 			expectLetGo()
+			Expect(hookRan.Load()).To(BeFalse())
+			w.deleteService()
+			awaitGone(w.onboarding, w.service())
+			Expect(hookRan.Load()).To(BeTrue())
 		})
 	})
 

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -111,7 +112,9 @@ var _ = Describe("The check for user resources", func() {
 	It("holds while a conversion webhook is down", func() {
 		w.flags = []string{"--request-timeout=3s"}
 		create(w.ready().cluster, w.note("mine"))
-		down := httptest.NewTLSServer(http.NotFoundHandler())
+		down := httptest.NewUnstartedServer(http.NotFoundHandler())
+		down.Config.ErrorLog = log.New(GinkgoWriter, "", 0)
+		down.StartTLS()
 		DeferCleanup(down.Close)
 		c := w.noteCRD()
 		c.Spec.Versions = []apiextensionsv1.CustomResourceDefinitionVersion{crdVersion("v1", true, false), crdVersion("v2", true, true)}
@@ -183,12 +186,16 @@ var _ = Describe("The check for user resources", func() {
 		w.awaitUninstalled()
 	})
 
-	It("is not held up by exempt objects that the service keeps making", func() {
+	It("is not held up by exempt objects that the service keeps making, nor by their finalizers", func() {
 		labels := map[string]string{"made-by": "service"}
 		w.provider.Exempt = []guard.Match{{Selector: &metav1.LabelSelector{MatchLabels: labels}}}
 		made := w.note("report")
 		made.SetLabels(labels)
+		finalized := w.note("finalized")
+		finalized.SetLabels(labels)
+		finalized.SetFinalizers([]string{"example.com/the-service"})
 		create(w.ready().cluster, made)
+		create(w.cluster, finalized)
 		// The fence must let them through too.
 		w.net.inject(call(http.MethodDelete, "/deployments/"), before(func() {
 			defer GinkgoRecover()
@@ -274,6 +281,16 @@ var _ = Describe("The check for user resources", func() {
 			expectAll(present, w.cluster, w.noteCRD())
 			expectAll(absent, w.cluster, w.deployment())
 			w.awaitEvent("FenceUnavailable", "injected 403")
+		})
+
+		It("keeps the service in repair while the fence cannot be tried", func() {
+			heal := w.ready().net.inject(func(r request) bool { return r.dryRun }, answer(http.StatusInternalServerError))
+			w.deleteService()
+			w.awaitBlocked(api.ReasonCheckFailed, "trying the fence: injected 500")
+			remove(w.cluster, w.deployment())
+			awaitAll(present, w.cluster, w.deployment())
+			heal()
+			w.awaitUninstalled()
 		})
 
 		It("lets it settle before it checks again", func() {

@@ -75,7 +75,7 @@ var _ = It("A provider that dies before or after any one of its writes reaches t
 	writes := lifecycle(newDriver(base, "count"), func(write) fault { return nil })
 	// How often these repeat depends on how long a wait takes, so a run may not get to the nth.
 	mayNotRecur := func(w write) bool {
-		return w.nth > 1 && slices.ContainsFunc([]string{"/status", "FENCE", "-record", "/notes/default", "/deployments/"}, func(s string) bool { return strings.Contains(w.request, s) })
+		return w.nth > 1 && slices.ContainsFunc([]string{"/status", "-record", "/notes/default", "/deployments/"}, func(s string) bool { return strings.Contains(w.request, s) })
 	}
 
 	var crashes atomic.Int64

@@ -29,22 +29,23 @@ func (p *pass) uninstall(ctx context.Context) error {
 		return nil
 	}
 	var err error
-	if p.policy, err = p.readPolicy(); err != nil {
-		return p.holdForPolicy(ctx, err)
+	if p.policy, err = p.readPolicy(); p.policy != api.PolicyOrphan && p.policy != api.PolicyForce {
+		p.memory.unreachable.reset()
 	}
-	if p.record == nil {
-		return nil
+	if err != nil {
+		return p.holdForPolicy(ctx, err)
 	}
 	hasCluster, err := p.tenant.HasCluster(ctx)
 	switch {
 	case err != nil:
 		return err
-	case !p.record.Started && !p.record.Lost && !p.record.Fence:
+	case !hasCluster && p.policy != api.PolicyOrphan:
+		// Even with no record, which goes with the cluster's tenant namespace.
+		return p.leaveCluster(ctx, "ControlPlaneGone", "The ControlPlane has no cluster, so there is nothing to remove from it")
+	case p.record == nil || !p.record.Started && !p.record.Lost && !p.record.Fence:
 		return p.finish(ctx, hasCluster && p.policy != api.PolicyOrphan)
 	case p.policy == api.PolicyOrphan:
 		return p.orphan(ctx, hasCluster)
-	case !hasCluster:
-		return p.leaveCluster(ctx, "ControlPlaneGone", "The ControlPlane's cluster is gone, so there is nothing to remove from it")
 	case p.policy == api.PolicyForce:
 		return p.force(ctx)
 	}
@@ -125,6 +126,9 @@ func (p *pass) leaveCluster(ctx context.Context, reason, message string) error {
 // finish records that access is never to be requested again. If patient, the
 // platform is then awaited while it revokes that access.
 func (p *pass) finish(ctx context.Context, patient bool) error {
+	if p.record == nil {
+		return nil
+	}
 	if p.record.Stage = inventory.StageLeft; patient {
 		p.record.Stage = inventory.StageDone
 	}

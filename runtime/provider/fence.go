@@ -6,6 +6,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -42,7 +43,7 @@ func (p *pass) raiseFence(ctx context.Context) error {
 	}
 
 	p.memory.fenceProved.reset()
-	if refused := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err); err != nil && !refused {
+	if refused := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err); err != nil && !refused {
 		// A cluster that does not answer has not said that it cannot be fenced.
 		p.memory.fenceTried.reset()
 		return err
@@ -78,8 +79,24 @@ func (p *pass) liftFence(ctx context.Context) error {
 	return p.saveRecord(ctx)
 }
 
+// findFence looks, before the first install, for a fence that an earlier service
+// object of this name could not lift.
+func (p *pass) findFence(ctx context.Context) error {
+	if p.record.Started || p.record.Fence {
+		return nil
+	}
+	up, err := p.fenceExists(ctx)
+	if p.record.Fence = up; apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
 func (p *pass) fenceExists(ctx context.Context) (bool, error) {
 	policy := metadataOf(admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy"))
 	err := p.cluster.Client.Get(ctx, client.ObjectKey{Name: guard.FenceName(p.fenceOwner())}, policy)
+	if meta.IsNoMatchError(err) {
+		return false, nil
+	}
 	return err == nil, client.IgnoreNotFound(err)
 }

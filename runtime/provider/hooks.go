@@ -18,7 +18,7 @@ import (
 const hookTimeout = 30 * time.Second
 
 // Hooks are an author's part in deletion. Each may be nil. None runs under the
-// policy orphan, or for a service of which nothing was ever installed.
+// policy orphan, or if nothing was ever installed in a cluster that still exists.
 type Hooks[S api.Service, C api.Config] struct {
 	// Blockers runs beside the check for user resources, to find what that check
 	// cannot. It should change nothing. The policy force skips it.

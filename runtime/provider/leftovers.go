@@ -9,9 +9,15 @@ import (
 
 // reportLeftovers says in Events what the teardown left in the ControlPlane.
 func (p *pass) reportLeftovers(ctx context.Context) error {
-	existing, err := p.cluster.Existing(ctx, p.record.Entries)
+	// Custom resources are not read: their conversion webhook may be gone.
+	existing, err := p.cluster.Existing(ctx, p.record.Select(inventory.WaveNamespace, inventory.WaveCRD, inventory.WaveBase, inventory.WaveWorkload, inventory.WaveRegistration))
 	if err != nil {
 		return err
+	}
+	for _, custom := range p.record.Select(inventory.WaveCustom) {
+		if custom.Keep || p.record.Forced {
+			existing = append(existing, custom)
+		}
 	}
 	ourCRDs, err := p.cluster.Owned(ctx, p.record.Select(inventory.WaveCRD))
 	if err != nil {
@@ -37,7 +43,7 @@ func (p *pass) reportLeftovers(ctx context.Context) error {
 	case p.record.Forced:
 		p.notify(warningEvent, "Forced", "The service was removed by force. Its CRDs and their resources stay, and nothing runs their finalizers now")
 	case len(inUse) > 0 && !p.record.Unfenced:
-		p.notify(warningEvent, "CRDsKept", "These CRDs stay, because resources of theirs still exist: "+text.List(inUse, shown))
+		p.notify(warningEvent, "CRDsKept", "These CRDs stay, because resources of theirs still exist or cannot be listed: "+text.List(inUse, shown))
 	}
 	if len(unreadable) > 0 {
 		p.notify(warningEvent, "ConversionWebhookGone", "These CRDs stay without their conversion webhook, so reading their resources may fail: "+text.List(unreadable, shown))

@@ -90,12 +90,18 @@ var _ = Describe("The policy", func() {
 			expectAll(present, w.cluster, w.noteCRD(), w.configMap("settings"))
 		})
 
-		It("names a fence that it cannot lift", func() {
+		It("names a fence that it cannot lift, which a new object then lifts", func() {
 			halfway()
-			w.net.inject(toControlPlane, refuse)
+			heal := w.net.inject(toControlPlane, refuse)
 			w.setPolicy(api.PolicyOrphan)
 			awaitGone(w.onboarding, w.service())
 			w.awaitEvent("FenceLeft", "kubectl delete", w.fenceName())
+
+			heal()
+			unpin(w.cluster, w.deployment())
+			w.order()
+			w.awaitReason(api.ReasonReconcileSuccess)
+			expectAll(absent, w.cluster, w.fence()...)
 		})
 	})
 
@@ -108,10 +114,17 @@ var _ = Describe("The policy", func() {
 				ClientConfig: &apiextensionsv1.WebhookClientConfig{URL: &webhook.URL}, ConversionReviewVersions: []string{"v1"},
 			}}
 			w.plansAlso(converted, ours)
-			w.blocked().setPolicy(api.PolicyForce)
+			// Ours is stuck on a finalizer, and cannot be read once the service has gone.
+			pin(w.blocked().cluster, ours)
+			remove(w.cluster, ours)
+			w.net.inject(call(http.MethodDelete, "/deployments/"), before(func() {
+				w.net.inject(call(http.MethodGet, "/notes"), answer(http.StatusInternalServerError))
+			}))
+			w.setPolicy(api.PolicyForce)
 			w.awaitReleased()
+			expectAll(terminating, w.cluster, ours)
 			expectAll(absent, w.cluster, w.deployment(), w.webhook(), w.configMap("settings"))
-			expectAll(present, w.cluster, w.noteCRD(), converted, ours, w.note("mine"))
+			expectAll(present, w.cluster, w.noteCRD(), converted, w.note("mine"))
 			w.awaitEvent("Forced")
 			w.awaitEvent("ConversionWebhookGone", converted.Name)
 		})

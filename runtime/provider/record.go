@@ -49,7 +49,7 @@ func (p *pass) readRecord(ctx context.Context) error {
 		if requested, err := p.tenant.HasRequest(ctx); !requested {
 			return err
 		}
-		record = &inventory.Record{Lost: true, Fence: true}
+		record = inventory.LostRecord()
 	}
 	p.record = record
 	// What was installed passes to a new object of that name; a deletion does not.

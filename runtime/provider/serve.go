@@ -20,7 +20,7 @@ func (p *pass) serve(ctx context.Context) error {
 	if p.unmanaged() {
 		return p.standBy(ctx)
 	}
-	if err := runSteps(ctx, p.requireControlPlane, p.admit, p.connect, p.liftFence); err != nil {
+	if err := runSteps(ctx, p.requireControlPlane, p.admit, p.connect, p.findFence, p.liftFence); err != nil {
 		return err
 	}
 	err := p.install(ctx, everything)

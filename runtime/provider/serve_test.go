@@ -102,6 +102,18 @@ var _ = Describe("A living service", func() {
 		Expect(w.status().Resources).NotTo(ContainElement(HaveField("Name", BeElementOf("old", "Not_A_Name"))))
 	})
 
+	It("prunes a dropped resource before the controller that finalizes it", func() {
+		ours := w.custom("Note", w.id, "default")
+		w.plansAlso(ours)
+		pin(w.ready().cluster, ours)
+		w.plans(w.noteCRD())
+		w.pass()
+		w.awaitReason(api.ReasonWaitingForResources, "Note "+w.id+"/default (waits for example.com/pin)")
+		w.expectIntact()
+		unpin(w.cluster, ours)
+		awaitGone(w.cluster, w.deployment(), w.webhook(), w.configMap("settings"))
+	})
+
 	It("changes nothing while the plan cannot be made, and says why", func() {
 		w.ready()
 		w.net.forget()

@@ -168,9 +168,13 @@ func (p *pass) requeue(ctx context.Context, h *halt) (reconcile.Result, error) {
 	if p.config != nil && p.config.GetConfigSpec().PollInterval != nil {
 		poll = max(p.config.GetConfigSpec().PollInterval.Duration, time.Second)
 	}
+	// The message is no part of this: one with a counter in it would never back off.
 	var state string
 	if h != nil {
-		state = h.message
+		state = h.reason
+	}
+	if p.record != nil {
+		state += string(p.record.Stage)
 	}
 	if state != p.memory.lastWait {
 		p.memory.lastWait, p.memory.delay = state, 0

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/text"
 )
@@ -160,8 +159,11 @@ func (p *pass) removeOwnResources(ctx context.Context) error {
 }
 
 func (p *pass) fenceOff(ctx context.Context) error {
-	if err := p.raiseFence(ctx); err != nil {
+	if err := p.raiseFence(ctx); errors.As(err, new(*halt)) || lostRace(err) {
 		return err
+	} else if err != nil {
+		// What stands in the way may be a webhook of the service itself.
+		return p.keepServing(ctx, err, exceptCustom)
 	}
 	return p.orRetreat(ctx, p.checkAndAsk)
 }
@@ -189,42 +191,6 @@ func (p *pass) removeWorkloads(ctx context.Context) error {
 func (p *pass) checkOnce(ctx context.Context) inventory.Gate {
 	check := sync.OnceValue(func() error { return p.orRetreat(ctx, p.check) })
 	return func(context.Context, inventory.Entry) error { return check() }
-}
-
-// removeRemainder is past the point of no return: a user resource that turns up
-// now keeps its CRD, but does not bring the service back.
-func (p *pass) removeRemainder(ctx context.Context) error {
-	keep := func(context.Context, inventory.Entry) error { return inventory.ErrSpare }
-	var customGate, crdGate inventory.Gate = nil, p.spareIfUsed
-	if p.record.Forced {
-		customGate = keep
-	}
-	if p.record.Forced || p.record.Unfenced {
-		crdGate = keep
-	}
-	if err := p.remove(ctx, p.record.Select(inventory.WaveCustom), customGate); err != nil {
-		return err
-	}
-	if err := p.remove(ctx, p.record.Select(inventory.WaveBase), nil); err != nil {
-		return err
-	}
-	if err := p.remove(ctx, p.record.Select(inventory.WaveCRD), crdGate); err != nil {
-		return err
-	}
-	return p.reportLeftovers(ctx)
-}
-
-// spareIfUsed is the last look before a CRD goes, and takes its objects with it.
-// Any of our own that are still there were meant to stay, so they count too.
-func (p *pass) spareIfUsed(ctx context.Context, crd inventory.Entry) error {
-	switch result := p.look(ctx, guard.Scope{CRDs: []string{crd.Name}, Exempt: p.scope.Exempt}); result.Verdict() {
-	case guard.Clear:
-		return nil
-	case guard.Blocked:
-		return inventory.ErrSpare
-	default:
-		return failing(api.ReasonCheckFailed, "%s", result.Message())
-	}
 }
 
 func (p *pass) concludeTeardown(ctx context.Context) error {

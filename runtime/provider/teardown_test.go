@@ -103,17 +103,17 @@ var _ = Describe("Teardown", func() {
 		w.awaitUninstalled()
 	})
 
-	It("holds for a record that it cannot read", func() {
+	It("holds for a record from a later release, and rebuilds a damaged one", func() {
 		w.ready().whileDown(func() {
 			patch(w.platform, w.record(), `{"data":{"record.json":"{\"format\":2,\"entries\":7}"}}`)
 			w.deleteService()
 		})
 		w.awaitBlocked(api.ReasonCheckFailed, "format 2, from a later release")
-		patch(w.platform, w.record(), `{"data":{"record.json":"{"}}`)
-		w.awaitBlocked(api.ReasonCheckFailed, "damaged")
 		w.expectIntact()
-		remove(w.platform, w.record())
-		w.awaitUninstalled()
+		create(w.cluster, w.note("mine"))
+		patch(w.platform, w.record(), `{"data":{"record.json":"{"}}`)
+		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.unblock()
 	})
 
 	It("waits for a slow object, names it, and does not start the next stage", func() {

@@ -59,6 +59,9 @@ type Record struct {
 	Entries []Entry `json:"entries,omitempty"`
 }
 
+// LostRecord stands in for a record of which nothing is known.
+func LostRecord() *Record { return &Record{Lost: true, Fence: true} }
+
 // Announce adds the wanted objects to the record, in their order. Entries that
 // are no longer wanted follow them, marked as dropped, until they are pruned.
 func (r *Record) Announce(wanted []Object) {
@@ -100,7 +103,7 @@ func NewStore(c client.Client, template *corev1.ConfigMap) *Store {
 	return &Store{client: c, configMap: template}
 }
 
-// Load returns the record, or nil if there is none.
+// Load returns the record, or nil if there is none. A damaged one counts as lost.
 func (s *Store) Load(ctx context.Context) (*Record, error) {
 	key, live := client.ObjectKeyFromObject(s.configMap), &corev1.ConfigMap{}
 	if err := s.client.Get(ctx, key, live); apierrors.IsNotFound(err) {
@@ -116,7 +119,7 @@ func (s *Store) Load(ctx context.Context) (*Record, error) {
 	case record.Format > recordFormat:
 		return nil, fmt.Errorf("the record %s has format %d, from a later release of the provider; run that release", key, record.Format)
 	case err != nil || record.Format != recordFormat:
-		return nil, fmt.Errorf("the record %s is damaged; the platform operator can delete that ConfigMap to have it rebuilt", key)
+		return LostRecord(), nil
 	}
 	return record, nil
 }

@@ -95,31 +95,37 @@ func (c Cluster) withdraw(ctx context.Context, live *metav1.PartialObjectMetadat
 	return c.Client.Patch(ctx, live, patch)
 }
 
-// Prune removes what the plan has dropped, and forgets it once it is gone. A
+// Prune removes what the plan has dropped, and forgets it once it is gone. Each wave
+// waits for the last, so that a custom resource goes while its controller runs. A
 // dropped CRD stays in the cluster and on record, where it goes on guarding.
 func (c Cluster) Prune(ctx context.Context, record *Record) ([]Outcome, error) {
 	var outcomes []Outcome
-	done := map[ID]bool{}
-	for _, e := range slices.Backward(record.Entries) {
-		if !e.Dropped {
-			continue
+	for _, wave := range slices.Backward(applyOrder) {
+		dropped := slices.DeleteFunc(record.Select(wave), func(e Entry) bool { return !e.Dropped })
+		var err error
+		if wave == WaveCRD {
+			outcomes, err = c.retain(ctx, dropped)
+		} else {
+			outcomes, err = c.Remove(ctx, dropped, nil)
 		}
-		if e.Wave == WaveCRD {
-			live, err := c.metadata(ctx, e)
-			if err != nil {
-				return outcomes, err
-			}
-			if done[e.ID] = live == nil; live != nil {
-				outcomes = append(outcomes, Outcome{ID: e.ID, Phase: api.ResourceRetained, Message: "is not part of this version"})
-			}
-			continue
-		}
-		pending, err := c.Remove(ctx, []Entry{e}, nil)
 		if err != nil {
 			return outcomes, err
 		}
-		outcomes, done[e.ID] = append(outcomes, pending...), len(pending) == 0
+		record.Entries = slices.DeleteFunc(record.Entries, func(e Entry) bool {
+			return e.Dropped && e.Wave == wave && !slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.ID == e.ID })
+		})
+		if len(outcomes) > 0 {
+			break
+		}
 	}
-	record.Entries = slices.DeleteFunc(record.Entries, func(e Entry) bool { return done[e.ID] })
 	return outcomes, nil
+}
+
+func (c Cluster) retain(ctx context.Context, crds []Entry) ([]Outcome, error) {
+	existing, err := c.Existing(ctx, crds)
+	outcomes := make([]Outcome, len(existing))
+	for i, e := range existing {
+		outcomes[i] = Outcome{ID: e.ID, Phase: api.ResourceRetained, Message: "is not part of this version"}
+	}
+	return outcomes, err
 }
