@@ -6,5 +6,5 @@ import "embed"
 
 // Source has one folder for each package.
 //
-//go:embed api conformance guard internal landscape manifest provider
+//go:embed api chart conformance guard internal landscape manifest provider
 var Source embed.FS

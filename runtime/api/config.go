@@ -27,14 +27,14 @@ type ConfigSpec struct {
 	// +optional
 	PollInterval *metav1.Duration `json:"pollInterval,omitempty"`
 
-	// ImagePullSecrets names Secrets in the provider's namespace. They cannot be
-	// deleted while a service depends on this config.
+	// ImagePullSecrets names Secrets in the provider's namespace. They are copied
+	// beside the service's pods, which pull their images with them.
 	// +listType=atomic
 	// +optional
 	ImagePullSecrets []SecretReference `json:"imagePullSecrets,omitempty"`
 
 	// CABundleRef names a ConfigMap in the provider's namespace that holds CA
-	// certificates. It cannot be deleted while a service depends on this config.
+	// certificates. The service's pods, and chart pulls, trust them.
 	// +optional
 	CABundleRef *ConfigMapKeyReference `json:"caBundleRef,omitempty"`
 }

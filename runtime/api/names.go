@@ -31,8 +31,13 @@ const (
 // Location names a cluster by its role.
 type Location string
 
-// LocationControlPlane is the tenant's own cluster.
-const LocationControlPlane Location = "ControlPlane"
+// The values of status.resources[].location.
+const (
+	// LocationControlPlane is the tenant's own cluster.
+	LocationControlPlane Location = "ControlPlane"
+	// LocationWorkload is the cluster, shared by tenants, that runs the service's pods.
+	LocationWorkload Location = "Workload"
+)
 
 // Condition types.
 const (

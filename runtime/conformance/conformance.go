@@ -45,7 +45,8 @@ func Run[S api.Service, C api.Config](t *testing.T, p provider.Provider[S, C], o
 		opts.Samples = os.DirFS("config/samples")
 	}
 	opts.Timeout = cmp.Or(opts.Timeout, 2*time.Minute)
-	s := &suite{Options: opts, execute: p.Execute, noOrphan: p.DisableOrphan, noForce: p.DisableForce, hideNames: p.HideBlockerNames, exempt: p.Exempt}
+	opts.Landscape.Workload = opts.Landscape.Workload || p.Workload
+	s := &suite{Options: opts, execute: p.Execute, noOrphan: p.DisableOrphan || p.Workload, noForce: p.DisableForce, hideNames: p.HideBlockerNames, exempt: p.Exempt}
 	s.describe()
 	gomega.RegisterFailHandler(ginkgo.Fail)
 	_, reporter := ginkgo.GinkgoConfiguration()

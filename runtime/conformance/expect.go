@@ -54,12 +54,12 @@ func (s *suite) breakService(ctx context.Context) api.Resource {
 	GinkgoHelper()
 	i := slices.IndexFunc(s.installed, func(r api.Resource) bool { return r.APIGroup == "apps" })
 	if i < 0 {
-		i = slices.IndexFunc(s.installed, func(r api.Resource) bool { return !isCRD(r) && !r.Keep })
+		i = slices.IndexFunc(s.installed, func(r api.Resource) bool { return !isCRD(r) && !r.Keep && r.Kind != "Namespace" })
 	}
 	if i < 0 {
 		Skip("the service has only CRDs and objects that stay")
 	}
-	Expect(s.landscape.ControlPlane.Client.Delete(ctx, s.live(ctx, Default, s.installed[i]))).To(Succeed())
+	Expect(s.clusterOf(s.installed[i]).Delete(ctx, s.live(ctx, Default, s.installed[i]))).To(Succeed())
 	return s.installed[i]
 }
 
@@ -120,6 +120,9 @@ func (s *suite) expectNothingLeft(ctx context.Context) {
 		requests := &platform.AccessRequestList{}
 		g.Expect(s.landscape.Platform.Client.List(ctx, requests, client.InNamespace(platform.TenantNamespace(s.key())))).To(Succeed())
 		g.Expect(requests.Items).To(BeEmpty(), "AccessRequests")
+		clusters := &platform.ClusterRequestList{}
+		g.Expect(s.landscape.Platform.Client.List(ctx, clusters)).To(Succeed())
+		g.Expect(clusters.Items).NotTo(ContainElement(HaveField("Spec.Purpose", "workload")))
 		g.Expect(s.records(ctx, g)).To(BeEmpty(), "records")
 	})
 }

@@ -120,7 +120,7 @@ func (s *suite) describePolicies() {
 			if isCRD(r) {
 				Expect(s.live(ctx, Default, r)).NotTo(BeNil(), name(r))
 			} else if builtIn(r) && !r.Keep {
-				Expect(s.live(ctx, Default, r)).To(BeNil(), name(r))
+				s.eventually(ctx, func(g Gomega) { g.Expect(s.live(ctx, g, r)).To(BeNil(), name(r)) })
 			}
 		}
 		if s.userResource != nil {

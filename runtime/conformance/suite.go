@@ -190,9 +190,16 @@ func (s *suite) awaitServiceGone(ctx context.Context) {
 	})
 }
 
+func (s *suite) clusterOf(r api.Resource) client.Client {
+	if r.Location == api.LocationWorkload {
+		return s.landscape.Workload.Client
+	}
+	return s.landscape.ControlPlane.Client
+}
+
 // live returns the installed object, or nil if it is gone.
 func (s *suite) live(ctx context.Context, g Gomega, r api.Resource) *metav1.PartialObjectMetadata {
-	c, obj := s.landscape.ControlPlane.Client, &metav1.PartialObjectMetadata{}
+	c, obj := s.clusterOf(r), &metav1.PartialObjectMetadata{}
 	mapping, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: r.APIGroup, Kind: r.Kind})
 	if err == nil {
 		obj.SetGroupVersionKind(mapping.GroupVersionKind)
@@ -217,6 +224,8 @@ func (s *suite) identities(ctx context.Context) map[string]types.UID {
 	return uids
 }
 
-func name(r api.Resource) string { return r.Kind + " " + text.Name(r.Namespace, r.Name) }
+func name(r api.Resource) string {
+	return string(r.Location) + " " + r.Kind + " " + text.Name(r.Namespace, r.Name)
+}
 
 func isCRD(r api.Resource) bool { return r.APIGroup == apiextensionsv1.GroupName }

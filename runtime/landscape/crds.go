@@ -13,10 +13,11 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// The values of the label with which a CRD names its cluster.
+// The names of clusters, in a CRD's label and in the purpose of a ClusterRequest.
 const (
 	platformRole   = "platform"
 	onboardingRole = "onboarding"
+	workloadRole   = "workload"
 )
 
 // platformCRDs returns the platform's CRDs by cluster: those in dir, or if that

@@ -15,9 +15,9 @@ import (
 const StalledAnnotation = "landscape.spr.example.com/stalled"
 
 // kubelet stands in for all that would make a workload ready in a real cluster.
-func (l *Landscape) kubelet() []standIn {
+func kubelet(cluster client.Client) []standIn {
 	return []standIn{
-		markReady(l, "deployment", &appsv1.Deployment{}, func(d *appsv1.Deployment) {
+		markReady(cluster, "deployment", &appsv1.Deployment{}, func(d *appsv1.Deployment) {
 			n := *d.Spec.Replicas
 			d.Status = appsv1.DeploymentStatus{
 				ObservedGeneration: d.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
@@ -27,18 +27,18 @@ func (l *Landscape) kubelet() []standIn {
 				},
 			}
 		}),
-		markReady(l, "statefulset", &appsv1.StatefulSet{}, func(s *appsv1.StatefulSet) {
+		markReady(cluster, "statefulset", &appsv1.StatefulSet{}, func(s *appsv1.StatefulSet) {
 			n := *s.Spec.Replicas
 			s.Status = appsv1.StatefulSetStatus{
 				ObservedGeneration: s.Generation, Replicas: n, CurrentReplicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
 			}
 		}),
-		markReady(l, "daemonset", &appsv1.DaemonSet{}, func(d *appsv1.DaemonSet) {
+		markReady(cluster, "daemonset", &appsv1.DaemonSet{}, func(d *appsv1.DaemonSet) {
 			d.Status = appsv1.DaemonSetStatus{
 				ObservedGeneration: d.Generation, DesiredNumberScheduled: 1, CurrentNumberScheduled: 1, UpdatedNumberScheduled: 1, NumberReady: 1, NumberAvailable: 1,
 			}
 		}),
-		markReady(l, "job", &batchv1.Job{}, func(j *batchv1.Job) {
+		markReady(cluster, "job", &batchv1.Job{}, func(j *batchv1.Job) {
 			if j.Status.CompletionTime == nil && !*j.Spec.Suspend {
 				now := metav1.Now()
 				j.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
@@ -47,17 +47,17 @@ func (l *Landscape) kubelet() []standIn {
 				}}
 			}
 		}),
-		markReady(l, "pod", &corev1.Pod{}, func(p *corev1.Pod) {
+		markReady(cluster, "pod", &corev1.Pod{}, func(p *corev1.Pod) {
 			p.Status.Phase = corev1.PodRunning
 			p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		}),
-		markReady(l, "persistentvolumeclaim", &corev1.PersistentVolumeClaim{}, func(c *corev1.PersistentVolumeClaim) {
+		markReady(cluster, "persistentvolumeclaim", &corev1.PersistentVolumeClaim{}, func(c *corev1.PersistentVolumeClaim) {
 			c.Status.Phase = corev1.ClaimBound
 		}),
 	}
 }
 
-func markReady[T client.Object](l *Landscape, name string, kind T, mark func(T)) standIn {
+func markReady[T client.Object](cluster client.Client, name string, kind T, mark func(T)) standIn {
 	return standIn{name, kind, func(ctx context.Context, obj client.Object) error {
 		if _, stalled := obj.GetAnnotations()[StalledAnnotation]; stalled || obj.GetDeletionTimestamp() != nil {
 			return nil
@@ -66,6 +66,6 @@ func markReady[T client.Object](l *Landscape, name string, kind T, mark func(T))
 		if mark(obj.(T)); equality.Semantic.DeepEqual(before, obj) {
 			return nil
 		}
-		return l.ControlPlane.Client.Status().Update(ctx, obj)
+		return cluster.Status().Update(ctx, obj)
 	}}
 }

@@ -35,6 +35,8 @@ type Options struct {
 	// PlatformCRDs is a folder with the platform's own CRDs, to use in place of
 	// the built-in ones, which accept any content.
 	PlatformCRDs string
+	// Workload starts a workload cluster too. Without one, requests for it are denied.
+	Workload bool
 	// AdmissionWebhooks makes the ControlPlane call the webhooks registered in it.
 	AdmissionWebhooks bool
 	// Log takes progress messages and the stand-ins' errors. Nil discards them.
@@ -53,9 +55,12 @@ type Cluster struct {
 // Landscape is a running landscape.
 type Landscape struct {
 	Platform, Onboarding, ControlPlane Cluster
+	// Workload is the zero value unless Options.Workload is set.
+	Workload Cluster
 
 	// CollectsGarbage is true if kube-controller-manager runs. Without it, owner
-	// references have no effect and a deleted namespace never goes.
+	// references have no effect, and a deleted namespace goes, leaving its content,
+	// on the workload cluster alone.
 	CollectsGarbage bool
 
 	// Kubectl is the path of the kubectl that came with the servers, if one did.
@@ -87,6 +92,9 @@ func Start(ctx context.Context, opts Options) (*Landscape, error) {
 	servers.Go(func() error { return l.startCluster(&l.Platform, bin, crds[platformRole], false) })
 	servers.Go(func() error { return l.startCluster(&l.Onboarding, bin, crds[onboardingRole], false) })
 	servers.Go(func() error { return l.startCluster(&l.ControlPlane, bin, nil, opts.AdmissionWebhooks) })
+	if opts.Workload {
+		servers.Go(func() error { return l.startCluster(&l.Workload, bin, nil, false) })
+	}
 	if err = cmp.Or(servers.Wait(), ctx.Err()); err == nil {
 		err = ensureNamespace(ctx, l.Platform.Client, PodNamespace)
 	}

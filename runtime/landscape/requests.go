@@ -35,6 +35,9 @@ func (l *Landscape) assignCluster(ctx context.Context, obj client.Object) error 
 	}
 	patch := client.MergeFrom(request.DeepCopy())
 	request.Status = platform.RequestStatus{ObservedGeneration: request.Generation, Phase: platform.Granted}
+	if request.Spec.Purpose == workloadRole && l.Workload.Client == nil {
+		request.Status.Phase = platform.Denied
+	}
 	return l.Platform.Client.Status().Patch(ctx, request, patch)
 }
 
@@ -99,6 +102,9 @@ func secretName(request *platform.AccessRequest) string { return "access-" + str
 func (l *Landscape) clusterOf(request *platform.AccessRequest) Cluster {
 	if request.Spec.ClusterRef != nil && request.Spec.ClusterRef.Name == onboardingRole {
 		return l.Onboarding
+	}
+	if request.Spec.ClusterRef != nil && request.Spec.ClusterRef.Name == workloadRole {
+		return l.Workload
 	}
 	return l.ControlPlane
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
@@ -37,13 +38,22 @@ type standIn struct {
 
 func (l *Landscape) startStandIns(ctx context.Context, log io.Writer) error {
 	logger := logr.FromSlogHandler(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelError}))
+	if l.Workload.Client != nil {
+		standIns := kubelet(l.Workload.Client)
+		if !l.CollectsGarbage {
+			standIns = append(standIns, standIn{"namespace", &corev1.Namespace{}, l.finalizeWorkloadNamespace})
+		}
+		if err := l.run(ctx, logger, l.Workload, standIns...); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
 		l.run(ctx, logger, l.Platform,
 			standIn{"clusterrequest", &platform.ClusterRequest{}, l.assignCluster},
 			standIn{"accessrequest", &platform.AccessRequest{}, l.answerAccessRequest}),
 		l.run(ctx, logger, l.Onboarding,
 			standIn{"controlplane", object(platform.ControlPlaneKind, types.NamespacedName{}), l.manageControlPlane}),
-		l.run(ctx, logger, l.ControlPlane, l.kubelet()...),
+		l.run(ctx, logger, l.ControlPlane, kubelet(l.ControlPlane.Client)...),
 	)
 }
 
@@ -93,6 +103,16 @@ func (s standIn) reconciler(c client.Client) reconcile.Func {
 			return reconcile.Result{}, err
 		}
 	}
+}
+
+// finalizeWorkloadNamespace lets a service be installed again where no controller manager runs.
+func (l *Landscape) finalizeWorkloadNamespace(ctx context.Context, obj client.Object) error {
+	namespace := obj.(*corev1.Namespace)
+	if namespace.DeletionTimestamp == nil {
+		return nil
+	}
+	namespace.Spec.Finalizers = nil
+	return l.Workload.Client.SubResource("finalize").Update(ctx, namespace)
 }
 
 // setFinalizers adds finalizers to an object, or removes them if it is deleted.

@@ -36,6 +36,9 @@ type UnknownVersionError struct {
 }
 
 func (e *UnknownVersionError) Error() string {
+	if len(e.Offered) == 0 {
+		return fmt.Sprintf("version %q is not on offer, and nor is any other", e.Version)
+	}
 	return fmt.Sprintf("version %q is not on offer; set spec.version to one of: %s", e.Version, strings.Join(e.Offered, ", "))
 }
 

@@ -14,9 +14,9 @@ import (
 func (p *pass) check(ctx context.Context) error {
 	scope := p.guardedScope()
 	candidates := slices.DeleteFunc(slices.Clone(p.record.Entries), func(e inventory.Entry) bool {
-		return e.Wave != inventory.WaveCustom && !slices.ContainsFunc(scope.Kinds, func(m guard.Match) bool { return m.Covers(e.GroupKind()) })
+		return e.Location != api.LocationControlPlane || e.Wave != inventory.WaveCustom && !slices.ContainsFunc(scope.Kinds, func(m guard.Match) bool { return m.Covers(e.GroupKind()) })
 	})
-	owned, err := p.cluster.Owned(ctx, candidates)
+	owned, err := p.clusters.Owned(ctx, candidates)
 	if err != nil {
 		checksTotal.WithLabelValues(p.name, guard.Unknown.String()).Inc()
 		return failing(api.ReasonCheckFailed, "Cannot check for user resources: %s", text.Cause(err))

@@ -7,50 +7,61 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
-	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-// connect gets access to the ControlPlane, with the credentials of this moment.
+// connect gets access to the tenant's clusters, with the credentials of this moment.
 func (p *pass) connect(ctx context.Context) error {
+	return runSteps(ctx, p.connectControlPlane, p.connectWorkload)
+}
+
+func (p *pass) connectControlPlane(ctx context.Context) (err error) {
 	// No request may exist without a record; see readRecord.
 	if err := p.saveRecord(ctx); err != nil {
 		return err
 	}
-	credentials, err := p.tenant.Access(ctx)
-	if err != nil {
-		return err
+	p.clusters.ControlPlane, err = p.open(ctx, platform.ControlPlane, &p.memory.controlPlane)
+	return err
+}
+
+// connectWorkload also serves a provider that has stopped using a workload
+// cluster, and has yet to remove what it had there.
+func (p *pass) connectWorkload(ctx context.Context) (err error) {
+	if p.clusters.Workload == nil && (p.workload || len(onWorkload(p.record.Entries)) > 0) {
+		p.clusters.Workload, err = p.open(ctx, platform.Workload, &p.memory.workload)
 	}
-	if p.memory.connection == nil || p.memory.connection.credentials != credentials {
-		if p.memory.connection, err = p.dial(credentials); err != nil {
-			return fmt.Errorf("connecting to the ControlPlane: %w", err)
+	return err
+}
+
+func (p *pass) open(ctx context.Context, role platform.Role, known *connection) (client.Client, error) {
+	credentials, err := p.tenant.Access(ctx, role)
+	if err != nil {
+		return nil, err
+	}
+	if known.config == nil || known.credentials != credentials {
+		if *known, err = p.dial(credentials); err != nil {
+			return nil, fmt.Errorf("connecting to the tenant's cluster: %w", err)
 		}
 	}
 	// A new client has a new RESTMapper, which asks only when it is used.
-	c, err := client.New(p.memory.connection.config, client.Options{Scheme: p.scheme, HTTPClient: p.memory.connection.http})
-	if err != nil {
-		return fmt.Errorf("connecting to the ControlPlane: %w", err)
-	}
-	p.cluster = &inventory.Cluster{Client: c, Location: api.LocationControlPlane, Owner: inventory.Owner{Group: p.group, Key: p.key}}
-	return nil
+	return client.New(known.config, client.Options{Scheme: p.scheme, HTTPClient: known.http})
 }
 
-func (p *pass) dial(credentials platform.Credentials) (*connection, error) {
+func (p *pass) dial(credentials platform.Credentials) (connection, error) {
 	config, err := p.platform.RESTConfig(credentials)
 	if err != nil {
-		return nil, err
+		return connection{}, err
 	}
 	config.Timeout = p.requestTimeout
-	c := &connection{credentials: credentials, config: config}
+	c := connection{credentials: credentials, config: config}
 	if c.http, err = rest.HTTPClientFor(config); err != nil {
-		return nil, err
+		return connection{}, err
 	}
 	if c.guard, err = guard.New(config); err != nil {
-		return nil, err
+		return connection{}, err
 	}
 	return c, nil
 }
 
-func (p *pass) guard() *guard.Guard { return p.memory.connection.guard }
+func (p *pass) guard() *guard.Guard { return p.memory.controlPlane.guard }

@@ -36,7 +36,7 @@ type definition struct {
 
 	// scope lacks the CRDs and the own objects, which each service adds.
 	scope                                  guard.Scope
-	hideNames, noOrphan, noForce           bool
+	workload, hideNames, noOrphan, noForce bool
 	onboardingController, tenantController string
 }
 
@@ -62,7 +62,8 @@ func (p Provider[S, C]) define() (*definition, error) {
 		holds:                p.holds,
 		scope:                guard.Scope{Kinds: p.Guard, Exempt: p.Exempt},
 		hideNames:            p.HideBlockerNames,
-		noOrphan:             p.DisableOrphan,
+		noOrphan:             p.DisableOrphan || p.Workload,
+		workload:             p.Workload,
 		noForce:              p.DisableForce,
 		onboardingController: p.OnboardingController,
 		tenantController:     p.TenantController,

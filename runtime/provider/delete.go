@@ -25,11 +25,12 @@ const unreachableGrace = 10 * time.Second
 // uninstall does what the deletion policy says. It returns nil only when the
 // record says that we are done with the ControlPlane, or there is no record.
 func (p *pass) uninstall(ctx context.Context) error {
+	var err error
+	p.policy, err = p.readPolicy()
 	if p.record != nil && (p.record.Stage == inventory.StageDone || p.record.Stage == inventory.StageLeft) {
 		return nil
 	}
-	var err error
-	if p.policy, err = p.readPolicy(); p.policy != api.PolicyOrphan && p.policy != api.PolicyForce {
+	if p.policy != api.PolicyOrphan && p.policy != api.PolicyForce {
 		p.memory.unreachable.reset()
 	}
 	if err != nil {
@@ -50,7 +51,7 @@ func (p *pass) uninstall(ctx context.Context) error {
 		return p.force(ctx)
 	}
 	if err := p.connect(ctx); errors.Is(err, platform.ErrPending) {
-		return waiting(api.ReasonCheckFailed, "Cannot check for user resources without access to the ControlPlane: %s", err)
+		return waiting(api.ReasonCheckFailed, "Cannot check for user resources without access: %s", err)
 	} else if err != nil {
 		return err
 	}
@@ -71,7 +72,7 @@ func (p *pass) holdForPolicy(ctx context.Context, invalid error) error {
 // orphan leaves the ControlPlane as it is, but for a fence.
 func (p *pass) orphan(ctx context.Context, hasCluster bool) error {
 	if hasCluster && p.record.Fence {
-		if err := runSteps(ctx, p.connect, p.liftFence); err != nil {
+		if err := runSteps(ctx, p.connectControlPlane, p.liftFence); err != nil {
 			if p.memory.unreachable.elapsed() < unreachableGrace {
 				return p.keepTrying(err)
 			}
@@ -84,14 +85,14 @@ func (p *pass) orphan(ctx context.Context, hasCluster bool) error {
 
 // force removes the service whatever blocks, and keeps what holds the tenant's data.
 func (p *pass) force(ctx context.Context) error {
-	err := p.connect(ctx)
+	err := p.connectControlPlane(ctx)
 	if err == nil {
 		probe := metadataOf(corev1.SchemeGroupVersion.WithKind("Namespace"))
-		err = p.cluster.Client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceDefault}, probe)
+		err = p.clusters.ControlPlane.Get(ctx, client.ObjectKey{Name: metav1.NamespaceDefault}, probe)
 	}
 	if err == nil {
 		p.memory.unreachable.reset()
-		return runSteps(ctx, p.rebuild, p.tearDown)
+		return runSteps(ctx, p.connectWorkload, p.rebuild, p.tearDown)
 	}
 	if p.memory.unreachable.elapsed() < unreachableGrace {
 		return p.keepTrying(err)
@@ -113,11 +114,10 @@ func (p *pass) reportFenceLeft() {
 
 // leaveCluster cleans up what lies outside a ControlPlane that we cannot enter.
 func (p *pass) leaveCluster(ctx context.Context, reason, message string) error {
-	p.cluster = nil
-	for _, h := range []hook{p.teardown, p.afterTeardown} {
-		if err := p.runHook(ctx, h); err != nil {
-			return err
-		}
+	p.clusters.ControlPlane = nil
+	err := runSteps(ctx, p.connectToLeftWorkload, p.hookStep(p.teardown), p.clearWorkload, p.hookStep(p.afterTeardown))
+	if err != nil {
+		return err
 	}
 	p.notify(warningEvent, reason, message)
 	return p.finish(ctx, false)
@@ -145,18 +145,24 @@ func (p *pass) release(ctx context.Context) error {
 		return nil
 	}
 	patient := p.record.Stage == inventory.StageDone
-	if policy, _ := p.readPolicy(); patient {
+	if patient {
 		// The cluster may go, or the tenant lose patience, while we wait.
 		hasCluster, err := p.tenant.HasCluster(ctx)
 		if err != nil {
 			return err
 		}
-		patient = hasCluster && policy != api.PolicyOrphan
+		patient = hasCluster && p.policy != api.PolicyOrphan
 	}
 	if err := p.tenant.Release(ctx, patient); errors.Is(err, platform.ErrPending) {
 		return waiting(api.ReasonReleasingAccess, "Done with the ControlPlane, and %s", err)
 	} else if err != nil {
 		return err
+	}
+	// An orphaned service keeps its stored objects, so that adoption changes nothing.
+	if p.policy != api.PolicyOrphan {
+		if err := p.forgetStored(ctx); err != nil {
+			return err
+		}
 	}
 	return p.store.Delete(ctx)
 }
@@ -165,6 +171,7 @@ func (p *pass) release(ctx context.Context) error {
 // someone removed the finalizer by hand. Nobody asked us to remove the service,
 // so it is orphaned.
 func (p *pass) tidyUp(ctx context.Context) (reconcile.Result, error) {
+	p.policy = api.PolicyOrphan
 	err := p.readRecord(ctx)
 	if err == nil && p.record != nil {
 		var hasCluster bool

@@ -94,7 +94,7 @@ func (p *pass) findFence(ctx context.Context) error {
 
 func (p *pass) fenceExists(ctx context.Context) (bool, error) {
 	policy := metadataOf(admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy"))
-	err := p.cluster.Client.Get(ctx, client.ObjectKey{Name: guard.FenceName(p.fenceOwner())}, policy)
+	err := p.clusters.ControlPlane.Get(ctx, client.ObjectKey{Name: guard.FenceName(p.fenceOwner())}, policy)
 	if meta.IsNoMatchError(err) {
 		return false, nil
 	}

@@ -50,6 +50,10 @@ type Clusters struct {
 	// ControlPlane is the tenant's cluster. It is nil in Teardown and AfterTeardown
 	// if that cluster is gone, or is unreachable under the policy force.
 	ControlPlane client.Client
+	// Workload is the workload cluster, or nil if the provider uses none. Other
+	// tenants share it: keep to WorkloadNamespace.
+	Workload          client.Client
+	WorkloadNamespace string
 	// Platform is the platform cluster.
 	Platform client.Client
 	// TenantNamespace is the tenant's namespace on the platform cluster.
@@ -70,14 +74,21 @@ type hook struct {
 	run  Hook[api.Service, api.Config]
 }
 
+func (p *pass) hookStep(h hook) step {
+	return func(ctx context.Context) error { return p.runHook(ctx, h) }
+}
+
 // runHook calls h, and turns anything but success into a halt.
 func (p *pass) runHook(ctx context.Context, h hook) error {
 	if h.run == nil {
 		return nil
 	}
-	clusters := Clusters{Platform: p.platform.Client, TenantNamespace: p.tenant.Namespace()}
-	if p.cluster != nil {
-		clusters.ControlPlane = p.cluster.Client
+	clusters := Clusters{
+		ControlPlane: p.clusters.ControlPlane,
+		Platform:     p.platform.Client, TenantNamespace: p.tenant.Namespace(),
+	}
+	if p.clusters.Workload != nil {
+		clusters.Workload, clusters.WorkloadNamespace = p.clusters.Workload, p.tenant.WorkloadNamespace()
 	}
 	err := p.callAuthor(ctx, func(ctx context.Context, obj api.Service, cfg api.Config) error {
 		return h.run(ctx, obj, cfg, clusters)

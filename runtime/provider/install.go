@@ -8,6 +8,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/pods"
 	"github.com/spr/spr/runtime/internal/text"
 	"github.com/spr/spr/runtime/manifest"
 )
@@ -23,7 +24,7 @@ func (p *pass) install(ctx context.Context, include func(inventory.Object) bool)
 		return err
 	}
 	if !p.record.Started && !p.record.Lost {
-		if p.outcomes, err = p.cluster.Obstacles(ctx, objs); err != nil {
+		if p.outcomes, err = p.clusters.Obstacles(ctx, objs); err != nil {
 			return err
 		}
 		if len(p.outcomes) > 0 {
@@ -35,7 +36,7 @@ func (p *pass) install(ctx context.Context, include func(inventory.Object) bool)
 	}
 
 	objs = slices.DeleteFunc(objs, func(obj inventory.Object) bool { return !include(obj) })
-	applied, err := p.cluster.Apply(ctx, p.record, objs)
+	applied, err := p.clusters.Apply(ctx, p.record, objs)
 	p.outcomes = slices.Concat(applied, p.outcomes)
 	// The old objects go only once the new ones are all in place.
 	if err == nil && !slices.ContainsFunc(applied, func(o inventory.Outcome) bool { return o.Unapplied }) {
@@ -47,30 +48,46 @@ func (p *pass) install(ctx context.Context, include func(inventory.Object) bool)
 	return unready(p.outcomes)
 }
 
-// desired runs the plan.
+// desired runs the plan, and says what that means for each cluster.
 func (p *pass) desired(ctx context.Context) ([]inventory.Object, error) {
 	if p.config == nil {
 		return nil, p.noConfig()
 	}
-	plan := &Plan{}
+	plan := &Plan{world: p}
 	err := p.callAuthor(ctx, func(ctx context.Context, obj api.Service, cfg api.Config) error {
 		return p.plan(ctx, obj, cfg, plan)
 	})
 	var unknown *manifest.UnknownVersionError
 	if errors.As(err, &unknown) {
 		return nil, failing(api.ReasonUnknownVersion, "The %s", unknown).untilWoken()
+	} else if errors.As(err, new(*halt)) || lostRace(err) {
+		return nil, err
 	} else if err != nil {
 		return nil, failing(api.ReasonPlanFailed, "The plan failed: %s", text.Cause(err))
 	}
-	objs, err := p.cluster.Prepare(plan.wishes)
+
+	layout := layout{owner: p.clusters.Owner, mapper: p.clusters.ControlPlane.RESTMapper()}
+	if layout.extras, err = readExtras(ctx, p, p.name, p.config); err != nil {
+		return nil, err
+	}
+	if p.workload {
+		layout.remote = &pods.Remote{Namespace: p.tenant.WorkloadNamespace()}
+		if layout.remote.Server, err = p.platform.PodEndpoint(ctx, p.memory.controlPlane.credentials); err != nil {
+			return nil, err
+		}
+	}
+	objs, problems, err := layout.arrange(plan, p.scheme)
 	if errors.As(err, new(inventory.InvalidError)) {
 		return nil, failing(api.ReasonPlanFailed, "The plan is not valid: %s", err)
+	}
+	if len(problems) > 0 {
+		p.warn("NotAcrossClusters", "With its pods on a workload cluster, parts of the service cannot work: "+text.List(problems, 4))
 	}
 	return objs, err
 }
 
 func (p *pass) prune(ctx context.Context) error {
-	pruned, err := p.cluster.Prune(ctx, p.record)
+	pruned, err := p.clusters.Prune(ctx, p.record)
 	p.outcomes = append(p.outcomes, pruned...)
 	var retained []string
 	for _, outcome := range inPhase(pruned, api.ResourceRetained) {

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 
+	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/text"
 )
@@ -10,7 +11,7 @@ import (
 // reportLeftovers says in Events what the teardown left in the ControlPlane.
 func (p *pass) reportLeftovers(ctx context.Context) error {
 	// Custom resources are not read: their conversion webhook may be gone.
-	existing, err := p.cluster.Existing(ctx, p.record.Select(inventory.WaveNamespace, inventory.WaveCRD, inventory.WaveBase, inventory.WaveWorkload, inventory.WaveRegistration))
+	existing, err := p.clusters.Existing(ctx, p.record.Select(inventory.WaveNamespace, inventory.WaveCRD, inventory.WaveBase, inventory.WaveWorkload, inventory.WaveRegistration))
 	if err != nil {
 		return err
 	}
@@ -19,19 +20,23 @@ func (p *pass) reportLeftovers(ctx context.Context) error {
 			existing = append(existing, custom)
 		}
 	}
-	ourCRDs, err := p.cluster.Owned(ctx, p.record.Select(inventory.WaveCRD))
+	ourCRDs, err := p.clusters.Owned(ctx, p.record.Select(inventory.WaveCRD))
 	if err != nil {
 		return err
 	}
 	var left, inUse, unreadable []string
 	for _, e := range existing {
-		left = append(left, e.String())
+		if e.Location == api.LocationControlPlane {
+			left = append(left, e.String())
+		} else if e.Keep {
+			left = append(left, e.String()+" (on the workload cluster)")
+		}
 	}
 	for _, crd := range ourCRDs {
 		if !crd.Keep {
 			inUse = append(inUse, crd.Name)
 		}
-		if converts, err := p.cluster.UsesConversionWebhook(ctx, crd.Entry); err != nil {
+		if converts, err := p.clusters.UsesConversionWebhook(ctx, crd.Entry); err != nil {
 			return err
 		} else if converts {
 			unreadable = append(unreadable, crd.Name)
@@ -49,7 +54,7 @@ func (p *pass) reportLeftovers(ctx context.Context) error {
 		p.notify(warningEvent, "ConversionWebhookGone", "These CRDs stay without their conversion webhook, so reading their resources may fail: "+text.List(unreadable, shown))
 	}
 	if len(left) > 0 {
-		p.notify(normalEvent, "ResourcesKept", "These stay in the ControlPlane: "+text.List(left, shown))
+		p.notify(normalEvent, "ResourcesKept", "These stay: "+text.List(left, shown))
 	}
 	return nil
 }

@@ -24,12 +24,13 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-// Main runs the subcommand on the command line, `init` or `run`, until it is done
-// or the process gets SIGINT or SIGTERM. On failure it exits with status 1.
+// Main runs the subcommand on the command line, `init`, `run` or `plan`, until it is
+// done or the process gets SIGINT or SIGTERM. On failure it exits with status 1.
 func Main[S api.Service, C api.Config](p Provider[S, C]) {
 	env := Environment{
 		Namespace: os.Getenv("POD_NAMESPACE"),
 		Output:    os.Stderr,
+		Stdout:    os.Stdout,
 		useLogger: func(logger logr.Logger) {
 			log.SetLogger(logger)
 			klog.SetLogger(logger)
@@ -50,6 +51,8 @@ type Environment struct {
 	Namespace string
 	// Output takes the log and the help text. Nil discards them.
 	Output io.Writer
+	// Stdout takes what `plan` prints. Nil discards it.
+	Stdout io.Writer
 
 	useLogger func(logr.Logger)
 }
@@ -67,6 +70,9 @@ func (p Provider[S, C]) Execute(ctx context.Context, env Environment, args ...st
 		return nil
 	} else if err != nil {
 		return err
+	}
+	if opts.command == commandPlan {
+		return def.printPlan(ctx, opts, cmp.Or(env.Stdout, io.Discard))
 	}
 	logger := logr.FromSlogHandler(slog.NewJSONHandler(env.Output, &slog.HandlerOptions{Level: opts.verbosity})).
 		WithValues("provider", opts.name, "environment", opts.environment)

@@ -13,14 +13,16 @@ import (
 const (
 	commandInit = "init"
 	commandRun  = "run"
+	commandPlan = "plan"
 
-	usage = `Usage: <provider> init|run --provider-name=NAME [flags]
+	usage = `Usage: <provider> COMMAND [flags]
 
   init   install the provider's CRDs and register its service kind, then exit
   run    serve tenants until stopped
+  plan   print what a service object would put on each cluster; needs no cluster
 
-Both need POD_NAMESPACE, and reach the platform cluster through KUBECONFIG or the
-pod's service account. Add --help to a command for its flags.
+init and run need --provider-name and POD_NAMESPACE, and reach the platform cluster
+through KUBECONFIG or the pod's service account. Add --help to a command for its flags.
 `
 )
 
@@ -39,6 +41,9 @@ type options struct {
 	probeAddress   string
 	workers        int
 	fenceSettle    time.Duration
+	tokenLifetime  time.Duration
+
+	serviceFile, configFile string
 }
 
 func parseOptions(args []string, help io.Writer) (options, error) {
@@ -48,7 +53,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	case slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]):
 		_, _ = io.WriteString(help, usage)
 		return options{}, flag.ErrHelp
-	case args[0] != commandInit && args[0] != commandRun:
+	case !slices.Contains([]string{commandInit, commandRun, commandPlan}, args[0]):
 		return options{}, fmt.Errorf("unknown command %q\n\n%s", args[0], usage)
 	}
 
@@ -63,12 +68,16 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		return o, err
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case o.command == commandPlan:
+		return o, nil
 	case o.name == "":
 		return o, errors.New("--provider-name is required: it is the name of the ServiceProvider")
 	case o.accessTimeout <= 0 || o.requestTimeout <= 0:
 		return o, errors.New("--access-timeout and --request-timeout must be positive")
 	case o.command == commandRun && (o.workers < 1 || o.fenceSettle < 0):
 		return o, errors.New("--workers must be at least 1, and --fence-settle cannot be negative")
+	case o.command == commandRun && o.tokenLifetime < 10*time.Minute:
+		return o, errors.New("--token-lifetime must be at least 10m, the least that an API server issues")
 	}
 	return o, nil
 }
@@ -76,6 +85,11 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 func (o *options) flags() *flag.FlagSet {
 	flags := flag.NewFlagSet(o.command, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
+	if o.command == commandPlan {
+		flags.StringVar(&o.serviceFile, "service", "config/samples/service.yaml", "file with the service object")
+		flags.StringVar(&o.configFile, "config", "config/samples/providerconfig.yaml", "file with the ProviderConfig")
+		return flags
+	}
 	flags.StringVar(&o.name, "provider-name", "", "name of the ServiceProvider, and of its ProviderConfig")
 	flags.StringVar(&o.environment, "environment", "", "name of the landscape, for the log")
 	flags.TextVar(&o.verbosity, "verbosity", slog.LevelInfo, "DEBUG, INFO or ERROR")
@@ -87,6 +101,7 @@ func (o *options) flags() *flag.FlagSet {
 		flags.BoolVar(&o.metricsSecure, "metrics-secure", false, "serve /metrics over TLS")
 		flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "address for /healthz and /readyz; 0 switches them off")
 		flags.IntVar(&o.workers, "workers", 16, "how many service objects to work on at once")
+		flags.DurationVar(&o.tokenLifetime, "token-lifetime", 24*time.Hour, "lifetime of the tokens with which pods on a workload cluster reach the ControlPlane")
 		flags.DurationVar(&o.fenceSettle, "fence-settle", time.Second, "time for a proved fence to reach all API servers of a ControlPlane")
 	}
 	return flags

@@ -1,14 +1,29 @@
 package provider
 
 import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/inventory"
 )
 
-// Plan collects the objects of one service.
+// Plan collects the objects of one service, and gives access to what they may
+// depend on. In a preview, which the command `plan` makes, there is no cluster.
 type Plan struct {
+	world  surroundings
 	wishes []inventory.Wish
+}
+
+// surroundings is what a plan can see: a pass, or a preview.
+type surroundings interface {
+	controlPlaneConfig() *rest.Config
+	secret(ctx context.Context, name string) (*corev1.Secret, error)
+	caBundle(ctx context.Context) (string, error)
+	once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error)
+	notify(eventType, reason, message string)
 }
 
 // ControlPlane returns the tenant's cluster as a place for objects. namespace is
@@ -17,26 +32,57 @@ func (p *Plan) ControlPlane(namespace string) Target {
 	return Target{plan: p, namespace: namespace}
 }
 
-// Target is a cluster, and a default namespace in it.
+// Workload is ControlPlane for a service whose pods run on a workload cluster.
+// The workloads go there, with what they mount and what selects them, and reach
+// the ControlPlane as their ServiceAccount. It needs [Provider.Workload].
+func (p *Plan) Workload(namespace string) Target {
+	return Target{plan: p, namespace: namespace, relocate: true}
+}
+
+// Once returns what build returned when it was last called for this name and these
+// inputs, for this tenant, by any process. It is for objects with random content.
+// They are kept in a Secret on the platform cluster, and must fit 1 MiB compressed.
+func (p *Plan) Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error) {
+	return p.world.once(ctx, name, inputs, build)
+}
+
+// ControlPlaneConfig reaches the tenant's cluster, to read from it. In a preview it is nil.
+func (p *Plan) ControlPlaneConfig() *rest.Config { return p.world.controlPlaneConfig() }
+
+// Secret reads a Secret in the provider's namespace. Name it in [Provider.Holds],
+// so that it stays and a change is followed at once. In a preview it has no data.
+func (p *Plan) Secret(ctx context.Context, name string) (*corev1.Secret, error) {
+	return p.world.secret(ctx, name)
+}
+
+// CABundle returns the certificates that the config's caBundleRef names, if any.
+func (p *Plan) CABundle(ctx context.Context) (string, error) { return p.world.caBundle(ctx) }
+
+// Warn sends an Event about the service object. Call it from within Once, or it
+// is sent on every pass.
+func (p *Plan) Warn(reason, message string) { p.world.notify(warningEvent, reason, message) }
+
+// Target is a place for objects.
 type Target struct {
 	plan      *Plan
 	namespace string
+	relocate  bool
 }
 
 // Add installs objs. One that exists, and that no spr provider made, is reported
-// and left alone.
-func (t Target) Add(objs ...client.Object) { t.add(inventory.Wish{}, objs) }
+// and left alone. One annotated helm.sh/resource-policy=keep is kept.
+func (t Target) Add(objs ...client.Object) { t.add(inventory.Options{}, objs) }
 
 // Keep is Add for objects that are never removed, such as a volume claim.
-func (t Target) Keep(objs ...client.Object) { t.add(inventory.Wish{Keep: true}, objs) }
+func (t Target) Keep(objs ...client.Object) { t.add(inventory.Options{Keep: true}, objs) }
 
 // Adopt is Add for objects that are taken over if they exist. From then on they
 // are the provider's, and are removed with the service.
-func (t Target) Adopt(objs ...client.Object) { t.add(inventory.Wish{Adopt: true}, objs) }
+func (t Target) Adopt(objs ...client.Object) { t.add(inventory.Options{Adopt: true}, objs) }
 
-func (t Target) add(wish inventory.Wish, objs []client.Object) {
+func (t Target) add(options inventory.Options, objs []client.Object) {
+	options.Relocate = t.relocate
 	for _, obj := range objs {
-		wish.Object, wish.Namespace = obj, t.namespace
-		t.plan.wishes = append(t.plan.wishes, wish)
+		t.plan.wishes = append(t.plan.wishes, inventory.Wish{Object: obj, Namespace: t.namespace, Options: options})
 	}
 }

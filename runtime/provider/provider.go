@@ -44,6 +44,10 @@ type Provider[S api.Service, C api.Config] struct {
 	// block deletion, and are destroyed with their CRD.
 	Exempt []guard.Match
 
+	// Workload requests a workload cluster for each tenant, which [Plan.Workload]
+	// needs. It switches the policy orphan off: nothing would renew the pods' tokens.
+	Workload bool
+
 	// HideBlockerNames keeps the names of user resources out of status and Events,
 	// which people with no access to the ControlPlane may read.
 	HideBlockerNames bool

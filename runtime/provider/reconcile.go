@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -52,16 +53,18 @@ type pass struct {
 	tenant platform.Tenant
 	store  *inventory.Store
 
-	// config, record and cluster are nil if there is none, or until a step has looked.
-	config  api.Config
-	record  *inventory.Record
-	cluster *inventory.Cluster
-	policy  string
+	// config, record and the clients are nil if there is none, or until a step has looked.
+	config   api.Config
+	record   *inventory.Record
+	clusters inventory.Clusters
+	policy   string
 
 	// What status will show.
 	outcomes []inventory.Outcome
 	found    guard.Result
 	warnings []warning
+	// renewal is when the next token is due, if there are any.
+	renewal time.Time
 }
 
 type step func(context.Context) error
@@ -89,6 +92,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		memory:     r.tenants.resume(req.NamespacedName, obj.GetUID()),
 		tenant:     platform.Tenant{Platform: r.platform, Controller: r.tenantController, Key: req.NamespacedName},
 		store:      r.recordStore(req.NamespacedName),
+		clusters:   inventory.Clusters{Owner: inventory.Owner{Group: r.group, Key: req.NamespacedName}},
 	}
 
 	switch {

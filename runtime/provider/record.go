@@ -75,7 +75,7 @@ func (p *pass) survey(ctx context.Context) error {
 	if p.record.Started && !p.record.Lost {
 		return nil
 	}
-	marked, err := p.cluster.MarkedCRDs(ctx)
+	marked, err := p.clusters.MarkedCRDs(ctx)
 	for _, crd := range marked {
 		if !slices.ContainsFunc(p.record.Entries, func(e inventory.Entry) bool { return e.ID == crd.ID }) {
 			p.record.Entries = append(p.record.Entries, crd)

@@ -27,7 +27,7 @@ func (p *pass) removeRemainder(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := p.remove(ctx, p.record.Select(inventory.WaveBase), nil); err != nil {
+	if err := p.remove(ctx, p.record.Select(inventory.WaveNamespace, inventory.WaveBase), nil); err != nil {
 		return err
 	}
 	return runSteps(ctx, p.removeCRDs, p.reportLeftovers)
@@ -37,7 +37,7 @@ func (p *pass) removeCRDs(ctx context.Context) error {
 	crds := p.record.Select(inventory.WaveCRD)
 	if p.record.Forced || p.record.Unfenced {
 		// This only takes our mark off the shared ones.
-		_, err := p.cluster.Remove(ctx, crds, func(context.Context, inventory.Entry) error { return inventory.ErrSpare })
+		_, err := p.clusters.Remove(ctx, crds, func(context.Context, inventory.Entry) error { return inventory.ErrSpare })
 		return err
 	}
 	err := p.remove(ctx, crds, p.spareIfUsed)
@@ -59,7 +59,7 @@ func (p *pass) spareIfUsed(ctx context.Context, crd inventory.Entry) error {
 	case guard.Blocked:
 		return inventory.ErrSpare
 	}
-	if converts, _ := p.cluster.UsesConversionWebhook(ctx, crd); converts {
+	if converts, _ := p.clusters.UsesConversionWebhook(ctx, crd); converts {
 		return inventory.ErrSpare // The webhook went with the service, so the list may never work again.
 	}
 	return failing(api.ReasonCheckFailed, "%s", result.Message())
@@ -72,7 +72,7 @@ func (p *pass) finalizeExempt(ctx context.Context, crdName string) error {
 		return nil
 	}
 	crd := &apiextensionsv1.CustomResourceDefinition{}
-	if err := p.cluster.Client.Get(ctx, client.ObjectKey{Name: crdName}, crd); err != nil {
+	if err := p.clusters.ControlPlane.Get(ctx, client.ObjectKey{Name: crdName}, crd); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	version, _ := apihelpers.GetCRDStorageVersion(crd)
@@ -83,7 +83,7 @@ func (p *pass) finalizeExempt(ctx context.Context, crdName string) error {
 		}
 		selector, _ := metav1.LabelSelectorAsSelector(cmp.Or(exempt.Selector, &metav1.LabelSelector{}))
 		list := metadataListOf(kind)
-		if err := p.cluster.Client.List(ctx, list, client.MatchingLabelsSelector{Selector: selector}); err != nil && !meta.IsNoMatchError(err) {
+		if err := p.clusters.ControlPlane.List(ctx, list, client.MatchingLabelsSelector{Selector: selector}); err != nil && !meta.IsNoMatchError(err) {
 			return client.IgnoreNotFound(err)
 		}
 		for i := range list.Items {
@@ -91,7 +91,7 @@ func (p *pass) finalizeExempt(ctx context.Context, crdName string) error {
 			if obj.SetGroupVersionKind(kind); obj.DeletionTimestamp == nil {
 				continue
 			}
-			if err := patchMetadata(ctx, p.cluster.Client, obj, func() { obj.Finalizers = nil }); client.IgnoreNotFound(err) != nil {
+			if err := patchMetadata(ctx, p.clusters.ControlPlane, obj, func() { obj.Finalizers = nil }); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("removing the finalizers of the exempt %s %s: %w", kind.Kind, text.Name(obj.Namespace, obj.Name), err)
 			}
 		}

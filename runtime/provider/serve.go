@@ -57,7 +57,7 @@ func (p *pass) requireControlPlane(ctx context.Context) error {
 	}
 	if p.record != nil {
 		p.record.Stage = inventory.StageLeft
-		if err := p.release(ctx); err != nil {
+		if err := runSteps(ctx, p.connectToLeftWorkload, p.clearWorkload, p.release); err != nil {
 			return err
 		}
 		p.record = nil

@@ -44,7 +44,7 @@ func (p *pass) report(ctx context.Context, err error) (reconcile.Result, error) 
 	if lostRace(err) {
 		return p.requeue(ctx, waiting("", "%s", err))
 	}
-	h := asHalt(err, p.unexplained())
+	h := asHalt(p.keepTokensFresh(ctx, err), p.unexplained())
 	if p.deleted() && p.found.Verdict() == guard.Blocked {
 		p.tenants.watch(p.key, p.memory, p.found)
 	}
@@ -154,7 +154,7 @@ func (p *pass) resources() []api.Resource {
 	default:
 		for _, e := range p.record.Entries {
 			if _, observed := seen[e.ID]; observed || !p.behind(e.Wave) {
-				show(e.ID, e.Keep || e.Wave == inventory.WaveNamespace)
+				show(e.ID, e.Keep)
 			}
 		}
 	}
@@ -167,6 +167,9 @@ func (p *pass) requeue(ctx context.Context, h *halt) (reconcile.Result, error) {
 	poll := defaultPoll
 	if p.config != nil && p.config.GetConfigSpec().PollInterval != nil {
 		poll = max(p.config.GetConfigSpec().PollInterval.Duration, time.Second)
+	}
+	if !p.renewal.IsZero() {
+		poll = min(poll, max(time.Until(p.renewal), time.Second))
 	}
 	// The message is no part of this: one with a counter in it would never back off.
 	var state string

@@ -138,7 +138,7 @@ func (p *pass) prepareTeardown(ctx context.Context) error {
 // removeOwnResources removes the plan's custom resources while their controller
 // runs. Shared ones wait for the remainder: without our mark they would block.
 func (p *pass) removeOwnResources(ctx context.Context) error {
-	owned, err := p.cluster.Owned(ctx, p.record.Select(inventory.WaveCustom))
+	owned, err := p.clusters.Owned(ctx, p.record.Select(inventory.WaveCustom))
 	if err != nil {
 		return p.keepServing(ctx, err, exceptCustom)
 	}
@@ -202,7 +202,7 @@ func (p *pass) concludeTeardown(ctx context.Context) error {
 
 // remove halts until entries are gone.
 func (p *pass) remove(ctx context.Context, entries []inventory.Entry, gate inventory.Gate) error {
-	pending, err := p.cluster.Remove(ctx, entries, gate)
+	pending, err := p.clusters.Remove(ctx, entries, gate)
 	p.outcomes = append(pending, p.outcomes...)
 	switch {
 	case errors.As(err, new(*halt)) || lostRace(err):

@@ -19,9 +19,9 @@ import (
 // memory is what the process keeps about one tenant between passes. Losing it
 // costs time and nothing else. Only the tenant's current pass touches it.
 type memory struct {
-	uid        types.UID
-	connection *connection
-	stopWatch  context.CancelFunc
+	uid                    types.UID
+	controlPlane, workload connection
+	stopWatch              context.CancelFunc
 
 	// lastWait and delay make a wait that does not change back off.
 	lastWait string
@@ -32,7 +32,7 @@ type memory struct {
 	fenceTried, fenceProved, unreachable stopwatch
 }
 
-// connection reaches a ControlPlane for as long as its credentials last.
+// connection reaches a cluster for as long as its credentials last.
 type connection struct {
 	credentials platform.Credentials
 	config      *rest.Config
@@ -108,7 +108,7 @@ func (t *tenants) forget(key types.NamespacedName) {
 func (t *tenants) watch(key types.NamespacedName, m *memory, result guard.Result) {
 	ctx, cancel := context.WithCancel(t.ctx)
 	m.stopWatch = cancel
-	g := m.connection.guard
+	g := m.controlPlane.guard
 	t.watches.Go(func() {
 		defer cancel()
 		if err := g.Wait(ctx, result); ctx.Err() != nil {

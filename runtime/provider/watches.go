@@ -3,8 +3,10 @@ package provider
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -62,6 +64,16 @@ func (r *reconciler) watch(ctx context.Context, mgr manager.Manager, services ca
 	tenant := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, request client.Object) []reconcile.Request {
 		return find(ctx, client.MatchingFields{tenantIndex: request.GetNamespace()})
 	})
+	named := func(kind schema.GroupVersionKind) handler.EventHandler {
+		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
+			config := r.newConfig()
+			if obj.GetNamespace() != r.namespace || r.configs.Get(ctx, client.ObjectKey{Name: r.name}, config) != nil ||
+				!slices.Contains(r.references(config), reference{kind, obj.GetName()}) {
+				return nil
+			}
+			return find(ctx)
+		})
+	}
 	// A record whose service object has vanished is found through this alone.
 	recorded := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, record client.Object) []reconcile.Request {
 		if key, ok := r.recordOwner(record); ok {
@@ -76,6 +88,8 @@ func (r *reconciler) watch(ctx context.Context, mgr manager.Manager, services ca
 		Watches(r.newConfig(), everyone, builder.WithPredicates(updatesIf(configChanged))).
 		WatchesMetadata(metadataOf(platform.ClustersVersion.WithKind("ClusterRequest")), tenant).
 		WatchesMetadata(metadataOf(platform.ClustersVersion.WithKind("AccessRequest")), tenant).
+		WatchesMetadata(metadataOf(secretKind), named(secretKind), builder.WithPredicates(updatesIf(r.contentChanged))).
+		WatchesMetadata(metadataOf(configMapKind), named(configMapKind), builder.WithPredicates(updatesIf(r.contentChanged))).
 		WatchesMetadata(metadataOf(configMapKind), recorded, builder.WithPredicates(updatesIf(never))).
 		Complete(r)
 }
@@ -101,6 +115,12 @@ func configChanged(before, after client.Object) bool {
 	return before.GetGeneration() != after.GetGeneration() ||
 		len(before.GetFinalizers()) < len(after.GetFinalizers()) ||
 		operation(before) != operation(after)
+}
+
+// contentChanged has only metadata to go by: any update but one of our own hold
+// may have changed the data.
+func (r *reconciler) contentChanged(before, after client.Object) bool {
+	return before.GetResourceVersion() != after.GetResourceVersion() && r.holder().Dependents(before) == r.holder().Dependents(after)
 }
 
 func operation(obj client.Object) string { return obj.GetAnnotations()[api.OperationAnnotation] }

@@ -34,6 +34,9 @@ func (h Holds) Held(obj metav1.Object) bool {
 	return obj.GetLabels()[h.Group.InUse()] != "" || slices.Contains(obj.GetFinalizers(), h.Group.InUse())
 }
 
+// Dependents is the list that the hold on obj shows.
+func (h Holds) Dependents(obj metav1.Object) string { return obj.GetAnnotations()[h.dependentsKey()] }
+
 // Waived reports whether someone has released the hold on obj by hand.
 func (h Holds) Waived(obj metav1.Object) bool {
 	return obj.GetAnnotations()[h.Group.ReleaseHold()] == "true"

@@ -26,7 +26,7 @@ const createOnly = "1"
 
 // Obstacles returns the CRDs among objs that exist and may not be taken over. To
 // install around them would start a second controller for someone else's resources.
-func (c Cluster) Obstacles(ctx context.Context, objs []Object) ([]Outcome, error) {
+func (c Clusters) Obstacles(ctx context.Context, objs []Object) ([]Outcome, error) {
 	var obstacles []Outcome
 	for _, obj := range objs {
 		if obj.Wave != WaveCRD {
@@ -47,7 +47,7 @@ func (c Cluster) Obstacles(ctx context.Context, objs []Object) ([]Outcome, error
 // and notes their fingerprints there. It writes only what is missing, changed in
 // the plan, or changed in the cluster. A fault of one object is its outcome; the
 // error is for a cluster that cannot be read.
-func (c Cluster) Apply(ctx context.Context, record *Record, objs []Object) ([]Outcome, error) {
+func (c Clusters) Apply(ctx context.Context, record *Record, objs []Object) ([]Outcome, error) {
 	entries := make(map[ID]*Entry, len(record.Entries))
 	for i := range record.Entries {
 		entries[record.Entries[i].ID] = &record.Entries[i]
@@ -63,7 +63,7 @@ func (c Cluster) Apply(ctx context.Context, record *Record, objs []Object) ([]Ou
 	return outcomes, nil
 }
 
-func (c Cluster) apply(ctx context.Context, obj Object, entry *Entry) (Outcome, error) {
+func (c Clusters) apply(ctx context.Context, obj Object, entry *Entry) (Outcome, error) {
 	outcome := func(phase api.ResourcePhase, message string) (Outcome, error) {
 		return Outcome{ID: obj.ID, Phase: phase, Message: message, Unapplied: phase != api.ResourceReady}, nil
 	}
@@ -80,10 +80,10 @@ func (c Cluster) apply(ctx context.Context, obj Object, entry *Entry) (Outcome, 
 	}
 
 	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(obj.content.GroupVersionKind())
-	switch err := c.Client.Get(ctx, client.ObjectKeyFromObject(obj.content), live); {
+	live.SetGroupVersionKind(obj.Content.GroupVersionKind())
+	switch err := c.at(obj.ID).Get(ctx, client.ObjectKeyFromObject(obj.Content), live); {
 	case meta.IsNoMatchError(err):
-		return outcome(api.ResourceProgressing, fmt.Sprintf("the cluster does not serve this kind in %s", obj.content.GetAPIVersion()))
+		return outcome(api.ResourceProgressing, fmt.Sprintf("the cluster does not serve this kind in %s", obj.Content.GetAPIVersion()))
 	case apierrors.IsNotFound(err):
 		live.SetResourceVersion(createOnly)
 	case err != nil && obj.Wave == WaveCustom:
@@ -92,7 +92,7 @@ func (c Cluster) apply(ctx context.Context, obj Object, entry *Entry) (Outcome, 
 		return Outcome{}, fmt.Errorf("reading %s: %w", obj.ID, err)
 	case live.GetDeletionTimestamp() != nil:
 		return outcome(api.ResourceProgressing, "is being deleted, and will be made again once it is gone")
-	case obj.Wave == WaveNamespace && !c.Owner.marked(live) && !obj.adopt:
+	case obj.Wave == WaveNamespace && obj.Location == api.LocationControlPlane && !c.Owner.Marked(live) && !obj.Adopt:
 		return outcome(api.ResourceReady, "")
 	case c.objection(obj, live) != "":
 		return outcome(api.ResourceConflict, c.objection(obj, live))
@@ -108,7 +108,7 @@ func (c Cluster) apply(ctx context.Context, obj Object, entry *Entry) (Outcome, 
 		case apierrors.IsNotFound(err):
 			return outcome(api.ResourceProgressing, text.Cause(err)) // Its CRD or namespace is not there yet.
 		case err != nil:
-			return outcome(api.ResourceFailed, text.Cause(err))
+			return outcome(api.ResourceFailed, refusal(obj, err))
 		}
 		entry.Fingerprint = c.fingerprint(obj, live)
 	}
@@ -117,14 +117,37 @@ func (c Cluster) apply(ctx context.Context, obj Object, entry *Entry) (Outcome, 
 	return Outcome{ID: obj.ID, Phase: phase, Message: message}, nil
 }
 
+func refusal(obj Object, err error) string {
+	if obj.GroupKind().String() == "Secret" {
+		return SecretRefusal(err)
+	}
+	return text.Cause(err)
+}
+
+// SecretRefusal is the text of a failed write of a Secret. What a server or a webhook
+// says may quote the content, so only the kind of failure and the fields are told.
+func SecretRefusal(err error) string {
+	var failure apierrors.APIStatus
+	if !errors.As(err, &failure) {
+		return text.Cause(err)
+	}
+	message := fmt.Sprintf("refused with status %d", failure.Status().Code)
+	if details := failure.Status().Details; details != nil {
+		for _, cause := range details.Causes {
+			message += fmt.Sprintf(", %s %s", cause.Type, cause.Field)
+		}
+	}
+	return message
+}
+
 // objection says why an existing object may not be written, if it may not.
-func (c Cluster) objection(obj Object, live metav1.Object) string {
+func (c Clusters) objection(obj Object, live metav1.Object) string {
 	switch mark := live.GetAnnotations()[c.Owner.markKey()]; {
-	case c.Owner.marked(live):
+	case c.Owner.Marked(live):
 		return ""
 	case mark != "":
 		return "belongs to the service object " + strings.TrimPrefix(mark, markFormat)
-	case c.Owner.shared(live) || obj.adopt:
+	case c.Owner.shared(live) || obj.Adopt:
 		return ""
 	default:
 		return fmt.Sprintf("exists and was not made by this provider; remove it, or hand it over with the annotation %s=%s", c.Owner.markKey(), c.Owner.markValue())
@@ -133,16 +156,16 @@ func (c Cluster) objection(obj Object, live metav1.Object) string {
 
 // write applies obj if the live object is still the one that was judged. It takes
 // fields back from anyone but another provider, who would take them back in turn.
-func (c Cluster) write(ctx context.Context, obj Object, live metav1.Object) (*unstructured.Unstructured, error) {
-	content := obj.content.DeepCopy()
+func (c Clusters) write(ctx context.Context, obj Object, live metav1.Object) (*unstructured.Unstructured, error) {
+	content := obj.Content.DeepCopy()
 	content.SetResourceVersion(live.GetResourceVersion())
 	config, owner := client.ApplyConfigurationFromUnstructured(content), client.FieldOwner(c.Owner.manager())
 	if c.Owner.shared(live) {
-		if err := c.Client.Apply(ctx, config, owner); !apierrors.IsConflict(err) || len(providerConflicts(err)) > 0 {
+		if err := c.at(obj.ID).Apply(ctx, config, owner); !apierrors.IsConflict(err) || len(providerConflicts(err)) > 0 {
 			return content, err
 		}
 	}
-	return content, c.Client.Apply(ctx, config, owner, client.ForceOwnership)
+	return content, c.at(obj.ID).Apply(ctx, config, owner, client.ForceOwnership)
 }
 
 // providerConflicts returns the fields that an apply lost to another spr provider.
@@ -164,7 +187,7 @@ func providerConflicts(err error) []string {
 // fingerprint changes when the wish does, or the live object drifts from it.
 // Whoever changes or removes one of our fields takes it out of our field set, so
 // that set shows drift without a comparison of values that the server has defaulted.
-func (c Cluster) fingerprint(obj Object, live metav1.Object) string {
+func (c Clusters) fingerprint(obj Object, live metav1.Object) string {
 	var fields *metav1.FieldsV1
 	for _, entry := range live.GetManagedFields() {
 		if entry.Manager == c.Owner.manager() && entry.Operation == metav1.ManagedFieldsOperationApply {
@@ -177,7 +200,7 @@ func (c Cluster) fingerprint(obj Object, live metav1.Object) string {
 	_ = json.Unmarshal(raw, &ordered)
 
 	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode([]any{live.GetUID(), obj.content.Object, ordered}) // All of it came from JSON.
+	_ = json.NewEncoder(hash).Encode([]any{live.GetUID(), obj.Content.Object, ordered}) // All of it came from JSON.
 	return fmt.Sprintf("%.12x", hash.Sum(nil))
 }
 

@@ -39,7 +39,8 @@ func (o Owner) manager() string {
 	return name[:min(len(name), 128)]
 }
 
-func (o Owner) marked(obj metav1.Object) bool {
+// Marked reports whether obj carries our mark.
+func (o Owner) Marked(obj metav1.Object) bool {
 	return obj.GetAnnotations()[o.markKey()] == o.markValue()
 }
 
@@ -53,24 +54,31 @@ func (o Owner) shared(obj metav1.Object) bool {
 	return false
 }
 
-// Cluster is one owner's view of one cluster. The client must read live, and its
-// RESTMapper must be fresh: a stale one would take a moved kind for a missing one.
-type Cluster struct {
-	Client   client.Client
-	Location api.Location
-	Owner    Owner
+// Clusters is one owner's view of the clusters that a service is on. The clients
+// must read live, and their RESTMappers must be fresh: a stale one would take a
+// moved kind for a missing one. A client may be nil if no entry is on its cluster.
+type Clusters struct {
+	ControlPlane, Workload client.Client
+	Owner                  Owner
+}
+
+func (c Clusters) at(id ID) client.Client {
+	if id.Location == api.LocationWorkload {
+		return c.Workload
+	}
+	return c.ControlPlane
 }
 
 // metadata reads the metadata of a recorded object, or returns nil if it is gone.
-func (c Cluster) metadata(ctx context.Context, e Entry) (*metav1.PartialObjectMetadata, error) {
-	mapping, err := c.Client.RESTMapper().RESTMapping(e.GroupKind(), e.Version)
+func (c Clusters) metadata(ctx context.Context, e Entry) (*metav1.PartialObjectMetadata, error) {
+	mapping, err := c.at(e.ID).RESTMapper().RESTMapping(e.GroupKind(), e.Version)
 	if meta.IsNoMatchError(err) {
-		mapping, err = c.Client.RESTMapper().RESTMapping(e.GroupKind())
+		mapping, err = c.at(e.ID).RESTMapper().RESTMapping(e.GroupKind())
 	}
 	live := &metav1.PartialObjectMetadata{}
 	if err == nil {
 		live.SetGroupVersionKind(mapping.GroupVersionKind)
-		err = c.Client.Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: e.Name}, live)
+		err = c.at(e.ID).Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: e.Name}, live)
 	}
 	switch {
 	case meta.IsNoMatchError(err), apierrors.IsNotFound(err):
@@ -91,14 +99,14 @@ type Owned struct {
 }
 
 // Owned returns those of entries that exist and carry our mark.
-func (c Cluster) Owned(ctx context.Context, entries []Entry) ([]Owned, error) {
+func (c Clusters) Owned(ctx context.Context, entries []Entry) ([]Owned, error) {
 	var owned []Owned
 	for _, e := range entries {
 		live, err := c.metadata(ctx, e)
 		if err != nil {
 			return nil, err
 		}
-		if live != nil && c.Owner.marked(live) {
+		if live != nil && c.Owner.Marked(live) {
 			owned = append(owned, Owned{e, live.UID, c.Owner.shared(live)})
 		}
 	}
@@ -106,7 +114,7 @@ func (c Cluster) Owned(ctx context.Context, entries []Entry) ([]Owned, error) {
 }
 
 // Existing returns those of entries that exist, whoever owns them.
-func (c Cluster) Existing(ctx context.Context, entries []Entry) ([]Entry, error) {
+func (c Clusters) Existing(ctx context.Context, entries []Entry) ([]Entry, error) {
 	var existing []Entry
 	for _, e := range entries {
 		live, err := c.metadata(ctx, e)
@@ -122,16 +130,16 @@ func (c Cluster) Existing(ctx context.Context, entries []Entry) ([]Entry, error)
 
 // MarkedCRDs finds the CRDs that carry our mark, with no help from a record. They
 // include those that an upgrade dropped, which no plan would name.
-func (c Cluster) MarkedCRDs(ctx context.Context) ([]Entry, error) {
+func (c Clusters) MarkedCRDs(ctx context.Context) ([]Entry, error) {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(schema.GroupVersionKind{Group: crdKind.Group, Version: "v1", Kind: crdKind.Kind + "List"})
-	if err := c.Client.List(ctx, list); err != nil {
+	if err := c.ControlPlane.List(ctx, list); err != nil {
 		return nil, fmt.Errorf("listing CRDs: %w", err)
 	}
 	var entries []Entry
 	for i := range list.Items {
-		if crd := &list.Items[i]; c.Owner.marked(crd) {
-			id := ID{Location: c.Location, Group: crdKind.Group, Kind: crdKind.Kind, Name: crd.Name}
+		if crd := &list.Items[i]; c.Owner.Marked(crd) {
+			id := ID{Location: api.LocationControlPlane, Group: crdKind.Group, Kind: crdKind.Kind, Name: crd.Name}
 			entries = append(entries, Entry{ID: id, Version: "v1", Wave: WaveCRD})
 		}
 	}
@@ -139,9 +147,9 @@ func (c Cluster) MarkedCRDs(ctx context.Context) ([]Entry, error) {
 }
 
 // UsesConversionWebhook reports whether the recorded CRD needs a webhook to be read.
-func (c Cluster) UsesConversionWebhook(ctx context.Context, e Entry) (bool, error) {
+func (c Clusters) UsesConversionWebhook(ctx context.Context, e Entry) (bool, error) {
 	crd := &apiextensionsv1.CustomResourceDefinition{}
-	if err := c.Client.Get(ctx, client.ObjectKey{Name: e.Name}, crd); client.IgnoreNotFound(err) != nil {
+	if err := c.at(e.ID).Get(ctx, client.ObjectKey{Name: e.Name}, crd); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading %s: %w", e, err)
 	}
 	return crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter, nil

@@ -31,6 +31,9 @@ type Entry struct {
 	Keep bool `json:"keep,omitempty"`
 	// Dropped is set for an object that the plan no longer has.
 	Dropped bool `json:"dropped,omitempty"`
+	// TokenFor is set for a Secret that holds the token of a ServiceAccount in the
+	// ControlPlane, as "namespace/name".
+	TokenFor string `json:"tokenFor,omitempty"`
 	// Fingerprint is that of the last apply.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Established is set for a CRD that was ready with this fingerprint.

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"reflect"
@@ -12,10 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/spr/spr/runtime/api"
 
 	"github.com/spr/spr/runtime/manifest"
 )
@@ -25,53 +26,116 @@ type Wish struct {
 	Object client.Object
 	// Namespace is for a namespaced object that names none.
 	Namespace string
-	Keep      bool
-	Adopt     bool
+	Options
 }
 
-// Object is a wish that is ready to be applied.
+// Options say how an object is treated.
+type Options struct {
+	Keep, Adopt bool
+	// Relocate is set for an object of a service whose pods run on the workload cluster.
+	Relocate bool
+}
+
+// Object is a wish with a place.
 type Object struct {
 	Entry
-	adopt   bool
-	content *unstructured.Unstructured
+	Adopt, Relocate bool
+	Content         *unstructured.Unstructured
+}
+
+// NewObject returns the object for content, in the namespace that content names.
+func NewObject(location api.Location, content *unstructured.Unstructured) Object {
+	gvk := content.GroupVersionKind()
+	id := ID{Location: location, Group: gvk.Group, Kind: gvk.Kind, Namespace: content.GetNamespace(), Name: content.GetName()}
+	return Object{Entry: Entry{ID: id, Version: gvk.Version, Wave: waveOf(gvk.GroupKind())}, Content: content}
+}
+
+// NewNamespace returns the object for a plain namespace.
+func NewNamespace(location api.Location, name string) Object {
+	content := &unstructured.Unstructured{}
+	content.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(namespaceKind.Kind))
+	content.SetName(name)
+	return NewObject(location, content)
 }
 
 // InvalidError is a mistake in the plan, which no retry will mend.
-type InvalidError struct{ error }
+type InvalidError struct{ Err error }
 
-// Prepare turns wishes into objects in the order in which they are applied. It
-// adds the namespaces that they need, and does not change the wishes.
-func (c Cluster) Prepare(wishes []Wish) ([]Object, error) {
+func (e InvalidError) Error() string { return e.Err.Error() }
+
+// Resolve copies wishes into objects for the ControlPlane, each in its namespace.
+// With no mapper it goes by what it knows of Kubernetes' own kinds.
+func Resolve(wishes []Wish, scheme *runtime.Scheme, mapper meta.RESTMapper) ([]Object, error) {
 	if len(wishes) > manifest.MaxObjects {
 		return nil, InvalidError{fmt.Errorf("it has %d objects, and the limit is %d", len(wishes), manifest.MaxObjects)}
 	}
 	objs := make([]Object, len(wishes))
 	for i, wish := range wishes {
-		var err error
-		if objs[i], err = c.convert(wish); err != nil {
+		content, err := Convert(wish.Object, scheme)
+		if err != nil {
 			return nil, InvalidError{err}
 		}
+		leaveToCluster(content)
+		objs[i] = NewObject(api.LocationControlPlane, content)
+		policy := strings.TrimSpace(content.GetAnnotations()["helm.sh/resource-policy"])
+		objs[i].Keep, objs[i].Adopt, objs[i].Relocate = wish.Keep || strings.EqualFold(policy, "keep"), wish.Adopt, wish.Relocate
 	}
-
-	planned := plannedScopes(objs)
-	seen := map[ID]bool{}
+	scopes := scopes{planned: plannedScopes(objs), mapper: mapper}
 	for i := range objs {
-		obj := &objs[i]
-		if err := c.place(obj, wishes[i].Namespace, planned); err != nil {
+		if err := scopes.place(&objs[i], wishes[i].Namespace); err != nil {
 			return nil, err
 		}
+	}
+	return objs, nil
+}
+
+// Convert returns a copy of obj that names its kind.
+func Convert(obj client.Object, scheme *runtime.Scheme) (*unstructured.Unstructured, error) {
+	if obj == nil || reflect.ValueOf(obj).IsNil() {
+		return nil, errors.New("it has a nil object")
+	}
+	gvk, err := apiutil.GVKForObject(obj, scheme)
+	if err != nil {
+		return nil, err
+	}
+	if obj.GetName() == "" {
+		return nil, fmt.Errorf("it has a %s with no name", gvk.Kind)
+	}
+	// The way through JSON copies, and accepts a hand-written int.
+	data, err := json.Marshal(obj)
+	content := &unstructured.Unstructured{}
+	if err == nil {
+		err = json.Unmarshal(data, &content.Object)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %s: %w", gvk.Kind, obj.GetName(), err)
+	}
+	content.SetGroupVersionKind(gvk)
+	return content, nil
+}
+
+// Prepare adds the namespaces that objs need, marks them all, and puts them in the
+// order in which they are applied.
+func (o Owner) Prepare(objs []Object) ([]Object, error) {
+	seen, holdsKept := map[ID]bool{}, map[ID]bool{}
+	for _, obj := range objs {
 		if seen[obj.ID] {
 			return nil, InvalidError{fmt.Errorf("it has %s twice", obj.ID)}
 		}
 		seen[obj.ID] = true
 	}
 	for _, obj := range objs {
-		if id := (ID{Location: c.Location, Kind: namespaceKind.Kind, Name: obj.Namespace}); id.Name != "" && !seen[id] {
+		id := ID{Location: obj.Location, Kind: namespaceKind.Kind, Name: obj.Namespace}
+		if holdsKept[id] = holdsKept[id] || obj.Keep; id.Name != "" && !seen[id] {
 			seen[id] = true
-			content := &unstructured.Unstructured{}
-			content.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(id.Kind))
-			content.SetName(id.Name)
-			objs = append(objs, c.object(content))
+			objs = append(objs, NewNamespace(id.Location, id.Name))
+		}
+	}
+	for i := range objs {
+		obj := &objs[i]
+		if o.mark(obj.Content); obj.Wave == WaveNamespace {
+			// A tenant may keep anything in a namespace of their own cluster.
+			obj.Keep = obj.Location == api.LocationControlPlane || holdsKept[obj.ID]
 		}
 	}
 	slices.SortStableFunc(objs, func(a, b Object) int {
@@ -80,135 +144,13 @@ func (c Cluster) Prepare(wishes []Wish) ([]Object, error) {
 	return objs, nil
 }
 
-func (c Cluster) convert(wish Wish) (Object, error) {
-	if wish.Object == nil || reflect.ValueOf(wish.Object).IsNil() {
-		return Object{}, errors.New("it has a nil object")
-	}
-	gvk, err := apiutil.GVKForObject(wish.Object, c.Client.Scheme())
-	if err != nil {
-		return Object{}, err
-	}
-	if wish.Object.GetName() == "" {
-		return Object{}, fmt.Errorf("it has a %s with no name", gvk.Kind)
-	}
-	// The way through JSON copies, and accepts a hand-written int.
-	data, err := json.Marshal(wish.Object)
-	content := &unstructured.Unstructured{}
-	if err == nil {
-		err = json.Unmarshal(data, &content.Object)
-	}
-	if err != nil {
-		return Object{}, fmt.Errorf("%s %s: %w", gvk.Kind, wish.Object.GetName(), err)
-	}
-	content.SetGroupVersionKind(gvk)
-	leaveToCluster(content)
-
-	obj := c.object(content)
-	obj.Keep, obj.adopt = wish.Keep, wish.Adopt
-	return obj, nil
-}
-
-// object marks content as ours.
-func (c Cluster) object(content *unstructured.Unstructured) Object {
-	annotations := map[string]string{}
+func (o Owner) mark(content *unstructured.Unstructured) {
+	annotations := map[string]string{o.markKey(): o.markValue()}
 	for key, value := range content.GetAnnotations() {
 		// Manifests exported from a cluster carry marks, which are not theirs to give.
 		if !strings.HasSuffix(key, markSuffix) {
 			annotations[key] = value
 		}
 	}
-	annotations[c.Owner.markKey()] = c.Owner.markValue()
 	content.SetAnnotations(annotations)
-
-	gvk := content.GroupVersionKind()
-	id := ID{Location: c.Location, Group: gvk.Group, Kind: gvk.Kind, Name: content.GetName()}
-	return Object{Entry: Entry{ID: id, Version: gvk.Version, Wave: waveOf(gvk.GroupKind())}, content: content}
-}
-
-// plannedScopes says which of the kinds that the plan itself defines are namespaced.
-func plannedScopes(objs []Object) map[schema.GroupKind]bool {
-	namespaced := map[schema.GroupKind]bool{}
-	for _, obj := range objs {
-		if obj.Wave == WaveCRD {
-			group, _, _ := unstructured.NestedString(obj.content.Object, "spec", "group")
-			kind, _, _ := unstructured.NestedString(obj.content.Object, "spec", "names", "kind")
-			scope, _, _ := unstructured.NestedString(obj.content.Object, "spec", "scope")
-			namespaced[schema.GroupKind{Group: group, Kind: kind}] = scope == "Namespaced"
-		}
-	}
-	return namespaced
-}
-
-// place gives a namespaced object a namespace, and takes it from any other.
-func (c Cluster) place(obj *Object, fallback string, planned map[schema.GroupKind]bool) error {
-	namespaced, known := planned[obj.GroupKind()]
-	if !known {
-		mapping, err := c.Client.RESTMapper().RESTMapping(obj.GroupKind())
-		if err != nil && !meta.IsNoMatchError(err) {
-			return fmt.Errorf("looking up the kind of %s: %w", obj.ID, err)
-		}
-		// A kind that is not served yet is placed anew on each pass until it is.
-		namespaced = err == nil && mapping.Scope.Name() == meta.RESTScopeNameNamespace ||
-			err != nil && obj.content.GetNamespace() != ""
-	}
-	if namespaced {
-		if obj.Namespace = cmp.Or(obj.content.GetNamespace(), fallback); obj.Namespace == "" {
-			return InvalidError{fmt.Errorf("%s has no namespace, and the plan gives no default", obj.ID)}
-		}
-	}
-	obj.content.SetNamespace(obj.Namespace)
-	return nil
-}
-
-// leaveToCluster removes the fields that the cluster fills in. To apply them
-// would undo its work on every pass.
-func leaveToCluster(obj *unstructured.Unstructured) {
-	delete(obj.Object, "status")
-	for _, field := range []string{"creationTimestamp", "generation", "managedFields", "ownerReferences", "resourceVersion", "selfLink", "uid"} {
-		unstructured.RemoveNestedField(obj.Object, "metadata", field)
-	}
-	switch obj.GroupVersionKind().GroupKind().String() {
-	case "ClusterRole.rbac.authorization.k8s.io":
-		if obj.Object["aggregationRule"] != nil {
-			delete(obj.Object, "rules")
-		}
-	case crdKind.String():
-		dropEmptyCABundle(obj.Object, "spec", "conversion", "webhook", "clientConfig", "caBundle")
-	case "APIService.apiregistration.k8s.io":
-		dropEmptyCABundle(obj.Object, "spec", "caBundle")
-	case "MutatingWebhookConfiguration.admissionregistration.k8s.io", "ValidatingWebhookConfiguration.admissionregistration.k8s.io":
-		webhooks, _ := obj.Object["webhooks"].([]any)
-		for _, webhook := range webhooks {
-			if fields, ok := webhook.(map[string]any); ok {
-				dropEmptyCABundle(fields, "clientConfig", "caBundle")
-			}
-		}
-	case "Secret":
-		foldStringData(obj)
-	}
-}
-
-func dropEmptyCABundle(fields map[string]any, path ...string) {
-	// "Cg==" is a newline: the placeholder that Kubebuilder projects ship.
-	if value, _, _ := unstructured.NestedFieldNoCopy(fields, path...); value == nil || value == "" || value == "Cg==" {
-		unstructured.RemoveNestedField(fields, path...)
-	}
-}
-
-// foldStringData moves stringData to data. The server does the same, but without
-// tracking who owns the result, so that drift there would go unseen.
-func foldStringData(secret *unstructured.Unstructured) {
-	plain, _, err := unstructured.NestedStringMap(secret.Object, "stringData")
-	if err != nil || len(plain) == 0 {
-		return // The server will say what is wrong with it.
-	}
-	data, ok := secret.Object["data"].(map[string]any)
-	if !ok {
-		data = map[string]any{}
-	}
-	for key, value := range plain {
-		data[key] = base64.StdEncoding.EncodeToString([]byte(value))
-	}
-	secret.Object["data"] = data
-	delete(secret.Object, "stringData")
 }

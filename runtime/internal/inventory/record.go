@@ -73,6 +73,8 @@ func (r *Record) Announce(wanted []Object) {
 	for _, obj := range wanted {
 		e := obj.Entry
 		e.Fingerprint, e.Established = known[e.ID].Fingerprint, known[e.ID].Established
+		// What was once kept in a namespace may still be there.
+		e.Keep = e.Keep || e.Wave == WaveNamespace && known[e.ID].Keep
 		entries = append(entries, e)
 		delete(known, e.ID)
 	}

@@ -23,18 +23,18 @@ var ErrSpare = errors.New("the object is spared")
 
 // Remove gives up entries, last first, and returns those that are still on their
 // way out. Only an object that carries our mark and no other is deleted. From a
-// shared one we withdraw; namespaces and kept objects stay. gate may be nil.
-func (c Cluster) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Outcome, error) {
+// shared one we withdraw; kept objects stay. A namespace is not awaited. gate may be nil.
+func (c Clusters) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Outcome, error) {
 	var pending []Outcome
 	for _, e := range slices.Backward(entries) {
-		if e.Wave == WaveNamespace || e.Keep {
+		if e.Keep {
 			continue
 		}
 		wait, err := c.remove(ctx, e, gate)
 		if err != nil {
 			return pending, err
 		}
-		if wait != "" {
+		if wait != "" && e.Wave != WaveNamespace {
 			pending = append(pending, Outcome{ID: e.ID, Phase: api.ResourceTerminating, Message: wait})
 		}
 	}
@@ -42,12 +42,12 @@ func (c Cluster) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Outc
 }
 
 // remove returns what the object still waits for, if anything.
-func (c Cluster) remove(ctx context.Context, e Entry, gate Gate) (string, error) {
+func (c Clusters) remove(ctx context.Context, e Entry, gate Gate) (string, error) {
 	const attempts = 3
 	for attempt := 0; ; attempt++ {
 		live, err := c.metadata(ctx, e)
 		switch {
-		case err != nil || live == nil || !c.Owner.marked(live):
+		case err != nil || live == nil || !c.Owner.Marked(live):
 			return "", err
 		case live.DeletionTimestamp != nil && len(live.Finalizers) > 0:
 			return "waits for " + strings.Join(live.Finalizers, " "), nil
@@ -56,7 +56,7 @@ func (c Cluster) remove(ctx context.Context, e Entry, gate Gate) (string, error)
 		case attempt == attempts:
 			return "keeps changing", nil
 		case c.Owner.shared(live):
-			err = c.withdraw(ctx, live)
+			err = c.withdraw(ctx, e, live)
 		default:
 			if gate != nil {
 				if err := gate(ctx, e); errors.Is(err, ErrSpare) {
@@ -74,31 +74,31 @@ func (c Cluster) remove(ctx context.Context, e Entry, gate Gate) (string, error)
 }
 
 // delete fails if the object has changed, since it may have gained another owner.
-func (c Cluster) delete(ctx context.Context, e Entry, live *metav1.PartialObjectMetadata) error {
+func (c Clusters) delete(ctx context.Context, e Entry, live *metav1.PartialObjectMetadata) error {
 	propagation := metav1.DeletePropagationBackground
 	if e.Wave == WaveWorkload {
 		// The workload then outlasts its pods, which need their roles until they stop.
 		propagation = metav1.DeletePropagationForeground
 	}
-	return c.Client.Delete(ctx, live, client.PropagationPolicy(propagation),
+	return c.at(e.ID).Delete(ctx, live, client.PropagationPolicy(propagation),
 		client.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion})
 }
 
 // withdraw drops our mark and our claim on the fields, and leaves their values.
 // Of two owners that leave at once, the lock makes one see that it is the last.
-func (c Cluster) withdraw(ctx context.Context, live *metav1.PartialObjectMetadata) error {
+func (c Clusters) withdraw(ctx context.Context, e Entry, live *metav1.PartialObjectMetadata) error {
 	patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	delete(live.Annotations, c.Owner.markKey())
 	live.ManagedFields = slices.DeleteFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == c.Owner.manager()
 	})
-	return c.Client.Patch(ctx, live, patch)
+	return c.at(e.ID).Patch(ctx, live, patch)
 }
 
 // Prune removes what the plan has dropped, and forgets it once it is gone. Each wave
 // waits for the last, so that a custom resource goes while its controller runs. A
 // dropped CRD stays in the cluster and on record, where it goes on guarding.
-func (c Cluster) Prune(ctx context.Context, record *Record) ([]Outcome, error) {
+func (c Clusters) Prune(ctx context.Context, record *Record) ([]Outcome, error) {
 	var outcomes []Outcome
 	for _, wave := range slices.Backward(applyOrder) {
 		dropped := slices.DeleteFunc(record.Select(wave), func(e Entry) bool { return !e.Dropped })
@@ -121,7 +121,7 @@ func (c Cluster) Prune(ctx context.Context, record *Record) ([]Outcome, error) {
 	return outcomes, nil
 }
 
-func (c Cluster) retain(ctx context.Context, crds []Entry) ([]Outcome, error) {
+func (c Clusters) retain(ctx context.Context, crds []Entry) ([]Outcome, error) {
 	existing, err := c.Existing(ctx, crds)
 	outcomes := make([]Outcome, len(existing))
 	for i, e := range existing {

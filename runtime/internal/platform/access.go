@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/transport"
@@ -41,6 +43,7 @@ type Platform struct {
 type Credentials struct {
 	kubeconfig string
 	server     string
+	cluster    Reference
 }
 
 // RESTConfig turns credentials into a config that leaves throttling to the server.
@@ -66,6 +69,29 @@ func (p Platform) transport(c Credentials) (http.RoundTripper, *rest.Config, err
 	}
 	rt, err := rest.TransportFor(cfg)
 	return rt, cfg, err
+}
+
+// cluster requests a cluster, and returns nil once one is assigned.
+func (p Platform) cluster(ctx context.Context, meta metav1.ObjectMeta, purpose string) error {
+	key, request := client.ObjectKey{Namespace: meta.Namespace, Name: meta.Name}, &ClusterRequest{}
+	err := p.Client.Get(ctx, key, request)
+	if apierrors.IsNotFound(err) {
+		request = &ClusterRequest{ObjectMeta: meta, Spec: ClusterRequestSpec{Purpose: purpose}}
+		err = p.Client.Create(ctx, request)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("ClusterRequest %s: %w", key, err)
+	case !hasLabels(request, meta.Labels):
+		return fmt.Errorf("ClusterRequest %s: its labels say that it belongs to another controller", key)
+	case request.DeletionTimestamp != nil:
+		return cmp.Or(p.dropFinalizer(ctx, request), fmt.Errorf("%w to remove the old ClusterRequest %s", ErrPending, key))
+	case request.Status.Phase == Denied:
+		return fmt.Errorf("ClusterRequest %s: the platform denied it", key)
+	case request.Status.Phase != Granted:
+		return fmt.Errorf("%w to grant ClusterRequest %s", ErrPending, key)
+	}
+	return nil
 }
 
 // access brings an AccessRequest to the wanted state and returns what it grants.
@@ -122,6 +148,9 @@ func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials,
 		return failed(err)
 	}
 	credentials := Credentials{kubeconfig: string(secret.Data["kubeconfig"])}
+	if request.Spec.ClusterRef != nil {
+		credentials.cluster = *request.Spec.ClusterRef
+	}
 	if p.LocalAccess {
 		credentials.server = request.Annotations[localAccessAnnotation]
 	}
@@ -141,11 +170,11 @@ func (p Platform) align(ctx context.Context, request, want *AccessRequest) error
 	return p.Client.Patch(ctx, request, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
-func (p Platform) dropFinalizer(ctx context.Context, request *AccessRequest) error {
-	if !slices.Contains(request.Finalizers, AccessFinalizer) {
+func (p Platform) dropFinalizer(ctx context.Context, request client.Object) error {
+	if !slices.Contains(request.GetFinalizers(), AccessFinalizer) {
 		return nil
 	}
-	patch := client.MergeFromWithOptions(request.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	patch := client.MergeFromWithOptions(request.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
 	controllerutil.RemoveFinalizer(request, AccessFinalizer)
 	return client.IgnoreNotFound(p.Client.Patch(ctx, request, patch))
 }

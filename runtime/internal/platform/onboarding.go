@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
@@ -73,23 +72,11 @@ func (o Onboarding) credentials(ctx context.Context) (Credentials, error) {
 		Name:      RequestName(o.Controller, "onboarding-"+o.Command, ""),
 		Labels:    map[string]string{ManagedByLabel: ManagedBy(o.Controller)},
 	}
-	key := client.ObjectKey{Namespace: meta.Namespace, Name: meta.Name}
-	cluster := &ClusterRequest{}
-	err := o.Client.Get(ctx, key, cluster)
-	if apierrors.IsNotFound(err) {
-		cluster = &ClusterRequest{ObjectMeta: *meta.DeepCopy(), Spec: ClusterRequestSpec{Purpose: "onboarding"}}
-		err = o.Client.Create(ctx, cluster)
-	}
-	switch {
-	case err != nil:
-		return Credentials{}, fmt.Errorf("ClusterRequest %s: %w", key, err)
-	case cluster.Status.Phase == Denied:
-		return Credentials{}, fmt.Errorf("ClusterRequest %s: the platform denied it", key)
-	case cluster.Status.Phase != Granted:
-		return Credentials{}, fmt.Errorf("%w to grant ClusterRequest %s", ErrPending, key)
+	if err := o.cluster(ctx, *meta.DeepCopy(), "onboarding"); err != nil {
+		return Credentials{}, err
 	}
 	return o.access(ctx, &AccessRequest{ObjectMeta: meta, Spec: AccessRequestSpec{
-		RequestRef: &Reference{Namespace: key.Namespace, Name: key.Name},
+		RequestRef: &Reference{Namespace: meta.Namespace, Name: meta.Name},
 		Token:      &Token{Permissions: []Permission{{Rules: o.Rules}}},
 	}})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,73 +35,97 @@ func (t Tenant) HasCluster(ctx context.Context) (bool, error) {
 	return err == nil && request.DeletionTimestamp == nil, nil
 }
 
-// Access requests access to the ControlPlane, anew if it was lost, and returns
-// the current credentials. Until there are some, the error wraps ErrPending.
-func (t Tenant) Access(ctx context.Context) (Credentials, error) {
-	return t.access(ctx, t.request())
+// Role is one of the clusters that a provider uses for a tenant.
+type Role struct{ suffix, purpose string }
+
+// The roles.
+var (
+	ControlPlane = Role{"mcp", "mcp"}
+	Workload     = Role{"wl", "workload"}
+)
+
+// Access requests access to a cluster, anew if it was lost, and returns the
+// current credentials. Until there are some, the error wraps ErrPending.
+func (t Tenant) Access(ctx context.Context, role Role) (Credentials, error) {
+	request := &AccessRequest{ObjectMeta: t.meta(role), Spec: AccessRequestSpec{
+		RequestRef: &Reference{Namespace: t.Namespace(), Name: t.Key.Name},
+		// A service's manifests grant rights of their own, and RBAC lets nobody
+		// grant more than they hold.
+		Token: &Token{RoleRefs: []RoleRef{{Kind: "ClusterRole", Name: "cluster-admin"}}},
+	}}
+	if role == Workload {
+		if err := t.cluster(ctx, t.meta(role), role.purpose); err != nil {
+			return Credentials{}, err
+		}
+		request.Spec.RequestRef.Name = request.Name
+	}
+	return t.access(ctx, request)
 }
 
 // HasRequest reports whether access was requested and has not been released.
 func (t Tenant) HasRequest(ctx context.Context) (bool, error) {
-	request, err := t.current(ctx)
-	if request == nil {
-		return false, err
-	}
-	return request.DeletionTimestamp == nil || slices.Contains(request.Finalizers, AccessFinalizer), nil
+	request := &AccessRequest{}
+	found, err := t.find(ctx, ControlPlane, request)
+	return found && (request.DeletionTimestamp == nil || slices.Contains(request.Finalizers, AccessFinalizer)), err
 }
 
-// Release gives up access. If patient, it returns ErrPending until the platform
-// has revoked it. If not, it leaves the request for the platform to finalize,
-// which the platform cannot do once the cluster is gone.
+// Release gives up all access, that to the ControlPlane last, since HasRequest goes
+// by it. If patient, it returns ErrPending until the platform has revoked it. If
+// not, it leaves the requests for the platform to finalize, which the platform
+// cannot do once a cluster is gone.
 func (t Tenant) Release(ctx context.Context, patient bool) error {
-	request, err := t.current(ctx)
-	if request != nil && request.DeletionTimestamp == nil {
-		if err := t.Client.Delete(ctx, request); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting AccessRequest %s: %w", request.Name, err)
-		}
-		request, err = t.current(ctx)
-	}
-	if request == nil {
+	if err := t.release(ctx, Workload, &AccessRequest{}, patient); err != nil {
 		return err
 	}
-	pending := fmt.Errorf("%w to revoke AccessRequest %s", ErrPending, client.ObjectKeyFromObject(request))
-	if patient && slices.ContainsFunc(request.Finalizers, func(f string) bool { return f != AccessFinalizer }) {
+	if err := t.release(ctx, Workload, &ClusterRequest{}, patient); err != nil {
+		return err
+	}
+	return t.release(ctx, ControlPlane, &AccessRequest{}, patient)
+}
+
+func (t Tenant) release(ctx context.Context, role Role, request client.Object, patient bool) error {
+	found, err := t.find(ctx, role, request)
+	if found && request.GetDeletionTimestamp() == nil {
+		if err := t.Client.Delete(ctx, request); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("deleting the request %s: %w", request.GetName(), err)
+		}
+		found, err = t.find(ctx, role, request)
+	}
+	if !found {
+		return err
+	}
+	pending := fmt.Errorf("%w to revoke the request %s", ErrPending, client.ObjectKeyFromObject(request))
+	if patient && slices.ContainsFunc(request.GetFinalizers(), func(f string) bool { return f != AccessFinalizer }) {
 		return pending
 	}
 	if err := t.dropFinalizer(ctx, request); apierrors.IsConflict(err) {
 		return pending
 	} else if err != nil {
-		return fmt.Errorf("releasing AccessRequest %s: %w", request.Name, err)
+		return fmt.Errorf("releasing the request %s: %w", request.GetName(), err)
 	}
 	return nil
 }
 
-// current returns the tenant's request, or nil if there is none that is ours.
-func (t Tenant) current(ctx context.Context) (*AccessRequest, error) {
-	want, request := t.request(), &AccessRequest{}
-	err := t.Client.Get(ctx, client.ObjectKeyFromObject(want), request)
+// find reads the tenant's request into request, and reports whether there is one that is ours.
+func (t Tenant) find(ctx context.Context, role Role, request client.Object) (bool, error) {
+	want := t.meta(role)
+	err := t.Client.Get(ctx, client.ObjectKey{Namespace: want.Namespace, Name: want.Name}, request)
 	if client.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("reading AccessRequest %s: %w", want.Name, err)
+		return false, fmt.Errorf("reading the request %s: %w", want.Name, err)
 	}
-	if err == nil && hasLabels(request, want.Labels) {
-		return request, nil
-	}
-	return nil, nil
+	return err == nil && hasLabels(request, want.Labels), nil
 }
 
-func (t Tenant) request() *AccessRequest {
-	return &AccessRequest{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace:  t.Namespace(),
-			Name:       RequestName(t.Controller, t.Key.Name, "mcp"),
-			Labels:     requestLabels(t.Controller, t.Key, "mcp"),
-			Finalizers: []string{AccessFinalizer},
-		},
-		Spec: AccessRequestSpec{
-			RequestRef: &Reference{Namespace: t.Namespace(), Name: t.Key.Name},
-			// A service's manifests grant rights of their own, and RBAC lets
-			// nobody grant more than they hold.
-			Token: &Token{RoleRefs: []RoleRef{{Kind: "ClusterRole", Name: "cluster-admin"}}},
-		},
+func (t Tenant) meta(role Role) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace:  t.Namespace(),
+		Name:       RequestName(t.Controller, t.Key.Name, role.suffix),
+		Labels:     requestLabels(t.Controller, t.Key, role.purpose),
+		Finalizers: []string{AccessFinalizer},
 	}
+}
+
+// WorkloadNamespace is this provider's namespace for the tenant on the workload cluster.
+func (t Tenant) WorkloadNamespace() string {
+	return "spr-" + Hash(t.Controller) + strings.TrimPrefix(t.Namespace(), "mcp-")
 }

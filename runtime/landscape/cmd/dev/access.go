@@ -21,17 +21,17 @@ import (
 func kubeconfig(cluster string) string { return filepath.Join(stateDir, cluster+".kubeconfig") }
 
 func writeKubeconfigs(l *landscape.Landscape) error {
-	return errors.Join(
-		os.MkdirAll(stateDir, 0o700),
-		os.WriteFile(filepath.Join(stateDir, ".gitignore"), []byte("*\n"), 0o600),
-		os.WriteFile(kubeconfig("platform"), l.Platform.Kubeconfig, 0o600),
-		os.WriteFile(kubeconfig("onboarding"), l.Onboarding.Kubeconfig, 0o600),
-		os.WriteFile(kubeconfig("controlplane"), l.ControlPlane.Kubeconfig, 0o600),
-	)
+	err := errors.Join(os.MkdirAll(stateDir, 0o700), os.WriteFile(filepath.Join(stateDir, ".gitignore"), []byte("*\n"), 0o600))
+	for name, cluster := range map[string]landscape.Cluster{"platform": l.Platform, "onboarding": l.Onboarding, "controlplane": l.ControlPlane, "workload": l.Workload} {
+		if cluster.Kubeconfig != nil {
+			err = errors.Join(err, os.WriteFile(kubeconfig(name), cluster.Kubeconfig, 0o600))
+		}
+	}
+	return err
 }
 
 func removeKubeconfigs() error {
-	for _, cluster := range []string{"platform", "onboarding", "controlplane"} {
+	for _, cluster := range []string{"platform", "onboarding", "controlplane", "workload"} {
 		if err := os.Remove(kubeconfig(cluster)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

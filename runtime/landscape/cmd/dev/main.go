@@ -1,12 +1,13 @@
 // Command dev is `make dev`: it runs a provider's binary against a local
 // landscape until it gets SIGINT or SIGTERM. Run it in the provider's folder.
 //
-//	dev BINARY
+//	dev [--workload] BINARY
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -34,14 +35,15 @@ const (
 var controlPlane = types.NamespacedName{Namespace: "default", Name: "dev"}
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "Usage: dev BINARY")
+	workload := flag.Bool("workload", false, "start a workload cluster too")
+	if flag.Parse(); flag.NArg() != 1 {
+		fmt.Fprintln(os.Stderr, "Usage: dev [--workload] BINARY")
 		os.Exit(2)
 	}
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, os.Args[1])
+	err := run(ctx, flag.Arg(0), *workload)
 	interrupted := ctx.Err() != nil
 	if stop(); err != nil && !interrupted {
 		fmt.Fprintln(os.Stderr, "Error:", err)
@@ -49,7 +51,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, binary string) (err error) {
+func run(ctx context.Context, binary string, workload bool) (err error) {
 	config, err := readSample("providerconfig.yaml")
 	if err != nil {
 		return err
@@ -57,8 +59,8 @@ func run(ctx context.Context, binary string) (err error) {
 	if err := refuseSecondRun(ctx); err != nil {
 		return err
 	}
-	fmt.Println("Starting the platform, onboarding and ControlPlane clusters...")
-	l, err := landscape.Start(ctx, landscape.Options{Log: os.Stderr})
+	fmt.Println("Starting the clusters...")
+	l, err := landscape.Start(ctx, landscape.Options{Workload: workload, Log: os.Stderr})
 	if err != nil {
 		return err
 	}

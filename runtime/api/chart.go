@@ -1,0 +1,39 @@
+package api
+
+import apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+// ChartSpec is the part of a ProviderConfig's spec that offers a Helm chart.
+type ChartSpec struct {
+	// Versions are the versions of the service that tenants can choose.
+	// +listType=map
+	// +listMapKey=version
+	// +optional
+	Versions []ChartVersion `json:"versions,omitempty"`
+}
+
+// ChartVersion says which chart, with which values, makes one version of a service.
+type ChartVersion struct {
+	// Version is what a tenant puts in spec.version.
+	// +kubebuilder:validation:MinLength=1
+	Version string `json:"version"`
+
+	// ChartURL is the chart's repository, as oci://host/path/name. If it is empty,
+	// the chart is one that the provider was built with.
+	// +kubebuilder:validation:Pattern=`^oci://.+`
+	// +optional
+	ChartURL string `json:"chartURL,omitempty"`
+
+	// ChartVersion is the version of the chart.
+	// +kubebuilder:validation:MinLength=1
+	ChartVersion string `json:"chartVersion"`
+
+	// ChartPullSecret names a Secret of the type kubernetes.io/dockerconfigjson in
+	// the provider's namespace, with the credentials for ChartURL.
+	// +optional
+	ChartPullSecret string `json:"chartPullSecret,omitempty"`
+
+	// HelmValues override the chart's own values.
+	// +kubebuilder:validation:Type=object
+	// +optional
+	HelmValues *apiextensionsv1.JSON `json:"helmValues,omitempty"`
+}

@@ -1,0 +1,98 @@
+// Package chart turns a Helm chart into the objects of a plan. It uses Helm to pull
+// and to render, and makes no Helm release: the objects are applied, guarded and
+// removed like any others. Helm hooks are not run.
+package chart
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/manifest"
+	"github.com/spr/spr/runtime/provider"
+)
+
+// Release says what to render.
+type Release struct {
+	// Name and Namespace are .Release.Name and .Release.Namespace.
+	Name, Namespace string
+	// Version is the tenant's choice among Versions.
+	Version  string
+	Versions []api.ChartVersion
+	// Files has the charts of the versions with no chartURL, each as the folder
+	// charts/<chartVersion> or the file charts/<chartVersion>.tgz.
+	Files fs.FS
+	// Values override the version's helmValues. They must marshal to a JSON object.
+	Values any
+}
+
+// Render returns the objects of the release, rendered against the tenant's
+// ControlPlane. Like Helm, it renders again only when the chart or the values
+// change. In between, the objects come from the platform cluster, so that random
+// values stay as they are and no registry is needed.
+func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, error) {
+	i := slices.IndexFunc(r.Versions, func(v api.ChartVersion) bool { return v.Version == r.Version })
+	if i < 0 {
+		unknown := &manifest.UnknownVersionError{Version: r.Version}
+		for _, v := range r.Versions {
+			unknown.Offered = append(unknown.Offered, v.Version)
+		}
+		return nil, unknown
+	}
+	version := r.Versions[i]
+	values, err := mergeValues(version, r.Values)
+	if err != nil {
+		return nil, err
+	}
+
+	var chart *Chart
+	source := version.ChartURL + ":" + version.ChartVersion
+	if version.ChartURL == "" {
+		if r.Files == nil {
+			return nil, errors.New("the version has no chartURL, and the provider was built with no charts")
+		}
+		if chart, err = readEmbedded(r.Files, version.ChartVersion); err != nil {
+			return nil, err
+		}
+		source = chart.digest()
+	}
+	inputs := fmt.Sprintf("%q %q %q %s", source, r.Name, r.Namespace, values)
+	return p.Once(ctx, "chart."+r.Name, inputs, func() ([]client.Object, error) {
+		if chart == nil {
+			if chart, err = pullFor(ctx, p, version); err != nil {
+				return nil, err
+			}
+		}
+		objs, hooks, err := chart.render(ctx, r.Name, r.Namespace, values, p.ControlPlaneConfig())
+		if len(hooks) > 0 {
+			p.Warn("HelmHooksNotRun", "These Helm hooks are not run: "+text.List(hooks, 10))
+		}
+		return objs, err
+	})
+}
+
+// Holds names the pull secrets of versions, for [provider.Provider.Holds].
+func Holds(versions []api.ChartVersion) provider.Holds {
+	var holds provider.Holds
+	for _, version := range versions {
+		if version.ChartPullSecret != "" {
+			holds.Secrets = append(holds.Secrets, version.ChartPullSecret)
+		}
+	}
+	return holds
+}
+
+func (c *Chart) digest() string {
+	hash := sha256.New()
+	for _, file := range c.Files {
+		fmt.Fprintf(hash, "%q %d %s", file.Name, len(file.Data), file.Data)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}

@@ -1,0 +1,84 @@
+package chart
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	helm "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/spr/spr/runtime/manifest"
+)
+
+// Chart is a chart's files. Helm changes a chart as it renders it, so each render
+// loads them anew.
+type Chart struct {
+	// Version is the chart's own. It is empty for one that a provider embeds.
+	Version string
+	// Files are sorted, and named relative to Chart.yaml.
+	Files []manifest.File
+}
+
+// Read reads a chart for a tool: a folder, a .tgz file, or oci://host/path/name with
+// an optional :version, the newest by default. It pulls with the credentials of
+// `helm registry login`. A provider uses [Render] instead.
+func Read(ctx context.Context, source string) (*Chart, error) {
+	if strings.HasPrefix(source, "oci://") {
+		return pull(ctx, source, access{})
+	}
+	return fromHelm(loader.Load(source))
+}
+
+func fromArchive(data []byte) (*Chart, error) {
+	return fromHelm(loader.LoadArchive(bytes.NewReader(data)))
+}
+
+func fromHelm(loaded *helm.Chart, err error) (*Chart, error) {
+	if err != nil {
+		return nil, err
+	}
+	chart, size := &Chart{Version: loaded.Metadata.Version}, 0
+	for _, file := range loaded.Raw {
+		chart.Files, size = append(chart.Files, manifest.File{Name: file.Name, Data: file.Data}), size+len(file.Data)
+	}
+	if size > manifest.MaxSize {
+		return nil, fmt.Errorf("the chart is past the limit of %d MiB", manifest.MaxSize>>20)
+	}
+	slices.SortFunc(chart.Files, func(a, b manifest.File) int { return cmp.Compare(a.Name, b.Name) })
+	return chart, nil
+}
+
+func readEmbedded(fsys fs.FS, version string) (*Chart, error) {
+	dir := path.Join("charts", version)
+	if data, err := fs.ReadFile(fsys, dir+".tgz"); err == nil {
+		return fromArchive(data)
+	}
+	if _, err := fs.Stat(fsys, path.Join(dir, "Chart.yaml")); err != nil {
+		return nil, fmt.Errorf("the version has no chartURL, and the provider was built with neither %s/Chart.yaml nor %[1]s.tgz", dir)
+	}
+	chart := &Chart{}
+	return chart, fs.WalkDir(fsys, dir, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(fsys, name)
+		// Helm's own readers drop a byte order mark too.
+		chart.Files = append(chart.Files, manifest.File{Name: strings.TrimPrefix(name, dir+"/"), Data: bytes.TrimPrefix(data, []byte("\ufeff"))})
+		return err
+	})
+}
+
+func (c *Chart) load() (*helm.Chart, error) {
+	files := make([]*archive.BufferedFile, len(c.Files))
+	for i, file := range c.Files {
+		files[i] = &archive.BufferedFile{Name: file.Name, Data: file.Data}
+	}
+	return loader.LoadFiles(files)
+}

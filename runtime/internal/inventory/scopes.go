@@ -1,0 +1,73 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// clusterScoped are the built-in kinds without a namespace that a service may install.
+var clusterScoped = []string{
+	"APIService", "CSIDriver", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "DeviceClass", "FlowSchema",
+	"IngressClass", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration", "Namespace",
+	"PersistentVolume", "PriorityClass", "PriorityLevelConfiguration", "RuntimeClass", "StorageClass", "ValidatingAdmissionPolicy",
+	"ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration", "VolumeAttributesClass",
+}
+
+// scopes knows which kinds are namespaced.
+type scopes struct {
+	planned map[schema.GroupKind]bool
+	mapper  meta.RESTMapper
+}
+
+// plannedScopes says which of the kinds that the plan itself defines are namespaced.
+func plannedScopes(objs []Object) map[schema.GroupKind]bool {
+	namespaced := map[schema.GroupKind]bool{}
+	for _, obj := range objs {
+		if obj.Wave == WaveCRD {
+			group, _, _ := unstructured.NestedString(obj.Content.Object, "spec", "group")
+			kind, _, _ := unstructured.NestedString(obj.Content.Object, "spec", "names", "kind")
+			scope, _, _ := unstructured.NestedString(obj.Content.Object, "spec", "scope")
+			namespaced[schema.GroupKind{Group: group, Kind: kind}] = scope == "Namespaced"
+		}
+	}
+	return namespaced
+}
+
+func (s scopes) namespaced(obj *Object) (bool, error) {
+	if namespaced, ok := s.planned[obj.GroupKind()]; ok {
+		return namespaced, nil
+	}
+	if s.mapper != nil {
+		mapping, err := s.mapper.RESTMapping(obj.GroupKind())
+		if err == nil {
+			return mapping.Scope.Name() == meta.RESTScopeNameNamespace, nil
+		} else if !meta.IsNoMatchError(err) {
+			return false, fmt.Errorf("looking up the kind of %s: %w", obj.ID, err)
+		}
+	}
+	if obj.Wave == WaveCustom {
+		// A kind that is not served yet is placed anew on each pass until it is.
+		return obj.Namespace != "", nil
+	}
+	return !slices.Contains(clusterScoped, obj.Kind), nil
+}
+
+// place gives a namespaced object a namespace, and takes it from any other.
+func (s scopes) place(obj *Object, fallback string) error {
+	namespaced, err := s.namespaced(obj)
+	if err != nil {
+		return err
+	}
+	if !namespaced {
+		obj.Namespace = ""
+	} else if obj.Namespace = cmp.Or(obj.Namespace, fallback); obj.Namespace == "" {
+		return InvalidError{fmt.Errorf("%s has no namespace, and the plan gives no default", obj.ID)}
+	}
+	obj.Content.SetNamespace(obj.Namespace)
+	return nil
+}
