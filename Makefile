@@ -15,15 +15,16 @@ build: ## Build bin/spr
 test: ## Run all tests, on real API servers
 	go test -count=1 -timeout 45m -v ./...
 
-lint: build ## Run go vet and golangci-lint, here and in a generated project
+lint: ## Run go vet and golangci-lint, here and in the generated examples
 	go vet ./...
 	$(GOLANGCI_LINT) run
-	project=$$(mktemp -d) && trap 'rm -rf "$$project"' EXIT && \
-		bin/spr init my-provider --dir "$$project" >/dev/null && $(MAKE) -C "$$project" lint
+	$(MAKE) -C examples/scaffold lint
+	$(MAKE) -C examples/guestbook lint
 
-generate: ## Refresh the deepcopy code, and the templates that tools derive
+generate: ## Refresh the deepcopy code, the templates that tools derive, and the examples
 	go tool controller-gen object paths=./runtime/api/... paths=./runtime/internal/platform/...
 	hack/refresh-templates.sh
+	hack/refresh-examples.sh
 
 demo: ## Generate a provider, run it, and show a blocked deletion
 	@hack/demo.sh

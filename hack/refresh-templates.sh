@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Rewrites the templates that tools derive: the module files and the CRDs. It
-# generates a project with recognisable names, runs the tools in it, and puts the
+# generates projects with recognisable names, runs the tools in them, and puts the
 # template actions back in place of those names.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,38 +10,44 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export GOWORK=off
 
-go run ./cmd/spr init xname --dir "$work" --kind Xkind --plural xplural --group xgroup.example.com >/dev/null
-
-# tidy DIR EDIT... works out the requirements of the module in DIR, starting from
-# the root's, so that every module uses the same versions.
-tidy() {
-	{
-		sed '/^require/,$d' "$1/go.mod"
-		echo 'require (' # Given one block, tidy sorts it into the usual two.
-		sed -n '/^require (/,/^)/p' "$root/go.mod" | grep ' v[0-9]'
-		echo ')'
-	} >"$1/go.mod.new"
-	mv "$1/go.mod.new" "$1/go.mod"
-	cp "$root/go.sum" "$1/go.sum"
-	(cd "$1" && go mod edit "${@:2}" && go mod tidy)
-}
-
-# requirements DIR TEMPLATE replaces the requirements in TEMPLATE with those in DIR.
+# requirements MODULE TEMPLATE replaces the requirements in TEMPLATE with those in MODULE.
 requirements() {
-	{ sed '/^require/,$d' "$2"; sed -n '/^require/,$p' "$1/go.mod"; } >"$work/template"
+	{ sed '/^require/,$d' "$2"; sed -n '/^require (/,/^)/p' "$1" | sed '$!s/^)$/)\
+/'; } >"$work/template"
 	cp "$work/template" "$2"
 }
 
-tidy "$work/third_party/spr" -fmt
-requirements "$work/third_party/spr" templates/runtime/go.mod.tmpl
-tidy "$work" -require "$runtime@v0.0.0"
-requirements "$work" templates/project/go.mod.tmpl
-cp "$work/go.sum" templates/project/go.sum.tmpl
-
-make -s -C "$work" generate
-for pair in xplural:service providerconfigs:providerconfig; do
+# crd PLURAL TEMPLATE takes a CRD from $project.
+crd() {
 	sed -e 's/: Xkind$/: {{quote .Kind}}/; s/: xkind$/: {{quote .Singular}}/; s/: xplural$/: {{quote .Plural}}/' \
 		-e 's/: xgroup\.example\.com$/: {{quote .Group}}/; s/xgroup\.example\.com/{{.Group}}/' \
 		-e 's/Xkind/{{.Kind}}/g; s/xplural/{{.Plural}}/' \
-		"$work/config/crd/xgroup.example.com_${pair%:*}.yaml" >"templates/project/config/crd/${pair#*:}.yaml.tmpl"
-done
+		"$project/config/crd/xgroup.example.com_$1.yaml" >"$2"
+}
+
+# refresh LAYER FLAG... generates $project, and refreshes templates/LAYER from it.
+refresh() {
+	project=$work/$1
+	"$work/spr" init xname --dir "$project" --kind Xkind --plural xplural --group xgroup.example.com "${@:2}" >/dev/null
+	# Starting from the root's requirements gives every module the same versions.
+	{
+		sed '/^require/,$d' "$project/go.mod"
+		echo 'require (' # Given one block, tidy sorts it into the usual two.
+		echo "$runtime v0.0.0"
+		sed -n '/^require (/,/^)/p' "$root/go.mod" | grep ' v[0-9]'
+		echo ')'
+	} >"$work/go.mod"
+	cp "$work/go.mod" "$root/go.sum" "$project"
+	(cd "$project" && go mod tidy && make -s generate)
+	requirements "$project/go.mod" "templates/$1/go.mod.tmpl"
+	cp "$project/go.sum" "templates/$1/go.sum.tmpl"
+	crd providerconfigs "templates/$1/config/crd/providerconfig.yaml.tmpl"
+}
+
+# The copy of the runtime requires all that the root does, so that a project is
+# tidy against either.
+requirements go.mod templates/runtime/go.mod.tmpl
+go build -o "$work/spr" ./cmd/spr
+refresh project
+crd xplural templates/project/config/crd/service.yaml.tmpl
+refresh chart --chart examples/guestbook/charts/0.1.0

@@ -1,5 +1,6 @@
-// Package runtime holds the source of the packages below it, which `spr init`
-// copies into a project. Providers import those packages, and not this one.
+// Package runtime is what the generator needs of the packages below it: their
+// source, and their judgement of a service. Providers import those packages. This one
+// is not copied into a project, and is not part of the API.
 package runtime
 
 import "embed"

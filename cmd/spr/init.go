@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,13 +12,15 @@ import (
 
 	"github.com/spr/spr/cmd/spr/internal/project"
 	"github.com/spr/spr/cmd/spr/internal/scaffold"
+	"github.com/spr/spr/runtime"
 	"github.com/spr/spr/runtime/manifest"
 )
 
 type initOptions struct {
-	answers                    project.Answers
-	dir, manifests, runtimeDir string
-	dryRun                     bool
+	answers                  project.Answers
+	manifests, chart, values string
+	dir, runtimeDir          string
+	dryRun                   bool
 }
 
 func newInitCommand() *cobra.Command {
@@ -30,16 +33,23 @@ func newInitCommand() *cobra.Command {
 NAME is the name of the ServiceProvider. Less a "service-provider-" prefix, it also
 gives the kind and the API group.
 
-The manifests are YAML or JSON, up to %d MiB and %d objects. Objects of every CRD
-in them block the deletion of the service.
+The service is YAML or JSON manifests, or a Helm chart, up to %d MiB and %d objects.
+Objects of every CRD in it block the deletion of the service.
 
-init runs no other program and needs no network. It overwrites nothing, and on any
+init runs no other program and needs no network, except to pull an oci:// chart,
+which it does with your "helm registry login". It overwrites nothing, and on any
 error it writes nothing.`, manifest.MaxSize>>20, manifest.MaxObjects),
 		Example: `  # A provider for a small sample service
   spr init my-provider
 
   # A provider for Flux
   spr init flux --manifests install.yaml --service-version 2.8.5
+
+  # For a chart that is built into the provider, with its pods on a workload cluster
+  spr init flux --chart ./flux2 --workload
+
+  # For a chart that the provider pulls
+  spr init cert-manager --chart oci://example.com/charts/cert-manager:v1.20.0 --values values.yaml
 
   # Into a repository that you have just cloned
   spr init service-provider-dns --dir . --kind DNS --module github.com/acme/service-provider-dns`,
@@ -52,16 +62,19 @@ error it writes nothing.`, manifest.MaxSize>>20, manifest.MaxObjects),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.answers.Name = args[0]
-			if err := refuseEmpty(cmd.Flags()); err != nil {
+			if err := cmp.Or(refuseEmpty(cmd.Flags()), o.refuseConflicts()); err != nil {
 				return err
 			}
-			return o.run(cmd.OutOrStdout())
+			return o.run(cmd.Context(), cmd.OutOrStdout())
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&o.manifests, "manifests", "", "file or folder with the service's manifests (default: a sample service)")
-	flags.StringVar(&o.answers.ServiceVersion, "service-version", "", "version that those manifests install (default: v1)")
+	flags.StringVar(&o.chart, "chart", "", "the service's Helm chart: a folder, a .tgz file, or oci://HOST/PATH/NAME[:VERSION]")
+	flags.StringVar(&o.values, "values", "", "file with values for that chart, which go into the ProviderConfig sample")
+	flags.BoolVar(&o.answers.Workload, "workload", false, "run the service's pods on a workload cluster, not in the ControlPlane")
+	flags.StringVar(&o.answers.ServiceVersion, "service-version", "", "version that tenants order (default: the chart's, else v1)")
 	flags.StringVar(&o.answers.Namespace, "namespace", "", "namespace for objects that name none (default: the manifests' own, else NAME-system)")
 	flags.StringVar(&o.dir, "dir", "", "folder to write to (default: ./NAME)")
 	flags.StringVar(&o.answers.Module, "module", "", "Go module path (default: example.com/NAME)")
@@ -71,7 +84,8 @@ error it writes nothing.`, manifest.MaxSize>>20, manifest.MaxObjects),
 	flags.StringVar(&o.runtimeDir, "runtime-dir", "", "checkout of spr to build against (default: a copy in "+scaffold.RuntimeDir+")")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "check everything and list the files, but write nothing")
 
-	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("dir"), cmd.MarkFlagDirname("runtime-dir"), cmd.MarkFlagFilename("manifests", "yaml", "yml", "json")))
+	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("dir"), cmd.MarkFlagDirname("runtime-dir"),
+		cmd.MarkFlagFilename("manifests", "yaml", "yml", "json"), cmd.MarkFlagFilename("values", "yaml", "yml", "json"), cmd.MarkFlagFilename("chart", "tgz")))
 	for _, name := range []string{"service-version", "namespace", "module", "kind", "plural", "group"} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions))
 	}
@@ -88,22 +102,49 @@ func refuseEmpty(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-func (o initOptions) run(out io.Writer) error {
+func (o initOptions) refuseConflicts() error {
+	switch {
+	case o.manifests != "" && o.chart != "":
+		return errors.New("give --manifests or --chart, not both; Plan can add more objects later")
+	case o.values != "" && o.chart == "":
+		return errors.New("--values needs --chart")
+	default:
+		return nil
+	}
+}
+
+// readService also completes the answers, some of which follow from the service.
+func (o initOptions) readService(ctx context.Context) (project.Answers, project.Service, error) {
+	if o.chart != "" {
+		return project.ReadChart(ctx, o.answers, o.chart, o.values)
+	}
 	service, err := project.SampleService()
 	if o.answers.Sample = o.manifests == ""; !o.answers.Sample {
 		service, err = project.ReadService(o.manifests)
 	}
 	if err != nil {
-		return err
+		return o.answers, service, err
 	}
 	o.answers.Namespace = cmp.Or(o.answers.Namespace, service.Namespace())
 	answers, err := o.answers.Complete()
+	return answers, service, err
+}
+
+func (o initOptions) run(ctx context.Context, out io.Writer) error {
+	answers, service, err := o.readService(ctx)
 	if err != nil {
 		return err
 	}
 	dir := cmp.Or(o.dir, answers.Name)
 	if o.runtimeDir != "" {
 		if answers.RuntimeDir, err = project.RuntimePath(dir, o.runtimeDir); err != nil {
+			return err
+		}
+	}
+
+	var problems []string
+	if answers.Workload {
+		if problems, err = runtime.WorkloadProblems(service.Objects, answers.Namespace); err != nil {
 			return err
 		}
 	}
@@ -121,6 +162,6 @@ func (o initOptions) run(out io.Writer) error {
 			return err
 		}
 	}
-	_, err = io.WriteString(out, summary{dir: dir, answers: answers, service: service, files: files, kept: kept, dryRun: o.dryRun}.String())
+	_, err = io.WriteString(out, summary{dir: dir, answers: answers, service: service, files: files, kept: kept, problems: problems, dryRun: o.dryRun}.String())
 	return err
 }

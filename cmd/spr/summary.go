@@ -18,11 +18,13 @@ type summary struct {
 	service project.Service
 	files   []scaffold.File
 	kept    []string
-	dryRun  bool
+	// problems are the parts of the service that cannot work across clusters.
+	problems []string
+	dryRun   bool
 }
 
 func (s summary) String() string {
-	sections := slices.DeleteFunc([]string{s.made(), s.installs(), s.blocks(), s.next()}, func(section string) bool { return section == "" })
+	sections := slices.DeleteFunc([]string{s.made(), s.installs(), s.blocks(), s.warnings(), s.next()}, func(section string) bool { return section == "" })
 	return strings.Join(sections, "\n")
 }
 
@@ -56,6 +58,7 @@ func describeFile(name string) string {
 		{scaffold.StateDir + "/", "how the project was generated"},
 		{scaffold.RuntimeDir + "/", "the shared runtime"},
 		{"manifests/", "the service, with a folder for each version"},
+		{"charts/", "the chart, with a folder for each version"},
 		{"config/crd/", "the provider's own CRDs"},
 		{"config/samples/", "objects for `make dev` and the tests"},
 		{"plan.go", "what to install, and the deletion hooks"},
@@ -73,14 +76,24 @@ func (s summary) installs() string {
 	if a.Sample {
 		what = "a sample service"
 	}
-	return fmt.Sprintf("Tenants order it with the kind %s (%s.%s).\nIt installs %s: %d objects, by default into the namespace %s.\n",
+	out := fmt.Sprintf("Tenants order it with the kind %s (%s.%s).\nIt installs %s: %d objects, by default into the namespace %s.\n",
 		a.Kind, a.Plural, a.Group, what, len(s.service.Objects), a.Namespace)
+	if a.Chart != nil {
+		out += "The versions on offer, and their values, are in config/samples/providerconfig.yaml.\n"
+	}
+	if a.Workload {
+		out += "Its pods run on a workload cluster.\n"
+	}
+	return out
 }
 
 func (s summary) blocks() string {
 	kinds := s.service.Kinds()
-	if len(kinds) == 0 {
-		return "Warning: the manifests have no CRDs, so nothing will block deletion.\nIf the service has user resources, name their kinds in Guard, in main.go.\n"
+	const advice = "If the service has user resources, name their kinds in Guard, in main.go.\n"
+	if len(kinds) == 0 && s.answers.Chart != nil {
+		return "Warning: the chart renders no CRDs, so nothing will block deletion.\nIf a value switches them on, give it with --values, or in helmValues later.\n" + advice
+	} else if len(kinds) == 0 {
+		return "Warning: the manifests have no CRDs, so nothing will block deletion.\n" + advice
 	}
 	var out strings.Builder
 	out.WriteString("Deleting the service will wait while the ControlPlane has any of these:")
@@ -92,6 +105,17 @@ func (s summary) blocks() string {
 		}
 	}
 	return out.String() + "\n"
+}
+
+func (s summary) warnings() string {
+	return warning("these Helm hooks will not be run", s.service.Hooks) + warning("these cannot work from a workload cluster", s.problems)
+}
+
+func warning(about string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return "Warning: " + about + ":\n  " + strings.Join(items, "\n  ") + "\n"
 }
 
 func (s summary) next() string {

@@ -2,6 +2,15 @@ package api
 
 import apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+// ChartConfig is a Config that offers a chart. The pull secrets that it names are
+// held like its other references.
+//
+// +kubebuilder:object:generate=false
+type ChartConfig interface {
+	Config
+	GetChartSpec() ChartSpec
+}
+
 // ChartSpec is the part of a ProviderConfig's spec that offers a Helm chart.
 type ChartSpec struct {
 	// Versions are the versions of the service that tenants can choose.

@@ -78,17 +78,6 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 	})
 }
 
-// Holds names the pull secrets of versions, for [provider.Provider.Holds].
-func Holds(versions []api.ChartVersion) provider.Holds {
-	var holds provider.Holds
-	for _, version := range versions {
-		if version.ChartPullSecret != "" {
-			holds.Secrets = append(holds.Secrets, version.ChartPullSecret)
-		}
-	}
-	return holds
-}
-
 func (c *Chart) digest() string {
 	hash := sha256.New()
 	for _, file := range c.Files {

@@ -13,6 +13,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/ignore"
 
 	"github.com/spr/spr/runtime/manifest"
 )
@@ -63,14 +64,32 @@ func readEmbedded(fsys fs.FS, version string) (*Chart, error) {
 	if _, err := fs.Stat(fsys, path.Join(dir, "Chart.yaml")); err != nil {
 		return nil, fmt.Errorf("the version has no chartURL, and the provider was built with neither %s/Chart.yaml nor %[1]s.tgz", dir)
 	}
+	folder, _ := fs.Sub(fsys, dir) // The path has just proved valid.
+	return readFolder(folder)
+}
+
+// readFolder is Helm's loader for a folder, which takes no fs.FS.
+func readFolder(folder fs.FS) (*Chart, error) {
+	patterns, _ := fs.ReadFile(folder, ignore.HelmIgnore) // The file is optional.
+	rules, err := ignore.Parse(bytes.NewReader(patterns))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", ignore.HelmIgnore, err)
+	}
+	rules.AddDefaults()
 	chart := &Chart{}
-	return chart, fs.WalkDir(fsys, dir, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+	return chart, fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
 			return err
 		}
-		data, err := fs.ReadFile(fsys, name)
-		// Helm's own readers drop a byte order mark too.
-		chart.Files = append(chart.Files, manifest.File{Name: strings.TrimPrefix(name, dir+"/"), Data: bytes.TrimPrefix(data, []byte("\ufeff"))})
+		info, err := entry.Info()
+		switch {
+		case err == nil && entry.IsDir() && rules.Ignore(name, info):
+			return fs.SkipDir
+		case err != nil || entry.IsDir() || rules.Ignore(name, info):
+			return err
+		}
+		data, err := fs.ReadFile(folder, name)
+		chart.Files = append(chart.Files, manifest.File{Name: name, Data: bytes.TrimPrefix(data, []byte("\ufeff"))})
 		return err
 	})
 }

@@ -82,7 +82,11 @@ func collect(chart *helm.Chart, rendered map[string]string) ([]client.Object, []
 	}
 	var skipped []string
 	for _, hook := range hooks {
-		skipped = append(skipped, fmt.Sprintf("%s %s %v", hook.Kind, hook.Name, hook.Events))
+		var events []string
+		for _, event := range hook.Events {
+			events = append(events, event.String())
+		}
+		skipped = append(skipped, fmt.Sprintf("%s %s (%s)", hook.Kind, hook.Name, strings.Join(events, ", ")))
 	}
 	return objs, skipped, err
 }

@@ -104,7 +104,7 @@ var _ = Describe("Access", func() {
 		// The platform cannot finalize a request whose cluster is gone.
 		loseCluster := func() {
 			patch(w.platform, w.accessRequest(), `{"metadata":{"finalizers":[%q,"example.com/stuck"]}}`, platform.AccessFinalizer)
-			remove(w.platform, &platform.ClusterRequest{ObjectMeta: metav1.ObjectMeta{Namespace: platform.TenantNamespace(w.key), Name: w.key.Name}})
+			remove(w.platform, w.clusterRequest())
 		}
 		expectLetGo := func() {
 			GinkgoHelper()

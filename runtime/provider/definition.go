@@ -112,6 +112,11 @@ func (p Provider[S, C]) holds(cfg api.Config) Holds {
 	if spec.CABundleRef != nil {
 		holds.ConfigMaps = append(holds.ConfigMaps, spec.CABundleRef.Name)
 	}
+	if charts, ok := cfg.(api.ChartConfig); ok {
+		for _, version := range charts.GetChartSpec().Versions {
+			holds.Secrets = append(holds.Secrets, version.ChartPullSecret)
+		}
+	}
 	return holds
 }
 

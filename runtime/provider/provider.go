@@ -56,7 +56,7 @@ type Provider[S api.Service, C api.Config] struct {
 	// Without orphan, an unmanaged object cannot be deleted either.
 	DisableOrphan, DisableForce bool
 
-	// Holds names what a config refers to beyond imagePullSecrets and caBundleRef.
+	// Holds names what a config refers to beyond its pull secrets and its CA bundle.
 	// Such objects cannot be deleted while a service depends on the config.
 	Holds func(cfg C) Holds
 

@@ -29,7 +29,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	var err error
-	land, err = landscape.Start(ctx, landscape.Options{PlatformCRDs: realCRDs(), Log: GinkgoWriter})
+	land, err = landscape.Start(ctx, landscape.Options{PlatformCRDs: realCRDs(), Workload: true, Log: GinkgoWriter})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(land.Stop)
 })

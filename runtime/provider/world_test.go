@@ -195,6 +195,11 @@ func (w *world) accessRequest() *platform.AccessRequest {
 	return &platform.AccessRequest{ObjectMeta: w.onPlatform("mcp")}
 }
 
+// clusterRequest is the ControlPlane's own.
+func (w *world) clusterRequest() *platform.ClusterRequest {
+	return &platform.ClusterRequest{ObjectMeta: metav1.ObjectMeta{Namespace: platform.TenantNamespace(w.key), Name: w.key.Name}}
+}
+
 func (w *world) order()         { GinkgoHelper(); create(w.onboarding, w.service()) }
 func (w *world) deleteService() { GinkgoHelper(); remove(w.onboarding, w.service()) }
 

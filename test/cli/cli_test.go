@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 )
 
 func TestScripts(t *testing.T) {
@@ -34,6 +36,14 @@ func TestScripts(t *testing.T) {
 			"windows": func(ts *testscript.TestScript, _ bool, args []string) {
 				content := "\ufeff" + strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n")
 				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(content), 0o600))
+			},
+			// package FOLDER FILE is `helm package`.
+			"package": func(ts *testscript.TestScript, _ bool, args []string) {
+				chart, err := loader.LoadDir(ts.MkAbs(args[0]))
+				ts.Check(err)
+				archive, err := chartutil.Save(chart, ts.MkAbs("."))
+				ts.Check(err)
+				ts.Check(os.Rename(archive, ts.MkAbs(args[1])))
 			},
 			// grow FILE BYTES pads a file without writing to the disk.
 			"grow": func(ts *testscript.TestScript, _ bool, args []string) {

@@ -51,19 +51,12 @@ var _ = Describe("A generated project", func() {
 		project.expectConformance()
 
 		By("leaving its author at most 200 lines of Go")
-		var owned string
-		for _, pattern := range []string{"*.go", "api/*/[^z]*.go"} {
-			files, err := fs.Glob(os.DirFS(string(project)), pattern)
-			Expect(err).NotTo(HaveOccurred())
-			for _, file := range files {
-				owned += project.read(file)
-			}
-		}
+		owned := project.readAll("*.go") + project.readAll("api/*/[^z]*.go")
 		AddReportEntry("author's lines of Go", strings.Count(owned, "\n"))
 		Expect(strings.Count(owned, "\n")).To(BeNumerically("~", 150, 50))
 
-		By("linking no test code into its binary")
-		Expect(project.run("env", "GOWORK=off", "go", "list", "-deps", ".")).NotTo(MatchRegexp(`(?m)ginkgo|gomega|envtest|landscape|^testing$`))
+		By("linking no test code and no Helm into its binary")
+		Expect(project.run("env", "GOWORK=off", "go", "list", "-deps", ".")).NotTo(MatchRegexp(`(?m)ginkgo|gomega|envtest|landscape|helm|^testing$`))
 
 		By("pinning the versions that spr is tested with")
 		tested := map[string]string{}
@@ -101,8 +94,13 @@ var _ = Describe("A generated project", func() {
 		Entry(nil, "a123456789b123456789c123456789d123456789e123456789f1234", "long", "--plural", "long"),
 	)
 
-	It("is tidy against a checkout too", func() {
-		generate("linked", "--runtime-dir", checkout).expectUnchangedBy("go", "mod", "tidy")
+	It("has under 50 lines of code for a chart, beyond its API types", func() {
+		project := generate("shop", "--chart", testChart(), "--workload")
+		project.expectUnchangedBy("go", "mod", "tidy")
+		project.expectUnchangedBy("make", "generate")
+		code := regexp.MustCompile(`(?m)^\s*([^/\s]|//go:)`).FindAllString(project.read("main.go")+project.read("plan.go"), -1)
+		AddReportEntry("lines of code", len(code))
+		Expect(len(code)).To(BeNumerically("~", 40, 9))
 	})
 
 	DescribeTable("passes its tests unedited", func(name, file, version string) {
@@ -111,6 +109,23 @@ var _ = Describe("A generated project", func() {
 		Entry("for MetalLB", "metallb", "metallb.yaml", "v1"),
 		Entry("for CloudNativePG", "cnpg", "cnpg-1.30.0.yaml", "1.30.0"),
 	)
+})
+
+var _ = Describe("The examples", func() {
+	example := func(name string) folder { return folder(filepath.Join(checkout, "examples", name)) }
+
+	It("have not drifted from the templates; `make generate` refreshes them", func() {
+		Expect(folder(checkout).run("hack/refresh-examples.sh", "--check")).To(BeEmpty())
+		Expect(example("scaffold").run("go", "mod", "tidy", "-diff")).NotTo(ContainSubstring("diff"))
+	})
+
+	It("pass their tests: scaffold", func() { example("scaffold").expectConformance() })
+
+	It("pass their tests: guestbook", func() {
+		// It has a workload cluster, and so no policy orphan.
+		Expect(example("guestbook").run("make", "test")).To(MatchRegexp(`SUCCESS! -- [1-9]\d* Passed \| 0 Failed \| 0 Pending \| 1 Skipped`))
+		Expect(example("guestbook").run("make", "plan")).To(MatchRegexp(`(?s)# Cluster: Workload\napiVersion: apps/v1\n.*--title=Guests of dev`))
+	})
 })
 
 func requirements(module folder) []*modfile.Require {

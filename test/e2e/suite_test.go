@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,8 +57,20 @@ func (f folder) read(name string) string {
 	return string(data)
 }
 
+// readAll joins the files that a pattern matches.
+func (f folder) readAll(pattern string) (all string) {
+	GinkgoHelper()
+	files, err := fs.Glob(os.DirFS(string(f)), pattern)
+	Expect(err).NotTo(HaveOccurred())
+	for _, file := range files {
+		all += f.read(file)
+	}
+	return all
+}
+
 func (f folder) write(name, content string) {
 	GinkgoHelper()
+	Expect(os.MkdirAll(filepath.Dir(f.path(name)), 0o700)).To(Succeed())
 	Expect(os.WriteFile(f.path(name), []byte(content), 0o600)).To(Succeed())
 }
 

@@ -30,6 +30,8 @@ const (
 	maxKind = 59
 	// The field manager, spr:GROUP, has to fit 128 bytes.
 	maxGroup = 124
+	// Helm's limit, which charts count on when they build names.
+	maxRelease = 53
 )
 
 // Answers determine a project. They are stored in it.
@@ -41,6 +43,10 @@ type Answers struct {
 	Group          string `json:"group"`
 	ServiceVersion string `json:"serviceVersion"`
 	Namespace      string `json:"namespace"`
+	// Chart is nil for a service made of manifests.
+	Chart *Chart `json:"chart,omitempty"`
+	// Workload is set if the pods run on a workload cluster.
+	Workload bool `json:"workload,omitempty"`
 	// Sample is set if the project installs the sample service.
 	Sample bool `json:"sample,omitempty"`
 	// RuntimeDir is the checkout that go.mod points at, as go.mod spells it. It is
@@ -67,7 +73,7 @@ func (a Answers) Complete() (Answers, error) {
 		return a, fmt.Errorf("the name %q is not valid: a name has up to %d lower-case letters, digits and hyphens, starts with a letter and does not end with a hyphen; try %q",
 			a.Name, maxName, suggestName(a.Name, maxName))
 	}
-	short := strings.TrimLeft(strings.TrimPrefix(a.Name, namePrefix), "-")
+	short := a.short()
 	a.Module = cmp.Or(a.Module, "example.com/"+a.Name)
 	a.Kind = cmp.Or(a.Kind, pascal(short))
 	a.Group = cmp.Or(a.Group, short+groupSuffix)
@@ -76,10 +82,17 @@ func (a Answers) Complete() (Answers, error) {
 	kindErr := a.checkKind()
 	var pluralErr error
 	if a.Plural != "" || kindErr == nil {
-		a.Plural = cmp.Or(a.Plural, flect.Pluralize(strings.ToLower(a.Kind)))
+		a.Plural = cmp.Or(a.Plural, pluralize(a.Kind))
 		pluralErr = a.checkPlural()
 	}
 	return a, errors.Join(a.checkModule(), kindErr, pluralErr, a.checkGroup(), a.checkVersion(), a.checkNamespace())
+}
+
+func (a Answers) short() string { return strings.TrimLeft(strings.TrimPrefix(a.Name, namePrefix), "-") }
+
+// Release is the name of a chart's release.
+func (a Answers) Release() string {
+	return strings.TrimRight(a.short()[:min(len(a.short()), maxRelease)], "-")
 }
 
 func (a Answers) checkModule() error {
@@ -159,6 +172,19 @@ func (a Answers) checkNamespace() error {
 func suggestName(s string, limit int) string {
 	name := strings.TrimLeft(notInName.ReplaceAllString(strings.ToLower(s), "-"), "-0123456789")
 	return cmp.Or(strings.TrimRight(name[:min(len(name), limit)], "-"), "my-provider")
+}
+
+// pluralize leaves a kind that ends in a single s as it is: dns, postgres, secrets.
+func pluralize(kind string) string {
+	singular := strings.ToLower(kind)
+	if strings.HasSuffix(singular, "s") && !strings.HasSuffix(singular, "ss") {
+		return singular
+	}
+	// flect repeats a word that it takes for an acronym.
+	if plural := flect.Pluralize(singular); plural == strings.ToLower(plural) {
+		return plural
+	}
+	return singular + "s"
 }
 
 func pascal(s string) string {

@@ -23,11 +23,13 @@ import (
 	"github.com/spr/spr/templates"
 )
 
-// Service is the manifests that a provider installs.
+// Service is what a provider installs.
 type Service struct {
-	// Files are named as they will be in the version's folder.
+	// Files are manifests or a chart to embed, named as they will be in their folder.
 	Files   []manifest.File
 	Objects []client.Object
+	// Hooks describes the Helm hooks, which are not among Objects.
+	Hooks []string
 }
 
 // SampleService returns the service of a project that is given no manifests.
@@ -56,7 +58,7 @@ func ReadService(source string) (Service, error) {
 	}
 	fsys := os.DirFS(dir)
 	if _, err := fs.Stat(fsys, "Chart.yaml"); err == nil && info.IsDir() {
-		return Service{}, fmt.Errorf("%s is a Helm chart; give --manifests the output of `helm template --include-crds`", source)
+		return Service{}, fmt.Errorf("%s is a Helm chart; give it to --chart", source)
 	}
 	files, err := manifest.Files(fsys, name)
 	if err != nil {
@@ -69,8 +71,8 @@ func ReadService(source string) (Service, error) {
 		if !info.IsDir() {
 			file.Name = loadable(file.Name)
 		}
-		if err := module.CheckFilePath(file.Name); err != nil {
-			return Service{}, fmt.Errorf("%s: Go cannot embed a file of that name (%w); rename it", files[i].Name, errors.Unwrap(err))
+		if err := checkEmbeddable(file.Name); err != nil {
+			return Service{}, fmt.Errorf("%s: %w; rename it", files[i].Name, err)
 		}
 		service.Files = append(service.Files, file)
 	}
@@ -84,6 +86,13 @@ func ReadService(source string) (Service, error) {
 		return Service{}, fmt.Errorf("%s holds %d objects, and the limit is %d", source, count, manifest.MaxObjects)
 	}
 	return service, nil
+}
+
+func checkEmbeddable(name string) error {
+	if err := module.CheckFilePath(name); err != nil {
+		return fmt.Errorf("Go cannot embed a file of that name (%w)", errors.Unwrap(err)) //nolint:staticcheck // Go is a name.
+	}
+	return nil
 }
 
 // loadable returns a name under which manifest.Load will not pass a file over.

@@ -37,7 +37,11 @@ type File struct {
 // Render returns the files of a project, sorted. The same input gives the same bytes.
 func Render(answers project.Answers, service project.Service) ([]File, error) {
 	data := newTemplateData(answers)
-	rendered, err := renderDir("project", data)
+	layers, serviceDir := []string{"project"}, path.Join("manifests", answers.ServiceVersion)
+	if answers.Chart != nil {
+		layers, serviceDir = append(layers, "chart"), path.Join("charts", answers.Chart.Version)
+	}
+	rendered, err := renderLayers(data, layers...)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +58,7 @@ func Render(answers project.Answers, service project.Service) ([]File, error) {
 
 	files := slices.Concat(rendered, runtimeFiles, state)
 	for _, file := range service.Files {
-		files = append(files, File{Path: path.Join("manifests", answers.ServiceVersion, file.Name), Data: file.Data})
+		files = append(files, File{Path: path.Join(serviceDir, file.Name), Data: file.Data})
 	}
 	if answers.Sample {
 		sample, err := templates.Files.ReadFile("sample/user-resource.yaml")
@@ -72,12 +76,17 @@ type templateData struct {
 	project.Answers
 	Runtime, RuntimePath, Version string
 	Singular                      string
+	// Target is the method of provider.Plan that takes the service's objects.
+	Target string
 	// Types are those of the API package, sorted by name.
 	Types []apiType
 }
 
 // apiType is a list if Item is set, a spec if Embeds is, and else an object.
-type apiType struct{ Name, Item, Embeds string }
+type apiType struct {
+	Name, Item string
+	Embeds     []string
+}
 
 func newTemplateData(answers project.Answers) templateData {
 	data := templateData{
@@ -87,7 +96,14 @@ func newTemplateData(answers project.Answers) templateData {
 		Version:     project.Version,
 		Singular:    strings.ToLower(answers.Kind),
 	}
-	for kind, spec := range map[string]string{answers.Kind: "ServiceSpec", "ProviderConfig": "ConfigSpec"} {
+	if data.Target = "ControlPlane"; answers.Workload {
+		data.Target = "Workload"
+	}
+	configSpec := []string{"ConfigSpec"}
+	if answers.Chart != nil {
+		configSpec = append(configSpec, "ChartSpec")
+	}
+	for kind, spec := range map[string][]string{answers.Kind: {"ServiceSpec"}, "ProviderConfig": configSpec} {
 		data.Types = append(data.Types, apiType{Name: kind}, apiType{Name: kind + "List", Item: kind}, apiType{Name: kind + "Spec", Embeds: spec})
 	}
 	slices.SortFunc(data.Types, func(a, b apiType) int { return cmp.Compare(a.Name, b.Name) })
@@ -103,23 +119,38 @@ var functions = template.FuncMap{
 		data, err := yaml.Marshal(s)
 		return string(bytes.TrimSpace(data)), err
 	},
+	// indented is JSON as YAML on lines of its own, indented by that many spaces.
+	"indented": func(indent int, value json.RawMessage) (string, error) {
+		data, err := yaml.JSONToYAML(value)
+		var out strings.Builder
+		for line := range strings.Lines(string(data)) {
+			out.WriteString("\n" + strings.Repeat(" ", indent) + strings.TrimSuffix(line, "\n"))
+		}
+		return out.String(), err
+	},
 }
 
-func renderDir(dir string, data templateData) ([]File, error) {
+// renderLayers renders folders of templates. A file in a later one replaces its namesake.
+func renderLayers(data templateData, dirs ...string) ([]File, error) {
 	var files []File
-	err := fs.WalkDir(templates.Files, dir, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
+	for _, dir := range dirs {
+		err := fs.WalkDir(templates.Files, dir, func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			file := File{Path: data.target(strings.TrimSuffix(strings.TrimPrefix(name, dir+"/"), ".tmpl"))}
+			file.Optional = file.Path == "README.md" || file.Path == ".gitignore"
+			if file.Data, err = renderFile(name, file.Path, data); err != nil {
+				return fmt.Errorf("rendering %s: %w", file.Path, err)
+			}
+			files = append(slices.DeleteFunc(files, func(f File) bool { return f.Path == file.Path }), file)
+			return nil
+		})
+		if err != nil {
+			return nil, err
 		}
-		file := File{Path: data.target(strings.TrimSuffix(strings.TrimPrefix(name, dir+"/"), ".tmpl"))}
-		file.Optional = file.Path == "README.md" || file.Path == ".gitignore"
-		if file.Data, err = renderFile(name, file.Path, data); err != nil {
-			return fmt.Errorf("rendering %s: %w", file.Path, err)
-		}
-		files = append(files, file)
-		return nil
-	})
-	return files, err
+	}
+	return files, nil
 }
 
 // target gives the CRDs the file names that controller-gen does.
@@ -166,7 +197,7 @@ func formatCRD(crd []byte) ([]byte, error) {
 
 // renderRuntime returns the runtime as a module, without its tests.
 func renderRuntime(data templateData) ([]File, error) {
-	files, err := renderDir("runtime", data)
+	files, err := renderLayers(data, "runtime")
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,152 @@
+package project
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/spr/spr/runtime/chart"
+	"github.com/spr/spr/runtime/manifest"
+)
+
+const (
+	ociScheme = "oci://"
+	// The values go into the ProviderConfig, and `kubectl apply` copies that into an
+	// annotation, which may hold 256 KiB.
+	maxValues = 200 << 10
+)
+
+// Chart is the first version of a chart that a provider offers.
+type Chart struct {
+	// URL is empty for a chart that the project embeds.
+	URL     string          `json:"url,omitempty"`
+	Version string          `json:"version"`
+	Values  json.RawMessage `json:"values,omitempty"`
+}
+
+// ReadChart reads the chart at source, completes the answers from it, and renders it
+// as the provider will. valuesFile may be empty.
+func ReadChart(ctx context.Context, a Answers, source, valuesFile string) (Answers, Service, error) {
+	if _, err := a.Complete(); err != nil { // Before a pull, which may be slow.
+		return a, Service{}, err
+	}
+	values, err := readValues(valuesFile)
+	if err != nil {
+		return a, Service{}, err
+	}
+	var loaded *chart.Chart
+	var service Service
+	if a.Chart = (&Chart{Values: values}); strings.HasPrefix(source, ociScheme) {
+		loaded, err = a.Chart.pull(ctx, source, a.ServiceVersion)
+	} else if loaded, err = readLocalChart(ctx, source); err == nil {
+		a.Chart.Version, service.Files = loaded.Version, loaded.Files
+	}
+	if err != nil {
+		return a, service, err
+	}
+
+	a.ServiceVersion = cmp.Or(a.ServiceVersion, loaded.Version)
+	if a, err = a.Complete(); err != nil {
+		return a, service, err
+	}
+	if service.Objects, service.Hooks, err = loaded.Template(ctx, a.Release(), a.Namespace, values); err != nil {
+		return a, service, fmt.Errorf("rendering %s: %w\nIf the chart needs other values, give them with --values", source, err)
+	}
+	if count := len(service.Objects); count > manifest.MaxObjects {
+		return a, service, fmt.Errorf("%s renders %d objects, and the limit is %d", source, count, manifest.MaxObjects)
+	}
+	return a, service, nil
+}
+
+// pull fills in the URL and the version. With no version in source, it takes
+// fallback, or else the newest.
+func (c *Chart) pull(ctx context.Context, source, fallback string) (*chart.Chart, error) {
+	repository, name := path.Split(strings.TrimRight(source, "/"))
+	end := strings.IndexAny(name+":", ":@")
+	c.URL, c.Version = repository+name[:end], cmp.Or(strings.TrimPrefix(name[end:], ":"), fallback)
+	if host, _, _ := strings.Cut(strings.TrimPrefix(repository, ociScheme), "/"); host == "" || strings.Contains(host, "@") || end == 0 {
+		return nil, errors.New("a chart in a registry is oci://HOST/PATH/NAME, with an optional :VERSION and no password")
+	}
+	reference := c.URL + c.Version
+	if c.Version != "" && !strings.HasPrefix(c.Version, "@") {
+		reference = c.URL + ":" + c.Version
+	}
+	loaded, err := chart.Read(ctx, reference)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nA private registry needs `helm registry login`, and a private CA the variable SSL_CERT_FILE", err)
+	}
+	if c.Version == "" || strings.HasPrefix(c.Version, "@") {
+		c.Version = loaded.Version + c.Version
+	}
+	return loaded, nil
+}
+
+func readLocalChart(ctx context.Context, source string) (*chart.Chart, error) {
+	if strings.Contains(source, "://") {
+		return nil, fmt.Errorf("--chart takes a folder, a .tgz file or an oci:// reference; get %s with `helm pull` first", source)
+	}
+	if info, err := os.Stat(source); err == nil && info.IsDir() {
+		// Helm would first read all that the wrong folder holds.
+		if _, err := os.Stat(filepath.Join(source, "Chart.yaml")); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%s is not a chart: it has no Chart.yaml", source)
+		}
+	}
+	loaded, err := chart.Read(ctx, source)
+	if err != nil {
+		return nil, fmt.Errorf("reading the chart %s: %w", source, err)
+	}
+	loaded.Files = slices.DeleteFunc(loaded.Files, func(file manifest.File) bool {
+		return slices.Contains(strings.Split(file.Name, "/"), ".git")
+	})
+	for _, file := range loaded.Files {
+		err := checkEmbeddable(file.Name)
+		if path.Base(file.Name) == "go.mod" || path.Ext(file.Name) == ".go" {
+			err = errors.New("it would become part of the provider's Go code")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the chart's file %s: %w; list it in .helmignore", file.Name, err)
+		}
+	}
+	return loaded, nil
+}
+
+// readValues returns the values in a file as a JSON object, or nil if there are none.
+func readValues(name string) (json.RawMessage, error) {
+	if name == "" {
+		return nil, nil
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, fmt.Errorf("reading the values: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxValues+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading the values: %w", err)
+	}
+	if len(data) > maxValues {
+		return nil, fmt.Errorf("%s is past the limit of %d KiB for values", name, maxValues>>10)
+	}
+	values, err := loader.LoadValues(bytes.NewReader(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if len(values) == 0 {
+		return nil, nil
+	}
+	return json.Marshal(values)
+}

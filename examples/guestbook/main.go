@@ -1,0 +1,25 @@
+// Command guestbook is a service provider for OpenControlPlane.
+package main
+
+import (
+	"embed"
+
+	"github.com/spr/spr/runtime/provider"
+
+	"example.com/guestbook/api/v1alpha1"
+)
+
+//go:embed config/crd
+var crds embed.FS
+
+// definition is the whole provider. Objects of every CRD that Plan installs block
+// deletion; the fields Guard and Exempt widen or narrow that.
+var definition = provider.Provider[*v1alpha1.Guestbook, *v1alpha1.ProviderConfig]{
+	AddToScheme: v1alpha1.AddToScheme,
+	CRDs:        crds,
+	Plan:        Plan,
+	Hooks:       hooks,
+	Workload:    true,
+}
+
+func main() { provider.Main(definition) }

@@ -1,0 +1,13 @@
+# Written by spr. Commit this folder, and do not edit it.
+answers:
+  group: scaffold.services.open-control-plane.io
+  kind: Scaffold
+  module: example.com/scaffold
+  name: scaffold
+  namespace: scaffold-system
+  plural: scaffolds
+  runtimeDir: ../..
+  sample: true
+  serviceVersion: v1
+format: 1
+version: v0.1.0

@@ -1,0 +1,30 @@
+package runtime
+
+import (
+	"fmt"
+	"net/url"
+
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/pods"
+)
+
+// WorkloadProblems says which of objs cannot work with their pods on a workload
+// cluster, in the words of a provider's status. namespace is the default one.
+func WorkloadProblems(objs []client.Object, namespace string) ([]string, error) {
+	wishes := make([]inventory.Wish, len(objs))
+	for i, obj := range objs {
+		wishes[i] = inventory.Wish{Object: obj, Namespace: namespace, Options: inventory.Options{Relocate: true}}
+	}
+	resolved, err := inventory.Resolve(wishes, clientgoscheme.Scheme, nil)
+	if err != nil {
+		return nil, err
+	}
+	placed, problems := pods.Remote{Namespace: "tenant", Server: &url.URL{}}.Relocate(resolved)
+	if _, err := (inventory.Owner{}).Prepare(placed); err != nil {
+		return nil, fmt.Errorf("the service does not fit into one namespace on a workload cluster: %w", err)
+	}
+	return problems, nil
+}

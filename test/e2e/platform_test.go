@@ -1,0 +1,115 @@
+package e2e
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gexec"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/spr/spr/runtime/landscape"
+)
+
+// platform is a landscape in which specs run providers' binaries, and use kubectl.
+type platform struct {
+	*landscape.Landscape
+	home folder
+}
+
+func startPlatform(ctx context.Context) platform {
+	log.SetLogger(logr.Discard())
+	land, err := landscape.Start(ctx, landscape.Options{Log: GinkgoWriter})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(land.Stop)
+	p := platform{land, folder(GinkgoT().TempDir())}
+	p.home.write("platform", string(land.Platform.Kubeconfig))
+	p.home.write("onboarding", string(land.Onboarding.Kubeconfig))
+	p.home.write("controlplane", string(land.ControlPlane.Kubeconfig))
+	return p
+}
+
+func (p platform) kubectl(cluster string, args ...string) string {
+	GinkgoHelper()
+	return p.home.run(p.Kubectl, append([]string{"--kubeconfig", cluster, "--cache-dir", "cache"}, args...)...)
+}
+
+func (p platform) apply(cluster, manifest string) {
+	GinkgoHelper()
+	p.home.write("manifest.yaml", manifest)
+	p.kubectl(cluster, "apply", "-f", "manifest.yaml")
+}
+
+// deployed is a generated provider on a platform. Its name is also that of its kind.
+type deployed struct {
+	platform
+	name    string
+	project folder
+	process *gexec.Session
+	// logs are those of its earlier processes.
+	logs string
+}
+
+// deploy builds a project, runs its `init`, and applies its ProviderConfig sample.
+func (p platform) deploy(ctx context.Context, name string, project folder) *deployed {
+	d := &deployed{platform: p, name: name, project: project}
+	project.run("make", "build")
+	Expect(p.AddProvider(ctx, name)).To(Succeed())
+	output, err := d.command("init").CombinedOutput()
+	Expect(err).NotTo(HaveOccurred(), "%s", output)
+	p.apply("platform", project.read("config/samples/providerconfig.yaml"))
+	d.restart()
+	DeferCleanup(func() { d.process.Kill().Wait() })
+	return d
+}
+
+// command has none of the credentials of whoever runs the tests.
+func (d *deployed) command(args ...string) *exec.Cmd {
+	cmd := d.project.command("bin/provider", append(args, "--provider-name="+d.name, "--verbosity=DEBUG")...)
+	cmd.Env = []string{"HOME=" + string(d.home), "KUBECONFIG=" + d.home.path("platform"), "POD_NAMESPACE=" + landscape.PodNamespace, "PATH=" + os.Getenv("PATH")}
+	return cmd
+}
+
+func (d *deployed) restart() {
+	if d.process != nil {
+		d.logs += string(d.process.Kill().Wait("1m").Err.Contents())
+	}
+	var err error
+	d.process, err = gexec.Start(d.command("run", "--health-probe-bind-address=0", "--fence-settle=0s"), GinkgoWriter, GinkgoWriter)
+	Expect(err).NotTo(HaveOccurred())
+}
+
+// order creates a tenant with the sample service object.
+func (d *deployed) order(ctx context.Context, tenant string) {
+	GinkgoHelper()
+	Expect(d.AddControlPlane(ctx, types.NamespacedName{Namespace: "default", Name: tenant})).To(Succeed())
+	d.apply("onboarding", strings.Replace(d.project.read("config/samples/service.yaml"), "name: dev", "name: "+tenant, 1))
+}
+
+func (d *deployed) setVersion(tenant, version string) {
+	GinkgoHelper()
+	d.kubectl("onboarding", "patch", d.name, tenant, "--type=merge", "-p", `{"spec":{"version":"`+version+`"}}`)
+}
+
+// await waits until `kubectl get` shows a line that matches.
+func (d *deployed) await(tenant, pattern string) {
+	GinkgoHelper()
+	Eventually(func() string { return d.kubectl("onboarding", "get", d.name, tenant) }).WithTimeout(3 * time.Minute).Should(MatchRegexp(pattern))
+}
+
+// pass returns when a whole pass has run, since the second cannot begin before that.
+func (d *deployed) pass(tenant string) {
+	GinkgoHelper()
+	for range 2 {
+		d.kubectl("onboarding", "annotate", d.name, tenant, "openmcp.cloud/operation=reconcile")
+		Eventually(func() string {
+			return d.kubectl("onboarding", "get", d.name, tenant, "-o", `jsonpath={.metadata.annotations.openmcp\.cloud/operation}`)
+		}).Should(BeEmpty())
+	}
+}

@@ -1,0 +1,3 @@
+replicas: 1
+mail: {enabled: false}
+cache: {size: small}
