@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/spr/spr/runtime/api"
-
 	"github.com/spr/spr/runtime/manifest"
 )
 

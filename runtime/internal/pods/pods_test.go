@@ -1,0 +1,72 @@
+package pods
+
+import (
+	"net/url"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/manifest"
+)
+
+func objects(g Gomega, content string) []inventory.Object {
+	parsed, err := manifest.Parse(manifest.File{Name: "test", Data: []byte(content)})
+	g.Expect(err).NotTo(HaveOccurred())
+	var wishes []inventory.Wish
+	for _, obj := range parsed {
+		wishes = append(wishes, inventory.Wish{Object: obj, Namespace: "home", Options: inventory.Options{Relocate: true}})
+	}
+	objs, err := inventory.Resolve(wishes, clientgoscheme.Scheme, nil)
+	g.Expect(err).NotTo(HaveOccurred())
+	return objs
+}
+
+func TestEveryKindOfPodTemplateIsEquipped(t *testing.T) {
+	g := NewWithT(t)
+	const spec = `{imagePullSecrets: [{name: own}], initContainers: [{name: a}], containers: [{name: b, env: [{name: SSL_CERT_DIR, value: /own}]}]}`
+	objs := Extras{Prefix: "p", CABundle: "certificate", PullSecrets: []*corev1.Secret{{ObjectMeta: metav1.ObjectMeta{Name: "registry"}}}}.Equip(objects(g, `
+{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: `+spec+`}
+---
+{apiVersion: batch/v1, kind: CronJob, metadata: {name: a}, spec: {jobTemplate: {spec: {template: {spec: `+spec+`}}}}}
+---
+{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a, namespace: other}, spec: {template: {spec: `+spec+`}}}
+`))
+	for _, obj := range objs[:3] {
+		var pod corev1.PodSpec
+		g.Expect(runtime.DefaultUnstructuredConverter.FromUnstructured(templateOf(obj).child("spec"), &pod)).To(Succeed())
+		g.Expect(pod.ImagePullSecrets).To(Equal([]corev1.LocalObjectReference{{Name: "own"}, {Name: "p-registry"}}), obj.Kind)
+		g.Expect(pod.InitContainers[0].VolumeMounts).To(ConsistOf(HaveField("MountPath", caPath)), obj.Kind)
+		g.Expect(pod.Containers[0].Env).To(ConsistOf(HaveField("Value", "/own:"+caPath)), obj.Kind)
+	}
+	var copies []string
+	for _, obj := range objs[3:] {
+		copies = append(copies, obj.ID.String())
+	}
+	g.Expect(copies).To(ConsistOf("Secret home/p-registry", "ConfigMap home/p-custom-ca-bundle", "Secret other/p-registry", "ConfigMap other/p-custom-ca-bundle"))
+}
+
+func TestWhatCannotWorkAcrossClustersIsReported(t *testing.T) {
+	g := NewWithT(t)
+	_, problems := Remote{Namespace: "tenant", Server: &url.URL{Host: "example.com"}}.Relocate(objects(g, `
+{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {template: {spec: {containers: [{name: a, args: [--to=api.home.svc]}]}}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: api}, spec: {volumes: [{name: a, secret: {secretName: tls}}, {name: b, secret: {secretName: extra, optional: true}}]}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: tls}}
+---
+{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.example.com}, spec: {service: {name: api}}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: outside}, webhooks: [{clientConfig: {url: "https://example.com"}}]}
+`))
+	g.Expect(problems).To(ConsistOf(
+		"DaemonSet home/agent acts on nodes, and gets those of the workload cluster",
+		"DaemonSet home/agent names a Service by its namespace, which is another there",
+		"Pod home/api uses the Secret tls, whose content is not in the plan",
+		"APIService v1.example.com calls a Service, and is left out",
+	))
+}
