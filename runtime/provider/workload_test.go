@@ -216,10 +216,14 @@ var _ = Describe("A service on a workload cluster", func() {
 			meanwhile(w)
 			w.deleteService()
 		})
+		awaitGone(land.Workload.Client, w.remoteDeployment())
 		w.awaitWorkloadReleased()
 	},
 		Entry("by the record", func(*world) {}),
-		Entry("with no record", func(w *world) { remove(w.platform, w.record()) }))
+		Entry("with no record", func(w *world) {
+			requireControllerManager() // Only the namespace is known, and takes the pods with it.
+			remove(w.platform, w.record())
+		}))
 
 	It("moves into the ControlPlane when the provider stops using a workload cluster", func() {
 		w := newWorld().onWorkloadCluster().ready()
