@@ -22,7 +22,7 @@ lint: ## Run go vet and golangci-lint, here and in the generated examples
 	$(MAKE) -C examples/guestbook lint
 
 generate: ## Refresh the deepcopy code, the templates that tools derive, and the examples
-	go tool controller-gen object paths=./runtime/api/... paths=./runtime/internal/platform/...
+	go tool controller-gen object paths=./runtime/api/... paths=./runtime/compat/openmcp/... paths=./runtime/internal/platform/...
 	hack/refresh-templates.sh
 	hack/refresh-examples.sh
 

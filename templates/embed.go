@@ -1,14 +1,15 @@
 // Package templates holds what `spr init` writes.
 //
-// Files ending in .tmpl are rendered with text/template. project/ is the project
-// itself, chart/ the derived files that differ for a chart, runtime/ the module file
-// of its copy of the runtime, and sample/ the service that is installed when no other
-// is given. `make generate` refreshes the module files and the CRDs from generated projects.
+// Files ending in .tmpl are rendered with text/template. project/ is the project itself,
+// chart/ the derived files that differ for a chart, runtime/ the module file of its copy of
+// the runtime, and sample/ the service that is installed when no other is given. Of what
+// `spr migrate` adds, migrated/ is kept current by upgrades, and migration/ is written once.
+// `make generate` refreshes the module files and the CRDs from generated projects.
 package templates
 
 import "embed"
 
-// Files has the folders project, chart, runtime and sample.
+// Files has those folders.
 //
-//go:embed all:project chart runtime sample
+//go:embed all:project chart migrated migration runtime sample
 var Files embed.FS

@@ -30,7 +30,7 @@ a service into tenants' ControlPlanes, and will not delete it under its users.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newInitCommand(), &cobra.Command{
+	root.AddCommand(newInitCommand(), newUpgradeCommand(), newMigrateCommand(), &cobra.Command{
 		Use:               "version",
 		Short:             "Print the version of spr",
 		Args:              cobra.NoArgs,

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -50,6 +51,12 @@ func (d *definition) references(cfg api.Config) []reference {
 	return refs
 }
 
+// refersTo reports whether cfg depends on a Secret or ConfigMap in the provider's namespace.
+func (p *process) refersTo(ctx context.Context, cfg api.Config, kind schema.GroupVersionKind, obj *metav1.PartialObjectMetadata) bool {
+	return slices.Contains(p.references(cfg), reference{kind, obj.Name}) ||
+		p.service != nil && p.service.Refers(ctx, cfg, kind.Kind, *obj.ObjectMeta.DeepCopy())
+}
+
 func (p *process) holder() inuse.Holds { return inuse.Holds{Client: p.platform.Client, Group: p.group} }
 
 // configReconciler holds the ProviderConfig, and what it names, for as long as
@@ -63,7 +70,7 @@ type configReconciler struct {
 
 func (r *configReconciler) watch(mgr manager.Manager) error {
 	ours := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: r.name}}}
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: r.configName}}}
 	})
 	// Of a record, only its existence matters.
 	local := updatesIf(func(_, after client.Object) bool { return after.GetNamespace() == r.namespace })
@@ -86,7 +93,7 @@ func (r *configReconciler) Reconcile(ctx context.Context, req reconcile.Request)
 
 	var state configState
 	var err error
-	if req.Name == r.name {
+	if req.Name == r.configName {
 		state, err = r.hold(ctx, config)
 	}
 	if config != nil && !lostRace(err) {
@@ -119,11 +126,9 @@ func (r *configReconciler) hold(ctx context.Context, config api.Config) (configS
 		}
 	}
 
-	var named []reference
 	if config != nil {
-		named = r.references(config)
+		state.missing = r.references(config)
 	}
-	state.missing = slices.Clone(named)
 	for _, kind := range []schema.GroupVersionKind{secretKind, configMapKind} {
 		list := metadataListOf(kind)
 		if err := r.cache.List(ctx, list, client.InNamespace(r.namespace)); err != nil {
@@ -133,7 +138,7 @@ func (r *configReconciler) hold(ctx context.Context, config api.Config) (configS
 			obj, ref := &list.Items[i], reference{kind, list.Items[i].Name}
 			obj.SetGroupVersionKind(kind)
 			var dependents []string
-			if slices.Contains(named, ref) {
+			if config != nil && r.refersTo(ctx, config, kind, obj) {
 				dependents = state.dependents
 				state.missing = slices.DeleteFunc(state.missing, func(m reference) bool { return m == ref })
 			}
@@ -189,8 +194,8 @@ func (r *configReconciler) report(ctx context.Context, config api.Config, state 
 // judge returns the reason and message of the condition Ready.
 func (r *configReconciler) judge(config api.Config, state configState) (reason, message string) {
 	switch {
-	case config.GetName() != r.name:
-		return api.ReasonNameMismatch, fmt.Sprintf("This config is not used: the provider reads the one named %q", r.name)
+	case config.GetName() != r.configName:
+		return api.ReasonNameMismatch, fmt.Sprintf("This config is not used: the provider reads the one named %q", r.configName)
 	case state.failure != nil:
 		return api.ReasonReconcileError, text.Cause(state.failure)
 	case len(state.missing) > 0:

@@ -21,7 +21,7 @@ func (p *pass) connectControlPlane(ctx context.Context) (err error) {
 	if err := p.saveRecord(ctx); err != nil {
 		return err
 	}
-	p.clusters.ControlPlane, err = p.open(ctx, platform.ControlPlane, &p.memory.controlPlane)
+	p.clusters.ControlPlane, err = p.open(ctx, p.tenant.ControlPlane, &p.memory.controlPlane)
 	return err
 }
 
@@ -29,7 +29,7 @@ func (p *pass) connectControlPlane(ctx context.Context) (err error) {
 // cluster, and has yet to remove what it had there.
 func (p *pass) connectWorkload(ctx context.Context) (err error) {
 	if p.clusters.Workload == nil && (p.workload || len(onWorkload(p.record.Entries)) > 0) {
-		p.clusters.Workload, err = p.open(ctx, platform.Workload, &p.memory.workload)
+		p.clusters.Workload, err = p.open(ctx, p.tenant.Workload, &p.memory.workload)
 	}
 	return err
 }

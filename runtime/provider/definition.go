@@ -17,6 +17,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/legacy"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -38,11 +39,16 @@ type definition struct {
 	scope                                  guard.Scope
 	workload, hideNames, noOrphan, noForce bool
 	onboardingController, tenantController string
+	configName, finalizer                  string
+	roles                                  platform.Roles
+
+	// adapter is nil unless the provider was migrated.
+	adapter *legacy.Adapter
 }
 
 func (p Provider[S, C]) define() (*definition, error) {
 	switch {
-	case p.AddToScheme == nil || p.CRDs == nil || p.Plan == nil:
+	case p.AddToScheme == nil || p.CRDs == nil || p.Plan == nil && p.Compat == nil:
 		return nil, errors.New("AddToScheme, CRDs and Plan are required")
 	case reflect.TypeFor[S]().Kind() != reflect.Pointer || reflect.TypeFor[C]().Kind() != reflect.Pointer:
 		return nil, errors.New("both type parameters must be pointers to API types")
@@ -67,6 +73,8 @@ func (p Provider[S, C]) define() (*definition, error) {
 		noForce:              p.DisableForce,
 		onboardingController: p.OnboardingController,
 		tenantController:     p.TenantController,
+		roles:                platform.DefaultRoles(),
+		adapter:              p.Compat,
 	}
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, platform.AddToScheme, p.AddToScheme)
 	err := builder.AddToScheme(d.scheme)
@@ -83,6 +91,10 @@ func (p Provider[S, C]) define() (*definition, error) {
 		return nil, errors.New("the service and the config must be in one API group")
 	}
 	d.group = api.Group(d.serviceKind.Group)
+	d.finalizer = d.group.Finalizer()
+	if a := d.adapter; a != nil {
+		d.finalizer, d.configName, d.roles = a.Finalizer, a.ConfigName, a.Roles
+	}
 	return d, d.scope.Validate()
 }
 

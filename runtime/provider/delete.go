@@ -119,6 +119,9 @@ func (p *pass) leaveCluster(ctx context.Context, reason, message string) error {
 	if err != nil {
 		return err
 	}
+	if p.adapter != nil {
+		message += ". The provider's Delete needs that cluster, so what it made on other clusters stays"
+	}
 	p.notify(warningEvent, reason, message)
 	return p.finish(ctx, false)
 }

@@ -43,7 +43,7 @@ func (d *driver) boot() {
 	d.shutDown()
 	def, err := d.provider.define()
 	Expect(err).NotTo(HaveOccurred())
-	opts, err := parseOptions([]string{"run", "--provider-name=" + d.id, "--fence-settle=0s"}, nil)
+	opts, err := def.parseOptions([]string{"run", "--provider-name=" + d.id, "--fence-settle=0s"}, nil)
 	Expect(err).NotTo(HaveOccurred())
 	proc, err := newProcess(def, opts, d.environment())
 	Expect(err).NotTo(HaveOccurred())

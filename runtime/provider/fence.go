@@ -55,7 +55,11 @@ func (p *pass) raiseFence(ctx context.Context) error {
 	if err != nil {
 		cause = text.Cause(err)
 	}
-	p.notify(warningEvent, "FenceUnavailable", "New user resources cannot be refused, so the service is removed and its CRDs are kept: "+cause)
+	consequence := "the service is removed and its CRDs are kept"
+	if p.adapter != nil {
+		consequence = "one that is created from now on may be lost"
+	}
+	p.notify(warningEvent, "FenceUnavailable", "New user resources cannot be refused, so "+consequence+": "+cause)
 	p.record.Unfenced = true
 	return p.saveRecord(ctx)
 }

@@ -90,7 +90,7 @@ func (p *pass) runHook(ctx context.Context, h hook) error {
 	if p.clusters.Workload != nil {
 		clusters.Workload, clusters.WorkloadNamespace = p.clusters.Workload, p.tenant.WorkloadNamespace()
 	}
-	err := p.callAuthor(ctx, func(ctx context.Context, obj api.Service, cfg api.Config) error {
+	err := p.callAuthor(ctx, hookTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) error {
 		return h.run(ctx, obj, cfg, clusters)
 	})
 	switch {
@@ -104,8 +104,8 @@ func (p *pass) runHook(ctx context.Context, h hook) error {
 }
 
 // callAuthor runs an author's code on copies, with a deadline, and survives its panic.
-func (p *pass) callAuthor(ctx context.Context, call func(context.Context, api.Service, api.Config) error) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, hookTimeout)
+func (p *pass) callAuthor(ctx context.Context, timeout time.Duration, call func(context.Context, api.Service, api.Config) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -19,6 +19,9 @@ func exceptCustom(obj inventory.Object) bool { return obj.Wave != inventory.Wave
 // install records the plan, applies the part of it that include accepts, prunes,
 // and halts unless all of that is ready.
 func (p *pass) install(ctx context.Context, include func(inventory.Object) bool) error {
+	if p.adapter != nil {
+		return p.createOrUpdate(ctx)
+	}
 	objs, err := p.desired(ctx)
 	if err != nil {
 		return err
@@ -54,7 +57,7 @@ func (p *pass) desired(ctx context.Context) ([]inventory.Object, error) {
 		return nil, p.noConfig()
 	}
 	plan := &Plan{world: p}
-	err := p.callAuthor(ctx, func(ctx context.Context, obj api.Service, cfg api.Config) error {
+	err := p.callAuthor(ctx, hookTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) error {
 		return p.plan(ctx, obj, cfg, plan)
 	})
 	var unknown *manifest.UnknownVersionError

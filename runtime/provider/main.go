@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/legacy"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -65,7 +67,7 @@ func (p Provider[S, C]) Execute(ctx context.Context, env Environment, args ...st
 		return fmt.Errorf("the Provider is not valid: %w", err)
 	}
 	env.Output = cmp.Or(env.Output, io.Discard)
-	opts, err := parseOptions(args, env.Output)
+	opts, err := def.parseOptions(args, env.Output)
 	if errors.Is(err, flag.ErrHelp) {
 		return nil
 	} else if err != nil {
@@ -97,6 +99,8 @@ type process struct {
 	namespace      string
 	platformConfig *rest.Config
 	platform       platform.Platform
+	// service is a migrated provider's code, once `run` has built it.
+	service legacy.Service
 }
 
 func newProcess(def *definition, opts options, env Environment) (*process, error) {
@@ -109,8 +113,11 @@ func newProcess(def *definition, opts options, env Environment) (*process, error
 			return nil, fmt.Errorf("finding the platform cluster: %w", err)
 		}
 	}
-	def.onboardingController = cmp.Or(def.onboardingController, string(def.group))
-	def.tenantController = cmp.Or(def.tenantController, opts.name)
+	name := func(given, fallback string) string {
+		return strings.ReplaceAll(cmp.Or(given, fallback), legacy.ProviderName, opts.name)
+	}
+	def.onboardingController = name(def.onboardingController, string(def.group))
+	def.tenantController, def.configName = name(def.tenantController, opts.name), name(def.configName, opts.name)
 
 	p := &process{definition: def, options: opts, namespace: env.Namespace, platformConfig: env.Platform}
 	live, err := p.liveClient(env.Platform)
@@ -137,8 +144,13 @@ func (p *process) connectOnboarding(ctx context.Context, rules ...rbacv1.PolicyR
 	log.FromContext(ctx).Info("Requesting access to the onboarding cluster")
 	ctx, cancel := context.WithTimeout(ctx, p.accessTimeout)
 	defer cancel()
+	var token platform.Token
+	if p.adapter != nil && p.command == commandRun {
+		token = p.adapter.Onboarding
+	}
+	token.Permissions = slices.Concat(token.Permissions, []platform.Permission{{Rules: rules}})
 	cfg, err := platform.Onboarding{
-		Platform: p.platform, Controller: p.onboardingController, Namespace: p.namespace, Command: p.command, Rules: rules,
+		Platform: p.platform, Controller: p.onboardingController, Namespace: p.namespace, Command: p.command, Token: token,
 	}.Connect(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("getting access to the onboarding cluster: %w", err)

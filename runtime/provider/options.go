@@ -46,7 +46,7 @@ type options struct {
 	serviceFile, configFile string
 }
 
-func parseOptions(args []string, help io.Writer) (options, error) {
+func (d *definition) parseOptions(args []string, help io.Writer) (options, error) {
 	switch {
 	case len(args) == 0:
 		return options{}, errors.New("a command is required\n\n" + usage)
@@ -59,6 +59,11 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 
 	o := options{command: args[0]}
 	flags := o.flags()
+	if d.adapter != nil && o.command == commandPlan {
+		return o, errors.New("a migrated provider has no plan to print")
+	} else if d.adapter != nil && d.adapter.Flags != nil {
+		d.adapter.Flags(flags)
+	}
 	switch err := flags.Parse(args[1:]); {
 	case errors.Is(err, flag.ErrHelp):
 		flags.SetOutput(help)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/legacy"
 )
 
 // Provider describes a service provider. S and C are pointers to its service type
@@ -64,6 +65,9 @@ type Provider[S api.Service, C api.Config] struct {
 	// requests. They default to the API group and to --provider-name. Changing
 	// one strands the requests and records made under the old name.
 	OnboardingController, TenantController string
+
+	// Compat is for the package compat, which sets it in place of Plan.
+	Compat *legacy.Adapter
 }
 
 // Holds names objects in the provider's namespace on the platform cluster.

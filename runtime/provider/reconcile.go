@@ -63,7 +63,9 @@ type pass struct {
 	outcomes []inventory.Outcome
 	found    guard.Result
 	warnings []warning
-	// renewal is when the next token is due, if there are any.
+	// authored is the object with the status that a migrated provider's code set.
+	authored api.Service
+	// renewal is when a pass is due whatever the poll: for a token, or because that code asked.
 	renewal time.Time
 }
 
@@ -90,13 +92,13 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		key:        req.NamespacedName,
 		obj:        obj,
 		memory:     r.tenants.resume(req.NamespacedName, obj.GetUID()),
-		tenant:     platform.Tenant{Platform: r.platform, Controller: r.tenantController, Key: req.NamespacedName},
+		tenant:     platform.Tenant{Platform: r.platform, Controller: r.tenantController, Key: req.NamespacedName, Roles: r.roles},
 		store:      r.recordStore(req.NamespacedName),
 		clusters:   inventory.Clusters{Owner: inventory.Owner{Group: r.group, Key: req.NamespacedName}},
 	}
 
 	switch {
-	case apierrors.IsNotFound(err), p.deleted() && !slices.Contains(obj.GetFinalizers(), r.group.Finalizer()):
+	case apierrors.IsNotFound(err), p.deleted() && !slices.Contains(obj.GetFinalizers(), r.finalizer):
 		return p.tidyUp(ctx)
 	case operation(obj) == api.OperationIgnore:
 		return reconcile.Result{}, nil
@@ -115,20 +117,20 @@ func (p *pass) deleted() bool { return p.obj.GetDeletionTimestamp() != nil }
 // claim adds the finalizer, and takes the request for a full pass, which every pass is.
 func (p *pass) claim(ctx context.Context) error {
 	return patchMetadata(ctx, p.onboarding, p.obj, func() {
-		controllerutil.AddFinalizer(p.obj, p.group.Finalizer())
+		controllerutil.AddFinalizer(p.obj, p.finalizer)
 		takeOperation(p.obj)
 	})
 }
 
 func (p *pass) dropFinalizer(ctx context.Context) error {
 	return client.IgnoreNotFound(patchMetadata(ctx, p.onboarding, p.obj, func() {
-		controllerutil.RemoveFinalizer(p.obj, p.group.Finalizer())
+		controllerutil.RemoveFinalizer(p.obj, p.finalizer)
 	}))
 }
 
 func (p *pass) readConfig(ctx context.Context) error {
 	config := p.newConfig()
-	if err := p.configs.Get(ctx, client.ObjectKey{Name: p.name}, config); err != nil {
+	if err := p.configs.Get(ctx, client.ObjectKey{Name: p.configName}, config); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	p.config = config

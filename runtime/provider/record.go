@@ -42,11 +42,16 @@ func (d *definition) recordOwner(configMap metav1.Object) (types.NamespacedName,
 // so a request with no record means that the record was lost.
 func (p *pass) readRecord(ctx context.Context) error {
 	record, err := p.store.Load(ctx)
+	if err == nil && p.adapter != nil {
+		err = p.tenant.FindRenamed(ctx)
+	}
 	if err != nil {
 		return err
 	}
 	if record == nil {
-		if requested, err := p.tenant.HasRequest(ctx); !requested {
+		// Before a migration there were no records, and the finalizer may be all that is left.
+		predates := p.adapter != nil && p.deleted() && p.config != nil
+		if requested, err := p.tenant.HasRequest(ctx); err != nil || !requested && !predates {
 			return err
 		}
 		record = inventory.LostRecord()
@@ -88,6 +93,9 @@ func (p *pass) survey(ctx context.Context) error {
 func (p *pass) rebuild(ctx context.Context) error {
 	if !p.record.Lost {
 		return nil
+	}
+	if p.adapter != nil {
+		return p.claimInstallation(ctx)
 	}
 	objs, err := p.desired(ctx)
 	if err == nil {

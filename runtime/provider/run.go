@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/spr/spr/runtime/internal/legacy"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -50,6 +51,12 @@ func (p *process) run(ctx context.Context) error {
 	})
 	if err != nil {
 		return fmt.Errorf("setting up the manager: %w", err)
+	}
+	if p.adapter != nil {
+		process := legacy.Process{Name: p.name, Environment: p.environment, Platform: p.platformConfig, Onboarding: onboarding.GetConfig()}
+		if p.service, err = p.adapter.Start(ctx, mgr, process); err != nil {
+			return fmt.Errorf("building the provider's reconciler: %w", err)
+		}
 	}
 	services, err := p.newReconciler(ctx, onboarding, mgr.GetCache())
 	if err != nil {

@@ -85,16 +85,16 @@ func (p *pass) admit(ctx context.Context) error {
 	if p.record.Started || p.record.Lost || holds.Held(p.config) || holds.Waived(p.config) || operation(p.config) == api.OperationIgnore {
 		return nil
 	}
-	return waiting(api.ReasonWaitingForConfig, "Waiting for the ProviderConfig %s to be held for this service", p.name)
+	return waiting(api.ReasonWaitingForConfig, "Waiting for the ProviderConfig %s to be held for this service", p.configName)
 }
 
 func (p *pass) noConfig() error {
-	return waiting(api.ReasonWaitingForConfig, "The platform operator has to create the ProviderConfig %s", p.name).untilWoken()
+	return waiting(api.ReasonWaitingForConfig, "The platform operator has to create the ProviderConfig %s", p.configName).untilWoken()
 }
 
 func (p *pass) refuseTerminating(ctx context.Context) error {
 	if p.config.GetDeletionTimestamp() != nil {
-		return waiting(api.ReasonWaitingForConfig, "The ProviderConfig %s is being deleted, and takes no new services", p.name)
+		return waiting(api.ReasonWaitingForConfig, "The ProviderConfig %s is being deleted, and takes no new services", p.configName)
 	}
 	for _, ref := range p.references(p.config) {
 		obj := metadataOf(ref.kind)

@@ -49,12 +49,10 @@ func (p *pass) report(ctx context.Context, err error) (reconcile.Result, error) 
 		p.tenants.watch(p.key, p.memory, p.found)
 	}
 
-	before := p.obj.DeepCopyObject().(api.Service)
 	status := p.status(h)
 	p.tenants.gauges.update(p.key, status)
-	if !equality.Semantic.DeepEqual(status, before.GetServiceStatus()) {
-		p.obj.SetServiceStatus(status)
-		if err := p.onboarding.Status().Patch(ctx, p.obj, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+	if after := p.withAuthored(status); !equality.Semantic.DeepEqual(after, p.obj) {
+		if err := p.onboarding.Status().Patch(ctx, after, client.MergeFrom(p.obj)); client.IgnoreNotFound(err) != nil {
 			return reconcile.Result{}, fmt.Errorf("writing status: %w", err)
 		}
 	}
@@ -85,6 +83,8 @@ func (p *pass) status(h *halt) api.ServiceStatus {
 		status.Phase, reason, message = api.PhaseUnmanaged, api.ReasonUnmanaged, "The service is left as it is until spec.managed is true"
 	case h != nil:
 		status.Phase, reason, message = api.PhaseProgressing, h.reason, h.message
+	case p.adapter != nil:
+		status.Phase, reason, message = api.PhaseReady, api.ReasonReconcileSuccess, "The service is ready"
 	default:
 		status.Phase, reason, message = api.PhaseReady, api.ReasonReconcileSuccess, fmt.Sprintf("Version %s is installed", p.obj.GetServiceSpec().Version)
 	}

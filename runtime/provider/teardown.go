@@ -171,6 +171,9 @@ func (p *pass) fenceOff(ctx context.Context) error {
 // disconnectService removes webhooks and APIServices before the pods behind them,
 // since the API server fails requests for a registration with no backend.
 func (p *pass) disconnectService(ctx context.Context) error {
+	if p.adapter != nil {
+		return runSteps(ctx, func(ctx context.Context) error { return p.orRetreat(ctx, p.check) }, p.deleteLegacy)
+	}
 	if p.teardown.run != nil {
 		if err := p.orRetreat(ctx, p.check); err != nil {
 			return err

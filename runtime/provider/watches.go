@@ -3,9 +3,9 @@ package provider
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -67,8 +67,8 @@ func (r *reconciler) watch(ctx context.Context, mgr manager.Manager, services ca
 	named := func(kind schema.GroupVersionKind) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
 			config := r.newConfig()
-			if obj.GetNamespace() != r.namespace || r.configs.Get(ctx, client.ObjectKey{Name: r.name}, config) != nil ||
-				!slices.Contains(r.references(config), reference{kind, obj.GetName()}) {
+			if obj.GetNamespace() != r.namespace || r.configs.Get(ctx, client.ObjectKey{Name: r.configName}, config) != nil ||
+				!r.refersTo(ctx, config, kind, obj.(*metav1.PartialObjectMetadata)) {
 				return nil
 			}
 			return find(ctx)

@@ -27,7 +27,7 @@ func onWorkload(entries []inventory.Entry) []inventory.Entry {
 // connectToLeftWorkload connects to the workload cluster if anything may be there.
 // A lost record may hide pods, but all of them are in the one namespace.
 func (p *pass) connectToLeftWorkload(ctx context.Context) error {
-	if p.record == nil {
+	if p.record == nil || p.adapter != nil {
 		return nil
 	}
 	if p.record.Lost && p.workload && len(onWorkload(p.record.Entries)) == 0 {

@@ -48,6 +48,8 @@ type Record struct {
 	Stage Stage     `json:"stage,omitempty"`
 	// Started is set once anything may have been installed.
 	Started bool `json:"started,omitempty"`
+	// Served is set once a migrated provider has had the service ready.
+	Served bool `json:"served,omitempty"`
 	// Lost is set while the record replaces a lost one and lacks its entries.
 	Lost bool `json:"lost,omitempty"`
 	// Fence is set while a fence may be up.

@@ -41,6 +41,9 @@ type Platform struct {
 
 // Credentials reach one cluster. Two equal values give the same connection.
 type Credentials struct {
+	// Secret holds the kubeconfig.
+	Secret client.ObjectKey
+
 	kubeconfig string
 	server     string
 	cluster    Reference
@@ -147,7 +150,7 @@ func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials,
 	if err != nil {
 		return failed(err)
 	}
-	credentials := Credentials{kubeconfig: string(secret.Data["kubeconfig"])}
+	credentials := Credentials{Secret: client.ObjectKeyFromObject(secret), kubeconfig: string(secret.Data["kubeconfig"])}
 	if request.Spec.ClusterRef != nil {
 		credentials.cluster = *request.Spec.ClusterRef
 	}
@@ -179,9 +182,11 @@ func (p Platform) dropFinalizer(ctx context.Context, request client.Object) erro
 	return client.IgnoreNotFound(p.Client.Patch(ctx, request, patch))
 }
 
+// hasLabels lets labels be missing, the controller's aside: upstream leaves it to each
+// provider whether its requests name their service object.
 func hasLabels(obj client.Object, want map[string]string) bool {
 	for key, value := range want {
-		if obj.GetLabels()[key] != value {
+		if have, ok := obj.GetLabels()[key]; have != value && (ok || key == ManagedByLabel) {
 			return false
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -33,7 +32,7 @@ type Onboarding struct {
 	Namespace  string
 	// Command is the provider's subcommand. Each has requests of its own.
 	Command string
-	Rules   []rbacv1.PolicyRule
+	Token   Token
 }
 
 // Connect requests access and waits for it until ctx ends. Clients made from
@@ -77,7 +76,7 @@ func (o Onboarding) credentials(ctx context.Context) (Credentials, error) {
 	}
 	return o.access(ctx, &AccessRequest{ObjectMeta: meta, Spec: AccessRequestSpec{
 		RequestRef: &Reference{Namespace: meta.Namespace, Name: meta.Name},
-		Token:      &Token{Permissions: []Permission{{Rules: o.Rules}}},
+		Token:      &o.Token,
 	}})
 }
 

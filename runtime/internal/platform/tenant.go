@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,6 +20,7 @@ type Tenant struct {
 	Controller string
 	// Key is the namespace and name of the service object and its ControlPlane.
 	Key types.NamespacedName
+	Roles
 }
 
 // Namespace is the tenant's namespace on the platform cluster.
@@ -36,25 +38,59 @@ func (t Tenant) HasCluster(ctx context.Context) (bool, error) {
 }
 
 // Role is one of the clusters that a provider uses for a tenant.
-type Role struct{ suffix, purpose string }
+type Role struct {
+	// Suffix ends the names of the requests, and ID their purpose label.
+	Suffix, ID string
+	// Purpose is that of the cluster to request. It is empty for the ControlPlane's own.
+	Purpose string
+	Token   Token
 
-// The roles.
-var (
-	ControlPlane = Role{"mcp", "mcp"}
-	Workload     = Role{"wl", "workload"}
-)
+	// name is set for requests that were found under another than the computed one.
+	name string
+}
+
+// Roles are all of them.
+type Roles struct{ ControlPlane, Workload Role }
+
+// DefaultRoles ask for cluster-admin: a service's manifests grant rights of their
+// own, and RBAC lets nobody grant more than they hold.
+func DefaultRoles() Roles {
+	admin := Token{RoleRefs: []RoleRef{{Kind: "ClusterRole", Name: "cluster-admin"}}}
+	return Roles{Role{Suffix: "mcp", ID: "mcp", Token: admin}, Role{Suffix: "wl", ID: "workload", Purpose: "workload", Token: admin}}
+}
+
+// FindRenamed looks by their labels for requests whose names are long enough to have been
+// shortened. Earlier versions of the platform's libraries did that in other ways.
+func (t *Tenant) FindRenamed(ctx context.Context) error {
+	for _, role := range []*Role{&t.ControlPlane, &t.Workload} {
+		if len(t.Controller+"--"+t.Key.Name+"--"+role.Suffix) <= maxName {
+			continue
+		}
+		for _, kind := range []string{"ClusterRequestList", "AccessRequestList"} {
+			list := &metav1.PartialObjectMetadataList{}
+			list.SetGroupVersionKind(ClustersVersion.WithKind(kind))
+			want := t.meta(*role).Labels
+			err := t.Client.List(ctx, list, client.InNamespace(t.Namespace()), client.MatchingLabels{ManagedByLabel: want[ManagedByLabel], purposeLabel: want[purposeLabel]})
+			if err != nil {
+				return fmt.Errorf("listing the tenant's requests: %w", err)
+			}
+			if len(list.Items) > 0 {
+				role.name = list.Items[0].Name
+			}
+		}
+	}
+	return nil
+}
 
 // Access requests access to a cluster, anew if it was lost, and returns the
 // current credentials. Until there are some, the error wraps ErrPending.
 func (t Tenant) Access(ctx context.Context, role Role) (Credentials, error) {
 	request := &AccessRequest{ObjectMeta: t.meta(role), Spec: AccessRequestSpec{
 		RequestRef: &Reference{Namespace: t.Namespace(), Name: t.Key.Name},
-		// A service's manifests grant rights of their own, and RBAC lets nobody
-		// grant more than they hold.
-		Token: &Token{RoleRefs: []RoleRef{{Kind: "ClusterRole", Name: "cluster-admin"}}},
+		Token:      &role.Token,
 	}}
-	if role == Workload {
-		if err := t.cluster(ctx, t.meta(role), role.purpose); err != nil {
+	if role.Purpose != "" {
+		if err := t.cluster(ctx, t.meta(role), role.Purpose); err != nil {
 			return Credentials{}, err
 		}
 		request.Spec.RequestRef.Name = request.Name
@@ -65,7 +101,7 @@ func (t Tenant) Access(ctx context.Context, role Role) (Credentials, error) {
 // HasRequest reports whether access was requested and has not been released.
 func (t Tenant) HasRequest(ctx context.Context) (bool, error) {
 	request := &AccessRequest{}
-	found, err := t.find(ctx, ControlPlane, request)
+	found, err := t.find(ctx, t.ControlPlane, request)
 	return found && (request.DeletionTimestamp == nil || slices.Contains(request.Finalizers, AccessFinalizer)), err
 }
 
@@ -74,13 +110,13 @@ func (t Tenant) HasRequest(ctx context.Context) (bool, error) {
 // not, it leaves the requests for the platform to finalize, which the platform
 // cannot do once a cluster is gone.
 func (t Tenant) Release(ctx context.Context, patient bool) error {
-	if err := t.release(ctx, Workload, &AccessRequest{}, patient); err != nil {
+	if err := t.release(ctx, t.Workload, &AccessRequest{}, patient); err != nil {
 		return err
 	}
-	if err := t.release(ctx, Workload, &ClusterRequest{}, patient); err != nil {
+	if err := t.release(ctx, t.Workload, &ClusterRequest{}, patient); err != nil {
 		return err
 	}
-	return t.release(ctx, ControlPlane, &AccessRequest{}, patient)
+	return t.release(ctx, t.ControlPlane, &AccessRequest{}, patient)
 }
 
 func (t Tenant) release(ctx context.Context, role Role, request client.Object, patient bool) error {
@@ -119,8 +155,8 @@ func (t Tenant) find(ctx context.Context, role Role, request client.Object) (boo
 func (t Tenant) meta(role Role) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace:  t.Namespace(),
-		Name:       RequestName(t.Controller, t.Key.Name, role.suffix),
-		Labels:     requestLabels(t.Controller, t.Key, role.purpose),
+		Name:       cmp.Or(role.name, RequestName(t.Controller, t.Key.Name, role.Suffix)),
+		Labels:     requestLabels(t.Controller, t.Key, role.ID),
 		Finalizers: []string{AccessFinalizer},
 	}
 }

@@ -94,17 +94,21 @@ type Token struct {
 	RoleRefs    []RoleRef    `json:"roleRefs,omitempty"`
 }
 
-// Permission is a set of cluster-wide rules.
+// Permission is a set of rules, cluster-wide unless it has a namespace.
 // +kubebuilder:object:generate=true
 type Permission struct {
-	Rules []rbacv1.PolicyRule `json:"rules"`
+	Name                              string              `json:"name,omitempty"`
+	Namespace                         string              `json:"namespace,omitempty"`
+	DisableAutomaticNamespaceCreation bool                `json:"disableAutomaticNamespaceCreation,omitempty"`
+	Rules                             []rbacv1.PolicyRule `json:"rules"`
 }
 
 // RoleRef names an existing role.
 // +kubebuilder:object:generate=true
 type RoleRef struct {
-	Kind string `json:"kind"`
-	Name string `json:"name"`
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // RequestStatus is the platform's answer to either kind of request.

@@ -49,6 +49,8 @@ type Answers struct {
 	Workload bool `json:"workload,omitempty"`
 	// Sample is set if the project installs the sample service.
 	Sample bool `json:"sample,omitempty"`
+	// Migrated is set if the project came from the upstream template, and kept its own layout.
+	Migrated bool `json:"migrated,omitempty"`
 	// RuntimeDir is the checkout that go.mod points at, as go.mod spells it. It is
 	// empty if the project has its own copy.
 	RuntimeDir string `json:"runtimeDir,omitempty"`

@@ -38,8 +38,8 @@ func SampleService() (Service, error) {
 	if err != nil {
 		return Service{}, err
 	}
-	service := Service{Files: []manifest.File{{Name: "notes.yaml", Data: data}}}
-	service.Objects, err = manifest.Parse(service.Files...)
+	var service Service // Its files come with the templates, so that an upgrade reaches them.
+	service.Objects, err = manifest.Parse(manifest.File{Name: "notes.yaml", Data: data})
 	return service, err
 }
 

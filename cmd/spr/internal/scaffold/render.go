@@ -34,41 +34,56 @@ type File struct {
 	Optional bool
 }
 
-// Render returns the files of a project, sorted. The same input gives the same bytes.
-func Render(answers project.Answers, service project.Service) ([]File, error) {
-	data := newTemplateData(answers)
-	layers, serviceDir := []string{"project"}, path.Join("manifests", answers.ServiceVersion)
-	if answers.Chart != nil {
-		layers, serviceDir = append(layers, "chart"), path.Join("charts", answers.Chart.Version)
-	}
-	rendered, err := renderLayers(data, layers...)
-	if err != nil {
-		return nil, err
-	}
-	var runtimeFiles []File
-	if answers.RuntimeDir == "" {
-		if runtimeFiles, err = renderRuntime(data); err != nil {
-			return nil, err
-		}
-	}
-	state, err := stateFiles(answers, rendered, runtimeFiles)
-	if err != nil {
-		return nil, err
-	}
+// Rendering is what this version of the templates and the runtime make of the answers.
+// The same answers give the same bytes.
+type Rendering struct {
+	Answers project.Answers
+	// Files are those that an author may edit. Runtime is empty for a project that builds against a checkout.
+	Files, Runtime []File
+}
 
-	files := slices.Concat(rendered, runtimeFiles, state)
+// File returns the content of one of Files.
+func (r Rendering) File(name string) []byte {
+	return r.Files[slices.IndexFunc(r.Files, func(f File) bool { return f.Path == name })].Data
+}
+
+// Generate renders all that follows from the answers alone.
+func Generate(answers project.Answers) (Rendering, error) {
+	r, data, layers := Rendering{Answers: answers}, newTemplateData(answers), []string{"project"}
+	if answers.Chart != nil {
+		layers = append(layers, "chart")
+	}
+	if answers.Sample {
+		layers = append(layers, "sample")
+	}
+	if answers.Migrated {
+		layers = []string{"project/go.mod.tmpl", "project/go.sum.tmpl", "migrated"}
+	}
+	var err error
+	r.Files, err = renderLayers(data, layers...)
+	if err == nil && answers.RuntimeDir == "" {
+		r.Runtime, err = renderRuntime(data)
+	}
+	return r, err
+}
+
+// Render returns the files of a new project, sorted.
+func Render(answers project.Answers, service project.Service) ([]File, error) {
+	r, err := Generate(answers)
+	if err != nil {
+		return nil, err
+	}
+	state, err := r.State()
+	files := slices.Concat(r.Files, r.Runtime, r.Bases(), []File{state})
+	serviceDir := path.Join("manifests", answers.ServiceVersion)
+	if answers.Chart != nil {
+		serviceDir = path.Join("charts", answers.Chart.Version)
+	}
 	for _, file := range service.Files {
 		files = append(files, File{Path: path.Join(serviceDir, file.Name), Data: file.Data})
 	}
-	if answers.Sample {
-		sample, err := templates.Files.ReadFile("sample/user-resource.yaml")
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, File{Path: "config/samples/user-resource.yaml", Data: sample})
-	}
 	slices.SortFunc(files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
-	return files, nil
+	return files, err
 }
 
 // templateData is what the templates see.
@@ -130,7 +145,7 @@ var functions = template.FuncMap{
 	},
 }
 
-// renderLayers renders folders of templates. A file in a later one replaces its namesake.
+// renderLayers renders folders of templates, or single ones. A file in a later one replaces its namesake.
 func renderLayers(data templateData, dirs ...string) ([]File, error) {
 	var files []File
 	for _, dir := range dirs {
@@ -138,7 +153,8 @@ func renderLayers(data templateData, dirs ...string) ([]File, error) {
 			if err != nil || entry.IsDir() {
 				return err
 			}
-			file := File{Path: data.target(strings.TrimSuffix(strings.TrimPrefix(name, dir+"/"), ".tmpl"))}
+			_, relative, _ := strings.Cut(name, "/")
+			file := File{Path: data.target(strings.TrimSuffix(relative, ".tmpl"))}
 			file.Optional = file.Path == "README.md" || file.Path == ".gitignore"
 			if file.Data, err = renderFile(name, file.Path, data); err != nil {
 				return fmt.Errorf("rendering %s: %w", file.Path, err)
@@ -153,13 +169,17 @@ func renderLayers(data templateData, dirs ...string) ([]File, error) {
 	return files, nil
 }
 
-// target gives the CRDs the file names that controller-gen does.
+// target places the sample service, and gives the CRDs the file names that controller-gen does.
 func (d templateData) target(name string) string {
 	switch name {
 	case "config/crd/service.yaml":
 		return "config/crd/" + d.Group + "_" + d.Plural + ".yaml"
 	case "config/crd/providerconfig.yaml":
 		return "config/crd/" + d.Group + "_providerconfigs.yaml"
+	case "notes.yaml":
+		return path.Join("manifests", d.ServiceVersion, name)
+	case "user-resource.yaml":
+		return "config/samples/" + name
 	default:
 		return name
 	}

@@ -1,7 +1,6 @@
 package scaffold
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"path"
@@ -9,47 +8,69 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/spr/spr/cmd/spr/internal/edit"
 	"github.com/spr/spr/cmd/spr/internal/project"
 )
 
 const (
 	// StateDir records how a project was generated.
-	StateDir    = ".spr"
+	StateDir = ".spr"
+	// StateFile holds the State.
+	StateFile = StateDir + "/project.yaml"
+	// BaseDir has each file as it was last rendered, with BaseSuffix, which keeps tools from reading it.
+	BaseDir, BaseSuffix = StateDir + "/base", ".base"
+
 	stateFormat = 1
 )
 
-// state is .spr/project.yaml.
-type state struct {
+// State is how a project was last rendered.
+type State struct {
 	Format  int             `json:"format"`
 	Version string          `json:"version"`
 	Answers project.Answers `json:"answers"`
-	// Runtime holds the SHA-256 of each file in the copy of the runtime, taken with
-	// LF line ends, by path. It shows whether the copy was edited.
+	// Runtime holds the Checksum of each file in the copy of the runtime, by its path
+	// there. It shows whether the copy was edited.
 	Runtime map[string]string `json:"runtime,omitempty"`
 }
 
-// stateFiles returns the answers, and each rendered file that an author may edit,
-// as the base for a later merge. The suffix .base keeps tools from reading those.
-func stateFiles(answers project.Answers, rendered, runtimeFiles []File) ([]File, error) {
-	s := state{Format: stateFormat, Version: project.Version, Answers: answers, Runtime: map[string]string{}}
-	for _, file := range runtimeFiles {
-		content := bytes.ReplaceAll(file.Data, []byte("\r\n"), []byte("\n"))
-		s.Runtime[strings.TrimPrefix(file.Path, RuntimeDir+"/")] = fmt.Sprintf("%x", sha256.Sum256(content))
+// ParseState reads a StateFile.
+func ParseState(data []byte) (State, error) {
+	var s State
+	err := yaml.Unmarshal(data, &s)
+	switch {
+	case s.Format > stateFormat:
+		return s, fmt.Errorf("%s has format %d, from spr %s; use that version or a later one", StateFile, s.Format, s.Version)
+	case err != nil:
+		return s, fmt.Errorf("%s is damaged; restore it from version control: %w", StateFile, err)
+	case s.Format != stateFormat || s.Answers.Name == "":
+		return s, fmt.Errorf("%s is damaged: it lacks its format or its answers; restore it from version control", StateFile)
 	}
-	data, err := yaml.Marshal(s)
-	if err != nil {
-		return nil, err
-	}
-	files := []File{{Path: path.Join(StateDir, "project.yaml"), Data: append([]byte("# Written by spr. Commit this folder, and do not edit it.\n"), data...)}}
-	for _, file := range rendered {
-		if !derived(file.Path) {
-			files = append(files, File{Path: path.Join(StateDir, "base", file.Path+".base"), Data: file.Data})
-		}
-	}
-	return files, nil
+	return s, nil
 }
 
-// derived reports whether a tool writes the file, so that it is never merged.
-func derived(name string) bool {
-	return name == "go.sum" || path.Dir(name) == "config/crd" || strings.HasPrefix(path.Base(name), "zz_generated")
+// Checksum is the SHA-256 of a text, whatever its line ends.
+func Checksum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(edit.Normalize(data))) }
+
+// BasePath is where a file's merge base is.
+func BasePath(name string) string { return path.Join(BaseDir, name+BaseSuffix) }
+
+// State returns the StateFile of a project that has just been rendered.
+func (r Rendering) State() (File, error) {
+	s := State{Format: stateFormat, Version: project.Version, Answers: r.Answers, Runtime: map[string]string{}}
+	for _, file := range r.Runtime {
+		s.Runtime[strings.TrimPrefix(file.Path, RuntimeDir+"/")] = Checksum(file.Data)
+	}
+	data, err := yaml.Marshal(s)
+	return File{Path: StateFile, Data: append([]byte("# Written by spr. Commit this folder, and do not edit it.\n"), data...)}, err
+}
+
+// Bases returns the merge bases. go.sum needs none, since it only gains lines.
+func (r Rendering) Bases() []File {
+	var bases []File
+	for _, file := range r.Files {
+		if file.Path != "go.sum" {
+			bases = append(bases, File{Path: BasePath(file.Path), Data: file.Data})
+		}
+	}
+	return bases
 }

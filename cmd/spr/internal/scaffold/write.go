@@ -32,7 +32,10 @@ func Fit(dir string, files []File) (write []File, kept []string, err error) {
 		}
 	}
 	if len(collisions) == 0 {
-		return write, kept, nil
+		// With no merge base, an upgrade knows that a file is not spr's.
+		return slices.DeleteFunc(write, func(file File) bool {
+			return slices.ContainsFunc(kept, func(name string) bool { return file.Path == BasePath(name) })
+		}), kept, nil
 	}
 	slices.Sort(collisions)
 	return nil, nil, fmt.Errorf("nothing was written, because %s already has these:\n  %s\nMove them away, or choose another folder with --dir",

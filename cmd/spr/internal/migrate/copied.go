@@ -1,0 +1,82 @@
+package migrate
+
+import (
+	"go/ast"
+	"slices"
+)
+
+// findCopiedRuntime returns the package with the template's reconciler, in the
+// generations that copied it into each provider. In the others it is nil.
+func (m *module) findCopiedRuntime() *pkg {
+	for _, f := range m.files() {
+		if !f.isTest() && f.syntax.Scope.Lookup("SPReconciler") != nil {
+			return f.pkg
+		}
+	}
+	return nil
+}
+
+// trimCopiedRuntime keeps what the provider's own code uses, such as status helpers that
+// its author has changed, and removes the rest.
+func (g *migration) trimCopiedRuntime() error {
+	if g.copied == nil {
+		return nil
+	}
+	if f, structure := g.copied.structure("ClusterContext"); f != nil {
+		for _, field := range structure.Fields.List {
+			for _, id := range field.Names {
+				if !slices.Contains([]string{"MCPCluster", "MCPAccessSecretKey", "WorkloadCluster", "WorkloadAccessSecretKey"}, id.Name) {
+					g.drop(f.at(id), "ClusterContext no longer has the field %s", id.Name)
+				}
+			}
+		}
+		f.replace(structure, "= "+f.qualifier(g.shim())+".ClusterContext")
+	}
+	var roots []string
+	for _, f := range g.files() {
+		for _, u := range f.uses(f.syntax) {
+			if u.pkg == g.copied.path && f.pkg != g.copied {
+				roots = append(roots, u.name)
+			}
+		}
+	}
+
+	unused := unreachable(g.copied.sources(), roots)
+	var gone []string
+	for _, d := range unused {
+		gone = append(gone, d.names...)
+		if fn, ok := d.node.(*ast.FuncDecl); ok && fn.Name.Name == "Reconcile" {
+			g.drop(d.file.at(fn), "the runtime replaces the copied %s, with any change that you made to it", receiverOf(fn))
+		}
+	}
+	removeDeclarations(unused)
+	if err := g.commit(); err != nil {
+		return err
+	}
+	for _, f := range g.copied.sources() {
+		f.removed = len(f.declarations()) == 0
+	}
+	g.removeTestsOf(gone)
+	return nil
+}
+
+// removeTestsOf removes the copied runtime's tests that need what is gone, or each other.
+func (g *migration) removeTestsOf(gone []string) {
+	for _, f := range g.copied.files {
+		if !f.isTest() || f.removed {
+			continue
+		}
+		for id := range all[*ast.Ident](f.syntax) {
+			if id.Obj != nil || id.Name == "_" || !slices.Contains(gone, id.Name) {
+				continue
+			}
+			f.removed = true
+			g.drop(f.at(id), "this file tests %s, and goes with it", id.Name)
+			for _, d := range f.declarations() {
+				gone = append(gone, d.names...)
+			}
+			g.removeTestsOf(gone)
+			return
+		}
+	}
+}

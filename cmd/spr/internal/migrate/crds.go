@@ -1,0 +1,99 @@
+package migrate
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"github.com/spr/spr/cmd/spr/internal/edit"
+	"github.com/spr/spr/cmd/spr/internal/project"
+	"github.com/spr/spr/cmd/spr/internal/scaffold"
+	"github.com/spr/spr/runtime/manifest"
+)
+
+// extendCRD gives a type's CRD the fields that were added to the type, as controller-gen
+// would. The CRD is edited untyped, so that what this version does not know stays.
+func (g *migration) extendCRD(embedded *pkg, t *apiType) error {
+	found := false
+	err := fs.WalkDir(os.DirFS(g.dir), dirOf(embedded.files[0]), func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || path.Ext(name) != ".yaml" && path.Ext(name) != ".yml" {
+			return err
+		}
+		original, err := edit.Read(g.dir, name)
+		if err != nil {
+			return err
+		}
+		objs, err := manifest.Parse(manifest.File{Name: name, Data: original.Text})
+		if err != nil || len(objs) != 1 {
+			return err
+		}
+		crd := objs[0].(*unstructured.Unstructured).Object
+		if kind, _, _ := unstructured.NestedString(crd, "spec", "names", "kind"); kind != t.Name {
+			return nil
+		}
+		for _, a := range t.added {
+			schema, err := a.schema()
+			if err != nil {
+				return err
+			}
+			if root := schemaOf(crd, t.pkg.name()); root == nil || unstructured.SetNestedMap(root, schema, a.location()...) != nil {
+				return nil //nolint:nilerr // It is listed as a CRD that was not found.
+			}
+		}
+		text, err := yaml.Marshal(crd)
+		if start := bytes.Index(original.Text, []byte("apiVersion:")); len(t.added) > 0 {
+			g.others.Write(original, slices.Concat(original.Text[:max(start, 0)], text))
+		}
+		found = true
+		return err
+	})
+	if f, structure := t.pkg.structure(t.Name); err == nil && !found {
+		g.Steps = append(g.Steps, "Generate the CRD of "+t.Name+" ("+f.at(structure)+"): no file in "+dirOf(embedded.files[0])+" has it alone, so it lacks the new fields")
+	}
+	return err
+}
+
+func (a addition) location() []string {
+	return []string{"properties", strings.ToLower(a.part), "properties", a.json}
+}
+
+// schemaOf returns the schema of the version of that name, or of the only one.
+func schemaOf(crd map[string]any, name string) map[string]any {
+	field, _, _ := unstructured.NestedFieldNoCopy(crd, "spec", "versions")
+	versions, _ := field.([]any)
+	for _, entry := range versions {
+		if version, _ := entry.(map[string]any); version["name"] == name || len(versions) == 1 {
+			field, _, _ := unstructured.NestedFieldNoCopy(version, "schema", "openAPIV3Schema")
+			schema, _ := field.(map[string]any)
+			return schema
+		}
+	}
+	return nil
+}
+
+// schema is that of the same field in a generated project.
+func (a addition) schema() (map[string]any, error) {
+	answers, err := project.Answers{Name: "model"}.Complete()
+	if err != nil {
+		return nil, err
+	}
+	model, err := scaffold.Generate(answers)
+	if err != nil {
+		return nil, err
+	}
+	objs, err := manifest.Parse(manifest.File{Data: model.File("config/crd/" + answers.Group + "_" + answers.Plural + ".yaml")})
+	if err != nil {
+		return nil, err
+	}
+	content, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(objs[0])
+	schema, _, err := unstructured.NestedMap(schemaOf(content, ""), a.location()...)
+	schema["description"] = a.description
+	return schema, err
+}

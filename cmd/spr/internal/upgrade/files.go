@@ -1,0 +1,98 @@
+package upgrade
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/spr/spr/cmd/spr/internal/edit"
+	"github.com/spr/spr/cmd/spr/internal/scaffold"
+)
+
+const (
+	typesFile    = "api/v1alpha1/types.go"
+	deepCopyFile = "api/v1alpha1/zz_generated.deepcopy.go"
+)
+
+// authored reports whether a file is the author's once they have edited it.
+func authored(name string) bool {
+	return name == typesFile || name == deepCopyFile || name == "plan.go" || strings.HasPrefix(name, "manifests/")
+}
+
+func (p *Plan) upgradeFiles(ctx context.Context, bases bases, files []scaffold.File) error {
+	types, err := edit.Read(p.dir, typesFile)
+	if err != nil {
+		return err
+	}
+	ownAPI := !types.Is(bases.of(typesFile).Text) && !slices.ContainsFunc(files, func(f scaffold.File) bool { return f.Path == typesFile && types.Is(f.Data) })
+
+	retired := maps.Clone(bases)
+	for _, next := range files {
+		if delete(retired, next.Path); next.Path == "go.mod" || next.Path == "go.sum" {
+			continue
+		}
+		ours, err := edit.Read(p.dir, next.Path)
+		if err == nil {
+			err = p.upgradeFile(ctx, ours, bases.of(next.Path), next.Data, ownAPI)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(retired)) {
+		ours, err := edit.Read(p.dir, name)
+		switch {
+		case err != nil:
+			return err
+		case ours.Is(retired[name].Text):
+			p.Changes.Remove(ours)
+			p.note(Removed, name, "")
+		case ours.Exists:
+			p.note(Kept, name, "no longer generated, but you edited it")
+		}
+		p.Changes.Remove(retired[name])
+	}
+	return nil
+}
+
+func (p *Plan) upgradeFile(ctx context.Context, ours, base edit.File, next []byte, ownAPI bool) error {
+	name, isCRD := ours.Path, path.Dir(ours.Path) == "config/crd"
+	switch {
+	case ours.Is(next):
+	case !base.Exists && ours.Exists:
+		p.note(Kept, name, "spr did not generate it")
+		return nil // With no base, it stays that way.
+	case !base.Exists:
+		p.Changes.Write(ours, next)
+		p.note(Added, name, "")
+	case !ours.Exists:
+		p.note(Kept, name, "you deleted it, and it stays deleted")
+	case base.Is(next):
+	case ours.Is(base.Text) && (name != deepCopyFile || !ownAPI):
+		p.Changes.Write(ours, next)
+		p.note(Updated, name, "")
+		p.Generate = p.Generate || isCRD && ownAPI
+	case authored(name):
+		p.note(Kept, name, "it is yours; "+base.Path+" shows the new template")
+		p.Generate = p.Generate || name == deepCopyFile
+	default:
+		merged, conflicts, err := merge(ctx, ours.Text, base.Text, next)
+		switch p.Generate = p.Generate || isCRD; {
+		case err != nil:
+			return fmt.Errorf("merging %s: %w", name, err)
+		case conflicts && isCRD:
+			p.note(Kept, name, "it lacks new fields until you run `make generate`")
+		case conflicts:
+			p.Changes.Write(ours, merged)
+			p.note(Conflict, name, "")
+		default:
+			p.Changes.Write(ours, merged)
+			p.note(Merged, name, "")
+		}
+	}
+	p.Changes.Write(base, next)
+	return nil
+}

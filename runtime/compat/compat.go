@@ -1,0 +1,161 @@
+// Package compat runs a provider that was made from the upstream
+// service-provider-template. `spr migrate` writes the code that uses it.
+//
+// The provider's CreateOrUpdate runs on every pass, also while deletion is blocked.
+// Its Delete runs only once no user resource is left, behind the fence. The policies
+// orphan and force are off, since Delete alone decides what goes.
+package compat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"io/fs"
+	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/compat/openmcp"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/legacy"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/provider"
+)
+
+// ProviderName, within one of a Provider's names, stands for the value of --provider-name.
+const ProviderName = legacy.ProviderName
+
+// Service is a migrated provider's service object.
+type Service interface {
+	api.Service
+	Finalizer() string
+}
+
+// Provider describes a migrated provider. S and C are pointers to its service type and
+// its ProviderConfig type, and K is the type through which its code reaches a cluster.
+type Provider[S Service, C api.Config, K Cluster] struct {
+	// CRDs holds the provider's own CRDs, as in [provider.Provider].
+	CRDs fs.FS
+
+	// Guard names the kinds whose objects block deletion. It is required: the runtime
+	// does not know what the provider installs. Exempt narrows it.
+	Guard, Exempt []guard.Match
+
+	// These are the names of live objects. Changing a controller's strands its
+	// requests. They default to the API group, ProviderName and ProviderName.
+	OnboardingController, TenantController, ConfigName string
+
+	// Platform gives only a scheme. To the rights in Onboarding and ControlPlane, the
+	// runtime adds those that it needs for status and for the guard.
+	Platform, Onboarding, ControlPlane Access
+	// Workload is nil if the provider requests no workload cluster.
+	Workload *Access
+
+	// Flags defines the provider's own flags, if it has any. Their names must not be the
+	// runtime's. They are parsed before NewReconciler runs.
+	Flags func(*flag.FlagSet)
+
+	// Connect makes a K. It is called for each of a tenant's clusters on every pass.
+	Connect func(id string, config *rest.Config, scheme *runtime.Scheme) (K, error)
+
+	// NewReconciler is called once, by `run`. If its result is also a [SecretWatcher] or a
+	// [ConfigMapWatcher], the objects that it names are watched, and held like the config.
+	NewReconciler func(ctx context.Context, env Environment[K]) (Reconciler[S, C, K], error)
+
+	// Concurrent lets the reconciler serve several tenants at once. Upstream never
+	// does, so set it only if the reconciler shares no unguarded state.
+	Concurrent bool
+}
+
+// Access is what a provider asks of one cluster.
+type Access struct {
+	Scheme *runtime.Scheme
+	Token  *openmcp.TokenConfig
+	// For a tenant's cluster, Suffix ends the names of its requests, and ID their label
+	// managed-purpose. They default to "mcp" and "mcp", or to "wl" and "workload".
+	Suffix, ID string
+	// Purpose is that of the workload cluster's request, by default "workload".
+	Purpose string
+}
+
+// Environment is what a reconciler is built from.
+type Environment[K Cluster] struct {
+	// ProviderName and Environment are the values of those flags.
+	ProviderName, Environment string
+	Platform, Onboarding      K
+}
+
+// Main is [provider.Main] for a migrated provider.
+func Main[S Service, C api.Config, K Cluster](p Provider[S, C, K]) { provider.Main(p.adapt()) }
+
+// Execute is [provider.Provider.Execute] for a migrated provider.
+func (p Provider[S, C, K]) Execute(ctx context.Context, env provider.Environment, args ...string) error {
+	return p.adapt().Execute(ctx, env, args...)
+}
+
+func (p Provider[S, C, K]) adapt() provider.Provider[S, C] {
+	roles := platform.DefaultRoles()
+	roles.ControlPlane = p.ControlPlane.role(roles.ControlPlane)
+	roles.ControlPlane.Token.Permissions = append(roles.ControlPlane.Token.Permissions, guardRights(p.Guard)...)
+	if p.Workload != nil {
+		roles.Workload = p.Workload.role(roles.Workload)
+	}
+	return provider.Provider[S, C]{
+		AddToScheme:          p.addToScheme,
+		CRDs:                 p.CRDs,
+		Guard:                p.Guard,
+		Exempt:               p.Exempt,
+		Workload:             p.Workload != nil,
+		DisableOrphan:        true,
+		DisableForce:         true,
+		OnboardingController: p.OnboardingController,
+		TenantController:     p.TenantController,
+		Compat: &legacy.Adapter{
+			Finalizer:  reflect.New(reflect.TypeFor[S]().Elem()).Interface().(S).Finalizer(),
+			ConfigName: p.ConfigName,
+			Flags:      p.Flags,
+			Onboarding: p.Onboarding.token(),
+			Roles:      roles,
+			Start:      p.start,
+		},
+	}
+}
+
+func (a Access) token() platform.Token {
+	return *cmp.Or(a.Token, &openmcp.TokenConfig{}).DeepCopy()
+}
+
+func (a Access) role(defaults platform.Role) platform.Role {
+	return platform.Role{Suffix: cmp.Or(a.Suffix, defaults.Suffix), ID: cmp.Or(a.ID, defaults.ID), Purpose: cmp.Or(a.Purpose, defaults.Purpose), Token: a.token()}
+}
+
+// addToScheme gives the runtime the provider's own types from the provider's schemes.
+func (p Provider[S, C, K]) addToScheme(to *runtime.Scheme) error {
+	switch {
+	case p.Platform.Scheme == nil || p.Onboarding.Scheme == nil || p.Connect == nil || p.NewReconciler == nil:
+		return errors.New("the schemes of Platform and Onboarding, Connect and NewReconciler are required")
+	case len(p.Guard) == 0:
+		return errors.New("Guard is empty, so deleting the service would not wait for its users; " + //nolint:staticcheck // It starts with a field's name.
+			`name the API groups of their resources in main.go, as in Guard: []guard.Match{{Group: "example.com"}}`)
+	}
+	for _, from := range []*runtime.Scheme{p.Onboarding.Scheme, p.Platform.Scheme} {
+		for kind, goType := range from.AllKnownTypes() {
+			if pointer := reflect.PointerTo(goType); pointer != reflect.TypeFor[S]() && pointer != reflect.TypeFor[C]() {
+				continue
+			}
+			for _, name := range []string{kind.Kind, kind.Kind + "List"} {
+				obj, err := from.New(kind.GroupVersion().WithKind(name))
+				if err != nil {
+					return err
+				}
+				to.AddKnownTypeWithName(kind.GroupVersion().WithKind(name), obj)
+			}
+			metav1.AddToGroupVersion(to, kind.GroupVersion())
+		}
+	}
+	return nil
+}
