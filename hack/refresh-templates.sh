@@ -50,4 +50,5 @@ requirements go.mod templates/runtime/go.mod.tmpl
 go build -o "$work/spr" ./cmd/spr
 refresh project
 crd xplural templates/project/config/crd/service.yaml.tmpl
+(cd "$project" && go list -m -f '{{if not (or .Main .Replace)}}{{.Path}} {{.Version}}{{end}}' all) >templates/selected.txt
 refresh chart --chart examples/guestbook/charts/0.1.0

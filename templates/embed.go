@@ -13,3 +13,9 @@ import "embed"
 //
 //go:embed all:project chart migrated migration runtime sample
 var Files embed.FS
+
+// Selected has a line "PATH VERSION" for each module in the graph of a generated project,
+// including those that it does not import.
+//
+//go:embed selected.txt
+var Selected string

@@ -12,14 +12,20 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/spr/spr/test/fixture"
 )
 
 func TestScripts(t *testing.T) {
 	bin := t.TempDir()
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", bin, "../../cmd/spr").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
 	root, err := filepath.Abs("../..")
+	if err == nil {
+		err = fixture.Build(t.Context(), root, bin)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	git, err := exec.LookPath("git")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,9 +35,30 @@ func TestScripts(t *testing.T) {
 			// With no other program on the PATH, spr cannot be running one.
 			env.Setenv("PATH", bin)
 			env.Setenv("CHECKOUT", root)
+			env.Setenv("WITH_GIT", bin+string(os.PathListSeparator)+filepath.Dir(git))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// upstream GENERATION FOLDER writes a provider that was made from the upstream template.
+			"upstream": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(fixture.Upstream(ts.MkAbs(args[1]), args[0]))
+			},
+			// edit FILE OLD NEW replaces text, in which \n is a line end.
+			"edit": func(ts *testscript.TestScript, _ bool, args []string) {
+				before, after, found := strings.Cut(ts.ReadFile(args[0]), strings.ReplaceAll(args[1], `\n`, "\n"))
+				if !found {
+					ts.Fatalf("%s does not have %s", args[0], args[1])
+				}
+				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(before+strings.ReplaceAll(args[2], `\n`, "\n")+after), 0o600))
+			},
+			// copy FOLDER NEW is `cp -R`.
+			"copy": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(os.CopyFS(ts.MkAbs(args[1]), os.DirFS(ts.MkAbs(args[0]))))
+			},
+			// same FOLDER FOLDER asserts that they have the same files.
+			"same": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(ts.Exec(git, "diff", "--no-index", args[0], args[1]))
+			},
 			// windows FILE gives a file a BOM and CRLF line ends.
 			"windows": func(ts *testscript.TestScript, _ bool, args []string) {
 				content := "\ufeff" + strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,14 +52,15 @@ type deployed struct {
 	platform
 	name    string
 	project folder
+	flags   []string
 	process *gexec.Session
 	// logs are those of its earlier processes.
 	logs string
 }
 
 // deploy builds a project, runs its `init`, and applies its ProviderConfig sample.
-func (p platform) deploy(ctx context.Context, name string, project folder) *deployed {
-	d := &deployed{platform: p, name: name, project: project}
+func (p platform) deploy(ctx context.Context, name string, project folder, flags ...string) *deployed {
+	d := &deployed{platform: p, name: name, project: project, flags: flags}
 	project.run("make", "build")
 	Expect(p.AddProvider(ctx, name)).To(Succeed())
 	output, err := d.command("init").CombinedOutput()
@@ -71,7 +73,7 @@ func (p platform) deploy(ctx context.Context, name string, project folder) *depl
 
 // command has none of the credentials of whoever runs the tests.
 func (d *deployed) command(args ...string) *exec.Cmd {
-	cmd := d.project.command("bin/provider", append(args, "--provider-name="+d.name, "--verbosity=DEBUG")...)
+	cmd := d.project.command("bin/provider", slices.Concat(args, d.flags, []string{"--provider-name=" + d.name, "--verbosity=DEBUG"})...)
 	cmd.Env = []string{"HOME=" + string(d.home), "KUBECONFIG=" + d.home.path("platform"), "POD_NAMESPACE=" + landscape.PodNamespace, "PATH=" + os.Getenv("PATH")}
 	return cmd
 }

@@ -33,6 +33,8 @@ var _ = Describe("A generated provider's binary", Ordered, ContinueOnFailure, fu
 	var p platform
 	BeforeAll(func(ctx SpecContext) { p = startPlatform(ctx) })
 
+	It("keeps its tenants when it has been migrated", func(ctx SpecContext) { migratedProviderKeepsItsTenants(ctx, p) })
+
 	It("moves between two versions of CloudNativePG, and back, under a user's Cluster", func(ctx SpecContext) {
 		project := generate("cnpg", "--manifests", realService("cnpg-1.29.1.yaml"), "--service-version", "1.29.1")
 		project.write("manifests/1.30.0/install.yaml", folder("").read(realService("cnpg-1.30.0.yaml")))

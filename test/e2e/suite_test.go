@@ -12,9 +12,11 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/spr/spr/test/fixture"
 )
 
-var spr, checkout string
+var spr, olderSpr, checkout string
 
 func TestEndToEnd(t *testing.T) {
 	RegisterFailHandler(Fail)
@@ -23,12 +25,13 @@ func TestEndToEnd(t *testing.T) {
 	RunSpecs(t, "End to end")
 }
 
-var _ = BeforeSuite(func() {
+var _ = BeforeSuite(func(ctx SpecContext) {
 	var err error
 	checkout, err = filepath.Abs("../..")
 	Expect(err).NotTo(HaveOccurred())
-	spr = filepath.Join(GinkgoT().TempDir(), "spr")
-	folder(checkout).run("go", "build", "-o", spr, "./cmd/spr")
+	bin := GinkgoT().TempDir()
+	spr, olderSpr = filepath.Join(bin, "spr"), filepath.Join(bin, "older-spr")
+	Expect(fixture.Build(ctx, checkout, bin)).To(Succeed())
 })
 
 // folder is a place to run commands in.

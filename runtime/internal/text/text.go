@@ -47,8 +47,11 @@ func Truncate(s string, limit int) string {
 
 // Cause is the text of err less what changes from one attempt to the next, such
 // as continue tokens and local ports. A lasting fault then gives a lasting
-// message, and no status write per retry.
-func Cause(err error) string {
+// message, and no status write per retry. It is one line, which is all that
+// `kubectl get` shows.
+func Cause(err error) string { return strings.Join(strings.Fields(steady(err)), " ") }
+
+func steady(err error) string {
 	var request *url.Error
 	if !errors.As(err, &request) {
 		return err.Error()

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 	"golang.org/x/mod/semver"
+
+	"github.com/spr/spr/templates"
 )
 
 // Raise makes ours require at least what next does, wherever next differs from base.
@@ -31,6 +33,15 @@ func Raise(ours, base, next *modfile.File) error {
 			requires, changed = append(requires, &modfile.Require{Mod: want.Mod, Indirect: want.Indirect}), true
 		case semver.Compare(requires[i].Mod.Version, want.Mod.Version) < 0:
 			requires[i].Mod.Version, changed = want.Mod.Version, true
+		}
+	}
+	// The go command refuses a go.mod that lists a module below what another one requires.
+	for line := range strings.Lines(templates.Selected) {
+		path, selected, _ := strings.Cut(strings.TrimSpace(line), " ")
+		for _, r := range requires {
+			if r.Mod.Path == path && semver.Compare(r.Mod.Version, selected) < 0 {
+				r.Mod.Version, changed = selected, true
+			}
 		}
 	}
 	if changed {

@@ -16,11 +16,6 @@ import (
 )
 
 const (
-	// Runtime is the module that generated projects import.
-	Runtime = "github.com/spr/spr"
-	// Version is the version of the templates and the runtime.
-	Version = "v0.1.0"
-
 	namePrefix  = "service-provider-"
 	groupSuffix = ".services.open-control-plane.io"
 
