@@ -1,10 +1,11 @@
 GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 SEQUENCES ?= 300
 FIRST_SEED ?= 1
+export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 export GOWORK := off
 
-.PHONY: help build test lint generate demo soak
+.PHONY: help build test lint generate demo soak dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -13,7 +14,7 @@ build: ## Build bin/spr
 	go build -o bin/spr ./cmd/spr
 
 test: ## Run all tests, on real API servers
-	go test -count=1 -timeout 45m -v ./...
+	go test -vet=off -count=1 -timeout 45m -v ./...
 
 lint: ## Run go vet and golangci-lint, here and in the generated examples
 	go vet ./...
@@ -30,4 +31,7 @@ demo: ## Generate a provider, run it, and show a blocked deletion
 	@hack/demo.sh
 
 soak: ## Run SEQUENCES random sequences under the race detector
-	go test -race -count=1 -timeout 0 -v ./runtime/provider -ginkgo.timeout 24h -ginkgo.label-filter random -sequences $(SEQUENCES) -first-seed $(FIRST_SEED)
+	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 0 -v ./runtime/provider -ginkgo.timeout 24h -ginkgo.label-filter random -sequences $(SEQUENCES) -first-seed $(FIRST_SEED)
+
+dist: ## Build an archive of spr for each of PLATFORMS into dist/, stamped with VERSION
+	@hack/dist.sh

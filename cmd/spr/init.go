@@ -135,6 +135,9 @@ func (o initOptions) run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	for _, kind := range service.Kinds() {
+		answers.Blocking = append(answers.Blocking, kind.String())
+	}
 	dir := cmp.Or(o.dir, answers.Name)
 	if o.runtimeDir != "" {
 		if answers.RuntimeDir, err = project.RuntimePath(dir, o.runtimeDir); err != nil {

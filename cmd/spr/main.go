@@ -12,8 +12,27 @@ import (
 )
 
 func main() {
-	if err := newRootCommand().Execute(); err != nil {
-		os.Exit(1)
+	cmd, err := newRootCommand().ExecuteC()
+	if err == nil {
+		return
+	}
+	if topic := topicOf(cmd); topic != "" {
+		fmt.Fprintf(os.Stderr, "See `spr guide %s`.\n", topic)
+	}
+	os.Exit(1)
+}
+
+// topicOf is the page that helps when a command has failed, if there is one.
+func topicOf(cmd *cobra.Command) string {
+	switch name := cmd.Name(); {
+	case name == "upgrade", name == "migrate":
+		return name
+	case name == "init" && cmd.Flags().Changed("chart"):
+		return "charts"
+	case name == "init":
+		return "reference"
+	default:
+		return ""
 	}
 }
 
@@ -23,14 +42,15 @@ func newRootCommand() *cobra.Command {
 		Short: "Generate service providers for OpenControlPlane",
 		Long: `spr generates a service provider for OpenControlPlane: a controller that installs
 a service into tenants' ControlPlanes, and will not delete it under its users.`,
-		Example: `  spr init my-provider
+		Example: `  spr guide getting-started
+  spr init my-provider
   spr init flux --manifests install.yaml --service-version 2.8.5`,
 		SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newInitCommand(), newUpgradeCommand(), newMigrateCommand(), &cobra.Command{
+	root.AddCommand(newInitCommand(), newUpgradeCommand(), newMigrateCommand(), newGuideCommand(), &cobra.Command{
 		Use:               "version",
 		Short:             "Print the version of spr",
 		Args:              cobra.NoArgs,

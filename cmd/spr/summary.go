@@ -57,6 +57,7 @@ func describeFile(name string) string {
 	for _, known := range []struct{ path, purpose string }{
 		{scaffold.StateDir + "/", "how the project was generated"},
 		{scaffold.RuntimeDir + "/", "the shared runtime"},
+		{".github/", "CI, releases and dependency updates"},
 		{"manifests/", "the service, with a folder for each version"},
 		{"charts/", "the chart, with a folder for each version"},
 		{"config/crd/", "the provider's own CRDs"},
@@ -89,7 +90,7 @@ func (s summary) installs() string {
 
 func (s summary) blocks() string {
 	kinds := s.service.Kinds()
-	const advice = "If the service has user resources, name their kinds in Guard, in main.go.\n"
+	const advice = "If the service has user resources, name their kinds in Guard, in main.go. See `spr guide deletion`.\n"
 	if len(kinds) == 0 && s.answers.Chart != nil {
 		return "Warning: the chart renders no CRDs, so nothing will block deletion.\nIf a value switches them on, give it with --values, or in helmValues later.\n" + advice
 	} else if len(kinds) == 0 {
@@ -108,7 +109,7 @@ func (s summary) blocks() string {
 }
 
 func (s summary) warnings() string {
-	return warning("these Helm hooks will not be run", s.service.Hooks) + warning("these cannot work from a workload cluster", s.problems)
+	return warning("these Helm hooks will not be run (see `spr guide charts`)", s.service.Hooks) + warning("these cannot work from a workload cluster (see `spr guide workload`)", s.problems)
 }
 
 func warning(about string, items []string) string {
@@ -126,7 +127,7 @@ func (s summary) next() string {
 	if filepath.Clean(s.dir) != "." {
 		cd = "  cd " + shellQuote(s.dir) + "\n"
 	}
-	return "Next:\n" + cd + "  make test   # the whole lifecycle, on real API servers\n  make dev    # run it, and try it with kubectl\n"
+	return "Next:\n" + cd + "  make test   # the whole lifecycle, on real API servers\n  make dev    # run it, and try it with kubectl\n  spr guide   # the manual\n"
 }
 
 var plainWord = regexp.MustCompile(`^[\w./][\w./+-]*$`)

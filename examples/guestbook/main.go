@@ -13,7 +13,7 @@ import (
 var crds embed.FS
 
 // definition is the whole provider. Objects of every CRD that Plan installs block
-// deletion; the fields Guard and Exempt widen or narrow that.
+// deletion; the fields Guard and Exempt widen or narrow that. See `spr guide deletion`.
 var definition = provider.Provider[*v1alpha1.Guestbook, *v1alpha1.ProviderConfig]{
 	AddToScheme: v1alpha1.AddToScheme,
 	CRDs:        crds,

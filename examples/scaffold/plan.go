@@ -30,7 +30,7 @@ func Plan(ctx context.Context, obj *v1alpha1.Scaffold, cfg *v1alpha1.ProviderCon
 //	           finalizer goes <- AfterTeardown <- service goes <- Teardown
 //
 // A hook returns nil when done, or provider.Wait("why") to hold the deletion and be
-// called again. It may run many times, and cfg may be nil.
+// called again. It may run many times, and cfg may be nil. See `spr guide deletion`.
 var hooks = provider.Hooks[*v1alpha1.Scaffold, *v1alpha1.ProviderConfig]{
 	// Runs with the check, to find users that it cannot see. Change nothing here.
 	Blockers: func(ctx context.Context, obj *v1alpha1.Scaffold, cfg *v1alpha1.ProviderConfig, c provider.Clusters) error {

@@ -140,7 +140,7 @@ func (p Provider[S, C, K]) addToScheme(to *runtime.Scheme) error {
 		return errors.New("the schemes of Platform and Onboarding, Connect and NewReconciler are required")
 	case len(p.Guard) == 0:
 		return errors.New("Guard is empty, so deleting the service would not wait for its users; " + //nolint:staticcheck // It starts with a field's name.
-			`name the API groups of their resources in main.go, as in Guard: []guard.Match{{Group: "example.com"}}`)
+			`name the API groups of their resources in main.go, as in Guard: []guard.Match{{Group: "example.com"}}` + "; see `spr guide migrate`")
 	}
 	for _, from := range []*runtime.Scheme{p.Onboarding.Scheme, p.Platform.Scheme} {
 		for kind, goType := range from.AllKnownTypes() {

@@ -35,6 +35,7 @@ func TestScripts(t *testing.T) {
 			// With no other program on the PATH, spr cannot be running one.
 			env.Setenv("PATH", bin)
 			env.Setenv("CHECKOUT", root)
+			env.Setenv("SH", "/bin/sh")
 			env.Setenv("WITH_GIT", bin+string(os.PathListSeparator)+filepath.Dir(git))
 			return nil
 		},

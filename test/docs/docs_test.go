@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -51,16 +52,64 @@ func TestTheGuidesCodeIsCodeThatCompiles(t *testing.T) {
 func TestEveryNameThatUsersSeeIsExplained(t *testing.T) {
 	for _, names := range []struct{ pattern, source, prefix, page string }{
 		{`\tReason\w+ += "(\w+)"`, "runtime/api/names.go", "", "docs/deletion.md"},
+		{`\tReason\w+ += "(\w+)"`, "runtime/api/names.go", "", "docs/reference.md"},
+		{`string\(g\) \+ "/([\w-]+)"`, "runtime/api/names.go", "G/", "docs/reference.md"},
+		{`Annotation += "([\w./-]+)"`, "runtime/api/names.go", "", "docs/reference.md"},
 		{`(?:p\.warn\(|Event, |leaveCluster\(ctx, )"(\w+)"`, "runtime/provider/*.go", "", "docs/reference.md"},
 		{`Name: "(spr_\w+)"`, "runtime/provider/metrics.go", "", "docs/reference.md"},
 		{`Var\(&[\w.]+, "([\w-]+)"`, "runtime/provider/options.go", "--", "docs/reference.md"},
-		{`Var\(&[\w.]+, "([\w-]+)"`, "cmd/spr/init.go", "--", "docs/reference.md"},
+		{`Var\(&[\w.]+, "([\w-]+)"`, "cmd/spr/*.go", "--", "docs/reference.md"},
+		{`(?m)^([a-z-]+):.*##`, "templates/project/Makefile.tmpl", "", "docs/reference.md"},
 	} {
 		page := read(t, names.page)
 		for _, name := range find(t, names.pattern, read(t, names.source)) {
 			if !strings.Contains(page, "`"+names.prefix+name+"`") {
 				t.Errorf("%s does not explain %s%s", names.page, names.prefix, name)
 			}
+		}
+	}
+}
+
+func TestEveryLinkResolves(t *testing.T) {
+	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*/*.md"} {
+		pages, _ := filepath.Glob(filepath.Join("../..", pattern))
+		for _, page := range pages {
+			page, _ = filepath.Rel("../..", page)
+			for _, link := range regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`).FindAllStringSubmatch(read(t, page), -1) {
+				target := page
+				if link[1] != "" {
+					target = filepath.Join(filepath.Dir(page), link[1])
+				}
+				if _, err := os.Stat(filepath.Join("../..", target)); err != nil {
+					t.Errorf("%s: %v", page, err)
+				} else if link[2] != "" && !slices.Contains(anchors(t, target), link[2]) {
+					t.Errorf("%s: %s has no heading %s", page, target, link[2])
+				} else if filepath.Dir(page) == "docs" && filepath.Dir(target) != "docs" {
+					t.Errorf("%s: the guide cannot follow a link to %s", page, target)
+				}
+			}
+		}
+	}
+}
+
+func anchors(t *testing.T, page string) (found []string) {
+	for _, heading := range find(t, `(?m)^#+ (.*)`, read(t, page)) {
+		found = append(found, "#"+strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading), ""), " ", "-"))
+	}
+	return found
+}
+
+func TestEveryTopicThatIsPointedAtExistsAndIsInTheReadme(t *testing.T) {
+	sources := read(t, "cmd/spr/*.go", "runtime/compat/*.go", "templates/*/*.tmpl", "templates/project/.github/*/*.tmpl", "templates/project/config/*/*.tmpl")
+	for _, topic := range find(t, "spr guide ([a-z][a-z-]+)", sources) {
+		if read(t, "docs/"+topic+".md") == "" {
+			t.Errorf("there is no topic %s", topic)
+		}
+	}
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, page := range pages {
+		if !strings.Contains(read(t, "README.md"), "(docs/"+filepath.Base(page)+")") {
+			t.Errorf("the README does not list %s", page)
 		}
 	}
 }

@@ -22,13 +22,19 @@ spec:
   url: https://example.com/shop.git
 `
 
+func (f folder) startDev() *gexec.Session {
+	GinkgoHelper()
+	dev, err := gexec.Start(f.command("make", "dev"), GinkgoWriter, GinkgoWriter)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func() { dev.Terminate().Wait("2m") })
+	Eventually(dev).Should(gbytes.Say("Landscape ready"))
+	return dev
+}
+
 var _ = Describe("make dev", func() {
 	It("runs a Flux provider that will not delete Flux under a GitRepository", func() {
 		project := generate("flux", "--manifests", realService("flux-2.8.5.yaml"), "--service-version", "2.8.5")
-		dev, err := gexec.Start(project.command("make", "dev"), GinkgoWriter, GinkgoWriter)
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(func() { dev.Terminate().Wait("2m") })
-		Eventually(dev).Should(gbytes.Say("Landscape ready"))
+		dev := project.startDev()
 
 		binary := "kubectl"
 		if _, err := exec.LookPath(binary); err != nil {

@@ -51,9 +51,7 @@ var _ = Describe("An existing provider", func() {
 			project.run("go", "vet", "./...")
 			Expect(project.run("go", "list", "-deps", "./...")).NotTo(MatchRegexp("opencontrolplane-runtime|openmcp-operator"))
 			if generation == "v1" {
-				output, err := project.command("go", "run", "./cmd/kettle", "run", "--provider-name=kettle").CombinedOutput()
-				Expect(err).To(HaveOccurred())
-				Expect(string(output)).To(ContainSubstring("Guard is empty"))
+				Expect(project.fail("go", "run", "./cmd/kettle", "run", "--provider-name=kettle")).To(ContainSubstring("Guard is empty"))
 			}
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -24,9 +25,17 @@ type platform struct {
 	home folder
 }
 
+// realCRDs is the folder with the platform's own CRDs, or empty.
+func realCRDs() string {
+	if shared := os.Getenv("SPR_SHARED"); shared != "" {
+		return filepath.Join(shared, "platform", "crds")
+	}
+	return ""
+}
+
 func startPlatform(ctx context.Context) platform {
 	log.SetLogger(logr.Discard())
-	land, err := landscape.Start(ctx, landscape.Options{Log: GinkgoWriter})
+	land, err := landscape.Start(ctx, landscape.Options{PlatformCRDs: realCRDs(), Log: GinkgoWriter})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(land.Stop)
 	p := platform{land, folder(GinkgoT().TempDir())}

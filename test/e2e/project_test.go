@@ -32,9 +32,11 @@ func (f folder) expectUnchangedBy(name string, args ...string) {
 	}
 }
 
+const conformant = `SUCCESS! -- [1-9]\d* Passed \| 0 Failed \| 0 Pending \| 0 Skipped`
+
 func (f folder) expectConformance() {
 	GinkgoHelper()
-	Expect(f.run("make", "test")).To(MatchRegexp(`SUCCESS! -- [1-9]\d* Passed \| 0 Failed \| 0 Pending \| 0 Skipped`))
+	Expect(f.run("make", "test")).To(MatchRegexp(conformant))
 }
 
 var _ = Describe("A generated project", func() {
@@ -48,7 +50,11 @@ var _ = Describe("A generated project", func() {
 		project.expectUnchangedBy("go", "mod", "tidy")
 		project.expectUnchangedBy("make", "generate")
 		Expect(project.run("make", "help")).To(MatchRegexp(`(?s)build.*test.*lint.*generate.*dev.*image`))
-		project.expectConformance()
+
+		By("passing its own CI in a fresh clone")
+		clone := project.freshClone(outer.path("my providers/clone"))
+		clone.expectCIPasses()
+		clone.expectRelease()
 
 		By("leaving its author at most 200 lines of Go")
 		owned := project.readAll("*.go") + project.readAll("api/*/[^z]*.go")

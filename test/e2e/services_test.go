@@ -33,6 +33,14 @@ var _ = Describe("A generated provider's binary", Ordered, ContinueOnFailure, fu
 	var p platform
 	BeforeAll(func(ctx SpecContext) { p = startPlatform(ctx) })
 
+	It("has a ServiceProvider sample that the platform's real CRD accepts", func() {
+		if realCRDs() == "" {
+			Skip("SPR_SHARED is not set, so the platform's CRDs are not at hand")
+		}
+		sample := generate("accepted").path("config/samples/serviceprovider.yaml")
+		Expect(p.kubectl("platform", "create", "--dry-run=server", "--validate=strict", "-f", sample)).To(ContainSubstring("accepted created"))
+	})
+
 	It("keeps its tenants when it has been migrated", func(ctx SpecContext) { migratedProviderKeepsItsTenants(ctx, p) })
 
 	It("moves between two versions of CloudNativePG, and back, under a user's Cluster", func(ctx SpecContext) {
@@ -69,9 +77,7 @@ var _ = Describe("A generated provider's binary", Ordered, ContinueOnFailure, fu
 		generate := func(args ...string) []string {
 			return slices.Concat(asAuthor, []string{spr, "init", "shop", "--values", "values.yaml", "--chart"}, args)
 		}
-		output, err := author.command("env", generate(url)...).CombinedOutput()
-		Expect(err).To(HaveOccurred())
-		Expect(string(output)).To(ContainSubstring("helm registry login"))
+		Expect(author.fail("env", generate(url)...)).To(ContainSubstring("helm registry login"))
 		author.write("registry/config.json", r.login(registryPassword))
 		for _, older := range [][]string{{url + ":0.9.0"}, {url + "@" + digest}, {url, "--service-version", "0.9.0"}} {
 			Expect(author.run("env", generate(append(older, "--dry-run")...)...)).To(ContainSubstring("installs version 0.9.0"))

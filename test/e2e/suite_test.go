@@ -53,6 +53,22 @@ func (f folder) run(name string, args ...string) string {
 	return string(output)
 }
 
+// fail returns the output of a command, which must fail.
+func (f folder) fail(name string, args ...string) string {
+	GinkgoHelper()
+	output, err := f.command(name, args...).CombinedOutput()
+	Expect(err).To(HaveOccurred(), "%s %v:\n%s", name, args, output)
+	return string(output)
+}
+
+// commit makes the folder a repository with one commit.
+func (f folder) commit() {
+	GinkgoHelper()
+	f.run("git", "init", "--initial-branch=main")
+	f.run("git", "add", "--all")
+	f.run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "commit", "--message=Begin")
+}
+
 func (f folder) read(name string) string {
 	GinkgoHelper()
 	data, err := os.ReadFile(f.path(name))

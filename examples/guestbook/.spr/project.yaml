@@ -1,5 +1,7 @@
 # Written by spr. Commit this folder, and do not edit it.
 answers:
+  blocking:
+  - Entry.guestbook.example.com
   chart:
     version: 0.1.0
   group: guestbook.services.open-control-plane.io

@@ -1,5 +1,7 @@
 # Written by spr. Commit this folder, and do not edit it.
 answers:
+  blocking:
+  - Note.sample.example.com
   group: scaffold.services.open-control-plane.io
   kind: Scaffold
   module: example.com/scaffold

@@ -38,6 +38,8 @@ type Answers struct {
 	Group          string `json:"group"`
 	ServiceVersion string `json:"serviceVersion"`
 	Namespace      string `json:"namespace"`
+	// Blocking are the kinds of that version's CRDs, as Kind.group, for the README.
+	Blocking []string `json:"blocking,omitempty"`
 	// Chart is nil for a service made of manifests.
 	Chart *Chart `json:"chart,omitempty"`
 	// Workload is set if the pods run on a workload cluster.

@@ -1,8 +1,7 @@
 package project
 
-const (
-	// Runtime is the module that generated projects import.
-	Runtime = "github.com/spr/spr"
-	// Version is the version of the templates and the runtime.
-	Version = "v0.1.0"
-)
+// Runtime is the module that generated projects import.
+const Runtime = "github.com/spr/spr"
+
+// Version is the version of the templates and the runtime. `make dist` stamps it.
+var Version = "v0.1.0"

@@ -15,6 +15,7 @@ import (
 	"text/template"
 
 	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/module"
 	"sigs.k8s.io/yaml"
 
 	"github.com/spr/spr/cmd/spr/internal/project"
@@ -24,6 +25,9 @@ import (
 
 // RuntimeDir is where a project has its copy of the runtime.
 const RuntimeDir = "third_party/spr"
+
+// optional are the files that a new repository often has already.
+var optional = []string{"README.md", "CONTRIBUTING.md", "MAINTAINERS.md", ".gitignore", ".github/CODEOWNERS", ".github/dependabot.yml"}
 
 // File is one file of a project.
 type File struct {
@@ -129,6 +133,12 @@ var functions = template.FuncMap{
 	// Every answer is printable ASCII, which Go and YAML quote alike.
 	"quote":    strconv.Quote,
 	"modquote": modfile.AutoQuote,
+	"lower":    strings.ToLower,
+	// repository is a module path less its major version.
+	"repository": func(path string) string {
+		prefix, _, _ := module.SplitPathVersion(path)
+		return prefix
+	},
 	// scalar quotes only what YAML would take for something else, such as "on".
 	"scalar": func(s string) (string, error) {
 		data, err := yaml.Marshal(s)
@@ -155,7 +165,7 @@ func renderLayers(data templateData, dirs ...string) ([]File, error) {
 			}
 			_, relative, _ := strings.Cut(name, "/")
 			file := File{Path: data.target(strings.TrimSuffix(relative, ".tmpl"))}
-			file.Optional = file.Path == "README.md" || file.Path == ".gitignore"
+			file.Optional = slices.Contains(optional, file.Path)
 			if file.Data, err = renderFile(name, file.Path, data); err != nil {
 				return fmt.Errorf("rendering %s: %w", file.Path, err)
 			}

@@ -20,7 +20,7 @@ func TestAnUpgradeThatIsKilledAfterAnyChangeFinishesOnTheNextRun(t *testing.T) {
 	g.Expect(fixture.Build(t.Context(), checkout, bin)).To(Succeed())
 	g.Expect(exec.CommandContext(t.Context(), filepath.Join(bin, "older-spr"), "init", "a", "--dir", old).Run()).To(Succeed())
 	for name, edit := range map[string][2]string{
-		"Makefile":   {"example.com/a", "example.com/merges"},
+		"Makefile":   {"REGISTRY ?= example.com", "REGISTRY ?= merges"},
 		"Dockerfile": {"USER 1000", "USER conflicts"},
 		"go.mod":     {"require (\n", "require (\n\texample.com/mine v1.2.3\n"},
 	} {

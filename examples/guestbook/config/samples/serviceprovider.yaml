@@ -4,5 +4,5 @@ kind: ServiceProvider
 metadata:
   name: guestbook
 spec:
-  # Build it with `make image IMAGE=...`, and push it where the platform can pull it.
+  # Set this to the image of a release. See `spr guide releasing`.
   image: example.com/guestbook:dev

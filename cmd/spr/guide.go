@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/spr/spr/cmd/spr/internal/guide"
+)
+
+func newGuideCommand() *cobra.Command {
+	var search string
+	cmd := &cobra.Command{
+		Use:   "guide [TOPIC]",
+		Short: "Read the manual",
+		Long:  "List the topics of the manual, or show one. Piped, a page is plain Markdown.",
+		Example: `  spr guide getting-started
+  spr guide deletion
+  spr guide --search CheckFailed`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			pages := guide.Pages()
+			if len(args) == 1 {
+				page, err := guide.Find(args[0])
+				if err != nil {
+					return err
+				}
+				pages = []guide.Page{page}
+			}
+			switch out := cmd.OutOrStdout(); {
+			case cmd.Flags().Changed("search"):
+				return printHits(out, pages, search)
+			case len(args) == 0:
+				return printTopics(out, pages)
+			default:
+				return printPage(out, pages[0])
+			}
+		},
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (topics []cobra.Completion, _ cobra.ShellCompDirective) {
+			for _, page := range guide.Pages() {
+				if len(args) == 0 {
+					topics = append(topics, cobra.CompletionWithDesc(page.Topic, page.Title))
+				}
+			}
+			return topics, cobra.ShellCompDirectiveNoFileComp
+		},
+	}
+	cmd.Flags().StringVar(&search, "search", "", "list the sections that have this `WORD`, in any case")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("search", cobra.NoFileCompletions))
+	return cmd
+}
+
+func printTopics(out io.Writer, pages []guide.Page) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "Read a topic with `spr guide TOPIC`. New authors begin with getting-started.")
+	for _, page := range pages {
+		fmt.Fprintf(table, "\n  %s\t%s", page.Topic, page.Title)
+	}
+	fmt.Fprintln(table)
+	return table.Flush()
+}
+
+func printHits(out io.Writer, pages []guide.Page, word string) error {
+	if strings.TrimSpace(word) == "" {
+		return errors.New("--search is empty; give it a word")
+	}
+	hits := guide.Search(pages, word)
+	if len(hits) == 0 {
+		return fmt.Errorf("no section has %q; `spr guide` lists the topics", word)
+	}
+	for _, hit := range hits {
+		fmt.Fprintf(out, "%s: %s\n    %s\n", hit.Topic, hit.Section, hit.Line)
+	}
+	return nil
+}
+
+func printPage(out io.Writer, page guide.Page) (err error) {
+	text := page.Markdown
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		width, _, _ := term.GetSize(int(file.Fd()))
+		if text, err = page.Render(width, os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"); err != nil {
+			return err
+		}
+	}
+	_, err = io.WriteString(out, text)
+	return err
+}

@@ -1,0 +1,65 @@
+// Package guide finds, searches and renders the pages of the manual.
+package guide
+
+import (
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/spr/spr/docs"
+)
+
+// Page is one topic.
+type Page struct{ Topic, Title, Markdown string }
+
+// Pages returns them all, by topic.
+func Pages() []Page {
+	names, _ := fs.Glob(docs.Pages, "*.md")
+	pages := make([]Page, len(names))
+	for i, name := range names {
+		text, _ := docs.Pages.ReadFile(name)
+		title, _, _ := strings.Cut(string(text), "\n")
+		pages[i] = Page{strings.TrimSuffix(name, ".md"), strings.TrimPrefix(title, "# "), string(text)}
+	}
+	return pages
+}
+
+// Find returns the page of a topic, or else the only one whose topic starts that way.
+func Find(topic string) (Page, error) {
+	var topics []string
+	var found []Page
+	for _, page := range Pages() {
+		if topics = append(topics, page.Topic); strings.HasPrefix(page.Topic, strings.TrimSuffix(strings.ToLower(topic), ".md")) {
+			found = append(found, page)
+		}
+	}
+	if len(found) != 1 {
+		return Page{}, fmt.Errorf("%q is not a topic; use --search, or choose one of: %s", topic, strings.Join(topics, ", "))
+	}
+	return found[0], nil
+}
+
+// Hit is a section that has the text searched for. Line is the first line with it.
+type Hit struct{ Topic, Section, Line string }
+
+// Search ignores case, and where lines break.
+func Search(pages []Page, text string) []Hit {
+	flat := func(s string) string { return strings.ToLower(strings.Join(strings.Fields(s), " ")) }
+	var hits []Hit
+	for _, page := range pages {
+		section, hit, code := page.Title, false, false
+		lines := strings.Split(page.Markdown, "\n")
+		for i, line := range lines {
+			if strings.HasPrefix(line, "```") {
+				code = !code
+			} else if !code && strings.HasPrefix(line, "#") {
+				section, hit = strings.TrimLeft(line, "# "), false
+			}
+			withNext := strings.Join(lines[i:min(i+2, len(lines))], " ")
+			if at := strings.Index(flat(withNext), flat(text)); !hit && at >= 0 && at < len(flat(line)) {
+				hits, hit = append(hits, Hit{page.Topic, section, strings.TrimSpace(line)}), true
+			}
+		}
+	}
+	return hits
+}

@@ -1,0 +1,37 @@
+package guide
+
+import (
+	"regexp"
+	"strings"
+
+	"charm.land/glamour/v2"
+	"charm.land/glamour/v2/ansi"
+	"charm.land/glamour/v2/styles"
+)
+
+const (
+	// The diagrams need minWidth, and prose is hard to read past maxWidth.
+	minWidth, maxWidth = 80, 110
+	cyan               = "6"
+)
+
+var (
+	pageLink    = regexp.MustCompile(`\[([^\]]+)\]\(([\w-]+)\.md[^)]*\)`)
+	sectionLink = regexp.MustCompile(`\[([^\]]+)\]\(#[^)]*\)`)
+)
+
+// Render lays a page out for a terminal. A link becomes the command that follows it.
+// The style sets no colour for prose, so it suits light and dark backgrounds alike.
+func (p Page) Render(width int, colour bool) (string, error) {
+	style := styles.ASCIIStyleConfig
+	if colour {
+		style.Heading.Bold, style.Strong, style.Emph = new(true), ansi.StylePrimitive{Bold: new(true)}, ansi.StylePrimitive{Italic: new(true)}
+		style.Code.StylePrimitive = ansi.StylePrimitive{Color: new(cyan)}
+	}
+	renderer, err := glamour.NewTermRenderer(glamour.WithStyles(style), glamour.WithWordWrap(min(max(width, minWidth), maxWidth)))
+	if err != nil {
+		return "", err
+	}
+	text := sectionLink.ReplaceAllString(strings.ReplaceAll(p.Markdown, "\t", "  "), "$1")
+	return renderer.Render(pageLink.ReplaceAllString(text, "$1 (`spr guide $2`)"))
+}
