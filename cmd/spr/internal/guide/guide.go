@@ -50,7 +50,7 @@ func Search(pages []Page, text string) []Hit {
 		section, hit, code := page.Title, false, false
 		lines := strings.Split(page.Markdown, "\n")
 		for i, line := range lines {
-			if strings.HasPrefix(line, "```") {
+			if strings.HasPrefix(line, fence) {
 				code = !code
 			} else if !code && strings.HasPrefix(line, "#") {
 				section, hit = strings.TrimLeft(line, "# "), false

@@ -13,6 +13,7 @@ const (
 	// The diagrams need minWidth, and prose is hard to read past maxWidth.
 	minWidth, maxWidth = 80, 110
 	cyan               = "6"
+	fence              = "```"
 )
 
 var (
@@ -24,6 +25,7 @@ var (
 // The style sets no colour for prose, so it suits light and dark backgrounds alike.
 func (p Page) Render(width int, colour bool) (string, error) {
 	style := styles.ASCIIStyleConfig
+	style.Code.Prefix, style.Code.Suffix = "`", "`"
 	if colour {
 		style.Heading.Bold, style.Strong, style.Emph = new(true), ansi.StylePrimitive{Bold: new(true)}, ansi.StylePrimitive{Italic: new(true)}
 		style.Code.StylePrimitive = ansi.StylePrimitive{Color: new(cyan)}
@@ -32,6 +34,11 @@ func (p Page) Render(width int, colour bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text := sectionLink.ReplaceAllString(strings.ReplaceAll(p.Markdown, "\t", "  "), "$1")
-	return renderer.Render(pageLink.ReplaceAllString(text, "$1 (`spr guide $2`)"))
+	parts := strings.Split(strings.ReplaceAll(p.Markdown, "\t", "  "), fence)
+	for i := 0; i < len(parts); i += 2 {
+		// glamour would keep the line breaks within a list item.
+		prose := sectionLink.ReplaceAllString(strings.ReplaceAll(parts[i], "\n  ", " "), "$1")
+		parts[i] = pageLink.ReplaceAllString(prose, "$1 (`spr guide $2`)")
+	}
+	return renderer.Render(strings.Join(parts, fence))
 }
