@@ -1,11 +1,12 @@
 GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 SEQUENCES ?= 300
 FIRST_SEED ?= 1
+BENCH ?= .
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 export GOWORK := off
 
-.PHONY: help build test lint generate demo soak dist
+.PHONY: help build test lint generate demo soak bench dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -32,6 +33,9 @@ demo: ## Generate a provider, run it, and show a blocked deletion
 
 soak: ## Run SEQUENCES random sequences under the race detector
 	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 0 -v ./runtime/provider -ginkgo.timeout 24h -ginkgo.label-filter random -sequences $(SEQUENCES) -first-seed $(FIRST_SEED)
+
+bench: ## Run the benchmarks that match BENCH, on real API servers
+	SPR_SHARED="$${SPR_SHARED:-$(abspath $(wildcard ../shared))}" go test -vet=off -v -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./test/bench
 
 dist: ## Build an archive of spr for each of PLATFORMS into dist/, stamped with VERSION
 	@hack/dist.sh

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -22,6 +24,10 @@ import (
 	"github.com/spr/spr/runtime/internal/inuse"
 	"github.com/spr/spr/runtime/internal/text"
 )
+
+// With manyDependents, the holds are in no danger of lapsing, and a pass a second is
+// enough to keep their count. Each pass lists all records, and writes every held object.
+const manyDependents = 50
 
 var (
 	secretKind    = corev1.SchemeGroupVersion.WithKind("Secret")
@@ -66,6 +72,8 @@ type configReconciler struct {
 	*process
 	cache  client.Reader
 	events events.EventRecorder
+	// rest is when the next pass may begin.
+	rest time.Time
 }
 
 func (r *configReconciler) watch(mgr manager.Manager) error {
@@ -74,7 +82,7 @@ func (r *configReconciler) watch(mgr manager.Manager) error {
 	})
 	// Of a record, only its existence matters.
 	local := updatesIf(func(_, after client.Object) bool { return after.GetNamespace() == r.namespace })
-	return builder.ControllerManagedBy(mgr).Named("providerconfig").WithOptions(controllerOptions(1)).
+	return builder.ControllerManagedBy(mgr).Named("providerconfig").WithOptions(controller.Options{RateLimiter: retries()}).
 		For(r.newConfig()).
 		WatchesMetadata(metadataOf(secretKind), ours, builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
 		WatchesMetadata(metadataOf(configMapKind), ours, builder.WithPredicates(local)).
@@ -82,6 +90,9 @@ func (r *configReconciler) watch(mgr manager.Manager) error {
 }
 
 func (r *configReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if left := time.Until(r.rest); left > 0 {
+		return reconcile.Result{RequeueAfter: left}, nil
+	}
 	config := r.newConfig()
 	if err := r.platform.Client.Get(ctx, req.NamespacedName, config); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
@@ -95,6 +106,9 @@ func (r *configReconciler) Reconcile(ctx context.Context, req reconcile.Request)
 	var err error
 	if req.Name == r.configName {
 		state, err = r.hold(ctx, config)
+	}
+	if len(state.dependents) > manyDependents {
+		r.rest = time.Now().Add(time.Second)
 	}
 	if config != nil && !lostRace(err) {
 		state.failure = err

@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/platform"
@@ -44,8 +47,11 @@ func (p *pass) open(ctx context.Context, role platform.Role, known *connection) 
 			return nil, fmt.Errorf("connecting to the tenant's cluster: %w", err)
 		}
 	}
-	// A new client has a new RESTMapper, which asks only when it is used.
-	return client.New(known.config, client.Options{Scheme: p.scheme, HTTPClient: known.http})
+	fresh, err := apiutil.NewDynamicRESTMapper(known.config, known.http) // It asks only when it is used.
+	if err != nil {
+		return nil, err
+	}
+	return client.New(known.config, client.Options{Scheme: p.scheme, HTTPClient: known.http, Mapper: mapper{fresh, known.mappings}})
 }
 
 func (p *pass) dial(credentials platform.Credentials) (connection, error) {
@@ -53,8 +59,9 @@ func (p *pass) dial(credentials platform.Credentials) (connection, error) {
 	if err != nil {
 		return connection{}, err
 	}
-	config.Timeout = p.requestTimeout
-	c := connection{credentials: credentials, config: config}
+	config = p.bounded(config)
+	config.Wrap(p.tenants.queue.giveWayIfSlow(p.key))
+	c := connection{credentials: credentials, config: config, mappings: &stableMappings{known: map[schema.GroupVersionKind]*meta.RESTMapping{}}}
 	if c.http, err = rest.HTTPClientFor(config); err != nil {
 		return connection{}, err
 	}

@@ -157,7 +157,7 @@ func (p *pass) release(ctx context.Context) error {
 		patient = hasCluster && p.policy != api.PolicyOrphan
 	}
 	if err := p.tenant.Release(ctx, patient); errors.Is(err, platform.ErrPending) {
-		return waiting(api.ReasonReleasingAccess, "Done with the ControlPlane, and %s", err)
+		return waiting(api.ReasonReleasingAccess, "Done with the ControlPlane, and %s", err).untilWoken()
 	} else if err != nil {
 		return err
 	}
@@ -183,7 +183,7 @@ func (p *pass) tidyUp(ctx context.Context) (reconcile.Result, error) {
 		}
 	}
 	if err != nil {
-		return p.requeue(ctx, asHalt(err, api.ReasonReconcileError))
+		return p.requeue(ctx, asHalt(err, api.ReasonReconcileError).retrySoon()) // No watch wakes an object that is gone.
 	}
 	p.tenants.forget(p.key)
 	return reconcile.Result{}, nil

@@ -53,7 +53,7 @@ func (d *driver) boot() {
 	Expect(err).NotTo(HaveOccurred())
 
 	recorder, live := &events.FakeRecorder{}, proc.platform.Client
-	d.services = &reconciler{process: proc, onboarding: onboarding, configs: live, events: recorder, tenants: newTenants(context.Background(), d.id)}
+	d.services = &reconciler{process: proc, onboarding: onboarding, configs: live, events: recorder, tenants: newTenants(context.Background(), d.id, 1)}
 	d.configs = &configReconciler{process: proc, cache: live, events: recorder}
 	d.dead.Store(false)
 }

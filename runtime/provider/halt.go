@@ -65,7 +65,7 @@ func asHalt(err error, fallback string) *halt {
 	case errors.As(err, &h):
 		return h
 	case errors.Is(err, platform.ErrPending):
-		return waiting(api.ReasonWaitingForAccess, "No access yet: %s", err)
+		return waiting(api.ReasonWaitingForAccess, "No access yet: %s", err).untilWoken()
 	default:
 		return failing(fallback, "%s", text.Cause(err))
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/go-logr/logr"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -133,11 +134,17 @@ func newProcess(def *definition, opts options, env Environment) (*process, error
 	return p, nil
 }
 
-// liveClient has no cache, and no request of it outlasts --request-timeout.
 func (p *process) liveClient(cfg *rest.Config) (client.Client, error) {
+	return client.New(p.bounded(cfg), client.Options{Scheme: p.scheme})
+}
+
+// bounded returns cfg with --request-timeout, and a rate limit that all clients made from it share.
+func (p *process) bounded(cfg *rest.Config) *rest.Config {
 	cfg = rest.CopyConfig(cfg)
-	cfg.Timeout = p.requestTimeout
-	return client.New(cfg, client.Options{Scheme: p.scheme})
+	if cfg.Timeout, cfg.QPS = p.requestTimeout, -1; p.qps > 0 {
+		cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(p.qps), p.burst)
+	}
+	return cfg
 }
 
 func (p *process) connectOnboarding(ctx context.Context, rules ...rbacv1.PolicyRule) (*rest.Config, error) {

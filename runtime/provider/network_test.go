@@ -40,10 +40,7 @@ type (
 		match match
 		fault fault
 	}
-	roundTripper func(*http.Request) (*http.Response, error)
 )
-
-func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
 func (n *network) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(req *http.Request) (*http.Response, error) {

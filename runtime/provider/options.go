@@ -39,7 +39,9 @@ type options struct {
 	metricsAddress string
 	metricsSecure  bool
 	probeAddress   string
-	workers        int
+	pprofAddress   string
+	workers, burst int
+	qps            float64
 	fenceSettle    time.Duration
 	tokenLifetime  time.Duration
 
@@ -81,6 +83,8 @@ func (d *definition) parseOptions(args []string, help io.Writer) (options, error
 		return o, errors.New("--access-timeout and --request-timeout must be positive")
 	case o.command == commandRun && (o.workers < 1 || o.fenceSettle < 0):
 		return o, errors.New("--workers must be at least 1, and --fence-settle cannot be negative")
+	case o.command == commandRun && (o.qps < 0 || o.burst < 1):
+		return o, errors.New("--kube-api-qps cannot be negative, and --kube-api-burst must be at least 1")
 	case o.command == commandRun && o.tokenLifetime < 10*time.Minute:
 		return o, errors.New("--token-lifetime must be at least 10m, the least that an API server issues")
 	}
@@ -106,6 +110,9 @@ func (o *options) flags() *flag.FlagSet {
 		flags.BoolVar(&o.metricsSecure, "metrics-secure", false, "serve /metrics over TLS")
 		flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "address for /healthz and /readyz; 0 switches them off")
 		flags.IntVar(&o.workers, "workers", 16, "how many service objects to work on at once")
+		flags.Float64Var(&o.qps, "kube-api-qps", 0, "most requests a second to each cluster; 0 leaves that to its API server")
+		flags.IntVar(&o.burst, "kube-api-burst", 100, "how many requests may exceed --kube-api-qps at once")
+		flags.StringVar(&o.pprofAddress, "pprof-bind-address", "0", "address for Go's profiles; 0 switches them off")
 		flags.DurationVar(&o.tokenLifetime, "token-lifetime", 24*time.Hour, "lifetime of the tokens with which pods on a workload cluster reach the ControlPlane")
 		flags.DurationVar(&o.fenceSettle, "fence-settle", time.Second, "time for a proved fence to reach all API servers of a ControlPlane")
 	}

@@ -40,7 +40,7 @@ func (p *process) newReconciler(ctx context.Context, onboarding cluster.Cluster,
 		onboarding: live,
 		configs:    configs,
 		events:     onboarding.GetEventRecorder(p.identity()),
-		tenants:    newTenants(ctx, p.name),
+		tenants:    newTenants(ctx, p.name, p.workers),
 	}, nil
 }
 

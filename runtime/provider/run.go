@@ -46,6 +46,7 @@ func (p *process) run(ctx context.Context) error {
 		LeaderElectionNamespace:       p.namespace,
 		LeaderElectionReleaseOnCancel: true,
 		HealthProbeBindAddress:        p.probeAddress,
+		PprofBindAddress:              p.pprofAddress,
 		Metrics:                       metricsserver.Options{BindAddress: p.metricsAddress, SecureServing: p.metricsSecure},
 		Controller:                    config.Controller{SkipNameValidation: new(true)},
 	})

@@ -42,6 +42,34 @@ var _ = Describe("A living service", func() {
 		w.awaitEvent(api.ReasonReconcileSuccess)
 	})
 
+	It("is served with one worker while another tenant's cluster hangs", func() {
+		w.flags = []string{"--workers=1", "--request-timeout=1h", "--kube-api-qps=200"}
+		w.planWith(func(obj *widget, t Target) error {
+			t.Add(w.configMap(obj.Name))
+			return nil
+		})
+		stuck := call(http.MethodGet, "/configmaps/dev")
+		w.net.inject(stuck, hang)
+		w.initialize().start().order()
+		Eventually(w.net.seen).WithArguments(stuck).ShouldNot(BeEmpty())
+		other := w.tenant("other")
+		other.order()
+		other.awaitReason(api.ReasonReconcileSuccess)
+		Expect(w.net.seen(stuck)).To(HaveLen(1))
+	})
+
+	It("needs discovery on later passes only for custom resources", func() {
+		discovery := func(r request) bool { return toControlPlane(r) && r.path == "/apis" }
+		w.ready().net.forget()
+		w.pass()
+		Expect(w.net.seen(discovery)).To(BeEmpty())
+		w.plansAlso(w.note("ours"))
+		w.pass()
+		w.net.forget()
+		w.pass()
+		Expect(w.net.seen(discovery)).NotTo(BeEmpty())
+	})
+
 	It("writes nothing at rest, nor after a restart, and leaves to the cluster what it fills in", func() {
 		labels := map[string]string{"aggregate-to": w.id}
 		aggregate := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: w.id}, Rules: []rbacv1.PolicyRule{},

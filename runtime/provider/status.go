@@ -5,13 +5,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/spr/spr/runtime/api"
@@ -21,7 +18,6 @@ import (
 )
 
 const (
-	defaultPoll        = time.Minute
 	maxBlockerKinds    = 64
 	maxResourceMessage = 300
 
@@ -159,44 +155,4 @@ func (p *pass) resources() []api.Resource {
 		}
 	}
 	return resources
-}
-
-// requeue plans the next pass. A failure goes to the controller, which logs and
-// counts it and backs off.
-func (p *pass) requeue(ctx context.Context, h *halt) (reconcile.Result, error) {
-	poll := defaultPoll
-	if p.config != nil && p.config.GetConfigSpec().PollInterval != nil {
-		poll = max(p.config.GetConfigSpec().PollInterval.Duration, time.Second)
-	}
-	if !p.renewal.IsZero() {
-		poll = min(poll, max(time.Until(p.renewal), time.Second))
-	}
-	// The message is no part of this: one with a counter in it would never back off.
-	var state string
-	if h != nil {
-		state = h.reason
-	}
-	if p.record != nil {
-		state += string(p.record.Stage)
-	}
-	if state != p.memory.lastWait {
-		p.memory.lastWait, p.memory.delay = state, 0
-		if h == nil {
-			log.FromContext(ctx).Info("Reconciled")
-		} else if !h.failure || h.idle {
-			log.FromContext(ctx).Info("Waiting", "reason", h.reason, "message", h.message)
-		}
-	}
-
-	switch {
-	case h == nil || h.idle:
-		return reconcile.Result{RequeueAfter: wait.Jitter(poll, 0.1)}, nil
-	case h.after > 0:
-		return reconcile.Result{RequeueAfter: h.after}, nil
-	case h.failure:
-		return reconcile.Result{}, h
-	default:
-		p.memory.delay = min(max(p.memory.delay*3/2, firstRetry), lastRetry, poll)
-		return reconcile.Result{RequeueAfter: p.memory.delay}, nil
-	}
 }

@@ -8,9 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/platform"
@@ -37,6 +35,7 @@ type connection struct {
 	credentials platform.Credentials
 	config      *rest.Config
 	http        *http.Client
+	mappings    *stableMappings
 	guard       *guard.Guard
 }
 
@@ -59,24 +58,16 @@ type tenants struct {
 	cancel  context.CancelFunc
 	watches sync.WaitGroup
 	gauges  gauges
+	queue   *queue
 
 	mu       sync.Mutex
 	memories map[types.NamespacedName]*memory
-	queue    workqueue.TypedRateLimitingInterface[reconcile.Request]
 }
 
-func newTenants(ctx context.Context, provider string) *tenants {
-	t := &tenants{memories: map[types.NamespacedName]*memory{}, gauges: gauges{provider}}
+func newTenants(ctx context.Context, provider string, workers int) *tenants {
+	t := &tenants{memories: map[types.NamespacedName]*memory{}, gauges: gauges{provider}, queue: newQueue(workers)}
 	t.ctx, t.cancel = context.WithCancel(ctx)
 	return t
-}
-
-// wakeThrough is the source through which a watch asks for a pass.
-func (t *tenants) wakeThrough(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.queue = queue
-	return nil
 }
 
 // resume ends the tenant's watch, and returns what is known about that very object.
@@ -117,11 +108,7 @@ func (t *tenants) watch(key types.NamespacedName, m *memory, result guard.Result
 			log.FromContext(ctx).Error(err, "Cannot watch the blockers; they are checked on each poll", "service", key)
 			return
 		}
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if t.queue != nil {
-			t.queue.Add(reconcile.Request{NamespacedName: key})
-		}
+		t.queue.wake(key)
 	})
 }
 

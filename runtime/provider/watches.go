@@ -3,15 +3,12 @@ package provider
 import (
 	"context"
 	"maps"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -24,19 +21,7 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-const (
-	tenantIndex = "tenantNamespace"
-
-	firstRetry = 100 * time.Millisecond
-	lastRetry  = 30 * time.Second
-)
-
-func controllerOptions(workers int) controller.Options {
-	return controller.Options{
-		MaxConcurrentReconciles: workers,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry),
-	}
-}
+const tenantIndex = "tenantNamespace"
 
 // watch sets up what wakes the reconciler. These caches only ever wake it: a
 // pass reads live all that it decides on, the config aside.
@@ -82,9 +67,8 @@ func (r *reconciler) watch(ctx context.Context, mgr manager.Manager, services ca
 		return nil
 	})
 
-	return builder.ControllerManagedBy(mgr).Named("service").WithOptions(controllerOptions(r.workers)).
+	return builder.ControllerManagedBy(mgr).Named("service").WithOptions(r.tenants.queue.controllerOptions()).
 		WatchesRawSource(source.Kind[client.Object](services, metadataOf(r.serviceKind), &handler.EnqueueRequestForObject{}, updatesIf(serviceChanged))).
-		WatchesRawSource(source.Func(r.tenants.wakeThrough)).
 		Watches(r.newConfig(), everyone, builder.WithPredicates(updatesIf(configChanged))).
 		WatchesMetadata(metadataOf(platform.ClustersVersion.WithKind("ClusterRequest")), tenant).
 		WatchesMetadata(metadataOf(platform.ClustersVersion.WithKind("AccessRequest")), tenant).

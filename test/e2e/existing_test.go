@@ -97,7 +97,9 @@ func migratedProviderKeepsItsTenants(ctx context.Context, p platform) {
 	p.apply("onboarding", `{"apiVersion":"kettle.services.openmcp.cloud/v1alpha1","kind":"Kettle","metadata":{"name":"kitchen","finalizers":["kettle.example.com/old"]},"spec":{"tea":"green"}}`)
 	d.await("kitchen", "Ready +The service is ready")
 	Expect(requests()).To(Equal(seeded))
-	get := func(path string) string { return p.kubectl("onboarding", "get", "kettle/kitchen", "-o", "jsonpath="+path) }
+	get := func(path string) string {
+		return p.kubectl("onboarding", "get", "kettle/kitchen", "-o", "jsonpath="+path)
+	}
 	Expect(get("{.metadata.finalizers} {.status.resources} {.spec.managed}")).To(Equal(`["kettle.example.com/old"] ["bowl"] true`))
 	Expect(p.kubectl("platform", "get", "accessrequests", "-A")).To(ContainSubstring("kettle.kettle.services.openmcp.cloud--onboarding-run"))
 
