@@ -1,15 +1,23 @@
 package runtime
 
 import (
+	"context"
 	"fmt"
 	"net/url"
 
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/spr/spr/runtime/internal/helm"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/pods"
 )
+
+// Chart is a Helm chart as a provider would read it.
+type Chart = helm.Chart
+
+// ReadChart reads a folder, a .tgz file, or an oci:// reference.
+func ReadChart(ctx context.Context, source string) (*Chart, error) { return helm.Read(ctx, source) }
 
 // WorkloadProblems says which of objs cannot work with their pods on a workload
 // cluster, in the words of a provider's status. namespace is the default one.

@@ -5,15 +5,17 @@ package chart
 
 import (
 	"context"
-	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
 
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/helm"
 	"github.com/spr/spr/runtime/internal/text"
 	"github.com/spr/spr/runtime/manifest"
 	"github.com/spr/spr/runtime/provider"
@@ -52,16 +54,16 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 		return nil, err
 	}
 
-	var chart *Chart
+	var chart *helm.Chart
 	source := version.ChartURL + ":" + version.ChartVersion
 	if version.ChartURL == "" {
 		if r.Files == nil {
 			return nil, errors.New("the version has no chartURL, and the provider was built with no charts")
 		}
-		if chart, err = readEmbedded(r.Files, version.ChartVersion); err != nil {
+		if chart, err = helm.ReadEmbedded(r.Files, version.ChartVersion); err != nil {
 			return nil, err
 		}
-		source = chart.digest()
+		source = chart.Digest()
 	}
 	inputs := fmt.Sprintf("%q %q %q %s", source, r.Name, r.Namespace, values)
 	return p.Once(ctx, "chart."+r.Name, inputs, func() ([]client.Object, error) {
@@ -70,7 +72,7 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 				return nil, err
 			}
 		}
-		objs, hooks, err := chart.render(ctx, r.Name, r.Namespace, values, p.ControlPlaneConfig())
+		objs, hooks, err := chart.Render(ctx, r.Name, r.Namespace, values, p.ControlPlaneConfig())
 		if len(hooks) > 0 {
 			p.Warn("HelmHooksNotRun", "These Helm hooks are not run: "+text.List(hooks, 10))
 		}
@@ -78,10 +80,19 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 	})
 }
 
-func (c *Chart) digest() string {
-	hash := sha256.New()
-	for _, file := range c.Files {
-		fmt.Fprintf(hash, "%q %d %s", file.Name, len(file.Data), file.Data)
+// mergeValues returns the operator's values with the author's on top, as JSON with sorted keys.
+func mergeValues(version api.ChartVersion, overrides any) ([]byte, error) {
+	merged := map[string]any{}
+	for _, layer := range []any{version.HelmValues, overrides} {
+		var values map[string]any
+		data, err := json.Marshal(layer)
+		if err == nil {
+			err = json.Unmarshal(data, &values)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the values for the chart: %w", err)
+		}
+		merged = loader.MergeMaps(merged, values)
 	}
-	return fmt.Sprintf("%x", hash.Sum(nil))
+	return json.Marshal(merged)
 }

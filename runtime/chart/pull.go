@@ -2,48 +2,38 @@ package chart
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"path"
 	"strings"
 	"sync"
 	"time"
 
-	"helm.sh/helm/v4/pkg/registry"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/helm"
 	"github.com/spr/spr/runtime/provider"
 )
 
-const (
-	pullTimeout = 2 * time.Minute
-	// retryAfter keeps many tenants from each asking a registry that is down.
-	retryAfter = 5 * time.Second
-)
-
-// access is what it takes to pull from a registry.
-type access struct{ username, password, caBundle string }
+// retryAfter keeps many tenants from each asking a registry that is down.
+const retryAfter = 5 * time.Second
 
 // attempt is one pull, which every tenant that needs that chart waits for.
 type attempt struct {
 	done  chan struct{}
-	chart *Chart
+	chart *helm.Chart
 	err   error
 }
 
 // attempts holds an *attempt for each reference. A chart stays for the life of the process.
 var attempts sync.Map
 
-func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*Chart, error) {
-	var with access
+func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*helm.Chart, error) {
+	var with helm.Access
 	var err error
-	if with.caBundle, err = p.CABundle(ctx); err != nil {
+	if with.CABundle, err = p.CABundle(ctx); err != nil {
 		return nil, err
 	}
 	if version.ChartPullSecret != "" && p.ControlPlaneConfig() != nil {
@@ -51,7 +41,7 @@ func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*
 		if err != nil {
 			return nil, err
 		}
-		if with.username, with.password, err = login(secret, version.ChartURL); err != nil {
+		if with.Username, with.Password, err = login(secret, version.ChartURL); err != nil {
 			return nil, fmt.Errorf("the chartPullSecret %s %w", secret.Name, err)
 		}
 	}
@@ -62,7 +52,7 @@ func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*
 	if !underway {
 		go func() {
 			// The pull outlives the pass that began it, so a slow one still ends.
-			if a.chart, a.err = pull(context.WithoutCancel(ctx), ref, with); a.err != nil {
+			if a.chart, a.err = helm.Pull(context.WithoutCancel(ctx), ref, with); a.err != nil {
 				time.AfterFunc(retryAfter, func() { attempts.Delete(ref) })
 			}
 			close(a.done)
@@ -74,52 +64,6 @@ func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*
 	case <-time.After(retryAfter):
 		return nil, fmt.Errorf("still pulling %s", ref) // The worker has other tenants to serve.
 	}
-}
-
-func pull(ctx context.Context, ref string, with access) (*Chart, error) {
-	ctx, cancel := context.WithTimeout(ctx, pullTimeout)
-	defer cancel()
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		return nil, err
-	}
-	roots.AppendCertsFromPEM([]byte(with.caBundle))
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}
-	defer transport.CloseIdleConnections()
-	client, err := registry.NewClient(
-		registry.ClientOptHTTPClient(&http.Client{Transport: bound{ctx, transport}}),
-		registry.ClientOptBasicAuth(with.username, with.password))
-	if err != nil {
-		return nil, err
-	}
-
-	name := strings.TrimPrefix(ref, "oci://")
-	if !strings.ContainsAny(path.Base(name), ":@") {
-		versions, err := client.Tags(name)
-		var newest string
-		if err == nil {
-			newest, err = registry.GetTagMatchingVersionOrConstraint(versions, "")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("finding the newest version of %s: %w", ref, err)
-		}
-		name += ":" + newest
-	}
-	result, err := client.Pull(name)
-	if err != nil {
-		return nil, fmt.Errorf("pulling %s: %w", ref, err)
-	}
-	return fromArchive(result.Chart.Data)
-}
-
-// bound gives its context to the requests of Helm's client, which takes none.
-type bound struct {
-	ctx  context.Context
-	next http.RoundTripper
-}
-
-func (b bound) RoundTrip(req *http.Request) (*http.Response, error) {
-	return b.next.RoundTrip(req.WithContext(b.ctx))
 }
 
 // login finds the credentials for a chart. Its errors quote nothing from the Secret.

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/text/transform"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
-	"github.com/spr/spr/runtime/chart"
+	"github.com/spr/spr/runtime"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -48,7 +48,7 @@ func ReadChart(ctx context.Context, a Answers, source, valuesFile string) (Answe
 	if err != nil {
 		return a, Service{}, err
 	}
-	var loaded *chart.Chart
+	var loaded *runtime.Chart
 	var service Service
 	if a.Chart = (&Chart{Values: values}); strings.HasPrefix(source, ociScheme) {
 		loaded, err = a.Chart.pull(ctx, source, a.ServiceVersion)
@@ -63,7 +63,7 @@ func ReadChart(ctx context.Context, a Answers, source, valuesFile string) (Answe
 	if a, err = a.Complete(); err != nil {
 		return a, service, err
 	}
-	if service.Objects, service.Hooks, err = loaded.Template(ctx, a.Release(), a.Namespace, values); err != nil {
+	if service.Objects, service.Hooks, err = loaded.Render(ctx, a.Release(), a.Namespace, values, nil); err != nil {
 		return a, service, fmt.Errorf("rendering %s: %w\nIf the chart needs other values, give them with --values", source, err)
 	}
 	if count := len(service.Objects); count > manifest.MaxObjects {
@@ -74,7 +74,7 @@ func ReadChart(ctx context.Context, a Answers, source, valuesFile string) (Answe
 
 // pull fills in the URL and the version. With no version in source, it takes
 // fallback, or else the newest.
-func (c *Chart) pull(ctx context.Context, source, fallback string) (*chart.Chart, error) {
+func (c *Chart) pull(ctx context.Context, source, fallback string) (*runtime.Chart, error) {
 	repository, name := path.Split(strings.TrimRight(source, "/"))
 	end := strings.IndexAny(name+":", ":@")
 	c.URL, c.Version = repository+name[:end], cmp.Or(strings.TrimPrefix(name[end:], ":"), fallback)
@@ -85,7 +85,7 @@ func (c *Chart) pull(ctx context.Context, source, fallback string) (*chart.Chart
 	if c.Version != "" && !strings.HasPrefix(c.Version, "@") {
 		reference = c.URL + ":" + c.Version
 	}
-	loaded, err := chart.Read(ctx, reference)
+	loaded, err := runtime.ReadChart(ctx, reference)
 	if err != nil {
 		return nil, fmt.Errorf("%w\nA private registry needs `helm registry login`, and a private CA the variable SSL_CERT_FILE", err)
 	}
@@ -95,7 +95,7 @@ func (c *Chart) pull(ctx context.Context, source, fallback string) (*chart.Chart
 	return loaded, nil
 }
 
-func readLocalChart(ctx context.Context, source string) (*chart.Chart, error) {
+func readLocalChart(ctx context.Context, source string) (*runtime.Chart, error) {
 	if strings.Contains(source, "://") {
 		return nil, fmt.Errorf("--chart takes a folder, a .tgz file or an oci:// reference; get %s with `helm pull` first", source)
 	}
@@ -105,7 +105,7 @@ func readLocalChart(ctx context.Context, source string) (*chart.Chart, error) {
 			return nil, fmt.Errorf("%s is not a chart: it has no Chart.yaml", source)
 		}
 	}
-	loaded, err := chart.Read(ctx, source)
+	loaded, err := runtime.ReadChart(ctx, source)
 	if err != nil {
 		return nil, fmt.Errorf("reading the chart %s: %w", source, err)
 	}

@@ -1,9 +1,8 @@
-package chart
+package helm
 
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,7 +12,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
-	helm "helm.sh/helm/v4/pkg/chart/v2"
+	v2 "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
@@ -22,17 +21,12 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// Template renders the chart with no cluster, as `helm template --include-crds`
-// does. values is YAML or JSON. The hooks are described, and are not among the objects.
-func (c *Chart) Template(ctx context.Context, name, namespace string, values []byte) (objs []client.Object, hooks []string, err error) {
-	return c.render(ctx, name, namespace, values, nil)
-}
-
-func (c *Chart) render(ctx context.Context, name, namespace string, values []byte, cluster *rest.Config) ([]client.Object, []string, error) {
+// Render is `helm template --include-crds`, against cluster unless that is nil. values is
+// YAML or JSON. The second result describes the hooks, which are not among the objects.
+func (c *Chart) Render(ctx context.Context, name, namespace string, values []byte, cluster *rest.Config) ([]client.Object, []string, error) {
 	chart, err := c.load()
 	if err != nil {
 		return nil, nil, err
@@ -63,7 +57,7 @@ func (c *Chart) render(ctx context.Context, name, namespace string, values []byt
 }
 
 // collect parses the CRDs and the rendered templates, in Helm's order.
-func collect(chart *helm.Chart, rendered map[string]string) ([]client.Object, []string, error) {
+func collect(chart *v2.Chart, rendered map[string]string) ([]client.Object, []string, error) {
 	maps.DeleteFunc(rendered, func(file, _ string) bool { return strings.HasSuffix(file, "NOTES.txt") })
 	hooks, manifests, err := releaseutil.SortManifests(rendered, nil, releaseutil.InstallOrder)
 	if err != nil {
@@ -92,7 +86,7 @@ func collect(chart *helm.Chart, rendered map[string]string) ([]client.Object, []
 }
 
 // checkInstallable makes the checks that `helm install` does before it renders.
-func checkInstallable(chart *helm.Chart, capabilities *common.Capabilities) error {
+func checkInstallable(chart *v2.Chart, capabilities *common.Capabilities) error {
 	if chart.Metadata.Type == "library" {
 		return errors.New("a library chart cannot be installed")
 	}
@@ -100,7 +94,7 @@ func checkInstallable(chart *helm.Chart, capabilities *common.Capabilities) erro
 		return fmt.Errorf("the chart needs Kubernetes %s, and this is %s", wanted, capabilities.KubeVersion.Version)
 	}
 	for _, dependency := range chart.Metadata.Dependencies {
-		if !slices.ContainsFunc(chart.Dependencies(), func(sub *helm.Chart) bool { return sub.Name() == dependency.Name }) {
+		if !slices.ContainsFunc(chart.Dependencies(), func(sub *v2.Chart) bool { return sub.Name() == dependency.Name }) {
 			return fmt.Errorf("the subchart %s is not in charts/; run `helm dependency build`", dependency.Name)
 		}
 	}
@@ -137,21 +131,4 @@ func discover(cluster *rest.Config) (*common.Capabilities, error) {
 		}
 	}
 	return capabilities, nil
-}
-
-// mergeValues returns the operator's values with the author's on top, as JSON with sorted keys.
-func mergeValues(version api.ChartVersion, overrides any) ([]byte, error) {
-	merged := map[string]any{}
-	for _, layer := range []any{version.HelmValues, overrides} {
-		var values map[string]any
-		data, err := json.Marshal(layer)
-		if err == nil {
-			err = json.Unmarshal(data, &values)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the values for the chart: %w", err)
-		}
-		merged = loader.MergeMaps(merged, values)
-	}
-	return json.Marshal(merged)
 }

@@ -1,9 +1,11 @@
-package chart
+// Package helm reads, pulls and renders charts with Helm's libraries.
+package helm
 
 import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"path"
@@ -11,7 +13,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
-	helm "helm.sh/helm/v4/pkg/chart/v2"
+	v2 "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/ignore"
 
@@ -29,10 +31,10 @@ type Chart struct {
 
 // Read reads a chart for a tool: a folder, a .tgz file, or oci://host/path/name with
 // an optional :version, the newest by default. It pulls with the credentials of
-// `helm registry login`. A provider uses [Render] instead.
+// `helm registry login`.
 func Read(ctx context.Context, source string) (*Chart, error) {
 	if strings.HasPrefix(source, "oci://") {
-		return pull(ctx, source, access{})
+		return Pull(ctx, source, Access{})
 	}
 	return fromHelm(loader.Load(source))
 }
@@ -41,7 +43,7 @@ func fromArchive(data []byte) (*Chart, error) {
 	return fromHelm(loader.LoadArchive(bytes.NewReader(data)))
 }
 
-func fromHelm(loaded *helm.Chart, err error) (*Chart, error) {
+func fromHelm(loaded *v2.Chart, err error) (*Chart, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +58,8 @@ func fromHelm(loaded *helm.Chart, err error) (*Chart, error) {
 	return chart, nil
 }
 
-func readEmbedded(fsys fs.FS, version string) (*Chart, error) {
+// ReadEmbedded reads charts/<version>, a folder or a .tgz file.
+func ReadEmbedded(fsys fs.FS, version string) (*Chart, error) {
 	dir := path.Join("charts", version)
 	if data, err := fs.ReadFile(fsys, dir+".tgz"); err == nil {
 		return fromArchive(data)
@@ -94,10 +97,19 @@ func readFolder(folder fs.FS) (*Chart, error) {
 	})
 }
 
-func (c *Chart) load() (*helm.Chart, error) {
+func (c *Chart) load() (*v2.Chart, error) {
 	files := make([]*archive.BufferedFile, len(c.Files))
 	for i, file := range c.Files {
 		files[i] = &archive.BufferedFile{Name: file.Name, Data: file.Data}
 	}
 	return loader.LoadFiles(files)
+}
+
+// Digest changes with any of the files.
+func (c *Chart) Digest() string {
+	hash := sha256.New()
+	for _, file := range c.Files {
+		fmt.Fprintf(hash, "%q %d %s", file.Name, len(file.Data), file.Data)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
 }
