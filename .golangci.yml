@@ -20,6 +20,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # obj.ID.String() says more than obj.String().
+      - linters: [staticcheck]
+        text: QF1008
 formatters:
   enable:
     - gofmt

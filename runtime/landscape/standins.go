@@ -96,7 +96,7 @@ func (s standIn) reconciler(c client.Client) reconcile.Func {
 		}
 		switch err := s.act(ctx, obj); {
 		case ctx.Err() != nil:
-			return reconcile.Result{}, nil
+			return reconcile.Result{}, nil //nolint:nilerr // The landscape is stopping.
 		case errors.Is(err, errLater), apierrors.IsConflict(err), apierrors.IsNotFound(err):
 			return reconcile.Result{RequeueAfter: poll}, nil
 		default:

@@ -61,11 +61,12 @@ func (p *pass) desired(ctx context.Context) ([]inventory.Object, error) {
 		return p.plan(ctx, obj, cfg, plan)
 	})
 	var unknown *manifest.UnknownVersionError
-	if errors.As(err, &unknown) {
+	switch {
+	case errors.As(err, &unknown):
 		return nil, failing(api.ReasonUnknownVersion, "The %s", unknown).untilWoken()
-	} else if errors.As(err, new(*halt)) || lostRace(err) {
+	case errors.As(err, new(*halt)) || lostRace(err):
 		return nil, err
-	} else if err != nil {
+	case err != nil:
 		return nil, failing(api.ReasonPlanFailed, "The plan failed: %s", text.Cause(err))
 	}
 

@@ -51,7 +51,7 @@ type options struct {
 func (d *definition) parseOptions(args []string, help io.Writer) (options, error) {
 	switch {
 	case len(args) == 0:
-		return options{}, errors.New("a command is required\n\n" + usage)
+		return options{}, fmt.Errorf("a command is required\n\n%s", usage)
 	case slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]):
 		_, _ = io.WriteString(help, usage)
 		return options{}, flag.ErrHelp

@@ -29,7 +29,7 @@ import (
 func (p *process) run(ctx context.Context) error {
 	onboarding, err := p.onboardingCluster(ctx)
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Being stopped while waiting for access is no failure.
+		return nil // Being stopped while waiting for access is no failure.
 	} else if err != nil {
 		return err
 	}

@@ -123,7 +123,7 @@ func (s *Store) Load(ctx context.Context) (*Record, error) {
 	case record.Format > recordFormat:
 		return nil, fmt.Errorf("the record %s has format %d, from a later release of the provider; run that release", key, record.Format)
 	case err != nil || record.Format != recordFormat:
-		return LostRecord(), nil
+		return LostRecord(), nil //nolint:nilerr // It can be rebuilt.
 	}
 	return record, nil
 }

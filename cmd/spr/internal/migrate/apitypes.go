@@ -180,7 +180,7 @@ func (g *migration) addMethods(t *apiType, kind string) error {
 		err = inTheWay(original.Path)
 	}
 	if err == nil {
-		_, err = g.add(original, code)
+		err = g.add(original, code)
 	}
 	return err
 }

@@ -61,7 +61,7 @@ func load(dir string) (*module, error) {
 			err = fmt.Errorf("the project's Go files are past the limit of %d MiB", maxSource>>20)
 		}
 		if err == nil {
-			_, err = m.add(original, original.Text)
+			err = m.add(original, original.Text)
 		}
 		return err
 	})
@@ -81,17 +81,17 @@ func (m *module) has(name string) bool {
 	return err == nil
 }
 
-func (m *module) add(original edit.File, text []byte) (*file, error) {
+func (m *module) add(original edit.File, text []byte) error {
 	importPath := path.Join(m.path, path.Dir(original.Path))
 	if m.packages[importPath] == nil {
 		m.packages[importPath] = &pkg{project: m, path: importPath}
 	}
 	f := &file{original: original, pkg: m.packages[importPath]}
 	if err := f.parse(text); err != nil {
-		return nil, err
+		return err
 	}
 	f.pkg.files = append(f.pkg.files, f)
-	return f, nil
+	return nil
 }
 
 // files are those that have not been removed, in a fixed order.
