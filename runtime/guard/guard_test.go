@@ -142,8 +142,9 @@ var _ = Describe("A guard", func() {
 		crd.ObjectMeta = metav1.ObjectMeta{Name: "notes.scheduling.k8s.io", Annotations: map[string]string{"api-approved.kubernetes.io": "unapproved"}}
 		crd.Spec.Group, crd.Spec.Versions[0].Name, crd.Status = "scheduling.k8s.io", "v9", apiextensionsv1.CustomResourceDefinitionStatus{}
 		Expect(cluster.Client.Create(ctx, crd)).To(Succeed())
-		result := g.Check(ctx, guard.Scope{Kinds: []guard.Match{{Group: "scheduling.k8s.io"}}})
-		Expect(result.Message()).To(ContainSubstring("2 PriorityClass (system-cluster-critical, system-node-critical)"))
+		// The verdict is unknown until the new CRD is served.
+		scope = guard.Scope{Kinds: []guard.Match{{Group: "scheduling.k8s.io"}}}
+		Eventually(func() string { return g.Check(ctx, scope).Message() }).Should(ContainSubstring("2 PriorityClass (system-cluster-critical, system-node-critical)"))
 	})
 
 	It("is unknown for a scope that makes no sense", func() {
