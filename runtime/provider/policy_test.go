@@ -118,7 +118,7 @@ var _ = Describe("The policy", func() {
 			pin(w.blocked().cluster, ours)
 			remove(w.cluster, ours)
 			w.net.inject(call(http.MethodDelete, "/deployments/"), before(func() {
-				w.net.inject(call(http.MethodGet, "/notes"), answer(http.StatusInternalServerError))
+				w.net.inject(call(http.MethodGet, "/apis/"+ours.GetAPIVersion()+"/"), answer(http.StatusInternalServerError))
 			}))
 			w.setPolicy(api.PolicyForce)
 			w.awaitReleased()

@@ -87,9 +87,9 @@ func BenchmarkManyBlockers(b *testing.B) {
 	b.ReportMetric(float64(bytes), "baseline-check-bytes")
 
 	// One stays, so that the writes of the teardown are not counted.
-	start, before := time.Now(), p.services.of(name).writes
+	start, before := time.Now(), p.services.of(name).Writes
 	p.each(9999, func(n string) error { return p.ControlPlane.Client.Delete(p.ctx, note(name, n)) })
-	b.ReportMetric(float64(p.services.of(name).writes-before), "status-writes")
+	b.ReportMetric(float64(p.services.of(name).Writes-before), "status-writes")
 	b.ReportMetric(time.Since(start).Seconds(), "deleting-s")
 }
 

@@ -25,7 +25,7 @@ type tracker struct {
 type state struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Status            api.ServiceStatus `json:"status"`
-	writes            int
+	Writes            int               `json:"-"`
 }
 
 func ready(s state) bool {
@@ -46,7 +46,7 @@ func track(w *world) *tracker {
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		s.writes = t.states[s.Name].writes + 1
+		s.Writes = t.states[s.Name].Writes + 1
 		t.states[s.Name] = s
 	}
 	informer := dynamicinformer.NewFilteredDynamicInformer(dynamic.NewForConfigOrDie(w.Onboarding.Config), serviceKind.GroupVersion().WithResource("benches"), "", 0, nil, nil).Informer()
