@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -117,18 +118,22 @@ func (l *Landscape) grant(ctx context.Context, request *platform.AccessRequest) 
 	if err := cluster.Client.Create(ctx, account); err != nil {
 		return err
 	}
-	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: secretName(request), Labels: labels}}
-	if _, err := controllerutil.CreateOrUpdate(ctx, cluster.Client, role, func() error {
-		role.Rules = nil
-		for _, permission := range request.Spec.Token.Permissions {
-			role.Rules = append(role.Rules, permission.Rules...)
+	refs := request.Spec.Token.RoleRefs
+	if permissions := request.Spec.Token.Permissions; len(permissions) > 0 {
+		role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: secretName(request), Labels: labels}}
+		if _, err := controllerutil.CreateOrUpdate(ctx, cluster.Client, role, func() error {
+			role.Rules = nil
+			for _, permission := range permissions {
+				role.Rules = append(role.Rules, permission.Rules...)
+			}
+			return nil
+		}); err != nil {
+			return err
 		}
-		return nil
-	}); err != nil {
-		return err
+		refs = append(slices.Clone(refs), platform.RoleRef{Kind: "ClusterRole", Name: role.Name})
 	}
-	for _, ref := range append([]platform.RoleRef{{Kind: "ClusterRole", Name: role.Name}}, request.Spec.Token.RoleRefs...) {
-		binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: role.Name + "-" + platform.Hash(ref.Name), Labels: labels}}
+	for _, ref := range refs {
+		binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: secretName(request) + "-" + platform.Hash(ref.Name), Labels: labels}}
 		if _, err := controllerutil.CreateOrUpdate(ctx, cluster.Client, binding, func() error {
 			binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: ref.Kind, Name: ref.Name}
 			binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}}

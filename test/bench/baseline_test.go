@@ -65,6 +65,7 @@ func (r baseline) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result,
 	if err := step(ctx, obj); errors.Is(err, errWait) {
 		return ctrl.Result{RequeueAfter: baselinePoll}, nil
 	} else if err != nil {
+		r.Log("the baseline will retry:", err)
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: time.Minute}, nil
@@ -111,11 +112,16 @@ func (r baseline) connect(ctx context.Context, obj *unstructured.Unstructured) (
 	}
 	version, _, _ := unstructured.NestedString(obj.Object, "spec", "version")
 	objs, err := manifest.Load(os.DirFS(r.project), version)
-	if version != "flux" {
-		c = client.NewNamespacedClient(c, obj.GetName())
-		objs = slices.Insert(objs, 0, client.Object(object(corev1.SchemeGroupVersion.WithKind("Namespace"), "", obj.GetName(), "spec", map[string]any{})))
+	namespace := obj.GetName()
+	if version == "flux" {
+		namespace = "flux-system"
 	}
-	return c, objs, err
+	for _, wanted := range objs {
+		if namespaced, _ := c.IsObjectNamespaced(wanted); namespaced {
+			wanted.SetNamespace(namespace)
+		}
+	}
+	return c, slices.Insert(objs, 0, client.Object(object(corev1.SchemeGroupVersion.WithKind("Namespace"), "", namespace, "spec", map[string]any{}))), err
 }
 
 func (r baseline) install(ctx context.Context, obj *unstructured.Unstructured) error {
