@@ -19,7 +19,7 @@ const (
 	lastRetry  = 30 * time.Second
 
 	// slowRequest is how long a pass may wait for a tenant's cluster in its turn.
-	slowRequest = 500 * time.Millisecond
+	slowRequest = 200 * time.Millisecond
 	// spareWorkers is how many passes may go on waiting out of turn.
 	spareWorkers = 500
 )

@@ -12,7 +12,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-const manyTenants = 1000
+const (
+	manyTenants = 1000
+	// idleTimeout is how long client-go keeps a connection that it does not use.
+	idleTimeout = 90 * time.Second
+)
 
 // fill orders the small service for n tenants, and reports how long they take to be ready.
 func (w *world) fill(n int) {
@@ -71,7 +75,7 @@ func BenchmarkThousand(b *testing.B) {
 	p.reportLevels("blocked")
 	w.each(tenantsWithNotes, func(name string) error { return w.ControlPlane.Client.Delete(w.ctx, note(name, "mine")) })
 	w.awaitAll(tenantsWithNotes, gone)
-	p.settle()
+	time.Sleep(idleTimeout + 5*time.Second)
 	p.reportLevels("after")
 
 	b.ReportMetric(milliseconds(w.changeOthers("b")), "healthy-p95-ms")
