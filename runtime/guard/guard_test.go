@@ -136,15 +136,17 @@ var _ = Describe("A guard", func() {
 		Expect(g.Unmatched(ctx, scope)).To(ConsistOf(scope.Kinds[0], scope.Kinds[2]))
 	})
 
-	It("sees the built-in kinds of a group that also has a CRD", func() {
+	It("sees the built-in kinds of a group that also has a CRD, in a version that cannot be read", func() {
 		crd := &apiextensionsv1.CustomResourceDefinition{}
 		Expect(cluster.Client.Get(ctx, client.ObjectKey{Name: scope.CRDs[0]}, crd)).To(Succeed())
 		crd.ObjectMeta = metav1.ObjectMeta{Name: "notes.scheduling.k8s.io", Annotations: map[string]string{"api-approved.kubernetes.io": "unapproved"}}
 		crd.Spec.Group, crd.Spec.Versions[0].Name, crd.Status = "scheduling.k8s.io", "v9", apiextensionsv1.CustomResourceDefinitionStatus{}
 		Expect(cluster.Client.Create(ctx, crd)).To(Succeed())
-		// The verdict is unknown until the new CRD is served.
+		// The API server lists such a version, but a built-in group answers for all paths under it.
 		scope = guard.Scope{Kinds: []guard.Match{{Group: "scheduling.k8s.io"}}}
-		Eventually(func() string { return g.Check(ctx, scope).Message() }).Should(ContainSubstring("2 PriorityClass (system-cluster-critical, system-node-critical)"))
+		Eventually(func() string { return g.Check(ctx, scope).Message() }).Should(And(
+			ContainSubstring("2 PriorityClass (system-cluster-critical, system-node-critical)"),
+			ContainSubstring(`Cannot check API group "scheduling.k8s.io": version v9`)))
 	})
 
 	It("is unknown for a scope that makes no sense", func() {

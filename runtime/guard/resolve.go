@@ -145,7 +145,8 @@ func (g *Guard) installedCRDs(ctx context.Context) ([]string, error) {
 }
 
 // discover asks for one group alone, so that a broken aggregated API elsewhere
-// in the cluster does not matter.
+// in the cluster does not matter. If a version cannot be read, it returns the
+// kinds of the others beside the error.
 func (g *Guard) discover(ctx context.Context, group string) ([]definition, error) {
 	prefix, versions := "/api", []metav1.GroupVersionForDiscovery{{Version: "v1"}}
 	if group != "" {
@@ -160,10 +161,11 @@ func (g *Guard) discover(ctx context.Context, group string) ([]definition, error
 	}
 
 	var defs []definition
+	var failed error
 	for _, version := range versions {
 		var list metav1.APIResourceList
 		if err := g.discovery.Get().AbsPath(prefix, version.Version).Do(ctx).Into(&list); err != nil {
-			return nil, err
+			failed = fmt.Errorf("version %s: %w", version.Version, err)
 		}
 		for _, resource := range list.APIResources {
 			def := definition{
@@ -176,7 +178,7 @@ func (g *Guard) discover(ctx context.Context, group string) ([]definition, error
 			}
 		}
 	}
-	return defs, nil
+	return defs, failed
 }
 
 // Unmatched returns the entries of scope.Kinds that name nothing in the cluster.
