@@ -28,25 +28,33 @@ func retries() workqueue.TypedRateLimiter[reconcile.Request] {
 	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry)
 }
 
-// queue lets a fixed number of passes have a turn at once. One that waits for a slow
-// cluster gives up its turn and carries on, so clusters that hang hold up nobody else.
-// A worker takes an item only when there is a turn for it, which keeps priorities in force.
+// queue starts a pass only while fewer than a fixed number have a turn, which keeps
+// priorities in force. A pass has none while a request to its tenant's cluster is overdue,
+// so clusters that hang hold up nobody else. The answer gives the turn back: otherwise
+// an overloaded cluster would let ever more passes in, and they would slow it further.
 type queue struct {
 	// PriorityQueue is set when the controller starts, before any pass.
 	priorityqueue.PriorityQueue[reconcile.Request]
-	turns chan struct{}
+	turns int
+	// door admits the one idle worker that may take the next item.
+	door chan struct{}
 
-	mu      sync.Mutex
-	holders map[types.NamespacedName]bool
+	// changed guards the two maps, and is signalled when a turn may be free.
+	changed *sync.Cond
+	running map[types.NamespacedName]bool
+	overdue map[types.NamespacedName]int
 }
 
 func newQueue(turns int) *queue {
-	return &queue{turns: make(chan struct{}, turns), holders: map[types.NamespacedName]bool{}}
+	return &queue{
+		turns: turns, door: make(chan struct{}, 1), changed: sync.NewCond(&sync.Mutex{}),
+		running: map[types.NamespacedName]bool{}, overdue: map[types.NamespacedName]int{},
+	}
 }
 
 func (q *queue) controllerOptions() controller.Options {
 	return controller.Options{
-		MaxConcurrentReconciles: cap(q.turns) + spareWorkers,
+		MaxConcurrentReconciles: q.turns + spareWorkers,
 		RateLimiter:             retries(),
 		NewQueue: func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
 			q.PriorityQueue = priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = limiter })
@@ -56,30 +64,50 @@ func (q *queue) controllerOptions() controller.Options {
 }
 
 func (q *queue) GetWithPriority() (req reconcile.Request, priority int, shutdown bool) {
-	q.turns <- struct{}{}
-	if req, priority, shutdown = q.PriorityQueue.GetWithPriority(); shutdown {
-		<-q.turns
-		return req, priority, true
+	q.door <- struct{}{}
+	defer func() { <-q.door }()
+	q.awaitTurn()
+	if req, priority, shutdown = q.PriorityQueue.GetWithPriority(); !shutdown {
+		q.change(func() { q.running[req.NamespacedName] = true })
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.holders[req.NamespacedName] = true
-	return req, priority, false
+	return req, priority, shutdown
 }
 
 func (q *queue) Done(req reconcile.Request) {
-	q.giveWay(req.NamespacedName)
+	q.change(func() { delete(q.running, req.NamespacedName) })
 	q.PriorityQueue.Done(req)
 }
 
-// giveWay ends the turn of a tenant's pass, if it has one.
-func (q *queue) giveWay(key types.NamespacedName) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.holders[key] {
-		delete(q.holders, key)
-		<-q.turns
+func (q *queue) awaitTurn() {
+	q.changed.L.Lock()
+	defer q.changed.L.Unlock()
+	for q.turnsTaken() >= q.turns {
+		q.changed.Wait()
 	}
+}
+
+func (q *queue) turnsTaken() (n int) {
+	for key := range q.running {
+		if q.overdue[key] <= 0 {
+			n++
+		}
+	}
+	return n
+}
+
+func (q *queue) change(edit func()) {
+	q.changed.L.Lock()
+	defer q.changed.L.Unlock()
+	edit()
+	q.changed.Signal()
+}
+
+func (q *queue) addOverdue(key types.NamespacedName, n int) {
+	q.change(func() {
+		if q.overdue[key] += n; q.overdue[key] == 0 {
+			delete(q.overdue, key)
+		}
+	})
 }
 
 func (q *queue) wake(key types.NamespacedName) {
@@ -88,17 +116,23 @@ func (q *queue) wake(key types.NamespacedName) {
 	}
 }
 
-// giveWayIfSlow wraps the requests to one of a tenant's clusters. After a slow
-// one, the next gives way at once.
+// giveWayIfSlow wraps the requests to one of a tenant's clusters. After an overdue
+// one that got no answer, the next is overdue at once.
 func (q *queue) giveWayIfSlow(key types.NamespacedName) transport.WrapperFunc {
-	var slow atomic.Bool
+	var hangs atomic.Bool
 	return func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(req *http.Request) (*http.Response, error) {
-			if slow.Load() {
-				q.giveWay(key)
+		return roundTripper(func(req *http.Request) (resp *http.Response, err error) {
+			patience := slowRequest
+			if hangs.Load() {
+				patience = 0
 			}
-			timer := time.AfterFunc(slowRequest, func() { q.giveWay(key) })
-			defer func() { slow.Store(!timer.Stop()) }()
+			timer := time.AfterFunc(patience, func() { q.addOverdue(key, 1) })
+			defer func() {
+				late := !timer.Stop()
+				if hangs.Store(late && err != nil); late {
+					q.addOverdue(key, -1)
+				}
+			}()
 			return next.RoundTrip(req)
 		})
 	}

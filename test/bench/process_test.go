@@ -75,6 +75,15 @@ func (p *process) metric(pattern string) (sum float64) {
 	return sum
 }
 
+// peak is the most memory that has been resident so far, in MB.
+func (p *process) peak() float64 {
+	proc, err := procfs.NewProc(p.cmd.Process.Pid)
+	must(p.B, err)
+	status, err := proc.NewStatus()
+	must(p.B, err)
+	return float64(status.VmHWM) / megabyte
+}
+
 // window is what the provider did in some time.
 type window struct {
 	requests, writes, passes, cpu float64

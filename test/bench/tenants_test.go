@@ -59,6 +59,7 @@ func BenchmarkThousand(b *testing.B) {
 	w.awaitAll(manyTenants, ready)
 	w.each(tenantsWithNotes, func(name string) error { return w.ControlPlane.Client.Create(w.ctx, note(name, "mine")) })
 	p.settle()
+	b.ReportMetric(p.peak(), "creation-peak-MB")
 	p.report("rest", p.observe(1))
 
 	p.stop(syscall.SIGTERM)
