@@ -34,7 +34,7 @@ func TestAPassHasNoTurnOnlyWhileItsRequestIsOverdue(t *testing.T) {
 		}
 		first, outcome := <-started, make(chan error)
 		cluster := q.giveWayIfSlow(first.NamespacedName)(roundTripper(func(*http.Request) (*http.Response, error) { return nil, <-outcome }))
-		ask := func() { _, _ = cluster.RoundTrip(nil) }
+		ask := func() { _, _ = cluster.RoundTrip(nil) } //nolint:bodyclose // There is no response.
 
 		go ask()
 		g.Expect(startedBy(slowRequest/2)).To(BeEmpty(), "the request is not overdue yet")
