@@ -48,6 +48,7 @@ func TestFilesAsPeopleSaveThemGiveTheSameObjects(t *testing.T) {
 	}
 	for name, content := range map[string]string{
 		"CRLF":                   strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":                     strings.ReplaceAll(clean, "\n", "\r"),
 		"BOM":                    "\ufeff" + clean,
 		"joined files with BOMs": "\ufeff---\n" + first + "\ufeff---\n" + second,
 		"UTF-16 from PowerShell": utf16,

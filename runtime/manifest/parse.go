@@ -23,11 +23,13 @@ import (
 )
 
 var (
-	separator    = regexp.MustCompile(`(?m)^\x{FEFF}?(---|\.\.\.|%YAML +[0-9.]+)([ \t]|\r?$)`)
+	separator    = regexp.MustCompile(`(?m)^\x{FEFF}?(---|\.\.\.|%YAML +[0-9.]+)([ \t]|$)`)
 	kindKey      = regexp.MustCompile(`(?m)^kind:`)
 	yamlError    = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
 	grammarError = regexp.MustCompile(`^did not find expected (key|node content|<document start>|'-' indicator|',' or)`)
 	newline      = []byte("\n")
+	// lineBreaks are YAML's. A separator that split missed would hide every object after it.
+	lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
 // Parse returns the objects in files, as *unstructured.Unstructured. It reads
@@ -40,7 +42,7 @@ func Parse(files ...File) ([]client.Object, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Name, err)
 		}
-		for _, doc := range split(file.Name, data) {
+		for _, doc := range split(file.Name, []byte(lineBreaks.Replace(string(data)))) {
 			if err := c.addDocument(doc); err != nil {
 				return nil, err
 			}
@@ -58,7 +60,7 @@ type document struct {
 
 // String is the position of the document's first content.
 func (d document) String() string {
-	blank := len(d.data) - len(bytes.TrimLeft(d.data, " \t\r\n"))
+	blank := len(d.data) - len(bytes.TrimLeft(d.data, " \t\n"))
 	return fmt.Sprintf("%s: line %d", d.file, d.from(blank).line)
 }
 
@@ -117,7 +119,7 @@ func (d document) place(err error) error {
 	if !grammarError.MatchString(parts[2]) {
 		line-- // The library counts from 0 for errors of grammar, and from 1 for the rest.
 	}
-	last := bytes.Count(bytes.TrimRight(d.data, "\r\n"), newline)
+	last := bytes.Count(bytes.TrimRight(d.data, "\n"), newline)
 	return fmt.Errorf("%s: line %d: %s", d.file, d.line+min(line, last), parts[2])
 }
 
