@@ -215,7 +215,9 @@ var _ = Describe("The check for user resources", func() {
 
 	Describe("with the fence", func() {
 		It("refuses or preserves each resource that clients create during the deletion", func() {
-			w.ready()
+			w.flags = []string{"--fence-settle=1s"}
+			// While a CRD is new, the API server holds each create for two seconds. This one sits that out.
+			Expect(w.ready().cluster.Create(ctx, w.note("first"), client.DryRunAll)).To(Succeed())
 			var clients sync.WaitGroup
 			running, stop := context.WithCancel(ctx)
 			DeferCleanup(func() { stop(); clients.Wait() })
@@ -234,8 +236,12 @@ var _ = Describe("The check for user resources", func() {
 				}
 			}
 			w.net.inject(call(http.MethodPatch, "/validatingadmissionpolicies/"), before(begin))
+			// The worst moment is not left to chance: after the last look, and just before the CRD goes.
+			last := make(chan error, 1)
+			w.net.inject(call(http.MethodDelete, "/customresourcedefinitions/"+w.noteCRD().Name), before(func() { last <- w.cluster.Create(ctx, w.note("last")) }))
 			w.deleteService()
 			w.awaitUninstalled()
+			Expect(last).To(Receive(MatchError(ContainSubstring("is being removed"))))
 		})
 
 		It("goes back to serving if a resource slips in before it is up", func() {
