@@ -14,4 +14,4 @@ answers:
   serviceVersion: 0.1.0
   workload: true
 format: 1
-version: v0.1.0
+version: v0.2.0

@@ -12,4 +12,4 @@ answers:
   sample: true
   serviceVersion: v1
 format: 1
-version: v0.1.0
+version: v0.2.0
