@@ -17,6 +17,9 @@ import (
 )
 
 func TestUninstaller(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts API servers")
+	}
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)

@@ -17,6 +17,9 @@ import (
 )
 
 func TestScripts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds spr twice")
+	}
 	bin := t.TempDir()
 	root, err := filepath.Abs("../..")
 	if err == nil {
