@@ -6,7 +6,7 @@ export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/am
 
 export GOWORK := off
 
-.PHONY: help build test lint generate demo soak bench dist
+.PHONY: help build test lint generate demo soak bench dist record
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -39,3 +39,7 @@ bench: ## Run the benchmarks that match BENCH, on real API servers
 
 dist: ## Build an archive of spr for each of PLATFORMS into dist/, stamped with VERSION
 	@hack/dist.sh
+
+record: ## Write the fixtures of the released binary SPR into test/releases
+	@test -x "$(SPR)" || { echo 'Give the binary of the release, as in: make record SPR=bin/spr' >&2; exit 1; }
+	SPR_SHARED= go test -vet=off -count=1 -timeout 20m -v ./test/e2e -ginkgo.label-filter recorder -record "$(abspath $(SPR))"

@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gexec"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/spr/spr/runtime/landscape"
@@ -56,6 +57,14 @@ func (p platform) apply(cluster, manifest string) {
 	p.kubectl(cluster, "apply", "-f", "manifest.yaml")
 }
 
+// addTenant makes sure of a ControlPlane that has its cluster.
+func (p platform) addTenant(ctx context.Context, tenant string) {
+	GinkgoHelper()
+	err := p.AddControlPlane(ctx, types.NamespacedName{Namespace: "default", Name: tenant})
+	Expect(client.IgnoreAlreadyExists(err)).To(Succeed())
+	Eventually(p.kubectl).WithArguments("platform", "get", "clusterrequests", "-A", "--field-selector=metadata.name="+tenant, "-o", "name").ShouldNot(BeEmpty())
+}
+
 // deployed is a generated provider on a platform. Its name is also that of its kind.
 type deployed struct {
 	platform
@@ -67,17 +76,28 @@ type deployed struct {
 	logs string
 }
 
-// deploy builds a project, runs its `init`, and applies its ProviderConfig sample.
-func (p platform) deploy(ctx context.Context, name string, project folder, flags ...string) *deployed {
+// register builds a project and runs its `init`.
+func (p platform) register(ctx context.Context, name string, project folder, flags ...string) *deployed {
 	d := &deployed{platform: p, name: name, project: project, flags: flags}
 	project.run("make", "build")
-	Expect(p.AddProvider(ctx, name)).To(Succeed())
-	output, err := d.command("init").CombinedOutput()
-	Expect(err).NotTo(HaveOccurred(), "%s", output)
+	Expect(client.IgnoreAlreadyExists(p.AddProvider(ctx, name))).To(Succeed())
+	d.init()
+	DeferCleanup(d.stop)
+	return d
+}
+
+// deploy registers a project, applies its ProviderConfig sample, and runs it.
+func (p platform) deploy(ctx context.Context, name string, project folder, flags ...string) *deployed {
+	d := p.register(ctx, name, project, flags...)
 	p.apply("platform", project.read("config/samples/providerconfig.yaml"))
 	d.restart()
-	DeferCleanup(func() { d.process.Kill().Wait() })
 	return d
+}
+
+func (d *deployed) init() {
+	GinkgoHelper()
+	output, err := d.command("init").CombinedOutput()
+	Expect(err).NotTo(HaveOccurred(), "%s", output)
 }
 
 // command has none of the credentials of whoever runs the tests.
@@ -87,10 +107,15 @@ func (d *deployed) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (d *deployed) restart() {
+func (d *deployed) stop() {
 	if d.process != nil {
 		d.logs += string(d.process.Kill().Wait("1m").Err.Contents())
+		d.process = nil
 	}
+}
+
+func (d *deployed) restart() {
+	d.stop()
 	var err error
 	d.process, err = gexec.Start(d.command("run", "--health-probe-bind-address=0", "--fence-settle=0s"), GinkgoWriter, GinkgoWriter)
 	Expect(err).NotTo(HaveOccurred())
@@ -99,7 +124,7 @@ func (d *deployed) restart() {
 // order creates a tenant with the sample service object.
 func (d *deployed) order(ctx context.Context, tenant string) {
 	GinkgoHelper()
-	Expect(d.AddControlPlane(ctx, types.NamespacedName{Namespace: "default", Name: tenant})).To(Succeed())
+	d.addTenant(ctx, tenant)
 	d.apply("onboarding", strings.Replace(d.project.read("config/samples/service.yaml"), "name: dev", "name: "+tenant, 1))
 }
 

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/base64"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,7 +11,7 @@ import (
 	"github.com/spr/spr/runtime/landscape"
 )
 
-func testChart() string { return filepath.Join(checkout, "test/e2e/testdata/shop") }
+func testChart() string { return testdata("shop") }
 
 const (
 	order = `{"apiVersion":"shop.example.com/v1","kind":"Order","metadata":{"name":"books"}}`
@@ -42,6 +41,10 @@ var _ = Describe("A generated provider's binary", Ordered, ContinueOnFailure, fu
 	})
 
 	It("keeps its tenants when it has been migrated", func(ctx SpecContext) { migratedProviderKeepsItsTenants(ctx, p) })
+
+	for _, release := range releases() {
+		Describe("upgraded from "+release.Version(), Label("release"), func() { describeUpgraded(release, &p) })
+	}
 
 	It("moves between two versions of CloudNativePG, and back, under a user's Cluster", func(ctx SpecContext) {
 		project := generate("cnpg", "--manifests", realService("cnpg-1.29.1.yaml"), "--service-version", "1.29.1")

@@ -19,6 +19,14 @@ import (
 var spr, olderSpr, checkout string
 
 func TestEndToEnd(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds projects and starts API servers")
+	}
+	var err error
+	checkout, err = filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(10 * time.Minute)
 	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
@@ -26,13 +34,12 @@ func TestEndToEnd(t *testing.T) {
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	checkout, err = filepath.Abs("../..")
-	Expect(err).NotTo(HaveOccurred())
 	bin := GinkgoT().TempDir()
 	spr, olderSpr = filepath.Join(bin, "spr"), filepath.Join(bin, "older-spr")
 	Expect(fixture.Build(ctx, checkout, bin)).To(Succeed())
 })
+
+func testdata(name string) string { return filepath.Join(checkout, "test/e2e/testdata", name) }
 
 // folder is a place to run commands in.
 type folder string

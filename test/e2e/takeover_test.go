@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/spr/spr/test/fixture"
+)
+
+// describeUpgraded has the specs for the chart project of a release, once it is upgraded.
+// It goes into the container that has the platform.
+func describeUpgraded(release fixture.Release, p *platform) {
+	var upgraded *deployed
+	BeforeAll(func(ctx SpecContext) {
+		project := unpack(release, "chart")
+		project.run(spr, "upgrade")
+		upgraded = p.register(ctx, "depot", project)
+	})
+
+	describeResuming(release, func() *deployed { return upgraded })
+
+	It("takes over from its running binary, and changes nothing", func(ctx SpecContext) {
+		const tenant = "live"
+		old := p.register(ctx, "depot", unpack(release, "chart"))
+		p.apply("platform", old.project.read("config/samples/providerconfig.yaml"))
+		DeferCleanup(func() { p.kubectl("platform", "delete", depotConfig, "--wait=false") })
+		p.kubectl("platform", "patch", depotConfig, "--type=merge", "-p", `{"spec":{"pollInterval":"1s"}}`)
+		serve := func() {
+			upgraded.stop()
+			old.init()
+			old.restart()
+			old.order(ctx, tenant)
+			old.await(tenant, "Ready +ReconcileSuccess")
+		}
+
+		By("with a tenant who is served")
+		serve()
+		upgraded.takeOver(ctx, old, tenant, "Ready +ReconcileSuccess")
+		p.kubectl("onboarding", "delete", "depot", tenant, "--wait=false")
+		upgraded.awaitGone(tenant)
+		upgraded.expectLeftOver(ctx, []string{"ProviderConfig/depot"}, keptNamespace)
+
+		By("with a deletion that is blocked")
+		serve()
+		old.block(tenant)
+		upgraded.takeOver(ctx, old, tenant, blockedByApples)
+		upgraded.installCRDsOf(old.project)
+		upgraded.unblock(tenant)
+		upgraded.expectLeftOver(ctx, []string{"ProviderConfig/depot"}, keptNamespace)
+	})
+}
+
+// takeOver replaces the process of old, first under the old CRDs and then under its own.
+func (d *deployed) takeOver(ctx context.Context, old *deployed, tenant, status string) {
+	old.pass(tenant)
+	old.stop()
+	before := d.capture(ctx)
+	d.init()
+	// A project keeps its CRDs until its author regenerates them.
+	for _, crds := range []folder{old.project, d.project} {
+		d.installCRDsOf(crds)
+		d.restart()
+		d.pass(tenant)
+		d.await(tenant, status)
+		d.expectRest(ctx)
+
+		after := d.capture(ctx)
+		Expect(after.password()).To(Equal(before.password()))
+		was, is := find(before.ControlPlane, "Deployment", "server"), find(after.ControlPlane, "Deployment", "server")
+		Expect(is.Object["spec"]).To(Equal(was.Object["spec"]))
+		Expect(is.GetGeneration()).To(Equal(was.GetGeneration()))
+		Expect(versions(after.ControlPlane)).To(Equal(versions(before.ControlPlane)))
+		Expect(after.record().Entries).To(ConsistOf(before.record().Entries), "a new fingerprint has every object of every tenant applied again")
+	}
+}
+
+func (p platform) installCRDsOf(project folder) {
+	GinkgoHelper()
+	p.kubectl("platform", "replace", "-f", project.path("config/crd/"+depotGroup+"_providerconfigs.yaml"))
+	p.kubectl("onboarding", "replace", "-f", project.path("config/crd/"+depotGroup+"_depots.yaml"))
+}
+
+// expectRest asserts that several polls change nothing on the onboarding and platform clusters.
+func (d *deployed) expectRest(ctx context.Context) {
+	GinkgoHelper()
+	current := func() map[string]string {
+		s := d.capture(ctx)
+		return versions(slices.Concat(s.Onboarding, s.Platform))
+	}
+	d.awaitPasses(2) // The last write of the start may still be under way.
+	before := current()
+	d.awaitPasses(3)
+	Expect(current()).To(Equal(before))
+}
+
+// awaitPasses counts passes by the API server's reads of the service object, and so causes none.
+func (d *deployed) awaitPasses(n int) {
+	GinkgoHelper()
+	counter := regexp.MustCompile(`(?m)^apiserver_request_total\{code="200".*resource="depots".*subresource="",verb="GET".* (\d+)$`)
+	reads := func() int {
+		match := counter.FindStringSubmatch(d.kubectl("onboarding", "get", "--raw", "/metrics"))
+		Expect(match).To(HaveLen(2))
+		count, _ := strconv.Atoi(match[1])
+		return count
+	}
+	Eventually(reads).WithTimeout(time.Minute).WithPolling(time.Second).Should(BeNumerically(">=", reads()+n))
+}
+
+func versions(objs objects) map[string]string {
+	all := map[string]string{}
+	for i, name := range names(objs) {
+		all[name] = objs[i].GetResourceVersion()
+	}
+	return all
+}
