@@ -84,7 +84,8 @@ func printPage(out io.Writer, page guide.Page) (err error) {
 	text := page.Markdown
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		width, _, _ := term.GetSize(int(file.Fd()))
-		if text, err = page.Render(width, os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"); err != nil {
+		text, err = page.Render(width, os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+		if err != nil {
 			return err
 		}
 	}

@@ -119,7 +119,8 @@ func (o initOptions) readService(ctx context.Context) (project.Answers, project.
 		return project.ReadChart(ctx, o.answers, o.chart, o.values)
 	}
 	service, err := project.SampleService()
-	if o.answers.Sample = o.manifests == ""; !o.answers.Sample {
+	o.answers.Sample = o.manifests == ""
+	if !o.answers.Sample {
 		service, err = project.ReadService(o.manifests)
 	}
 	if err != nil {
@@ -140,14 +141,16 @@ func (o initOptions) run(ctx context.Context, out io.Writer) error {
 	}
 	dir := cmp.Or(o.dir, answers.Name)
 	if o.runtimeDir != "" {
-		if answers.RuntimeDir, err = project.RuntimePath(dir, o.runtimeDir); err != nil {
+		answers.RuntimeDir, err = project.RuntimePath(dir, o.runtimeDir)
+		if err != nil {
 			return err
 		}
 	}
 
 	var problems []string
 	if answers.Workload {
-		if problems, err = runtime.WorkloadProblems(service.Objects, answers.Namespace); err != nil {
+		problems, err = runtime.WorkloadProblems(service.Objects, answers.Namespace)
+		if err != nil {
 			return err
 		}
 	}

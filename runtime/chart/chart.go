@@ -60,7 +60,8 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 		if r.Files == nil {
 			return nil, errors.New("the version has no chartURL, and the provider was built with no charts")
 		}
-		if chart, err = helm.ReadEmbedded(r.Files, version.ChartVersion); err != nil {
+		chart, err = helm.ReadEmbedded(r.Files, version.ChartVersion)
+		if err != nil {
 			return nil, err
 		}
 		source = chart.Digest()
@@ -68,7 +69,8 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 	inputs := fmt.Sprintf("%q %q %q %s", source, r.Name, r.Namespace, values)
 	return p.Once(ctx, "chart."+r.Name, inputs, func() ([]client.Object, error) {
 		if chart == nil {
-			if chart, err = pullFor(ctx, p, version); err != nil {
+			chart, err = pullFor(ctx, p, version)
+			if err != nil {
 				return nil, err
 			}
 		}

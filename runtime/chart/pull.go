@@ -33,7 +33,8 @@ var attempts sync.Map
 func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*helm.Chart, error) {
 	var with helm.Access
 	var err error
-	if with.CABundle, err = p.CABundle(ctx); err != nil {
+	with.CABundle, err = p.CABundle(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if version.ChartPullSecret != "" && p.ControlPlaneConfig() != nil {
@@ -41,7 +42,8 @@ func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*
 		if err != nil {
 			return nil, err
 		}
-		if with.Username, with.Password, err = login(secret, version.ChartURL); err != nil {
+		with.Username, with.Password, err = login(secret, version.ChartURL)
+		if err != nil {
 			return nil, fmt.Errorf("the chartPullSecret %s %w", secret.Name, err)
 		}
 	}
@@ -52,7 +54,8 @@ func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*
 	if !underway {
 		go func() {
 			// The pull outlives the pass that began it, so a slow one still ends.
-			if a.chart, a.err = helm.Pull(context.WithoutCancel(ctx), ref, with); a.err != nil {
+			a.chart, a.err = helm.Pull(context.WithoutCancel(ctx), ref, with)
+			if a.err != nil {
 				time.AfterFunc(retryAfter, func() { attempts.Delete(ref) })
 			}
 			close(a.done)

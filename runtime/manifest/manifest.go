@@ -133,7 +133,8 @@ func Files(fsys fs.FS, name string) ([]File, error) {
 		if err != nil {
 			return err
 		}
-		if budget -= int64(len(data)); budget < 0 {
+		budget -= int64(len(data))
+		if budget < 0 {
 			return fmt.Errorf("%s takes the manifests past the limit of %d MiB", file, MaxSize>>20)
 		}
 		files = append(files, File{Name: file, Data: data})

@@ -33,7 +33,8 @@ func (c *Chart) Render(ctx context.Context, name, namespace string, values []byt
 	}
 	capabilities, renderer := common.DefaultCapabilities, engine.Engine{}
 	if cluster != nil {
-		if capabilities, err = discover(cluster); err != nil {
+		capabilities, err = discover(cluster)
+		if err != nil {
 			return nil, nil, fmt.Errorf("asking the ControlPlane for its version and APIs: %w", err)
 		}
 		renderer = engine.New(cluster)

@@ -29,7 +29,8 @@ func Find(topic string) (Page, error) {
 	var topics []string
 	var found []Page
 	for _, page := range Pages() {
-		if topics = append(topics, page.Topic); strings.HasPrefix(page.Topic, strings.TrimSuffix(strings.ToLower(topic), ".md")) {
+		topics = append(topics, page.Topic)
+		if strings.HasPrefix(page.Topic, strings.TrimSuffix(strings.ToLower(topic), ".md")) {
 			found = append(found, page)
 		}
 	}

@@ -37,7 +37,8 @@ func (m *mainWriter) listDropped(old *file, dropped []string) {
 	known := []string{r.service.pkg, r.config.pkg, m.crds.pkg, m.setup.copied}
 	oldWiring := wiring{file: old, entry: m.entry}
 	for _, definition := range oldWiring.flags() {
-		if carried = append(carried, definition.stmt); definition.name == "metrics-secure" {
+		carried = append(carried, definition.stmt)
+		if definition.name == "metrics-secure" {
 			m.drop(old.at(definition.stmt), "metrics have no authentication now, and the flags for certificates, HTTP/2 and logging, --verbosity aside, are gone")
 		}
 	}

@@ -85,7 +85,8 @@ func Prepare(dir string, guarded []guard.Match) (*Plan, error) {
 		return nil, err
 	}
 	g := &migration{module: m, guarded: guarded, copied: m.findCopiedRuntime()}
-	if g.reconciler, err = m.findReconciler(); err != nil {
+	g.reconciler, err = m.findReconciler()
+	if err != nil {
 		return nil, err
 	}
 	w, err := g.readWiring()

@@ -42,7 +42,8 @@ func load(dir string) (*module, error) {
 		return nil, unrecognised("%s has no go.mod", dir)
 	}
 	m := &module{dir: dir, goMod: goMod, packages: map[string]*pkg{}}
-	if m.mod, err = modfile.Parse("go.mod", goMod.Text, nil); err != nil {
+	m.mod, err = modfile.Parse("go.mod", goMod.Text, nil)
+	if err != nil {
 		return nil, err
 	}
 	m.path = modfile.ModulePath(goMod.Text)
@@ -57,7 +58,8 @@ func load(dir string) (*module, error) {
 			return nil
 		}
 		original, err := edit.Read(dir, name)
-		if size += len(original.Text); err == nil && size > maxSource {
+		size += len(original.Text)
+		if err == nil && size > maxSource {
 			err = fmt.Errorf("the project's Go files are past the limit of %d MiB", maxSource>>20)
 		}
 		if err == nil {

@@ -40,7 +40,8 @@ func (f *file) declarations() []declaration {
 						d.names = append(d.names, id.Name)
 					}
 				}
-				if whole.names = append(whole.names, d.names...); decl.Tok == token.VAR || decl.Tok == token.TYPE {
+				whole.names = append(whole.names, d.names...)
+				if decl.Tok == token.VAR || decl.Tok == token.TYPE {
 					found = append(found, d)
 				}
 			}
@@ -86,7 +87,8 @@ func removeDeclarations(decls []declaration) {
 	removed := map[*ast.GenDecl]int{}
 	for _, d := range decls {
 		d.file.remove(d.node, d.doc)
-		if removed[d.group]++; d.group != nil && removed[d.group] == len(d.group.Specs) {
+		removed[d.group]++
+		if d.group != nil && removed[d.group] == len(d.group.Specs) {
 			d.file.remove(d.group, d.group.Doc)
 		}
 	}

@@ -29,7 +29,8 @@ func (m *module) findReconciler() (reconciler, error) {
 			if m.packages[r.service.pkg] == nil || m.packages[r.config.pkg] == nil {
 				return r, unrecognised("%s: its API types are in another module", f.at(fn))
 			}
-			if found = append(found, r); len(found) > 1 {
+			found = append(found, r)
+			if len(found) > 1 {
 				return r, unrecognised("%s: this is a second reconciler, and a provider has one kind of service", f.at(fn))
 			}
 		}

@@ -38,7 +38,8 @@ func (s *slice) take(n ast.Node) *ast.Ident {
 		if home < 0 && id.Name == "err" {
 			continue
 		}
-		if s.needed = append(s.needed, id.Obj); slices.Contains(s.given, id.Obj) || id.Name == "err" {
+		s.needed = append(s.needed, id.Obj)
+		if slices.Contains(s.given, id.Obj) || id.Name == "err" {
 			continue
 		}
 		if !global && (home < 0 || s.isPlumbing(s.entry.Body.List[home])) {

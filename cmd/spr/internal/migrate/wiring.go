@@ -81,7 +81,8 @@ func (w *wiring) readNames() error {
 	w.platformCluster = rootOf(argument(root, 0, "NewClusterAccessReconciler"))
 
 	// Since v1 of the runtime, the name of the controller is that of the config.
-	if w.configName = argument(root, 0, "NewPCReconciler", "ProviderName"); w.configName == nil && len(calls(root, "EmptyConfigProvider")) > 0 {
+	w.configName = argument(root, 0, "NewPCReconciler", "ProviderName")
+	if w.configName == nil && len(calls(root, "EmptyConfigProvider")) > 0 {
 		w.configName = argument(root, 1, "SetupWithManager")
 	}
 	for _, definition := range w.flags() {
@@ -106,7 +107,8 @@ func (w *wiring) readOnboarding() error {
 		}
 	}
 	w.onboarding.scheme = cmp.Or(w.onboarding.scheme, argument(root, 3, "CreateAndWaitForCluster"))
-	if w.platform.scheme = argument(root, 0, "InitializeClient"); w.platform.scheme == nil || w.onboarding.scheme == nil {
+	w.platform.scheme = argument(root, 0, "InitializeClient")
+	if w.platform.scheme == nil || w.onboarding.scheme == nil {
 		return w.missing("its schemes")
 	}
 
@@ -138,7 +140,8 @@ func (w *wiring) readTenantAccess() error {
 		simple := func(role string) *access {
 			return &access{scheme: argument(root, 0, "With"+role+"Scheme"), permissions: argument(root, 0, "With"+role+"Permissions"), roleRefs: argument(root, 0, "With"+role+"RoleRefs")}
 		}
-		if w.controlPlane = *simple("MCP"); len(calls(root, "SkipWorkloadCluster")) == 0 {
+		w.controlPlane = *simple("MCP")
+		if len(calls(root, "SkipWorkloadCluster")) == 0 {
 			w.workload = simple("Workload")
 		}
 		return nil
@@ -216,7 +219,8 @@ func (w *wiring) flags() []flagDefinition {
 		var variable ast.Expr
 		switch stmt := stmt.(type) {
 		case *ast.ExprStmt: // flag.StringVar(&v, "name", ...)
-			if call, _ = stmt.X.(*ast.CallExpr); call != nil && len(call.Args) > 0 {
+			call, _ = stmt.X.(*ast.CallExpr)
+			if call != nil && len(call.Args) > 0 {
 				variable = call.Args[0]
 			}
 		case *ast.AssignStmt: // v := flag.String("name", ...)

@@ -50,20 +50,26 @@ func ReadChart(ctx context.Context, a Answers, source, valuesFile string) (Answe
 	}
 	var loaded *runtime.Chart
 	var service Service
-	if a.Chart = (&Chart{Values: values}); strings.HasPrefix(source, ociScheme) {
+	a.Chart = &Chart{Values: values}
+	if strings.HasPrefix(source, ociScheme) {
 		loaded, err = a.Chart.pull(ctx, source, a.ServiceVersion)
-	} else if loaded, err = readLocalChart(ctx, source); err == nil {
-		a.Chart.Version, service.Files = loaded.Version, loaded.Files
+	} else {
+		loaded, err = readLocalChart(ctx, source)
 	}
 	if err != nil {
 		return a, service, err
 	}
+	if a.Chart.URL == "" {
+		a.Chart.Version, service.Files = loaded.Version, loaded.Files
+	}
 
 	a.ServiceVersion = cmp.Or(a.ServiceVersion, loaded.Version)
-	if a, err = a.Complete(); err != nil {
+	a, err = a.Complete()
+	if err != nil {
 		return a, service, err
 	}
-	if service.Objects, service.Hooks, err = loaded.Render(ctx, a.Release(), a.Namespace, values, nil); err != nil {
+	service.Objects, service.Hooks, err = loaded.Render(ctx, a.Release(), a.Namespace, values, nil)
+	if err != nil {
 		return a, service, fmt.Errorf("rendering %s: %w\nIf the chart needs other values, give them with --values", source, err)
 	}
 	if count := len(service.Objects); count > manifest.MaxObjects {

@@ -22,14 +22,17 @@ func RuntimePath(dir, checkout string) (string, error) {
 	if filepath.IsAbs(checkout) {
 		return filepath.ToSlash(checkout), nil
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return "", err
 	}
-	if checkout, err = filepath.Abs(checkout); err != nil {
+	checkout, err = filepath.Abs(checkout)
+	if err != nil {
 		return "", err
 	}
 	relative, err := filepath.Rel(dir, checkout)
-	if relative = filepath.ToSlash(relative); !modfile.IsDirectoryPath(relative) {
+	relative = filepath.ToSlash(relative)
+	if !modfile.IsDirectoryPath(relative) {
 		relative = "./" + relative
 	}
 	return relative, err

@@ -76,7 +76,8 @@ func ReadService(source string) (Service, error) {
 		}
 		service.Files = append(service.Files, file)
 	}
-	if service.Objects, err = manifest.Parse(files...); err != nil {
+	service.Objects, err = manifest.Parse(files...)
+	if err != nil {
 		return Service{}, err
 	}
 	switch count := len(service.Objects); {

@@ -115,7 +115,8 @@ func newTemplateData(answers project.Answers) templateData {
 		Version:     project.Version,
 		Singular:    strings.ToLower(answers.Kind),
 	}
-	if data.Target = "ControlPlane"; answers.Workload {
+	data.Target = "ControlPlane"
+	if answers.Workload {
 		data.Target = "Workload"
 	}
 	configSpec := []string{"ConfigSpec"}
@@ -166,7 +167,8 @@ func renderLayers(data templateData, dirs ...string) ([]File, error) {
 			_, relative, _ := strings.Cut(name, "/")
 			file := File{Path: data.target(strings.TrimSuffix(relative, ".tmpl"))}
 			file.Optional = slices.Contains(optional, file.Path)
-			if file.Data, err = renderFile(name, file.Path, data); err != nil {
+			file.Data, err = renderFile(name, file.Path, data)
+			if err != nil {
 				return fmt.Errorf("rendering %s: %w", file.Path, err)
 			}
 			files = append(slices.DeleteFunc(files, func(f File) bool { return f.Path == file.Path }), file)

@@ -31,7 +31,8 @@ func (p *Plan) upgradeFiles(ctx context.Context, bases bases, files []scaffold.F
 
 	retired := maps.Clone(bases)
 	for _, next := range files {
-		if delete(retired, next.Path); next.Path == "go.mod" || next.Path == "go.sum" {
+		delete(retired, next.Path)
+		if next.Path == "go.mod" || next.Path == "go.sum" {
 			continue
 		}
 		ours, err := edit.Read(p.dir, next.Path)
@@ -80,7 +81,8 @@ func (p *Plan) upgradeFile(ctx context.Context, ours, base edit.File, next []byt
 		p.Generate = p.Generate || name == deepCopyFile
 	default:
 		merged, conflicts, err := merge(ctx, ours.Text, base.Text, next)
-		switch p.Generate = p.Generate || isCRD; {
+		p.Generate = p.Generate || isCRD
+		switch {
 		case err != nil:
 			return fmt.Errorf("merging %s: %w", name, err)
 		case conflicts && isCRD:

@@ -65,10 +65,12 @@ func (p *Plan) upgradeModule(goMod edit.File, ours *modfile.File, bases bases, r
 	}
 	outcome := Updated
 	if !goMod.Is(base.Text) && !goMod.Is(nextMod) {
-		if outcome, nextSum = Merged, edit.MergeSums(goSum.Text, nextSum); base.Is(nextMod) {
+		outcome, nextSum = Merged, edit.MergeSums(goSum.Text, nextSum)
+		if base.Is(nextMod) {
 			return nil
 		}
-		if nextMod, err = mergeModule(ours, base.Text, nextMod, rendering.Answers.Migrated); err != nil {
+		nextMod, err = mergeModule(ours, base.Text, nextMod, rendering.Answers.Migrated)
+		if err != nil {
 			return err
 		}
 		p.Tidy = true
