@@ -74,7 +74,7 @@ func login(secret *corev1.Secret, chartURL string) (username, password string, e
 	var config struct {
 		Auths map[string]struct{ Username, Password, Auth string }
 	}
-	if json.Unmarshal(secret.Data[corev1.DockerConfigJsonKey], &config) != nil {
+	if err := json.Unmarshal(secret.Data[corev1.DockerConfigJsonKey], &config); err != nil {
 		return "", "", errors.New("has no valid " + corev1.DockerConfigJsonKey)
 	}
 	// Of the entries that are a prefix of the chart's address, the longest is meant.

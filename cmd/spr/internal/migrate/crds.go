@@ -43,8 +43,12 @@ func (g *migration) extendCRD(embedded *pkg, t *apiType) error {
 			if err != nil {
 				return err
 			}
-			if root := schemaOf(crd, t.pkg.name()); root == nil || unstructured.SetNestedMap(root, schema, a.location()...) != nil {
-				return nil //nolint:nilerr // It is listed as a CRD that was not found.
+			root := schemaOf(crd, t.pkg.name())
+			if root == nil {
+				return nil // It is listed as a CRD that was not found.
+			}
+			if err := unstructured.SetNestedMap(root, schema, a.location()...); err != nil {
+				return nil //nolint:nilerr // So is this.
 			}
 		}
 		text, err := yaml.Marshal(crd)
