@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/spr/spr/cmd/spr/internal/lock"
 	"github.com/spr/spr/cmd/spr/internal/migrate"
 	"github.com/spr/spr/cmd/spr/internal/scaffold"
 	"github.com/spr/spr/runtime/guard"
@@ -73,6 +74,13 @@ func (o migrateOptions) run(out io.Writer) error {
 	guarded, err := parseGuards(o.guards)
 	if err != nil {
 		return err
+	}
+	if !o.dryRun {
+		held, err := lock.Project(o.dir)
+		if err != nil {
+			return err
+		}
+		defer held.Close()
 	}
 	plan, err := migrate.Prepare(o.dir, guarded)
 	if err != nil {

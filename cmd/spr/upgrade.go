@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spr/spr/cmd/spr/internal/lock"
 	"github.com/spr/spr/cmd/spr/internal/project"
 	"github.com/spr/spr/cmd/spr/internal/scaffold"
 	"github.com/spr/spr/cmd/spr/internal/upgrade"
@@ -36,6 +37,13 @@ not generate is never touched. It needs no network and no repository, and git on
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := refuseEmpty(cmd.Flags()); err != nil {
 				return err
+			}
+			if !o.dryRun && !o.check {
+				held, err := lock.Project(o.dir)
+				if err != nil {
+					return err
+				}
+				defer held.Close()
 			}
 			plan, err := upgrade.Prepare(cmd.Context(), o.dir)
 			if err != nil {
