@@ -39,6 +39,9 @@ type Release struct {
 // ControlPlane. Like Helm, it renders again only when the chart or the values
 // change. In between, the objects come from the platform cluster, so that random
 // values stay as they are and no registry is needed.
+//
+// It renders in a child process, which is the provider's own executable, so a chart
+// that takes too much time or memory fails this plan alone.
 func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, error) {
 	i := slices.IndexFunc(r.Versions, func(v api.ChartVersion) bool { return v.Version == r.Version })
 	if i < 0 {

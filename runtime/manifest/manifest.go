@@ -12,9 +12,12 @@ import (
 	"sync"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/input"
 )
 
-// MaxSize is the most that the files of one version may hold together, in bytes.
+// MaxSize is the most that the files of one version may hold together, in bytes,
+// with their YAML aliases expanded.
 const MaxSize = 32 << 20
 
 // MaxObjects is the most objects that a service may have. It keeps their record,
@@ -114,7 +117,7 @@ func versions(fsys fs.FS) ([]string, error) {
 
 // Files reads the file called name, or else the .yaml, .yml and .json files in
 // and below that folder, in lexical order. It skips hidden files and folders,
-// and stops reading at MaxSize.
+// refuses pipes and devices in a folder, and stops reading at MaxSize.
 func Files(fsys fs.FS, name string) ([]File, error) {
 	var files []File
 	budget := int64(MaxSize)
@@ -128,6 +131,9 @@ func Files(fsys fs.FS, name string) ([]File, error) {
 			return fmt.Errorf("%s is a link to a folder, and such links are not followed", file)
 		case entry.IsDir(), file != name && (hidden(entry) || !isManifest(file)):
 			return nil
+		}
+		if info, err := fs.Stat(fsys, file); err == nil && file != name && !info.Mode().IsRegular() {
+			return input.RequireFile(file, info)
 		}
 		data, err := readAtMost(fsys, file, budget+1)
 		if err != nil {

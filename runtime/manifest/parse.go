@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/spr/spr/runtime/internal/aliases"
 	"github.com/spr/spr/runtime/internal/text"
 )
 
@@ -35,20 +36,41 @@ var (
 // Parse returns the objects in files, as *unstructured.Unstructured. It reads
 // YAML as kubectl does, skips empty documents and unpacks lists. An object that
 // appears twice is returned once if the two are equal, and is an error if not.
+// Aliases may not take the files past MaxSize.
 func Parse(files ...File) ([]client.Object, error) {
-	c := collector{seen: map[identity]sighting{}}
+	var docs []document
 	for _, file := range files {
 		data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file.Data)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Name, err)
 		}
-		for _, doc := range split(file.Name, []byte(lineBreaks.Replace(string(data)))) {
-			if err := c.addDocument(doc); err != nil {
-				return nil, err
-			}
+		docs = append(docs, split(file.Name, []byte(lineBreaks.Replace(string(data))))...)
+	}
+	if err := checkAliases(docs); err != nil {
+		return nil, err
+	}
+	c := collector{seen: map[identity]sighting{}}
+	for _, doc := range docs {
+		if err := c.addDocument(doc); err != nil {
+			return nil, err
 		}
 	}
 	return c.objects, nil
+}
+
+func checkAliases(docs []document) error {
+	size := 0
+	for _, doc := range docs {
+		size += len(doc.data)
+	}
+	for _, doc := range docs {
+		growth := aliases.Growth(doc.data)
+		size += growth
+		if growth > 0 && size > MaxSize {
+			return fmt.Errorf("%s: expanding the YAML aliases takes the manifests past the limit of %d MiB", doc, MaxSize>>20)
+		}
+	}
+	return nil
 }
 
 // document is a part of a file that starts on the given line, counted from 1.

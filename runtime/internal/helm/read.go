@@ -6,26 +6,26 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v4/pkg/chart/loader/archive"
-	v2 "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/ignore"
 
+	"github.com/spr/spr/runtime/internal/input"
 	"github.com/spr/spr/runtime/manifest"
 )
 
 // Chart is a chart's files. Helm changes a chart as it renders it, so each render
 // loads them anew.
 type Chart struct {
-	// Version is the chart's own. It is empty for one that a provider embeds.
+	// Version is the chart's own. It is empty for a folder that a provider embeds.
 	Version string
-	// Files are sorted, and named relative to Chart.yaml.
+	// Files are in a fixed order, and named relative to Chart.yaml.
 	Files []manifest.File
 }
 
@@ -36,26 +36,38 @@ func Read(ctx context.Context, source string) (*Chart, error) {
 	if strings.HasPrefix(source, "oci://") {
 		return Pull(ctx, source, Access{})
 	}
-	return fromHelm(loader.Load(source))
-}
-
-func fromArchive(data []byte) (*Chart, error) {
-	return fromHelm(loader.LoadArchive(bytes.NewReader(data)))
-}
-
-func fromHelm(loaded *v2.Chart, err error) (*Chart, error) {
+	if info, err := os.Stat(source); err == nil && info.IsDir() {
+		folder, err := input.Folder(source)
+		if err != nil {
+			return nil, err
+		}
+		return fromFiles(readFolder(folder))
+	}
+	file, err := input.Open(source)
 	if err != nil {
 		return nil, err
 	}
-	chart, size := &Chart{Version: loaded.Metadata.Version}, 0
-	for _, file := range loaded.Raw {
-		chart.Files, size = append(chart.Files, manifest.File{Name: file.Name, Data: file.Data}), size+len(file.Data)
+	defer file.Close()
+	data, err := newBudget().read(path.Base(source), file)
+	if err != nil {
+		return nil, err
 	}
-	if size > manifest.MaxSize {
-		return nil, fmt.Errorf("the chart is past the limit of %d MiB", manifest.MaxSize>>20)
+	return fromArchive(data)
+}
+
+func fromArchive(data []byte) (*Chart, error) { return fromFiles(newBudget().unpack(data)) }
+
+// fromFiles has Helm load Chart.yaml alone. The rest is left to a render, which has limits.
+func fromFiles(files []manifest.File, err error) (*Chart, error) {
+	if err != nil {
+		return nil, err
 	}
-	slices.SortFunc(chart.Files, func(a, b manifest.File) int { return cmp.Compare(a.Name, b.Name) })
-	return chart, nil
+	slices.SortFunc(files, func(a, b manifest.File) int { return cmp.Compare(a.Name, b.Name) })
+	described, err := load(slices.DeleteFunc(slices.Clone(files), func(file manifest.File) bool { return file.Name != "Chart.yaml" }))
+	if err != nil {
+		return nil, err
+	}
+	return &Chart{Version: described.Metadata.Version, Files: files}, nil
 }
 
 // ReadEmbedded reads charts/<version>, a folder or a .tgz file.
@@ -68,41 +80,53 @@ func ReadEmbedded(fsys fs.FS, version string) (*Chart, error) {
 		return nil, fmt.Errorf("the version has no chartURL, and the provider was built with neither %s/Chart.yaml nor %[1]s.tgz", dir)
 	}
 	folder, _ := fs.Sub(fsys, dir) // The path has just proved valid.
-	return readFolder(folder)
+	files, err := readFolder(folder)
+	return &Chart{Files: files}, err
 }
 
 // readFolder is Helm's loader for a folder, which takes no fs.FS.
-func readFolder(folder fs.FS) (*Chart, error) {
-	patterns, _ := fs.ReadFile(folder, ignore.HelmIgnore) // The file is optional.
+func readFolder(folder fs.FS) ([]manifest.File, error) {
+	patterns, err := newBudget().readFile(folder, ignore.HelmIgnore)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	rules, err := ignore.Parse(bytes.NewReader(patterns))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", ignore.HelmIgnore, err)
 	}
 	rules.AddDefaults()
-	chart := &Chart{}
-	return chart, fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		info, err := entry.Info()
-		switch {
-		case err == nil && entry.IsDir() && rules.Ignore(name, info):
-			return fs.SkipDir
-		case err != nil || entry.IsDir() || rules.Ignore(name, info):
-			return err
-		}
-		data, err := fs.ReadFile(folder, name)
-		chart.Files = append(chart.Files, manifest.File{Name: name, Data: bytes.TrimPrefix(data, []byte("\ufeff"))})
-		return err
-	})
+	w := walk{folder: folder, rules: rules, left: newBudget()}
+	err = fs.WalkDir(folder, ".", w.visit)
+	return w.files, err
 }
 
-func (c *Chart) load() (*v2.Chart, error) {
-	files := make([]*archive.BufferedFile, len(c.Files))
-	for i, file := range c.Files {
-		files[i] = &archive.BufferedFile{Name: file.Name, Data: file.Data}
+type walk struct {
+	folder fs.FS
+	rules  *ignore.Rules
+	left   *budget
+	files  []manifest.File
+}
+
+func (w *walk) visit(name string, entry fs.DirEntry, err error) error {
+	if err != nil {
+		return err
 	}
-	return loader.LoadFiles(files)
+	info, err := fs.Stat(w.folder, name)
+	switch {
+	case err != nil:
+		return err
+	case w.rules.Ignore(name, info) && entry.IsDir():
+		return fs.SkipDir
+	case w.rules.Ignore(name, info):
+		return nil
+	case entry.IsDir():
+		return w.left.spend(name, entrySize)
+	case info.IsDir(): // A link, which WalkDir follows only at its start.
+		return fs.WalkDir(w.folder, name, w.visit)
+	}
+	data, err := w.left.readFile(w.folder, name)
+	w.files = append(w.files, manifest.File{Name: name, Data: bytes.TrimPrefix(data, []byte("\ufeff"))})
+	return err
 }
 
 // Digest changes with any of the files.

@@ -1,135 +1,144 @@
 package helm
 
 import (
-	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
-	"path"
-	"slices"
-	"strings"
+	"time"
 
-	"helm.sh/helm/v4/pkg/chart/common"
-	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
-	v2 "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"helm.sh/helm/v4/pkg/engine"
-	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
-	"k8s.io/client-go/discovery"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/spr/spr/runtime/manifest"
 )
+
+// firstRest is how long a heavy render that failed is not tried again. It doubles with each failure.
+const firstRest = time.Minute
+
+// renders is the process's. The times add up to less than the 30 seconds of a plan.
+var renders = &scheduler{
+	light:    lane{limits{3 * time.Second, 128 << 20}, make(chan struct{}, 4)},
+	heavy:    lane{limits{20 * time.Second, 512 << 20}, make(chan struct{}, 2)},
+	patience: 5 * time.Second,
+	known:    lru.New(10_000),
+	clock:    clock.RealClock{},
+}
 
 // Render is `helm template --include-crds`, against cluster unless that is nil. values is
 // YAML or JSON. The second result describes the hooks, which are not among the objects.
+// It runs in a child process, within limits on time and memory.
 func (c *Chart) Render(ctx context.Context, name, namespace string, values []byte, cluster *rest.Config) ([]client.Object, []string, error) {
-	chart, err := c.load()
-	if err != nil {
-		return nil, nil, err
-	}
-	capabilities, renderer := common.DefaultCapabilities, engine.Engine{}
+	return renders.render(ctx, job{Files: c.Files, Name: name, Namespace: namespace, Values: values}, cluster)
+}
+
+// scheduler starts each render in the light lane. One that outgrows it starts again in
+// the heavy lane, so runaways and slow clusters wait only for each other.
+type scheduler struct {
+	light, heavy lane
+	// patience is how long a render waits for the heavy lane. Its worker has other tenants to serve.
+	patience time.Duration
+	// known has a history for the inputs of each heavy render that has not yet succeeded.
+	known *lru.Cache
+	clock clock.PassiveClock
+}
+
+type lane struct {
+	limits
+	slots chan struct{}
+}
+
+// history is the last failure of a heavy render, if it has had one.
+type history struct {
+	failure error
+	at      time.Time
+	rest    time.Duration
+}
+
+func (s *scheduler) render(ctx context.Context, j job, cluster *rest.Config) ([]client.Object, []string, error) {
+	var host string
 	if cluster != nil {
-		capabilities, err = discover(cluster)
+		var err error
+		host = cluster.Host
+		j.Cluster, err = discover(cluster)
 		if err != nil {
 			return nil, nil, fmt.Errorf("asking the ControlPlane for its version and APIs: %w", err)
 		}
-		renderer = engine.New(cluster)
 	}
-	overrides, err := loader.LoadValues(bytes.NewReader(values))
-	if err != nil {
-		return nil, nil, err
+	key := sha256.Sum256(fmt.Appendf(nil, "%s %q %q %q %s", (&Chart{Files: j.Files}).Digest(), host, j.Name, j.Namespace, j.Values))
+	entry, heavy := s.known.Get(key)
+	past, _ := entry.(history)
+	if !heavy {
+		objs, hooks, err := s.light.render(ctx, ctx, j, cluster)
+		if !errors.As(err, new(limitError)) {
+			return objs, hooks, err
+		}
+		s.known.Add(key, history{})
 	}
-	if err := errors.Join(checkInstallable(chart, capabilities), chartutil.ProcessDependencies(chart, overrides)); err != nil {
-		return nil, nil, err
+	if s.clock.Since(past.at) < past.rest {
+		return nil, nil, past.failure
 	}
-	scope, err := commonutil.ToRenderValues(chart, overrides, common.ReleaseOptions{Name: name, Namespace: namespace, Revision: 1, IsInstall: true}, capabilities)
-	if err != nil {
-		return nil, nil, err
+
+	wait, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	objs, hooks, err := s.heavy.render(ctx, wait, j, cluster)
+	switch {
+	case err == nil:
+		s.known.Remove(key)
+	case errors.Is(err, errBusy) && past.failure != nil:
+		return nil, nil, past.failure
+	case !errors.Is(err, errBusy) && !errors.As(err, new(clusterError)) && ctx.Err() == nil:
+		s.known.Add(key, history{failure: err, at: s.clock.Now(), rest: max(2*past.rest, firstRest)})
 	}
-	rendered, err := renderer.RenderWithContext(ctx, chart, scope)
-	if err != nil {
-		return nil, nil, err
-	}
-	return collect(chart, rendered)
+	return objs, hooks, err
 }
 
-// collect parses the CRDs and the rendered templates, in Helm's order.
-func collect(chart *v2.Chart, rendered map[string]string) ([]client.Object, []string, error) {
-	maps.DeleteFunc(rendered, func(file, _ string) bool { return strings.HasSuffix(file, "NOTES.txt") })
-	hooks, manifests, err := releaseutil.SortManifests(rendered, nil, releaseutil.InstallOrder)
-	if err != nil {
+var errBusy = errors.New("the chart is waiting for other renders that take much time or memory")
+
+// render runs j once the lane has room, unless wait ends first.
+func (l lane) render(ctx, wait context.Context, j job, cluster *rest.Config) ([]client.Object, []string, error) {
+	lookups := &relay{}
+	if cluster != nil {
+		var err error
+		lookups, err = newRelay(cluster)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	select {
+	case l.slots <- struct{}{}:
+		defer func() { <-l.slots }()
+	case <-wait.Done():
+		return nil, nil, errBusy
+	}
+
+	start := time.Now()
+	last, err := l.run(ctx, j, lookups)
+	slow := lookups.slow(time.Since(start))
+	switch {
+	case errors.As(err, new(limitError)) && slow && time.Since(start) >= l.time:
+		return nil, nil, clusterError{limitError{fmt.Errorf("the ControlPlane did not answer the chart's lookups within the time limit of %s", l.time)}}
+	case err != nil:
 		return nil, nil, err
+	case last.Failure != "" && slow:
+		return nil, last.Hooks, clusterError{errors.New(last.Failure)}
+	case last.Failure != "":
+		return nil, last.Hooks, errors.New(last.Failure)
 	}
-	var files []manifest.File
-	for _, crd := range chart.CRDObjects() {
-		files = append(files, manifest.File{Name: crd.Filename, Data: crd.File.Data})
-	}
-	for _, m := range manifests {
-		files = append(files, manifest.File{Name: m.Name + ", as rendered", Data: []byte(m.Content + "\n")})
-	}
-	objs, err := manifest.Parse(files...)
-	if err == nil && len(objs) == 0 {
-		err = errors.New("the chart renders no objects") // Taken at its word, it would prune the running service.
-	}
-	var skipped []string
-	for _, hook := range hooks {
-		var events []string
-		for _, event := range hook.Events {
-			events = append(events, event.String())
-		}
-		skipped = append(skipped, fmt.Sprintf("%s %s (%s)", hook.Kind, hook.Name, strings.Join(events, ", ")))
-	}
-	return objs, skipped, err
+	objs, err := decode(last.Objects)
+	return objs, last.Hooks, err
 }
 
-// checkInstallable makes the checks that `helm install` does before it renders.
-func checkInstallable(chart *v2.Chart, capabilities *common.Capabilities) error {
-	if chart.Metadata.Type == "library" {
-		return errors.New("a library chart cannot be installed")
-	}
-	if wanted := chart.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String()) {
-		return fmt.Errorf("the chart needs Kubernetes %s, and this is %s", wanted, capabilities.KubeVersion.Version)
-	}
-	for _, dependency := range chart.Metadata.Dependencies {
-		if !slices.ContainsFunc(chart.Dependencies(), func(sub *v2.Chart) bool { return sub.Name() == dependency.Name }) {
-			return fmt.Errorf("the subchart %s is not in charts/; run `helm dependency build`", dependency.Name)
-		}
-	}
-	return nil
-}
-
-func discover(cluster *rest.Config) (*common.Capabilities, error) {
-	server, err := discovery.NewDiscoveryClientForConfig(cluster)
-	if err != nil {
+func decode(data []byte) ([]client.Object, error) {
+	var contents []map[string]any
+	if err := utiljson.Unmarshal(data, &contents); err != nil {
 		return nil, err
 	}
-	info, err := server.ServerVersion()
-	if err != nil {
-		return nil, err
+	objs := make([]client.Object, len(contents))
+	for i, content := range contents {
+		objs[i] = &unstructured.Unstructured{Object: content}
 	}
-	version, err := common.ParseKubeVersion(info.GitVersion)
-	if err != nil {
-		return nil, err
-	}
-	// A tenant's broken aggregated API must not hold up the service.
-	groups, lists, err := server.ServerGroupsAndResources()
-	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
-		return nil, err
-	}
-	capabilities := &common.Capabilities{KubeVersion: *version, HelmVersion: common.DefaultCapabilities.HelmVersion}
-	for _, group := range groups {
-		for _, v := range group.Versions {
-			capabilities.APIVersions = append(capabilities.APIVersions, v.GroupVersion)
-		}
-	}
-	for _, list := range lists {
-		for _, resource := range list.APIResources {
-			capabilities.APIVersions = append(capabilities.APIVersions, path.Join(list.GroupVersion, resource.Kind))
-		}
-	}
-	return capabilities, nil
+	return objs, nil
 }

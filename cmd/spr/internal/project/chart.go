@@ -72,9 +72,6 @@ func ReadChart(ctx context.Context, a Answers, source, valuesFile string) (Answe
 	if err != nil {
 		return a, service, fmt.Errorf("rendering %s: %w\nIf the chart needs other values, give them with --values", source, err)
 	}
-	if count := len(service.Objects); count > manifest.MaxObjects {
-		return a, service, fmt.Errorf("%s renders %d objects, and the limit is %d", source, count, manifest.MaxObjects)
-	}
 	return a, service, nil
 }
 
@@ -106,7 +103,7 @@ func readLocalChart(ctx context.Context, source string) (*runtime.Chart, error) 
 		return nil, fmt.Errorf("--chart takes a folder, a .tgz file or an oci:// reference; get %s with `helm pull` first", source)
 	}
 	if info, err := os.Stat(source); err == nil && info.IsDir() {
-		// Helm would first read all that the wrong folder holds.
+		// Or all that the wrong folder holds would be read first.
 		if _, err := os.Stat(filepath.Join(source, "Chart.yaml")); errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%s is not a chart: it has no Chart.yaml", source)
 		}
@@ -135,7 +132,7 @@ func readValues(name string) (json.RawMessage, error) {
 	if name == "" {
 		return nil, nil
 	}
-	file, err := os.Open(name)
+	file, err := runtime.OpenFile(name)
 	if err != nil {
 		return nil, fmt.Errorf("reading the values: %w", err)
 	}
@@ -146,6 +143,9 @@ func readValues(name string) (json.RawMessage, error) {
 	}
 	if len(data) > maxValues {
 		return nil, fmt.Errorf("%s is past the limit of %d KiB for values", name, maxValues>>10)
+	}
+	if len(data)+runtime.AliasGrowth(data) > maxValues {
+		return nil, fmt.Errorf("expanding the YAML aliases takes %s past the limit of %d KiB for values", name, maxValues>>10)
 	}
 	values, err := loader.LoadValues(bytes.NewReader(data))
 	if err != nil {

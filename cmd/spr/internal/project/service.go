@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	spr "github.com/spr/spr/runtime"
 	"github.com/spr/spr/runtime/manifest"
 	"github.com/spr/spr/templates"
 )
@@ -52,11 +53,15 @@ func ReadService(source string) (Service, error) {
 	case err != nil:
 		return Service{}, fmt.Errorf("reading the manifests: %w", err)
 	}
-	dir, name := source, "."
-	if !info.IsDir() {
-		dir, name = filepath.Dir(source), filepath.Base(source)
+	dir, name := filepath.Dir(source), filepath.Base(source)
+	var fsys fs.FS = namedFile(source)
+	if info.IsDir() {
+		dir, name = source, "."
+		fsys, err = spr.OpenFolder(dir)
+		if err != nil {
+			return Service{}, fmt.Errorf("reading the manifests: %w", err)
+		}
 	}
-	fsys := os.DirFS(dir)
 	if _, err := fs.Stat(fsys, "Chart.yaml"); err == nil && info.IsDir() {
 		return Service{}, fmt.Errorf("%s is a Helm chart; give it to --chart", source)
 	}
@@ -88,6 +93,14 @@ func ReadService(source string) (Service, error) {
 	}
 	return service, nil
 }
+
+// namedFile is a file that the user named, whatever name it is asked for by.
+type namedFile string
+
+func (f namedFile) Open(string) (fs.File, error) { return spr.OpenFile(string(f)) }
+
+// Stat does not open it, since a pipe can be opened only once.
+func (f namedFile) Stat(string) (fs.FileInfo, error) { return os.Stat(string(f)) }
 
 func checkEmbeddable(name string) error {
 	if err := module.CheckFilePath(name); err != nil {

@@ -1,0 +1,32 @@
+//go:build !race
+
+package helm
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+)
+
+// headroom is for addresses that hold nothing: Go reserves its heap 64 MiB at a time,
+// and each thread has a stack.
+const headroom = 96 << 20
+
+// capMemory has the kernel refuse this process more than limit on top of what it has.
+// It caps addresses, because Go maps its heap in a way that RLIMIT_DATA lets through.
+func capMemory(limit int64) error {
+	statm, err := os.ReadFile("/proc/self/statm")
+	if err != nil {
+		return err
+	}
+	var pages uint64
+	if _, err := fmt.Sscan(string(statm), &pages); err != nil {
+		return err
+	}
+	var addresses syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_AS, &addresses); err != nil {
+		return err
+	}
+	addresses.Cur = min(addresses.Cur, pages*uint64(os.Getpagesize())+uint64(limit)+headroom)
+	return syscall.Setrlimit(syscall.RLIMIT_AS, &addresses)
+}
