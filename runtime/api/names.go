@@ -52,6 +52,7 @@ const (
 	ReasonCheckFailed           = "CheckFailed"
 	ReasonInvalidDeletionPolicy = "InvalidDeletionPolicy"
 	ReasonHookPending           = "HookPending"
+	ReasonFenceUnavailable      = "FenceUnavailable"
 	ReasonNothingBlocks         = "NothingBlocks"
 )
 
@@ -69,6 +70,7 @@ const (
 	ReasonPlanFailed             = "PlanFailed"
 	ReasonResourcesFailed        = "ResourcesFailed"
 	ReasonResourceConflict       = "ResourceConflict"
+	ReasonNamespaceTerminating   = "NamespaceTerminating"
 	ReasonRaisingFence           = "RaisingFence"
 	ReasonRemovingResources      = "RemovingResources"
 	ReasonReleasingAccess        = "ReleasingAccess"
@@ -108,6 +110,14 @@ func (g Group) DeletionPolicy() string { return string(g) + "/deletion-policy" }
 // PreviewDeletion is the annotation that, set to "true", fills status.blockers
 // of a service object that is not deleted.
 func (g Group) PreviewDeletion() string { return string(g) + "/preview-deletion" }
+
+// AllowUnfenced is the annotation that, set to "true", lets a migrated provider
+// remove its service from a ControlPlane in which no fence can be raised.
+func (g Group) AllowUnfenced() string { return string(g) + "/allow-unfenced" }
+
+// Retained is the label on a namespace of the workload cluster that stays for its
+// volume claims.
+func (g Group) Retained() string { return string(g) + "/retained" }
 
 // InUse is the finalizer and the label on a held object.
 func (g Group) InUse() string { return string(g) + "/in-use" }

@@ -3,7 +3,8 @@
 //
 // The provider's CreateOrUpdate runs on every pass, also while deletion is blocked.
 // Its Delete runs only once no user resource is left, behind the fence. The policies
-// orphan and force are off, since Delete alone decides what goes.
+// orphan and force are off, since Delete alone decides what goes. Once Delete has been
+// called, CreateOrUpdate is not called again for that object.
 package compat
 
 import (
@@ -120,6 +121,7 @@ func (p Provider[S, C, K]) adapt() provider.Provider[S, C] {
 			Flags:      p.Flags,
 			Onboarding: p.Onboarding.token(),
 			Roles:      roles,
+			Concurrent: p.Concurrent,
 			Start:      p.start,
 		},
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,7 +89,6 @@ func (p Provider[S, C, K]) start(ctx context.Context, mgr manager.Manager, proce
 type service[S Service, C api.Config, K Cluster] struct {
 	provider   Provider[S, C, K]
 	reconciler Reconciler[S, C, K]
-	turn       sync.Mutex
 }
 
 func (s *service[S, C, K]) CreateOrUpdate(ctx context.Context, obj api.Service, cfg api.Config, clusters legacy.Clusters) (reconcile.Result, error) {
@@ -113,10 +111,6 @@ func (s *service[S, C, K]) call(ctx context.Context, method func(context.Context
 	}
 	if err != nil {
 		return reconcile.Result{}, fmt.Errorf("connecting to the tenant's clusters: %w", err)
-	}
-	if !p.Concurrent {
-		s.turn.Lock()
-		defer s.turn.Unlock()
 	}
 	return method(ctx, obj.(S), cfg.(C), clusters)
 }

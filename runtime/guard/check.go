@@ -101,7 +101,8 @@ func (t *tally) add(obj metav1.Object) {
 	if !t.filter.blocks(obj) {
 		return
 	}
-	if t.blocker.Count++; t.blocker.Count <= maxExamples {
+	t.blocker.Count++
+	if t.blocker.Count <= maxExamples {
 		t.blocker.Examples = append(t.blocker.Examples, example(obj))
 	}
 }

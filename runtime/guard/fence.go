@@ -3,17 +3,18 @@ package guard
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	admissionac "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
+
+const fenceManager = "spr-guard"
 
 // FenceName is the name of the ValidatingAdmissionPolicy, and of its binding,
 // that make up the fence of owner.
@@ -33,37 +34,86 @@ func (g *Guard) RaiseFence(ctx context.Context, owner string, scope Scope) (prov
 	if err := scope.Validate(); err != nil {
 		return false, err
 	}
-	name, denied := FenceName(owner), deniedExpression(scope)
-	// A canary of its own keeps the fence for an earlier scope from passing for this one.
-	canary := name + "-" + digest(denied)
+	want := fenceFor(owner, scope)
 	// The policy must exist as well as refuse: a lifted fence goes on refusing for a moment.
-	if up, err := g.hasFence(ctx, name, canary); err != nil {
-		return false, fmt.Errorf("reading the fence: %w", err)
-	} else if up {
-		return g.tryFence(ctx, name, canary)
+	policy, binding, err := g.readFence(ctx, want)
+	if err != nil {
+		return false, err
 	}
-
-	options := metav1.ApplyOptions{FieldManager: "spr-guard", Force: true}
-	if _, err := g.admission.ValidatingAdmissionPolicies().Apply(ctx, fencePolicy(owner, scope, canary, denied), options); err != nil {
-		return false, fmt.Errorf("raising the fence: %w", err)
+	if policy == intact && binding == intact {
+		return g.tryFence(ctx, want.name, want.canary)
 	}
-	binding := admissionac.ValidatingAdmissionPolicyBinding(name).WithSpec(
-		admissionac.ValidatingAdmissionPolicyBindingSpec().WithPolicyName(name).WithValidationActions(admissionv1.Deny))
-	if _, err := g.admission.ValidatingAdmissionPolicyBindings().Apply(ctx, binding, options); err != nil {
+	err = restore(ctx, g.admission.ValidatingAdmissionPolicies(), policy, want.name, want.policy, want.policy.Spec)
+	if err == nil {
+		err = restore(ctx, g.admission.ValidatingAdmissionPolicyBindings(), binding, want.name, want.binding, want.binding.Spec)
+	}
+	if err != nil {
 		return false, fmt.Errorf("raising the fence: %w", err)
 	}
 	return false, nil
 }
 
-func (g *Guard) hasFence(ctx context.Context, name, canary string) (bool, error) {
-	if _, err := g.admission.ValidatingAdmissionPolicyBindings().Get(ctx, name, metav1.GetOptions{}); err != nil {
-		return false, client.IgnoreNotFound(err)
+// FenceIntact reports whether the fence is as RaiseFence made it for this scope.
+// Whoever owns the cluster can edit or delete it, so ask before each step that
+// relies on it, and raise it again if it is not.
+func (g *Guard) FenceIntact(ctx context.Context, owner string, scope Scope) (bool, error) {
+	policy, binding, err := g.readFence(ctx, fenceFor(owner, scope))
+	return policy == intact && binding == intact, err
+}
+
+// state is that of one of the two objects of a fence.
+type state int
+
+const (
+	missing state = iota
+	edited
+	intact
+)
+
+func (g *Guard) readFence(ctx context.Context, want fence) (policy, binding state, err error) {
+	livePolicy, policyErr := g.admission.ValidatingAdmissionPolicies().Get(ctx, want.name, metav1.GetOptions{})
+	if client.IgnoreNotFound(policyErr) != nil {
+		return missing, missing, fmt.Errorf("reading the fence: %w", policyErr)
 	}
-	policy, err := g.admission.ValidatingAdmissionPolicies().Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return false, client.IgnoreNotFound(err)
+	liveBinding, bindingErr := g.admission.ValidatingAdmissionPolicyBindings().Get(ctx, want.name, metav1.GetOptions{})
+	if client.IgnoreNotFound(bindingErr) != nil {
+		return missing, missing, fmt.Errorf("reading the fence: %w", bindingErr)
 	}
-	return slices.ContainsFunc(policy.Spec.Validations, func(v admissionv1.Validation) bool { return strings.Contains(v.Expression, canary) }), nil
+	if policyErr == nil {
+		policy = compare(livePolicy.Spec, want.policy.Spec)
+	}
+	if bindingErr == nil {
+		binding = compare(liveBinding.Spec, want.binding.Spec)
+	}
+	return policy, binding, nil
+}
+
+// compare takes a live spec and its apply configuration, which have the same JSON.
+func compare[Spec, Configuration any](live Spec, configuration Configuration) state {
+	var want Spec
+	data, _ := json.Marshal(configuration)
+	if json.Unmarshal(data, &want) != nil || !equality.Semantic.DeepEqual(live, want) {
+		return edited
+	}
+	return intact
+}
+
+type writer[Configuration, Object any] interface {
+	Apply(context.Context, Configuration, metav1.ApplyOptions) (Object, error)
+	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (Object, error)
+}
+
+// restore replaces the whole spec of an edited object: an apply would leave what others have added.
+func restore[Configuration, Object, Spec any](ctx context.Context, w writer[Configuration, Object], found state, name string, obj Configuration, spec Spec) (err error) {
+	switch found {
+	case missing:
+		_, err = w.Apply(ctx, obj, metav1.ApplyOptions{FieldManager: fenceManager, Force: true})
+	case edited:
+		data, _ := json.Marshal(spec)
+		patch := fmt.Appendf(nil, `[{"op":"replace","path":"/spec","value":%s}]`, data)
+		_, err = w.Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fenceManager})
+	}
+	return err
 }
 
 // tryFence makes a dry run with a ConfigMap, because an empty object of a guarded
@@ -93,27 +143,4 @@ func (g *Guard) LiftFence(ctx context.Context, owner string) error {
 		return fmt.Errorf("lifting the fence: %w", err)
 	}
 	return nil
-}
-
-func fencePolicy(owner string, scope Scope, canary, denied string) *admissionac.ValidatingAdmissionPolicyApplyConfiguration {
-	create := func(group, resource string) *admissionac.NamedRuleWithOperationsApplyConfiguration {
-		return admissionac.NamedRuleWithOperations().WithOperations(admissionv1.Create).
-			WithAPIGroups(group).WithAPIVersions("*").WithResources(resource)
-	}
-	rules := admissionac.MatchResources().WithResourceRules(create("", "configmaps").WithResourceNames(canary))
-	for _, name := range scope.CRDs {
-		crd := schema.ParseGroupResource(name)
-		rules.WithResourceRules(create(crd.Group, crd.Resource))
-	}
-	for _, group := range groups(scope.Kinds) {
-		rules.WithResourceRules(create(group, "*"))
-	}
-	return admissionac.ValidatingAdmissionPolicy(FenceName(owner)).WithSpec(admissionac.ValidatingAdmissionPolicySpec().
-		WithFailurePolicy(admissionv1.Fail).
-		WithMatchConstraints(rules).
-		WithVariables(admissionac.Variable().WithName("labels").WithExpression(labelsExpression)).
-		WithValidations(admissionac.Validation().
-			WithExpression("!" + anyOf(equal("request.name", canary), denied)).
-			WithReason(metav1.StatusReasonForbidden).
-			WithMessage(fmt.Sprintf("the service %q is being removed, and takes no new resources", owner))))
 }

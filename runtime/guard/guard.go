@@ -53,7 +53,8 @@ func New(cfg *rest.Config) (*Guard, error) {
 	if err != nil {
 		return nil, fmt.Errorf("guard: %w", err)
 	}
-	if g.metadata, err = metadata.NewForConfigAndClient(bounded, httpClient); err != nil {
+	g.metadata, err = metadata.NewForConfigAndClient(bounded, httpClient)
+	if err != nil {
 		return nil, fmt.Errorf("guard: %w", err)
 	}
 	// With the config proved above, the other constructors cannot fail.

@@ -29,6 +29,9 @@ import (
 )
 
 func TestGuard(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs an API server")
+	}
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)

@@ -88,7 +88,8 @@ func (g *Guard) resolve(ctx context.Context, scope Scope) ([]definition, []Failu
 	var installed []string
 	if len(scope.Kinds) > 0 {
 		var err error
-		if installed, err = g.installedCRDs(ctx); err != nil {
+		installed, err = g.installedCRDs(ctx)
+		if err != nil {
 			return nil, []Failure{{What: "CustomResourceDefinitions", Err: err}}
 		}
 	}
@@ -138,9 +139,10 @@ func (g *Guard) installedCRDs(ctx context.Context) ([]string, error) {
 		for i := range page.Items {
 			names = append(names, page.Items[i].Name)
 		}
-		if options.Continue = page.Continue; page.Continue == "" {
+		if page.Continue == "" {
 			return names, nil
 		}
+		options.Continue = page.Continue
 	}
 }
 

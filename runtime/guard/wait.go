@@ -47,7 +47,8 @@ func (g *Guard) Wait(ctx context.Context, result Result) error {
 			if c.err != nil {
 				return c.err
 			}
-			if remaining += c.delta; due == nil {
+			remaining += c.delta
+			if due == nil {
 				due = time.After(time.Until(result.at.Add(quietPeriod)))
 			}
 		}

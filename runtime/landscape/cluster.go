@@ -62,7 +62,8 @@ func (l *Landscape) startCluster(cluster *Cluster, bin binaries, crds []*apiexte
 	}
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	*cluster = Cluster{Config: config, Kubeconfig: env.KubeConfig}
-	if cluster.Client, err = client.New(config, client.Options{Scheme: env.Scheme}); err != nil || !l.CollectsGarbage {
+	cluster.Client, err = client.New(config, client.Options{Scheme: env.Scheme})
+	if err != nil || !l.CollectsGarbage {
 		return err
 	}
 	return l.startControllerManager(bin.find("kube-controller-manager"), env.KubeConfig)

@@ -28,7 +28,7 @@ func (l *Landscape) manageControlPlane(ctx context.Context, controlPlane client.
 	}}}
 	cluster := &platform.ClusterRequest{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, Name: key.Name},
-		Spec:       platform.ClusterRequestSpec{Purpose: "mcp"},
+		Spec:       platform.ClusterRequestSpec{Purpose: controlPlaneRole},
 	}
 
 	if controlPlane.GetDeletionTimestamp() == nil {

@@ -15,9 +15,10 @@ import (
 
 // The names of clusters, in a CRD's label and in the purpose of a ClusterRequest.
 const (
-	platformRole   = "platform"
-	onboardingRole = "onboarding"
-	workloadRole   = "workload"
+	platformRole     = "platform"
+	onboardingRole   = "onboarding"
+	controlPlaneRole = "mcp"
+	workloadRole     = "workload"
 )
 
 // platformCRDs returns the platform's CRDs by cluster: those in dir, or if that

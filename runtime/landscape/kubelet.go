@@ -11,7 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// StalledAnnotation on a workload keeps the landscape from marking it available.
+// StalledAnnotation on a workload keeps the landscape from marking it available. On
+// a ClusterRequest it keeps new AccessRequests for that cluster pending, with its value as the cause.
 const StalledAnnotation = "landscape.spr.example.com/stalled"
 
 // kubelet stands in for all that would make a workload ready in a real cluster.
@@ -63,7 +64,8 @@ func markReady[T client.Object](cluster client.Client, name string, kind T, mark
 			return nil
 		}
 		before := obj.DeepCopyObject()
-		if mark(obj.(T)); equality.Semantic.DeepEqual(before, obj) {
+		mark(obj.(T))
+		if equality.Semantic.DeepEqual(before, obj) {
 			return nil
 		}
 		return cluster.Status().Update(ctx, obj)

@@ -35,7 +35,7 @@ type Options struct {
 	// PlatformCRDs is a folder with the platform's own CRDs, to use in place of
 	// the built-in ones, which accept any content.
 	PlatformCRDs string
-	// Workload starts a workload cluster too. Without one, requests for it are denied.
+	// Workload starts a workload cluster too. Without one, requests for it stay pending.
 	Workload bool
 	// AdmissionWebhooks makes the ControlPlane call the webhooks registered in it.
 	AdmissionWebhooks bool
@@ -95,7 +95,8 @@ func Start(ctx context.Context, opts Options) (*Landscape, error) {
 	if opts.Workload {
 		servers.Go(func() error { return l.startCluster(&l.Workload, bin, nil, false) })
 	}
-	if err = cmp.Or(servers.Wait(), ctx.Err()); err == nil {
+	err = cmp.Or(servers.Wait(), ctx.Err())
+	if err == nil {
 		err = ensureNamespace(ctx, l.Platform.Client, PodNamespace)
 	}
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -37,7 +38,7 @@ func (l *Landscape) assignCluster(ctx context.Context, obj client.Object) error 
 	patch := client.MergeFrom(request.DeepCopy())
 	request.Status = platform.RequestStatus{ObservedGeneration: request.Generation, Phase: platform.Granted}
 	if request.Spec.Purpose == workloadRole && l.Workload.Client == nil {
-		request.Status.Phase = platform.Denied
+		request.Status = pending(request, "the landscape was started with no workload cluster")
 	}
 	return l.Platform.Client.Status().Patch(ctx, request, patch)
 }
@@ -46,6 +47,9 @@ func (l *Landscape) answerAccessRequest(ctx context.Context, obj client.Object) 
 	request := obj.(*platform.AccessRequest)
 	switch {
 	case request.DeletionTimestamp != nil:
+		if err := l.requireCluster(ctx, request); err != nil {
+			return err
+		}
 		if err := l.revoke(ctx, request); err != nil {
 			return err
 		}
@@ -60,16 +64,43 @@ func (l *Landscape) answerAccessRequest(ctx context.Context, obj client.Object) 
 	if err := l.grant(ctx, request); err != nil {
 		return err
 	}
-	return l.answer(ctx, request, platform.Granted, &platform.Reference{Name: secretName(request)})
+	return l.answer(ctx, request, platform.RequestStatus{Phase: platform.Granted, SecretRef: &platform.Reference{Name: secretName(request)}})
+}
+
+// pending is the platform's answer to a request that it cannot grant. It never denies one.
+func pending(request client.Object, why string) platform.RequestStatus {
+	return platform.RequestStatus{ObservedGeneration: request.GetGeneration(), Phase: platform.Pending, Conditions: &[]platform.Condition{{
+		Type: "Granted", Status: metav1.ConditionFalse, Reason: "Stalled", Message: why, LastTransitionTime: request.GetCreationTimestamp().UTC().Format(time.RFC3339),
+	}}}
+}
+
+// requireCluster fails for a request whose ControlPlane has lost its cluster. The
+// platform cannot finalize such a request, which then holds its namespace for good.
+func (l *Landscape) requireCluster(ctx context.Context, request *platform.AccessRequest) error {
+	if request.Spec.ClusterRef == nil || request.Spec.ClusterRef.Name != controlPlaneRole || !slices.Contains(request.Finalizers, accessFinalizer) {
+		return nil
+	}
+	cluster, err := l.clusterRequestOf(ctx, request)
+	if err == nil && cluster.DeletionTimestamp != nil {
+		return errLater
+	}
+	return err
+}
+
+func (l *Landscape) clusterRequestOf(ctx context.Context, request *platform.AccessRequest) (*platform.ClusterRequest, error) {
+	cluster := &platform.ClusterRequest{}
+	return cluster, l.Platform.Client.Get(ctx, client.ObjectKey{Namespace: request.Spec.RequestRef.Namespace, Name: request.Spec.RequestRef.Name}, cluster)
 }
 
 // bindToCluster changes the spec, as the platform does: a request is granted at
 // generation 2. With no cluster to bind to, it stays pending.
 func (l *Landscape) bindToCluster(ctx context.Context, request *platform.AccessRequest) error {
-	cluster := &platform.ClusterRequest{}
-	err := l.Platform.Client.Get(ctx, client.ObjectKey{Namespace: request.Spec.RequestRef.Namespace, Name: request.Spec.RequestRef.Name}, cluster)
+	cluster, err := l.clusterRequestOf(ctx, request)
 	if err != nil || cluster.Status.Phase != platform.Granted || cluster.DeletionTimestamp != nil {
-		return errors.Join(errLater, l.answer(ctx, request, platform.Pending, nil))
+		return errors.Join(errLater, l.answer(ctx, request, platform.RequestStatus{Phase: platform.Pending}))
+	}
+	if why, stalled := cluster.Annotations[StalledAnnotation]; stalled {
+		return errors.Join(errLater, l.answer(ctx, request, pending(request, why)))
 	}
 	patch := client.MergeFromWithOptions(request.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	request.Spec.ClusterRef = &platform.Reference{Namespace: PodNamespace, Name: cluster.Spec.Purpose}
@@ -78,9 +109,9 @@ func (l *Landscape) bindToCluster(ctx context.Context, request *platform.AccessR
 	return l.Platform.Client.Patch(ctx, request, patch)
 }
 
-func (l *Landscape) answer(ctx context.Context, request *platform.AccessRequest, phase platform.Phase, secret *platform.Reference) error {
+func (l *Landscape) answer(ctx context.Context, request *platform.AccessRequest, status platform.RequestStatus) error {
 	patch := client.MergeFromWithOptions(request.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	request.Status = platform.RequestStatus{ObservedGeneration: request.Generation, Phase: phase, SecretRef: secret}
+	request.Status, request.Status.ObservedGeneration = status, request.Generation
 	return l.Platform.Client.Status().Patch(ctx, request, patch)
 }
 

@@ -22,9 +22,9 @@ type write struct {
 	nth     int
 }
 
-// lifecycle installs a service, upgrades it, and deletes it while a Note blocks. It
+// wholeLife installs a service, upgrades it, and deletes it while a Note blocks. It
 // calls onWrite for each write, and returns the writes.
-func lifecycle(d *driver, onWrite func(write) fault) []write {
+func wholeLife(d *driver, onWrite func(write) fault) []write {
 	defer d.retire()
 	var writes []write
 	counts := map[string]int{}
@@ -72,7 +72,7 @@ func lifecycle(d *driver, onWrite func(write) fault) []write {
 
 var _ = It("A provider that dies before or after any one of its writes reaches the same end", func() {
 	base := newSeparateWorld().initialize()
-	writes := lifecycle(newDriver(base, "count"), func(write) fault { return nil })
+	writes := wholeLife(newDriver(base, "count"), func(write) fault { return nil })
 	// How often these repeat depends on how long a wait takes, so a run may not get to the nth.
 	mayNotRecur := func(w write) bool {
 		return w.nth > 1 && slices.ContainsFunc([]string{"/status", "-record", "/notes/default", "/deployments/"}, func(s string) bool { return strings.Contains(w.request, s) })
@@ -82,7 +82,7 @@ var _ = It("A provider that dies before or after any one of its writes reaches t
 	concurrently(2*len(writes), func(i int) {
 		d, fatal, after := newDriver(base, fmt.Sprint(i)), writes[i/2], i%2 == 1
 		GinkgoWriter.Printf("%s dies at %v, after it: %t\n", d.id, fatal, after)
-		reached := lifecycle(d, func(w write) fault {
+		reached := wholeLife(d, func(w write) fault {
 			if w != fatal {
 				return nil
 			}

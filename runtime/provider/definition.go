@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -17,7 +16,10 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/legacy"
+	"github.com/spr/spr/runtime/internal/lifecycle"
+	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -31,15 +33,16 @@ type definition struct {
 	newService              func() api.Service
 	newConfig               func() api.Config
 
-	plan                                              func(context.Context, api.Service, api.Config, *Plan) error
-	blockers, beforeTeardown, teardown, afterTeardown hook
-	holds                                             func(api.Config) Holds
+	plan  planning.Func
+	hooks hooks
+	holds func(api.Config) (secrets, configMaps []string)
+	terms lifecycle.Terms
 
 	// scope lacks the CRDs and the own objects, which each service adds.
 	scope                                  guard.Scope
-	workload, hideNames, noOrphan, noForce bool
+	workload, hideNames                    bool
 	onboardingController, tenantController string
-	configName, finalizer                  string
+	configName                             string
 	roles                                  platform.Roles
 
 	// adapter is nil unless the provider was migrated.
@@ -58,19 +61,16 @@ func (p Provider[S, C]) define() (*definition, error) {
 		crds:       p.CRDs,
 		newService: func() api.Service { return newObject[S]() },
 		newConfig:  func() api.Config { return newObject[C]() },
-		plan: func(ctx context.Context, obj api.Service, cfg api.Config, plan *Plan) error {
-			return p.Plan(ctx, obj.(S), cfg.(C), plan)
+		plan: func(ctx context.Context, obj api.Service, cfg api.Config, world planning.Surroundings) ([]inventory.Wish, error) {
+			plan := &Plan{world: world}
+			err := p.Plan(ctx, obj.(S), cfg.(C), plan)
+			return plan.wishes, err
 		},
-		blockers:             p.Hooks.Blockers.erase("Blockers"),
-		beforeTeardown:       p.Hooks.BeforeTeardown.erase("BeforeTeardown"),
-		teardown:             p.Hooks.Teardown.erase("Teardown"),
-		afterTeardown:        p.Hooks.AfterTeardown.erase("AfterTeardown"),
+		hooks:                p.Hooks.erase(),
 		holds:                p.holds,
 		scope:                guard.Scope{Kinds: p.Guard, Exempt: p.Exempt},
 		hideNames:            p.HideBlockerNames,
-		noOrphan:             p.DisableOrphan || p.Workload,
 		workload:             p.Workload,
-		noForce:              p.DisableForce,
 		onboardingController: p.OnboardingController,
 		tenantController:     p.TenantController,
 		roles:                platform.DefaultRoles(),
@@ -81,37 +81,33 @@ func (p Provider[S, C]) define() (*definition, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.serviceKind, err = apiutil.GVKForObject(d.newService(), d.scheme); err != nil {
+	d.serviceKind, err = apiutil.GVKForObject(d.newService(), d.scheme)
+	if err != nil {
 		return nil, fmt.Errorf("AddToScheme must register the service type: %w", err)
 	}
-	if d.configKind, err = apiutil.GVKForObject(d.newConfig(), d.scheme); err != nil {
+	d.configKind, err = apiutil.GVKForObject(d.newConfig(), d.scheme)
+	if err != nil {
 		return nil, fmt.Errorf("AddToScheme must register the config type: %w", err)
 	}
 	if d.configKind.Group != d.serviceKind.Group {
 		return nil, errors.New("the service and the config must be in one API group")
 	}
 	d.group = api.Group(d.serviceKind.Group)
-	d.finalizer = d.group.Finalizer()
+	d.terms = lifecycle.Terms{Group: d.group, Finalizer: d.group.Finalizer(), NoOrphan: p.DisableOrphan || p.Workload, NoForce: p.DisableForce}
 	if a := d.adapter; a != nil {
-		d.finalizer, d.configName, d.roles = a.Finalizer, a.ConfigName, a.Roles
+		d.terms.Finalizer, d.configName, d.roles = a.Finalizer, a.ConfigName, a.Roles
 	}
 	return d, d.scope.Validate()
 }
 
 func newObject[T any]() T { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T) }
 
-func (h Hook[S, C]) erase(name string) hook {
-	if h == nil {
-		return hook{name: name}
-	}
-	return hook{name, func(ctx context.Context, obj api.Service, cfg api.Config, clusters Clusters) error {
-		typed, _ := cfg.(C) // No config gives a nil C.
-		return h(ctx, obj.(S), typed, clusters)
-	}}
+func (d *definition) records() inventory.Records {
+	return inventory.Records{Group: d.group, Controller: d.tenantController}
 }
 
 // holds is everything that cfg names.
-func (p Provider[S, C]) holds(cfg api.Config) Holds {
+func (p Provider[S, C]) holds(cfg api.Config) (secrets, configMaps []string) {
 	var holds Holds
 	if p.Holds != nil {
 		extra := p.Holds(cfg.DeepCopyObject().(C))
@@ -129,17 +125,5 @@ func (p Provider[S, C]) holds(cfg api.Config) Holds {
 			holds.Secrets = append(holds.Secrets, version.ChartPullSecret)
 		}
 	}
-	return holds
-}
-
-func metadataOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
-	obj := &metav1.PartialObjectMetadata{}
-	obj.SetGroupVersionKind(kind)
-	return obj
-}
-
-func metadataListOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	return list
+	return holds.Secrets, holds.ConfigMaps
 }

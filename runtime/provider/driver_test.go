@@ -10,12 +10,13 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/config"
 )
 
 // driver runs a provider's reconcilers one pass at a time, with no manager, so
@@ -24,9 +25,15 @@ import (
 type driver struct {
 	*world
 	services *reconciler
-	configs  *configReconciler
+	configs  *config.Reconciler
 	// dead fails every request until the next pass, which is that of a new process.
 	dead atomic.Bool
+	// sent holds the reasons of all Events.
+	sent []string
+}
+
+func (d *driver) Eventf(_, _ runtime.Object, _, reason, _, _ string, _ ...any) {
+	d.sent = append(d.sent, reason)
 }
 
 // newDriver returns a driver in the API group of base, which has been initialized.
@@ -43,7 +50,7 @@ func (d *driver) boot() {
 	d.shutDown()
 	def, err := d.provider.define()
 	Expect(err).NotTo(HaveOccurred())
-	opts, err := def.parseOptions([]string{"run", "--provider-name=" + d.id, "--fence-settle=0s"}, nil)
+	opts, err := parseOptions([]string{"run", "--provider-name=" + d.id, "--fence-settle=0s"}, def.adapter, nil)
 	Expect(err).NotTo(HaveOccurred())
 	proc, err := newProcess(def, opts, d.environment())
 	Expect(err).NotTo(HaveOccurred())
@@ -52,15 +59,15 @@ func (d *driver) boot() {
 	onboarding, err := proc.liveClient(cfg)
 	Expect(err).NotTo(HaveOccurred())
 
-	recorder, live := &events.FakeRecorder{}, proc.platform.Client
-	d.services = &reconciler{process: proc, onboarding: onboarding, configs: live, events: recorder, tenants: newTenants(context.Background(), d.id, 1)}
-	d.configs = &configReconciler{process: proc, cache: live, events: recorder}
+	live := proc.platform.Client
+	d.services = newReconciler(context.Background(), proc, onboarding, d, live, nil)
+	d.configs = &config.Reconciler{Source: d.services.configs, Records: proc.records(), Events: d}
 	d.dead.Store(false)
 }
 
 func (d *driver) shutDown() {
 	if d.services != nil {
-		d.services.tenants.close()
+		d.services.close()
 	}
 }
 
@@ -77,7 +84,8 @@ func (d *driver) step() {
 func (d *driver) stepUntil(reason string) {
 	GinkgoHelper()
 	Eventually(func() string {
-		if d.step(); presenceOf(d.onboarding, d.service()) == absent {
+		d.step()
+		if presenceOf(d.onboarding, d.service()) == absent {
 			return gone
 		}
 		return d.condition(api.ConditionReady).Reason

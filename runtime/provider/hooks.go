@@ -3,22 +3,20 @@ package provider
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
-	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/access"
+	"github.com/spr/spr/runtime/internal/author"
+	"github.com/spr/spr/runtime/internal/lifecycle"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/report"
 	"github.com/spr/spr/runtime/internal/text"
 )
 
-// hookTimeout bounds the context that Plan and the hooks get.
-const hookTimeout = 30 * time.Second
-
 // Hooks are an author's part in deletion. Each may be nil. None runs under the
-// policy orphan, or if nothing was ever installed in a cluster that still exists.
+// policy orphan, if the finalizer is removed by hand, or if nothing was ever installed in a cluster that still exists.
 type Hooks[S api.Service, C api.Config] struct {
 	// Blockers runs beside the check for user resources, to find what that check
 	// cannot. It should change nothing. The policy force skips it.
@@ -68,54 +66,51 @@ type waitError string
 
 func (e waitError) Error() string { return string(e) }
 
-// hook is a Hook with its name and without its types.
-type hook struct {
-	name string
-	run  Hook[api.Service, api.Config]
+// hooks are those that an author has set, without their types.
+type hooks map[lifecycle.Hook]Hook[api.Service, api.Config]
+
+func (h Hooks[S, C]) erase() hooks {
+	erased := hooks{}
+	for name, hook := range map[lifecycle.Hook]Hook[S, C]{
+		lifecycle.Blockers: h.Blockers, lifecycle.BeforeTeardown: h.BeforeTeardown, lifecycle.Teardown: h.Teardown, lifecycle.AfterTeardown: h.AfterTeardown,
+	} {
+		if hook != nil {
+			erased[name] = func(ctx context.Context, obj api.Service, cfg api.Config, clusters Clusters) error {
+				typed, _ := cfg.(C) // No config gives a nil C.
+				return hook(ctx, obj.(S), typed, clusters)
+			}
+		}
+	}
+	return erased
 }
 
-func (p *pass) hookStep(h hook) step {
-	return func(ctx context.Context) error { return p.runHook(ctx, h) }
+// hookRunner runs the hooks for one service object.
+type hookRunner struct {
+	hooks  hooks
+	input  author.Input
+	tenant platform.Tenant
 }
 
-// runHook calls h, and turns anything but success into a halt.
-func (p *pass) runHook(ctx context.Context, h hook) error {
-	if h.run == nil {
-		return nil
+func (r hookRunner) Has(name lifecycle.Hook) bool { return r.hooks[name] != nil }
+
+// Run turns anything but success into a halt.
+func (r hookRunner) Run(ctx context.Context, name lifecycle.Hook, on access.Clusters) error {
+	clusters := Clusters{Platform: r.tenant.Client, TenantNamespace: r.tenant.Namespace()}
+	if on.ControlPlane != nil {
+		clusters.ControlPlane = on.ControlPlane.Client
 	}
-	clusters := Clusters{
-		ControlPlane: p.clusters.ControlPlane,
-		Platform:     p.platform.Client, TenantNamespace: p.tenant.Namespace(),
+	if on.Workload != nil {
+		clusters.Workload, clusters.WorkloadNamespace = on.Workload.Client, r.tenant.WorkloadNamespace()
 	}
-	if p.clusters.Workload != nil {
-		clusters.Workload, clusters.WorkloadNamespace = p.clusters.Workload, p.tenant.WorkloadNamespace()
-	}
-	err := p.callAuthor(ctx, hookTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) error {
-		return h.run(ctx, obj, cfg, clusters)
+	err := r.input.Call(ctx, author.Timeout, func(ctx context.Context, obj api.Service, cfg api.Config) error {
+		return r.hooks[name](ctx, obj, cfg, clusters)
 	})
 	switch {
 	case err == nil:
 		return nil
 	case errors.As(err, new(waitError)):
-		return waiting(api.ReasonHookPending, "The %s hook waits: %s", h.name, err)
+		return report.Waiting(api.ReasonHookPending, "The %s hook waits: %s", name, err)
 	default:
-		return failing(api.ReasonHookPending, "The %s hook failed: %s", h.name, text.Cause(err))
+		return report.Failing(api.ReasonHookPending, "The %s hook failed: %s", name, text.Cause(err))
 	}
-}
-
-// callAuthor runs an author's code on copies, with a deadline, and survives its panic.
-func (p *pass) callAuthor(ctx context.Context, timeout time.Duration, call func(context.Context, api.Service, api.Config) error) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-			log.FromContext(ctx).Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
-		}
-	}()
-	var cfg api.Config
-	if p.config != nil {
-		cfg = p.config.DeepCopyObject().(api.Config)
-	}
-	return call(ctx, p.obj.DeepCopyObject().(api.Service), cfg)
 }

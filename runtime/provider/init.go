@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/spr/spr/runtime/internal/inuse"
+	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/manifest"
 )
@@ -38,7 +39,7 @@ func (p *process) initialize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	serviceProvider := metadataOf(platform.ServiceProviderKind)
+	serviceProvider := kube.Metadata(platform.ServiceProviderKind)
 	if err := p.platform.Client.Get(ctx, client.ObjectKey{Name: p.name}, serviceProvider); err != nil {
 		return fmt.Errorf("reading the ServiceProvider that --provider-name names: %w", err)
 	}
@@ -119,7 +120,8 @@ func installCRD(ctx context.Context, c client.Client, want *apiextensionsv1.Cust
 			return nil
 		})
 		// Rights that were granted a moment ago may not be in force yet.
-		if pending = err; err != nil && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err) {
+		pending = err
+		if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err) {
 			return false, err
 		}
 		if names := apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted); names != nil && names.Status == apiextensionsv1.ConditionFalse {

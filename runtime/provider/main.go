@@ -24,6 +24,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/legacy"
+	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -68,14 +69,14 @@ func (p Provider[S, C]) Execute(ctx context.Context, env Environment, args ...st
 		return fmt.Errorf("the Provider is not valid: %w", err)
 	}
 	env.Output = cmp.Or(env.Output, io.Discard)
-	opts, err := def.parseOptions(args, env.Output)
+	opts, err := parseOptions(args, def.adapter, env.Output)
 	if errors.Is(err, flag.ErrHelp) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	if opts.command == commandPlan {
-		return def.printPlan(ctx, opts, cmp.Or(env.Stdout, io.Discard))
+		return printPlan(ctx, def, opts, cmp.Or(env.Stdout, io.Discard))
 	}
 	logger := logr.FromSlogHandler(slog.NewJSONHandler(env.Output, &slog.HandlerOptions{Level: opts.verbosity})).
 		WithValues("provider", opts.name, "environment", opts.environment)
@@ -93,6 +94,15 @@ func (p Provider[S, C]) Execute(ctx context.Context, env Environment, args ...st
 	return proc.run(log.IntoContext(ctx, logger))
 }
 
+// printPlan is the command `plan`.
+func printPlan(ctx context.Context, d *definition, opts options, out io.Writer) error {
+	obj, config := d.newService(), d.newConfig()
+	if err := cmp.Or(planning.ReadObject(opts.serviceFile, d.serviceKind, obj), planning.ReadObject(opts.configFile, d.configKind, config)); err != nil {
+		return err
+	}
+	return planning.Preview{Plan: d.plan, Scheme: d.scheme, Group: d.group, Controller: d.tenantController, Workload: d.workload}.Print(ctx, obj, config, out)
+}
+
 // process is one provider, started with one set of options.
 type process struct {
 	*definition
@@ -100,8 +110,6 @@ type process struct {
 	namespace      string
 	platformConfig *rest.Config
 	platform       platform.Platform
-	// service is a migrated provider's code, once `run` has built it.
-	service legacy.Service
 }
 
 func newProcess(def *definition, opts options, env Environment) (*process, error) {
@@ -110,7 +118,8 @@ func newProcess(def *definition, opts options, env Environment) (*process, error
 	}
 	if env.Platform == nil {
 		var err error
-		if env.Platform, err = config.GetConfig(); err != nil {
+		env.Platform, err = config.GetConfig()
+		if err != nil {
 			return nil, fmt.Errorf("finding the platform cluster: %w", err)
 		}
 	}
@@ -141,7 +150,8 @@ func (p *process) liveClient(cfg *rest.Config) (client.Client, error) {
 // bounded returns cfg with --request-timeout, and a rate limit that all clients made from it share.
 func (p *process) bounded(cfg *rest.Config) *rest.Config {
 	cfg = rest.CopyConfig(cfg)
-	if cfg.Timeout, cfg.QPS = p.requestTimeout, -1; p.qps > 0 {
+	cfg.Timeout, cfg.QPS = p.requestTimeout, -1
+	if p.qps > 0 {
 		cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(p.qps), p.burst)
 	}
 	return cfg

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/landscape"
 )
 
@@ -43,7 +44,7 @@ type (
 )
 
 func (n *network) wrap(next http.RoundTripper) http.RoundTripper {
-	return roundTripper(func(req *http.Request) (*http.Response, error) {
+	return kube.RoundTripper(func(req *http.Request) (*http.Response, error) {
 		query := req.URL.Query()
 		r := request{req.URL.Host, req.Method, req.URL.Path, query.Get("watch") == "true", query.Has("dryRun")}
 		n.mu.Lock()

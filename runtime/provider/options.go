@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/spr/spr/runtime/internal/legacy"
 )
 
 const (
@@ -44,11 +46,13 @@ type options struct {
 	qps            float64
 	fenceSettle    time.Duration
 	tokenLifetime  time.Duration
+	releaseTimeout time.Duration
 
 	serviceFile, configFile string
 }
 
-func (d *definition) parseOptions(args []string, help io.Writer) (options, error) {
+// parseOptions takes an adapter that is nil unless the provider was migrated.
+func parseOptions(args []string, adapter *legacy.Adapter, help io.Writer) (options, error) {
 	switch {
 	case len(args) == 0:
 		return options{}, fmt.Errorf("a command is required\n\n%s", usage)
@@ -61,10 +65,10 @@ func (d *definition) parseOptions(args []string, help io.Writer) (options, error
 
 	o := options{command: args[0]}
 	flags := o.flags()
-	if d.adapter != nil && o.command == commandPlan {
+	if adapter != nil && o.command == commandPlan {
 		return o, errors.New("a migrated provider has no plan to print")
-	} else if d.adapter != nil && d.adapter.Flags != nil {
-		d.adapter.Flags(flags)
+	} else if adapter != nil && adapter.Flags != nil {
+		adapter.Flags(flags)
 	}
 	switch err := flags.Parse(args[1:]); {
 	case errors.Is(err, flag.ErrHelp):
@@ -81,8 +85,8 @@ func (d *definition) parseOptions(args []string, help io.Writer) (options, error
 		return o, errors.New("--provider-name is required: it is the name of the ServiceProvider")
 	case o.accessTimeout <= 0 || o.requestTimeout <= 0:
 		return o, errors.New("--access-timeout and --request-timeout must be positive")
-	case o.command == commandRun && (o.workers < 1 || o.fenceSettle < 0):
-		return o, errors.New("--workers must be at least 1, and --fence-settle cannot be negative")
+	case o.command == commandRun && (o.workers < 1 || o.fenceSettle < 0 || o.releaseTimeout < 0):
+		return o, errors.New("--workers must be at least 1, and --fence-settle and --release-timeout cannot be negative")
 	case o.command == commandRun && (o.qps < 0 || o.burst < 1):
 		return o, errors.New("--kube-api-qps cannot be negative, and --kube-api-burst must be at least 1")
 	case o.command == commandRun && o.tokenLifetime < 10*time.Minute:
@@ -102,7 +106,7 @@ func (o *options) flags() *flag.FlagSet {
 	flags.StringVar(&o.name, "provider-name", "", "name of the ServiceProvider, and of its ProviderConfig")
 	flags.StringVar(&o.environment, "environment", "", "name of the landscape, for the log")
 	flags.TextVar(&o.verbosity, "verbosity", slog.LevelInfo, "DEBUG, INFO or ERROR")
-	flags.DurationVar(&o.accessTimeout, "access-timeout", 10*time.Minute, "how long to wait for access to the onboarding cluster")
+	flags.DurationVar(&o.accessTimeout, "access-timeout", 10*time.Minute, "how long to wait for access to the onboarding cluster, and under orphan or force to a ControlPlane")
 	flags.DurationVar(&o.requestTimeout, "request-timeout", 15*time.Second, "how long one request to a cluster may take")
 	if o.command == commandRun {
 		flags.BoolVar(&o.leaderElect, "leader-elect", false, "act only while holding a Lease on the platform cluster")
@@ -114,6 +118,7 @@ func (o *options) flags() *flag.FlagSet {
 		flags.IntVar(&o.burst, "kube-api-burst", 100, "how many requests may exceed --kube-api-qps at once")
 		flags.StringVar(&o.pprofAddress, "pprof-bind-address", "0", "address for Go's profiles; 0 switches them off")
 		flags.DurationVar(&o.tokenLifetime, "token-lifetime", 24*time.Hour, "lifetime of the tokens with which pods on a workload cluster reach the ControlPlane")
+		flags.DurationVar(&o.releaseTimeout, "release-timeout", time.Minute, "how long the platform gets to revoke each request of a deleted service")
 		flags.DurationVar(&o.fenceSettle, "fence-settle", time.Second, "time for a proved fence to reach all API servers of a ControlPlane")
 	}
 	return flags

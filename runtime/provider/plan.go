@@ -8,22 +8,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/planning"
 )
 
 // Plan collects the objects of one service, and gives access to what they may
 // depend on. In a preview, which the command `plan` makes, there is no cluster.
 type Plan struct {
-	world  surroundings
+	world  planning.Surroundings
 	wishes []inventory.Wish
-}
-
-// surroundings is what a plan can see: a pass, or a preview.
-type surroundings interface {
-	controlPlaneConfig() *rest.Config
-	secret(ctx context.Context, name string) (*corev1.Secret, error)
-	caBundle(ctx context.Context) (string, error)
-	once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error)
-	notify(eventType, reason, message string)
 }
 
 // ControlPlane returns the tenant's cluster as a place for objects. namespace is
@@ -43,24 +35,25 @@ func (p *Plan) Workload(namespace string) Target {
 // inputs, for this tenant, by any process. It is for objects with random content.
 // They are kept in a Secret on the platform cluster, and must fit 1 MiB compressed.
 func (p *Plan) Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error) {
-	return p.world.once(ctx, name, inputs, build)
+	return p.world.Once(ctx, name, inputs, build)
 }
 
 // ControlPlaneConfig reaches the tenant's cluster, to read from it. In a preview it is nil.
-func (p *Plan) ControlPlaneConfig() *rest.Config { return p.world.controlPlaneConfig() }
+func (p *Plan) ControlPlaneConfig() *rest.Config { return p.world.ControlPlaneConfig() }
 
 // Secret reads a Secret in the provider's namespace. Name it in [Provider.Holds],
 // so that it stays and a change is followed at once. In a preview it has no data.
+// It refuses a kubeconfig that the platform issued, and a ServiceAccount's token.
 func (p *Plan) Secret(ctx context.Context, name string) (*corev1.Secret, error) {
-	return p.world.secret(ctx, name)
+	return p.world.Secret(ctx, name)
 }
 
 // CABundle returns the certificates that the config's caBundleRef names, if any.
-func (p *Plan) CABundle(ctx context.Context) (string, error) { return p.world.caBundle(ctx) }
+func (p *Plan) CABundle(ctx context.Context) (string, error) { return p.world.CABundle(ctx) }
 
 // Warn sends an Event about the service object. Call it from within Once, or it
 // is sent on every pass.
-func (p *Plan) Warn(reason, message string) { p.world.notify(warningEvent, reason, message) }
+func (p *Plan) Warn(reason, message string) { p.world.Warn(reason, message) }
 
 // Target is a place for objects.
 type Target struct {

@@ -2,155 +2,180 @@ package provider
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/access"
+	"github.com/spr/spr/runtime/internal/author"
+	"github.com/spr/spr/runtime/internal/config"
+	"github.com/spr/spr/runtime/internal/guarding"
+	"github.com/spr/spr/runtime/internal/install"
 	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/legacy"
+	"github.com/spr/spr/runtime/internal/lifecycle"
+	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/report"
+	"github.com/spr/spr/runtime/internal/schedule"
+	"github.com/spr/spr/runtime/internal/stored"
 )
 
-// reconciler serves the service objects of one provider.
+// reconciler wires up one pass after another for the service objects of a provider.
 type reconciler struct {
 	*process
+	// onboarding reads live.
 	onboarding client.Client
-	configs    client.Reader
 	events     events.EventRecorder
-	tenants    *tenants
+	configs    config.Source
+	// code is nil unless the provider was migrated.
+	code    *legacy.Code
+	queue   *schedule.Queue
+	tenants *schedule.Tenants[memory]
 }
 
-func (p *process) newReconciler(ctx context.Context, onboarding cluster.Cluster, configs client.Reader) (*reconciler, error) {
-	live, err := p.liveClient(onboarding.GetConfig())
-	if err != nil {
-		return nil, fmt.Errorf("connecting to the onboarding cluster: %w", err)
+// memory is what the process keeps about one service object between passes. Losing
+// it costs time and nothing else.
+type memory struct {
+	access    access.Memory
+	fence     guarding.Memory
+	lifecycle lifecycle.Memory
+	report    report.Memory
+	backoff   schedule.Backoff
+}
+
+func newReconciler(ctx context.Context, p *process, onboarding client.Client, recorder events.EventRecorder, cache client.Reader, code *legacy.Code) *reconciler {
+	configs := config.Source{Platform: p.platform, Cache: cache, Kind: p.configKind, New: p.newConfig, Name: p.configName, Namespace: p.namespace, Names: p.holds}
+	if code != nil {
+		configs.AlsoRefers = code.Refers
 	}
-	return &reconciler{
-		process:    p,
-		onboarding: live,
-		configs:    configs,
-		events:     onboarding.GetEventRecorder(p.identity()),
-		tenants:    newTenants(ctx, p.name, p.workers),
-	}, nil
+	queue := schedule.NewQueue(p.workers)
+	return &reconciler{p, onboarding, recorder, configs, code, queue, schedule.NewTenants[memory](ctx, queue)}
 }
 
-// pass is one reconciliation. Steps fill it in for those that follow.
-type pass struct {
-	*reconciler
-	key    types.NamespacedName
-	obj    api.Service
-	memory *memory
-	tenant platform.Tenant
-	store  *inventory.Store
-
-	// config, record and the clients are nil if there is none, or until a step has looked.
-	config   api.Config
-	record   *inventory.Record
-	clusters inventory.Clusters
-	policy   string
-
-	// What status will show.
-	outcomes []inventory.Outcome
-	found    guard.Result
-	warnings []warning
-	// authored is the object with the status that a migrated provider's code set.
-	authored api.Service
-	// renewal is when a pass is due whatever the poll: for a token, or because that code asked.
-	renewal time.Time
+func (r *reconciler) close() {
+	r.tenants.Close()
+	report.Metrics(r.name).Clear()
 }
 
-type step func(context.Context) error
-
-func runSteps(ctx context.Context, steps ...step) error {
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Reconcile runs one pass, and reports its outcome in one status write.
+// Reconcile runs one pass, reports its outcome in one status write, and plans the next.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	obj := r.newService()
-	err := r.onboarding.Get(ctx, req.NamespacedName, obj)
-	if client.IgnoreNotFound(err) != nil {
+	service := r.newService()
+	if err := kube.Get(ctx, r.onboarding, r.serviceKind, req.NamespacedName, service); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-	p := &pass{
-		reconciler: r,
-		key:        req.NamespacedName,
-		obj:        obj,
-		memory:     r.tenants.resume(req.NamespacedName, obj.GetUID()),
-		tenant:     platform.Tenant{Platform: r.platform, Controller: r.tenantController, Key: req.NamespacedName, Roles: r.roles},
-		store:      r.recordStore(req.NamespacedName),
-		clusters:   inventory.Clusters{Owner: inventory.Owner{Group: r.group, Key: req.NamespacedName}},
+	service.SetNamespace(req.Namespace)
+	service.SetName(req.Name)
+	obj := r.terms.Read(service)
+	memory := r.tenants.Resume(obj.Key, obj.UID)
+	if obj.State != lifecycle.Gone && kube.Operation(service) == api.OperationIgnore {
+		return reconcile.Result{}, nil
+	}
+	cfg, err := r.configs.Read(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
 	}
 
+	reporter := report.Reporter{Client: r.onboarding, Events: r.events, Metrics: report.Metrics(r.name), Memory: &memory.report, Service: service}
+	notes := reporter.Notes(ctx)
+	machine, withStatus := r.wire(service, cfg, memory, notes)
+	outcome := machine.Run(ctx, obj)
+	if ctx.Err() != nil {
+		return reconcile.Result{}, nil //nolint:nilerr // Shutting down is not the tenant's failure.
+	}
+	halt, err := reporter.Report(ctx, outcome, notes, withStatus)
 	switch {
-	case apierrors.IsNotFound(err), p.deleted() && !slices.Contains(obj.GetFinalizers(), r.finalizer):
-		return p.tidyUp(ctx)
-	case operation(obj) == api.OperationIgnore:
+	case err != nil:
+		return reconcile.Result{}, err
+	case outcome.Over && halt == nil:
+		r.tenants.Forget(obj.Key)
 		return reconcile.Result{}, nil
-	case !p.deleted():
-		return p.report(ctx, runSteps(ctx, p.claim, p.readConfig, p.readRecord, p.serve))
+	case outcome.Over:
+		halt = halt.RetrySoon() // No watch wakes an object that is gone.
 	}
-	if err := runSteps(ctx, p.claim, p.readConfig, p.readRecord, p.uninstall, p.release, p.dropFinalizer); err != nil {
-		return p.report(ctx, err)
+
+	next := notes.FollowUp()
+	pass := schedule.Pass{Name: obj.Key.String(), Halt: halt, Poll: cfg.Poll(), Due: next.Due}
+	if outcome.Record != nil {
+		pass.Stage = string(outcome.Record.Stage)
 	}
-	r.tenants.forget(p.key)
-	return reconcile.Result{}, nil
+	if obj.State == lifecycle.Deleted && next.Found.Verdict() == guard.Blocked {
+		pass.Blocked = true
+		r.tenants.Watch(obj.Key, func(ctx context.Context) error { return next.Finder.Wait(ctx, next.Found) })
+	}
+	return memory.backoff.Next(ctx, pass)
 }
 
-func (p *pass) deleted() bool { return p.obj.GetDeletionTimestamp() != nil }
+// wire builds the parts of one pass, and the function that gives the object its status.
+func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memory, notes *report.Notes) (lifecycle.Machine, func(api.ServiceStatus) api.Service) {
+	key, metrics := client.ObjectKeyFromObject(service), report.Metrics(r.name)
+	tenant := platform.Tenant{Platform: r.platform, Controller: r.tenantController, Key: key, Roles: r.roles}
+	owner, records := inventory.Owner{Group: r.group, Key: key}, r.records().Store(r.platform.Client, key)
+	session := &access.Session{Options: access.Options{
+		Tenant: tenant, Scheme: r.scheme, ReleaseTimeout: r.releaseTimeout, Memory: &memory.access, Notes: notes,
+		Configure: func(config *rest.Config) *rest.Config {
+			config = r.bounded(config)
+			config.Wrap(r.queue.GiveWayIfSlow(key))
+			return config
+		},
+	}}
+	machine := lifecycle.Machine{
+		Finalizer: finalizer{r.onboarding, service, r.terms.Finalizer},
+		Records:   records,
+		Access:    session,
+		Tokens:    access.Tokens{Session: session, Owner: owner, Lifetime: r.tokenLifetime, Notes: notes},
+		Config:    cfg,
+		Check:     guarding.Check{Scope: r.scope, HideNames: r.hideNames, Owner: owner, Metrics: metrics, Notes: notes},
+		Fence:     guarding.Fence{Owner: r.serviceKind.GroupKind().String() + " " + key.String(), Scope: r.scope, Settle: r.fenceSettle, Records: records, Memory: &memory.fence},
+		Hooks:     hookRunner{r.hooks, author.Input{Service: service, Config: cfg.Object}, tenant},
+		Notes:     notes,
 
-// claim adds the finalizer, and takes the request for a full pass, which every pass is.
-func (p *pass) claim(ctx context.Context) error {
-	return patchMetadata(ctx, p.onboarding, p.obj, func() {
-		controllerutil.AddFinalizer(p.obj, p.finalizer)
-		takeOperation(p.obj)
+		AccessTimeout: r.accessTimeout,
+		Memory:        &memory.lifecycle,
+	}
+
+	if r.code != nil {
+		installer := &legacy.Installer{Code: r.code, Service: service, Config: cfg, Records: records, Notes: notes}
+		machine.Installer, session.Renamed = installer, true
+		// Delete cannot be undone halfway, and with no config cannot run at all.
+		machine.Traits = lifecycle.Traits{Workload: r.workload, LastReversible: inventory.StageFence, NeedsFence: true, MayPredateRecord: cfg.Object != nil}
+		return machine, installer.WithStatus
+	}
+	kept := stored.Objects{Tenant: tenant, Group: r.group, UID: service.GetUID(), Scheme: r.scheme}
+	planner := planning.Planner{
+		Plan: r.plan, Scheme: r.scheme, Provider: r.name, Workload: r.workload,
+		Service: service, Config: cfg, Tenant: tenant, Owner: owner, Stored: kept, Notes: notes,
+	}
+	machine.Installer = install.Installer{Planner: planner, Records: records, Stored: kept, Owner: owner, Exempt: r.scope.Exempt, Notes: notes}
+	machine.Traits = lifecycle.Traits{Workload: r.workload, LastReversible: inventory.StageWorkloads}
+	return machine, func(status api.ServiceStatus) api.Service {
+		after := service.DeepCopyObject().(api.Service)
+		after.SetServiceStatus(status)
+		return after
+	}
+}
+
+// finalizer is the provider's own on one service object.
+type finalizer struct {
+	client  client.Client
+	service api.Service
+	name    string
+}
+
+// Add also takes the request for a full pass, which every pass is.
+func (f finalizer) Add(ctx context.Context) error {
+	return kube.PatchMetadata(ctx, f.client, f.service, func() {
+		controllerutil.AddFinalizer(f.service, f.name)
+		kube.TakeOperation(f.service)
 	})
 }
 
-func (p *pass) dropFinalizer(ctx context.Context) error {
-	return client.IgnoreNotFound(patchMetadata(ctx, p.onboarding, p.obj, func() {
-		controllerutil.RemoveFinalizer(p.obj, p.finalizer)
-	}))
-}
-
-func (p *pass) readConfig(ctx context.Context) error {
-	config := p.newConfig()
-	if err := p.configs.Get(ctx, client.ObjectKey{Name: p.configName}, config); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	p.config = config
-	return nil
-}
-
-func takeOperation(obj client.Object) {
-	if annotations := obj.GetAnnotations(); operation(obj) == api.OperationReconcile {
-		delete(annotations, api.OperationAnnotation)
-		obj.SetAnnotations(annotations)
-	}
-}
-
-// patchMetadata writes what change does to obj, if anything. It locks, because a
-// merge patch replaces the whole list of finalizers.
-func patchMetadata(ctx context.Context, c client.Client, obj client.Object, change func()) error {
-	before := obj.DeepCopyObject().(client.Object)
-	change()
-	if equality.Semantic.DeepEqual(before, obj) {
-		return nil
-	}
-	return c.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+func (f finalizer) Remove(ctx context.Context) error {
+	return client.IgnoreNotFound(kube.PatchMetadata(ctx, f.client, f.service, func() { controllerutil.RemoveFinalizer(f.service, f.name) }))
 }

@@ -14,14 +14,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/config"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/spr/spr/runtime/internal/config"
 	"github.com/spr/spr/runtime/internal/legacy"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/schedule"
 )
 
 // run is the command `run`. The manager, and so the Lease, is on the platform
@@ -48,28 +50,35 @@ func (p *process) run(ctx context.Context) error {
 		HealthProbeBindAddress:        p.probeAddress,
 		PprofBindAddress:              p.pprofAddress,
 		Metrics:                       metricsserver.Options{BindAddress: p.metricsAddress, SecureServing: p.metricsSecure},
-		Controller:                    config.Controller{SkipNameValidation: new(true)},
+		Controller:                    ctrlconfig.Controller{SkipNameValidation: new(true)},
 	})
 	if err != nil {
 		return fmt.Errorf("setting up the manager: %w", err)
 	}
+	var code *legacy.Code
 	if p.adapter != nil {
-		process := legacy.Process{Name: p.name, Environment: p.environment, Platform: p.platformConfig, Onboarding: onboarding.GetConfig()}
-		if p.service, err = p.adapter.Start(ctx, mgr, process); err != nil {
+		service, err := p.adapter.Start(ctx, mgr, legacy.Process{Name: p.name, Environment: p.environment, Platform: p.platformConfig, Onboarding: onboarding.GetConfig()})
+		if err != nil {
 			return fmt.Errorf("building the provider's reconciler: %w", err)
 		}
+		code = legacy.NewCode(service, p.adapter.Concurrent)
 	}
-	services, err := p.newReconciler(ctx, onboarding, mgr.GetCache())
+	live, err := p.liveClient(onboarding.GetConfig())
 	if err != nil {
-		return err
+		return fmt.Errorf("connecting to the onboarding cluster: %w", err)
 	}
-	defer services.tenants.close()
-	configs := &configReconciler{process: p, cache: mgr.GetCache(), events: mgr.GetEventRecorder(p.identity())}
+	services := newReconciler(ctx, p, live, onboarding.GetEventRecorder(p.identity()), mgr.GetCache(), code)
+	defer services.close()
+	configs := &config.Reconciler{Source: services.configs, Records: p.records(), Events: mgr.GetEventRecorder(p.identity())}
+	watches := schedule.Watches{
+		ServiceKind: p.serviceKind, ConfigKind: p.configKind, Services: onboarding.GetCache(),
+		Records: p.records(), Holds: configs.Holds(), Refers: configs.Refers,
+	}
 
 	err = errors.Join(
 		mgr.Add(onboarding),
-		services.watch(ctx, mgr, onboarding.GetCache()),
-		configs.watch(mgr),
+		watches.Complete(ctx, mgr, services.queue, services),
+		configs.Watch(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("caches", synced(mgr.GetCache(), onboarding.GetCache())),
 	)
@@ -116,7 +125,7 @@ func (p *process) platformCache() cache.Options {
 			&corev1.Secret{}:          {Namespaces: map[string]cache.Config{p.namespace: {}}},
 			&corev1.ConfigMap{}: {Namespaces: map[string]cache.Config{
 				p.namespace:         {LabelSelector: labels.Everything()},
-				cache.AllNamespaces: {LabelSelector: labels.SelectorFromSet(p.recordLabels())},
+				cache.AllNamespaces: {LabelSelector: labels.SelectorFromSet(p.records().Labels())},
 			}},
 		},
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/config"
 	"github.com/spr/spr/runtime/landscape"
 	"github.com/spr/spr/runtime/manifest"
 )
@@ -178,7 +179,7 @@ var _ = Describe("A living service", func() {
 		patch(w.platform, w.config(), `{"spec":{"pollInterval":"1s"}}`)
 		for range 2 {
 			remove(w.cluster, w.configMap("settings"))
-			Eventually(presenceOf).WithArguments(w.cluster, w.configMap("settings")).WithTimeout(defaultPoll / 2).Should(Equal(present))
+			Eventually(presenceOf).WithArguments(w.cluster, w.configMap("settings")).WithTimeout(config.DefaultPoll / 2).Should(Equal(present))
 		}
 	})
 

@@ -19,6 +19,9 @@ import (
 var land *landscape.Landscape
 
 func TestProvider(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs API servers")
+	}
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(90 * time.Second)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)

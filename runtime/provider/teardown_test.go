@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -135,7 +136,8 @@ var _ = Describe("Teardown", func() {
 			awaitGone(w.cluster, w.noteCRD())
 			w.deleteService()
 		}
-		if w.ready(); restart {
+		w.ready()
+		if restart {
 			w.whileDown(damage)
 		} else {
 			damage()
@@ -327,7 +329,7 @@ var _ = Describe("Teardown", func() {
 			w.awaitBlocked(api.ReasonUserResourcesPresent)
 			w.expectIntact()
 			w.unblock()
-			controlPlane := metadataOf(platform.ControlPlaneKind)
+			controlPlane := kube.Metadata(platform.ControlPlaneKind)
 			controlPlane.Namespace, controlPlane.Name = w.key.Namespace, w.key.Name
 			awaitGone(w.onboarding, controlPlane)
 			expectAll(absent, w.platform, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: platform.TenantNamespace(w.key)}})

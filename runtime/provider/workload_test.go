@@ -212,7 +212,7 @@ var _ = Describe("A service on a workload cluster", func() {
 	DescribeTable("loses its pods when the ControlPlane's cluster is gone", func(meanwhile func(*world)) {
 		w := newWorld().onWorkloadCluster().ready()
 		w.whileDown(func() {
-			remove(w.platform, w.clusterRequest())
+			w.loseCluster()
 			meanwhile(w)
 			w.deleteService()
 		})

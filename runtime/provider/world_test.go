@@ -17,6 +17,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/landscape"
 )
@@ -113,7 +114,7 @@ func (w *world) initialize() *world {
 // leave removes the service objects, which the next provider in the group would serve.
 func (w *world) leave() {
 	w.stop()
-	services := metadataListOf(schema.GroupVersionKind{Group: string(w.group), Version: "v1", Kind: "Widget"})
+	services := kube.MetadataList(schema.GroupVersionKind{Group: string(w.group), Version: "v1", Kind: "Widget"})
 	Expect(w.onboarding.List(ctx, services)).To(Succeed())
 	for _, item := range services.Items {
 		service := &widget{ObjectMeta: item.ObjectMeta}

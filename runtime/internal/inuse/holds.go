@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/text"
 )
 
@@ -50,7 +50,14 @@ func Describe(dependents []string) string {
 // Set holds obj for dependents, or releases it if there are none or the hold is
 // waived. It writes only if that changes obj.
 func (h Holds) Set(ctx context.Context, obj client.Object, dependents []string) error {
-	before := obj.DeepCopyObject().(client.Object)
+	err := kube.PatchMetadata(ctx, h.Client, obj, func() { h.edit(obj, dependents) })
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("changing the hold on %s: %w", text.Name(obj.GetNamespace(), obj.GetName()), err)
+	}
+	return nil
+}
+
+func (h Holds) edit(obj client.Object, dependents []string) {
 	meta := metav1.ObjectMeta{Labels: obj.GetLabels(), Annotations: obj.GetAnnotations()}
 	if len(dependents) == 0 || h.Waived(obj) {
 		delete(meta.Labels, h.Group.InUse())
@@ -65,12 +72,4 @@ func (h Holds) Set(ctx context.Context, obj client.Object, dependents []string) 
 	}
 	obj.SetLabels(meta.Labels)
 	obj.SetAnnotations(meta.Annotations)
-	if equality.Semantic.DeepEqual(before, obj) {
-		return nil
-	}
-	err := h.Client.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("changing the hold on %s: %w", text.Name(obj.GetNamespace(), obj.GetName()), err)
-	}
-	return nil
 }

@@ -9,10 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,6 +25,8 @@ import (
 // createOnly is a resourceVersion that no object has. An apply that carries it
 // creates a missing object, and conflicts with one that has appeared meanwhile.
 const createOnly = "1"
+
+const fingerprintBytes = 12
 
 // Obstacles returns the CRDs among objs that exist and may not be taken over. To
 // install around them would start a second controller for someone else's resources.
@@ -46,17 +50,25 @@ func (c Clusters) Obstacles(ctx context.Context, objs []Object) ([]Outcome, erro
 // Apply brings objs, which must be announced in record, to their wanted state,
 // and notes their fingerprints there. It writes only what is missing, changed in
 // the plan, or changed in the cluster. A fault of one object is its outcome; the
-// error is for a cluster that cannot be read.
+// error is for a cluster that cannot be read. Only a namespace can be Terminating.
 func (c Clusters) Apply(ctx context.Context, record *Record, objs []Object) ([]Outcome, error) {
 	entries := make(map[ID]*Entry, len(record.Entries))
 	for i := range record.Entries {
 		entries[record.Entries[i].ID] = &record.Entries[i]
 	}
 	outcomes := make([]Outcome, 0, len(objs))
+	closed := map[ID]bool{}
 	for _, obj := range objs {
+		if closed[obj.home()] {
+			outcomes = append(outcomes, Outcome{ID: obj.ID, Phase: api.ResourceProgressing, Message: "its namespace is being deleted", Unapplied: true})
+			continue
+		}
 		outcome, err := c.apply(ctx, obj, entries[obj.ID])
 		if err != nil {
 			return outcomes, err
+		}
+		if outcome.Phase == api.ResourceTerminating {
+			closed[obj.ID] = true
 		}
 		outcomes = append(outcomes, outcome)
 	}
@@ -90,6 +102,8 @@ func (c Clusters) apply(ctx context.Context, obj Object, entry *Entry) (Outcome,
 		return outcome(api.ResourceFailed, text.Cause(err)) // Its conversion webhook may be down.
 	case err != nil:
 		return Outcome{}, fmt.Errorf("reading %s: %w", obj.ID, err)
+	case live.GetDeletionTimestamp() != nil && obj.Wave == WaveNamespace:
+		return outcome(api.ResourceTerminating, namespaceWait(live))
 	case live.GetDeletionTimestamp() != nil:
 		return outcome(api.ResourceProgressing, "is being deleted, and will be made again once it is gone")
 	case obj.Wave == WaveNamespace && obj.Location == api.LocationControlPlane && !c.Owner.Marked(live) && !obj.Adopt:
@@ -100,7 +114,8 @@ func (c Clusters) apply(ctx context.Context, obj Object, entry *Entry) (Outcome,
 
 	if c.fingerprint(obj, live) != entry.Fingerprint {
 		var err error
-		switch live, err = c.write(ctx, obj, live); {
+		live, err = c.write(ctx, obj, live)
+		switch {
 		case len(providerConflicts(err)) > 0:
 			return outcome(api.ResourceConflict, "another provider wants a different value for "+text.List(providerConflicts(err), 3))
 		case apierrors.IsConflict(err):
@@ -115,6 +130,19 @@ func (c Clusters) apply(ctx context.Context, obj Object, entry *Entry) (Outcome,
 	phase, message := readiness(live)
 	entry.Established = obj.Wave == WaveCRD && phase == api.ResourceReady
 	return Outcome{ID: obj.ID, Phase: phase, Message: message}, nil
+}
+
+// namespaceWait says what the namespace controller waits for.
+func namespaceWait(live *unstructured.Unstructured) string {
+	var namespace corev1.Namespace
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &namespace) // The server has validated it.
+	message := "is being deleted"
+	for _, condition := range namespace.Status.Conditions {
+		if condition.Status == corev1.ConditionTrue {
+			message += "; " + condition.Message
+		}
+	}
+	return message
 }
 
 func refusal(obj Object, err error) string {
@@ -201,7 +229,7 @@ func (c Clusters) fingerprint(obj Object, live metav1.Object) string {
 
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode([]any{live.GetUID(), obj.Content.Object, ordered}) // All of it came from JSON.
-	return fmt.Sprintf("%.12x", hash.Sum(nil))
+	return fmt.Sprintf("%x", hash.Sum(nil)[:fingerprintBytes])
 }
 
 func readiness(live *unstructured.Unstructured) (api.ResourcePhase, string) {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/kube"
 )
 
 const (
@@ -69,11 +70,17 @@ func (c Clusters) at(id ID) client.Client {
 	return c.ControlPlane
 }
 
+// Reach reports whether there is a client for the cluster of an object.
+func (c Clusters) Reach(id ID) bool { return c.at(id) != nil }
+
 // metadata reads the metadata of a recorded object, or returns nil if it is gone.
 func (c Clusters) metadata(ctx context.Context, e Entry) (*metav1.PartialObjectMetadata, error) {
 	mapping, err := c.at(e.ID).RESTMapper().RESTMapping(e.GroupKind(), e.Version)
 	if meta.IsNoMatchError(err) {
 		mapping, err = c.at(e.ID).RESTMapper().RESTMapping(e.GroupKind())
+	}
+	if err == nil && e.Namespace == "" && mapping.Scope.Name() == meta.RESTScopeNameNamespace {
+		return nil, nil // It was recorded before its kind was served, and never made.
 	}
 	live := &metav1.PartialObjectMetadata{}
 	if err == nil {
@@ -131,16 +138,29 @@ func (c Clusters) Existing(ctx context.Context, entries []Entry) ([]Entry, error
 // MarkedCRDs finds the CRDs that carry our mark, with no help from a record. They
 // include those that an upgrade dropped, which no plan would name.
 func (c Clusters) MarkedCRDs(ctx context.Context) ([]Entry, error) {
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(schema.GroupVersionKind{Group: crdKind.Group, Version: "v1", Kind: crdKind.Kind + "List"})
-	if err := c.ControlPlane.List(ctx, list); err != nil {
-		return nil, fmt.Errorf("listing CRDs: %w", err)
-	}
+	return c.marked(ctx, api.LocationControlPlane, "", crdKind)
+}
+
+// MarkedPods finds what runs or exposes pods in a namespace of the workload
+// cluster and carries our mark, with no help from a record or a plan.
+func (c Clusters) MarkedPods(ctx context.Context, namespace string) ([]Entry, error) {
+	return c.marked(ctx, api.LocationWorkload, namespace, append([]schema.GroupKind{{Kind: "Service"}}, workloadKinds...)...)
+}
+
+// marked takes kinds that are served at v1.
+func (c Clusters) marked(ctx context.Context, location api.Location, namespace string, kinds ...schema.GroupKind) ([]Entry, error) {
 	var entries []Entry
-	for i := range list.Items {
-		if crd := &list.Items[i]; c.Owner.Marked(crd) {
-			id := ID{Location: api.LocationControlPlane, Group: crdKind.Group, Kind: crdKind.Kind, Name: crd.Name}
-			entries = append(entries, Entry{ID: id, Version: "v1", Wave: WaveCRD})
+	for _, kind := range kinds {
+		id, list := ID{Location: location, Group: kind.Group, Kind: kind.Kind, Namespace: namespace}, kube.MetadataList(kind.WithVersion("v1"))
+		if err := c.at(id).List(ctx, list, client.InNamespace(namespace)); err != nil {
+			return nil, fmt.Errorf("listing %ss: %w", kind.Kind, err)
+		}
+		for i := range list.Items {
+			// Controllers copy annotations to the objects that they own.
+			if obj := &list.Items[i]; c.Owner.Marked(obj) && (kind == crdKind || metav1.GetControllerOf(obj) == nil) {
+				id.Name = obj.Name
+				entries = append(entries, Entry{ID: id, Version: "v1", Wave: waveOf(kind), Keep: askedToKeep(obj)})
+			}
 		}
 	}
 	return entries, nil

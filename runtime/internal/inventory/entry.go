@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
@@ -18,6 +20,19 @@ type ID struct {
 }
 
 func (id ID) String() string { return id.Kind + " " + text.Name(id.Namespace, id.Name) }
+
+// IsNamespace reports whether the object is a namespace.
+func (id ID) IsNamespace() bool { return id.GroupKind() == namespaceKind }
+
+// home is the object's namespace.
+func (id ID) home() ID {
+	return ID{Location: id.Location, Kind: namespaceKind.Kind, Name: id.Namespace}
+}
+
+func (id ID) withoutNamespace() ID {
+	id.Namespace = ""
+	return id
+}
 
 // GroupKind is the kind of the object.
 func (id ID) GroupKind() schema.GroupKind { return schema.GroupKind{Group: id.Group, Kind: id.Kind} }
@@ -62,21 +77,21 @@ var (
 	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 
+// workloadKinds are those that run pods.
+var workloadKinds = []schema.GroupKind{
+	{Kind: "Pod"}, {Kind: "ReplicationController"}, {Group: "batch", Kind: "Job"}, {Group: "batch", Kind: "CronJob"},
+	{Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "StatefulSet"}, {Group: "apps", Kind: "DaemonSet"}, {Group: "apps", Kind: "ReplicaSet"},
+}
+
 func waveOf(kind schema.GroupKind) Wave {
-	switch kind {
-	case namespaceKind:
-		return WaveNamespace
-	case crdKind:
-		return WaveCRD
-	}
-	switch kind.String() {
-	case "Pod", "ReplicationController", "Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "Job.batch", "CronJob.batch":
-		return WaveWorkload
-	case "APIService.apiregistration.k8s.io":
-		return WaveRegistration
-	}
 	switch {
-	case kind.Group == "admissionregistration.k8s.io":
+	case kind == namespaceKind:
+		return WaveNamespace
+	case kind == crdKind:
+		return WaveCRD
+	case slices.Contains(workloadKinds, kind):
+		return WaveWorkload
+	case kind.Group == "admissionregistration.k8s.io", kind.String() == "APIService.apiregistration.k8s.io":
 		return WaveRegistration
 	case clientgoscheme.Scheme.IsGroupRegistered(kind.Group):
 		return WaveBase
@@ -92,4 +107,9 @@ type Outcome struct {
 	Message string
 	// Unapplied is set if the object could not be brought to its wanted state.
 	Unapplied bool
+}
+
+// InPhase returns the outcomes that are in one of the phases.
+func InPhase(outcomes []Outcome, phases ...api.ResourcePhase) []Outcome {
+	return slices.DeleteFunc(slices.Clone(outcomes), func(o Outcome) bool { return !slices.Contains(phases, o.Phase) })
 }

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -76,8 +77,7 @@ func Resolve(wishes []Wish, scheme *runtime.Scheme, mapper meta.RESTMapper) ([]O
 		}
 		leaveToCluster(content)
 		objs[i] = NewObject(api.LocationControlPlane, content)
-		policy := strings.TrimSpace(content.GetAnnotations()["helm.sh/resource-policy"])
-		objs[i].Keep, objs[i].Adopt, objs[i].Relocate = wish.Keep || strings.EqualFold(policy, "keep"), wish.Adopt, wish.Relocate
+		objs[i].Keep, objs[i].Adopt, objs[i].Relocate = wish.Keep || askedToKeep(content), wish.Adopt, wish.Relocate
 	}
 	scopes := scopes{planned: plannedScopes(objs), mapper: mapper}
 	for i := range objs {
@@ -86,6 +86,10 @@ func Resolve(wishes []Wish, scheme *runtime.Scheme, mapper meta.RESTMapper) ([]O
 		}
 	}
 	return objs, nil
+}
+
+func askedToKeep(obj metav1.Object) bool {
+	return strings.EqualFold(strings.TrimSpace(obj.GetAnnotations()["helm.sh/resource-policy"]), "keep")
 }
 
 // Convert returns a copy of obj that names its kind.
@@ -124,15 +128,17 @@ func (o Owner) Prepare(objs []Object) ([]Object, error) {
 		seen[obj.ID] = true
 	}
 	for _, obj := range objs {
-		id := ID{Location: obj.Location, Kind: namespaceKind.Kind, Name: obj.Namespace}
-		if holdsKept[id] = holdsKept[id] || obj.Keep; id.Name != "" && !seen[id] {
+		id := obj.home()
+		holdsKept[id] = holdsKept[id] || obj.Keep
+		if id.Name != "" && !seen[id] {
 			seen[id] = true
 			objs = append(objs, NewNamespace(id.Location, id.Name))
 		}
 	}
 	for i := range objs {
 		obj := &objs[i]
-		if o.mark(obj.Content); obj.Wave == WaveNamespace {
+		o.mark(obj.Content)
+		if obj.Wave == WaveNamespace {
 			// A tenant may keep anything in a namespace of their own cluster.
 			obj.Keep = obj.Location == api.LocationControlPlane || holdsKept[obj.ID]
 		}

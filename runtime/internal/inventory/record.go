@@ -4,39 +4,15 @@
 package inventory
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-)
 
-const (
-	recordKey    = "record.json"
-	recordFormat = 1
-)
-
-// Stage is how far the deletion of a service has come. It is stored.
-type Stage string
-
-// The stages, in order.
-const (
-	StageServing        Stage = ""
-	StageBeforeTeardown Stage = "BeforeTeardown"
-	StageOwnResources   Stage = "OwnResources"
-	StageFence          Stage = "Fence"
-	StageTeardown       Stage = "Teardown"
-	StageWorkloads      Stage = "Workloads"
-	StageRemainder      Stage = "Remainder"
-	StageAfterTeardown  Stage = "AfterTeardown"
-	// StageDone means that the service is uninstalled. Only access is left to release.
-	StageDone Stage = "Done"
-	// StageLeft is StageDone for a ControlPlane that was left as it is.
-	StageLeft Stage = "Left"
+	"github.com/spr/spr/runtime/api"
 )
 
 // Record is all that deletion needs to know. It is written before the side
@@ -54,11 +30,26 @@ type Record struct {
 	Lost bool `json:"lost,omitempty"`
 	// Fence is set while a fence may be up.
 	Fence bool `json:"fence,omitempty"`
+	// Unproved is set while a fence that had to be raised again is not known to hold.
+	Unproved bool `json:"unproved,omitempty"`
 	// Unfenced is set if the teardown goes ahead with no fence.
 	Unfenced bool `json:"unfenced,omitempty"`
 	// Forced is set if the teardown skipped the check.
-	Forced  bool    `json:"forced,omitempty"`
+	Forced bool `json:"forced,omitempty"`
+	// Block is kept here, and not in status, which a tenant can write.
+	Block   Block   `json:"block,omitzero"`
 	Entries []Entry `json:"entries,omitempty"`
+}
+
+// Block is why a deletion is held, and since when for that reason.
+type Block struct {
+	Reason string      `json:"reason"`
+	Since  metav1.Time `json:"since"`
+}
+
+// Restart takes the deletion back to its beginning.
+func (r *Record) Restart() {
+	r.Stage, r.Forced, r.Unfenced, r.Unproved = StageServing, false, false, false
 }
 
 // LostRecord stands in for a record of which nothing is known.
@@ -66,13 +57,15 @@ func LostRecord() *Record { return &Record{Lost: true, Fence: true} }
 
 // Announce adds the wanted objects to the record, in their order. Entries that
 // are no longer wanted follow them, marked as dropped, until they are pruned.
-func (r *Record) Announce(wanted []Object) {
+// If the record would outgrow its ConfigMap, it stays as it is.
+func (r *Record) Announce(wanted []Object) error {
 	known := make(map[ID]Entry, len(r.Entries))
 	for _, e := range r.Entries {
 		known[e.ID] = e
 	}
-	entries := make([]Entry, 0, len(wanted))
+	entries, scoped := make([]Entry, 0, len(wanted)), make(map[ID]bool, len(wanted))
 	for _, obj := range wanted {
+		scoped[obj.ID.withoutNamespace()] = obj.Namespace != ""
 		e := obj.Entry
 		e.Fingerprint, e.Established = known[e.ID].Fingerprint, known[e.ID].Established
 		// What was once kept in a namespace may still be there.
@@ -81,84 +74,54 @@ func (r *Record) Announce(wanted []Object) {
 		delete(known, e.ID)
 	}
 	for _, e := range r.Entries {
-		if _, unwanted := known[e.ID]; unwanted {
+		// While a kind is not served, its scope is a guess. An entry with the wrong
+		// one is a wanted object under another name, and to prune it would delete that.
+		namespaced, similar := scoped[e.ID.withoutNamespace()]
+		misplaced := similar && namespaced != (e.Namespace != "")
+		if _, unwanted := known[e.ID]; unwanted && !misplaced {
 			e.Dropped = true
 			entries = append(entries, e)
 		}
 	}
+	if size := fullSize(entries); size > corev1.MaxSecretSize {
+		return InvalidError{fmt.Errorf("the record of its %d objects, with those it replaces, would take %d KiB, and the limit is %d KiB; use fewer objects or shorter names",
+			len(entries), size>>10, corev1.MaxSecretSize>>10)}
+	}
 	r.Entries = entries
+	return nil
+}
+
+// fullSize is the size of a record with these entries once they are all applied.
+func fullSize(entries []Entry) int {
+	const header, fingerprint, established = 400, len(`,"fingerprint":""`) + 2*fingerprintBytes, len(`,"established":true`)
+	data, _ := json.Marshal(entries)
+	size := header + len(data)
+	for _, e := range entries {
+		if e.Fingerprint == "" {
+			size += fingerprint
+		}
+		if e.Wave == WaveCRD && !e.Established {
+			size += established
+		}
+	}
+	return size
+}
+
+// Add puts on record those of entries that it lacks.
+func (r *Record) Add(entries ...Entry) {
+	for _, next := range entries {
+		if !slices.ContainsFunc(r.Entries, func(e Entry) bool { return e.ID == next.ID }) {
+			r.Entries = append(r.Entries, next)
+		}
+	}
+}
+
+// OnWorkload reports whether any entry is on the workload cluster.
+func (r *Record) OnWorkload() bool {
+	return slices.ContainsFunc(r.Entries, func(e Entry) bool { return e.Location == api.LocationWorkload })
 }
 
 // Select returns the entries in the given waves.
 func (r *Record) Select(waves ...Wave) []Entry {
 	return slices.DeleteFunc(slices.Clone(r.Entries), func(e Entry) bool { return !slices.Contains(waves, e.Wave) })
-}
-
-// Store keeps one record in a ConfigMap. A write fails if the ConfigMap has
-// changed since Load, so two processes cannot both act on one stage.
-type Store struct {
-	client    client.Client
-	configMap *corev1.ConfigMap
-}
-
-// NewStore returns the store for the ConfigMap with the name, labels and
-// annotations of template. The client must read live.
-func NewStore(c client.Client, template *corev1.ConfigMap) *Store {
-	return &Store{client: c, configMap: template}
-}
-
-// Load returns the record, or nil if there is none. A damaged one counts as lost.
-func (s *Store) Load(ctx context.Context) (*Record, error) {
-	key, live := client.ObjectKeyFromObject(s.configMap), &corev1.ConfigMap{}
-	if err := s.client.Get(ctx, key, live); apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("reading the record %s: %w", key, err)
-	}
-	s.configMap = live
-
-	record := &Record{}
-	err := json.Unmarshal([]byte(live.Data[recordKey]), record)
-	switch {
-	case record.Format > recordFormat:
-		return nil, fmt.Errorf("the record %s has format %d, from a later release of the provider; run that release", key, record.Format)
-	case err != nil || record.Format != recordFormat:
-		return LostRecord(), nil //nolint:nilerr // It can be rebuilt.
-	}
-	return record, nil
-}
-
-// Save writes the record if it has changed.
-func (s *Store) Save(ctx context.Context, record *Record) error {
-	record.Format = recordFormat
-	data, err := json.Marshal(record)
-	if err != nil || s.configMap.Data[recordKey] == string(data) {
-		return err
-	}
-	next := s.configMap.DeepCopy()
-	next.Data = map[string]string{recordKey: string(data)}
-	if next.ResourceVersion == "" {
-		err = s.client.Create(ctx, next)
-	} else {
-		err = s.client.Update(ctx, next)
-	}
-	if err != nil {
-		return fmt.Errorf("writing the record %s: %w", client.ObjectKeyFromObject(next), err)
-	}
-	s.configMap = next
-	return nil
-}
-
-// Exists reports whether Load or Save has seen a record.
-func (s *Store) Exists() bool { return s.configMap.ResourceVersion != "" }
-
-// Delete removes the record, if it exists.
-func (s *Store) Delete(ctx context.Context) error {
-	if !s.Exists() {
-		return nil
-	}
-	if err := s.client.Delete(ctx, s.configMap); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting the record %s: %w", client.ObjectKeyFromObject(s.configMap), err)
-	}
-	return nil
 }

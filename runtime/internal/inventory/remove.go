@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/text"
 )
 
 // Gate is asked just before an object is deleted. An error stops the removal,
@@ -21,12 +22,24 @@ type Gate func(ctx context.Context, e Entry) error
 // ErrSpare is a Gate's way to leave one object in place and go on.
 var ErrSpare = errors.New("the object is spared")
 
-// Remove gives up entries, last first, and returns those that are still on their
-// way out. Only an object that carries our mark and no other is deleted. From a
-// shared one we withdraw; kept objects stay. A namespace is not awaited. gate may be nil.
+// Remove gives up entries, last first. Only an object that carries our mark and no
+// other is deleted. From a shared one we withdraw; kept objects stay. gate may be nil.
+//
+// It returns those that are Terminating, and a namespace on the workload cluster that
+// is Retained for its volume claims. A namespace that goes is not awaited.
 func (c Clusters) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Outcome, error) {
 	var pending []Outcome
 	for _, e := range slices.Backward(entries) {
+		if e.Wave == WaveNamespace && e.Location == api.LocationWorkload {
+			claims, err := c.retainForClaims(ctx, e)
+			if err != nil {
+				return pending, err
+			}
+			if len(claims) > 0 {
+				pending = append(pending, Outcome{ID: e.ID, Phase: api.ResourceRetained, Message: "holds the volume claims " + text.List(claims, 5)})
+				continue
+			}
+		}
 		if e.Keep {
 			continue
 		}
@@ -102,19 +115,21 @@ func (c Clusters) Prune(ctx context.Context, record *Record) ([]Outcome, error) 
 	var outcomes []Outcome
 	for _, wave := range slices.Backward(applyOrder) {
 		dropped := slices.DeleteFunc(record.Select(wave), func(e Entry) bool { return !e.Dropped })
+		var staying []Outcome
 		var err error
 		if wave == WaveCRD {
-			outcomes, err = c.retain(ctx, dropped)
+			staying, err = c.retain(ctx, dropped)
 		} else {
-			outcomes, err = c.Remove(ctx, dropped, nil)
+			staying, err = c.Remove(ctx, dropped, nil)
 		}
+		outcomes = append(outcomes, staying...)
 		if err != nil {
 			return outcomes, err
 		}
 		record.Entries = slices.DeleteFunc(record.Entries, func(e Entry) bool {
-			return e.Dropped && e.Wave == wave && !slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.ID == e.ID })
+			return e.Dropped && e.Wave == wave && !slices.ContainsFunc(staying, func(o Outcome) bool { return o.ID == e.ID })
 		})
-		if len(outcomes) > 0 {
+		if len(InPhase(staying, api.ResourceTerminating)) > 0 {
 			break
 		}
 	}

@@ -63,9 +63,10 @@ func (s scopes) place(obj *Object, fallback string) error {
 	if err != nil {
 		return err
 	}
+	obj.Namespace = cmp.Or(obj.Namespace, fallback)
 	if !namespaced {
 		obj.Namespace = ""
-	} else if obj.Namespace = cmp.Or(obj.Namespace, fallback); obj.Namespace == "" {
+	} else if obj.Namespace == "" {
 		return InvalidError{fmt.Errorf("%s has no namespace, and the plan gives no default", obj.ID)}
 	}
 	obj.Content.SetNamespace(obj.Namespace)

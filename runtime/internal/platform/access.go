@@ -92,7 +92,7 @@ func (p Platform) cluster(ctx context.Context, meta metav1.ObjectMeta, purpose s
 	case request.Status.Phase == Denied:
 		return fmt.Errorf("ClusterRequest %s: the platform denied it", key)
 	case request.Status.Phase != Granted:
-		return fmt.Errorf("%w to grant ClusterRequest %s", ErrPending, key)
+		return fmt.Errorf("%w to grant ClusterRequest %s%s", ErrPending, key, request.Status.cause())
 	}
 	return nil
 }
@@ -100,9 +100,7 @@ func (p Platform) cluster(ctx context.Context, meta metav1.ObjectMeta, purpose s
 // access brings an AccessRequest to the wanted state and returns what it grants.
 func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials, error) {
 	key := client.ObjectKeyFromObject(want)
-	pending := func(what string) (Credentials, error) {
-		return Credentials{}, fmt.Errorf("%w to %s AccessRequest %s", ErrPending, what, key)
-	}
+	replacing := fmt.Errorf("%w to remove the old AccessRequest %s", ErrPending, key)
 	failed := func(err error) (Credentials, error) {
 		return Credentials{}, fmt.Errorf("AccessRequest %s: %w", key, err)
 	}
@@ -124,7 +122,7 @@ func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials,
 		if err := p.dropFinalizer(ctx, request); err != nil {
 			return failed(err)
 		}
-		return pending("remove the old")
+		return Credentials{}, replacing
 	}
 	if err := p.align(ctx, request, want); err != nil {
 		return failed(err)
@@ -135,7 +133,7 @@ func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials,
 	case status.ObservedGeneration == request.Generation && status.Phase == Denied:
 		return failed(errors.New("the platform denied it"))
 	case status.ObservedGeneration != request.Generation || status.Phase != Granted || status.SecretRef == nil:
-		return pending("grant")
+		return Credentials{}, fmt.Errorf("%w to grant AccessRequest %s%s", ErrPending, key, status.cause())
 	}
 
 	secret := &corev1.Secret{}
@@ -145,7 +143,7 @@ func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials,
 		if err := p.Client.Delete(ctx, request, client.Preconditions{ResourceVersion: &request.ResourceVersion}); client.IgnoreNotFound(err) != nil {
 			return failed(err)
 		}
-		return pending("remove the old")
+		return Credentials{}, replacing
 	}
 	if err != nil {
 		return failed(err)

@@ -31,7 +31,8 @@ func (p Platform) PodEndpoint(ctx context.Context, c Credentials) (*url.URL, err
 				} `json:"endpoints"`
 			} `json:"status"`
 		}
-		if err = p.Client.Get(ctx, client.ObjectKey{Namespace: c.cluster.Namespace, Name: c.cluster.Name}, obj); err == nil {
+		err = p.Client.Get(ctx, client.ObjectKey{Namespace: c.cluster.Namespace, Name: c.cluster.Name}, obj)
+		if err == nil {
 			err = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &cluster)
 		}
 		if err != nil {

@@ -68,7 +68,8 @@ func TestNamesAreValidForAnyServiceObject(t *testing.T) {
 	name := func(separators string, limit int) string {
 		var b strings.Builder
 		for length := random.IntN(limit - 2); b.Len() < length; {
-			if b.WriteByte('a'); random.IntN(3) == 0 {
+			b.WriteByte('a')
+			if random.IntN(3) == 0 {
 				b.WriteByte(separators[random.IntN(len(separators))])
 			}
 		}

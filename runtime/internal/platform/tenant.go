@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -52,10 +52,13 @@ type Role struct {
 // Roles are all of them.
 type Roles struct{ ControlPlane, Workload Role }
 
+// ClusterAdmin is the role that may do anything.
+var ClusterAdmin = RoleRef{Kind: "ClusterRole", Name: "cluster-admin"}
+
 // DefaultRoles ask for cluster-admin: a service's manifests grant rights of their
 // own, and RBAC lets nobody grant more than they hold.
 func DefaultRoles() Roles {
-	admin := Token{RoleRefs: []RoleRef{{Kind: "ClusterRole", Name: "cluster-admin"}}}
+	admin := Token{RoleRefs: []RoleRef{ClusterAdmin}}
 	return Roles{Role{Suffix: "mcp", ID: "mcp", Token: admin}, Role{Suffix: "wl", ID: "workload", Purpose: "workload", Token: admin}}
 }
 
@@ -105,41 +108,18 @@ func (t Tenant) HasRequest(ctx context.Context) (bool, error) {
 	return found && (request.DeletionTimestamp == nil || slices.Contains(request.Finalizers, AccessFinalizer)), err
 }
 
-// Release gives up all access, that to the ControlPlane last, since HasRequest goes
-// by it. If patient, it returns ErrPending until the platform has revoked it. If
-// not, it leaves the requests for the platform to finalize, which the platform
-// cannot do once a cluster is gone.
-func (t Tenant) Release(ctx context.Context, patient bool) error {
-	if err := t.release(ctx, t.Workload, &AccessRequest{}, patient); err != nil {
-		return err
-	}
-	if err := t.release(ctx, t.Workload, &ClusterRequest{}, patient); err != nil {
-		return err
-	}
-	return t.release(ctx, t.ControlPlane, &AccessRequest{}, patient)
-}
-
-func (t Tenant) release(ctx context.Context, role Role, request client.Object, patient bool) error {
+// Replace deletes a granted request whose credentials no longer work, if it is older
+// than minAge, so that Access makes a new one. It reports whether it did.
+func (t Tenant) Replace(ctx context.Context, role Role, minAge time.Duration) (bool, error) {
+	request := &AccessRequest{}
 	found, err := t.find(ctx, role, request)
-	if found && request.GetDeletionTimestamp() == nil {
-		if err := t.Client.Delete(ctx, request); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting the request %s: %w", request.GetName(), err)
-		}
-		found, err = t.find(ctx, role, request)
+	if !found || time.Since(request.CreationTimestamp.Time) < minAge {
+		return false, err
 	}
-	if !found {
-		return err
+	if err := t.Client.Delete(ctx, request, client.Preconditions{UID: &request.UID}); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("deleting the request %s: %w", request.Name, err)
 	}
-	pending := fmt.Errorf("%w to revoke the request %s", ErrPending, client.ObjectKeyFromObject(request))
-	if patient && slices.ContainsFunc(request.GetFinalizers(), func(f string) bool { return f != AccessFinalizer }) {
-		return pending
-	}
-	if err := t.dropFinalizer(ctx, request); apierrors.IsConflict(err) {
-		return pending
-	} else if err != nil {
-		return fmt.Errorf("releasing the request %s: %w", request.GetName(), err)
-	}
-	return nil
+	return true, nil
 }
 
 // find reads the tenant's request into request, and reports whether there is one that is ours.

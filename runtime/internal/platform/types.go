@@ -6,10 +6,16 @@
 package platform
 
 import (
+	"cmp"
+	"strings"
+
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"github.com/spr/spr/runtime/internal/text"
 )
 
 // The platform's APIs.
@@ -118,6 +124,33 @@ type RequestStatus struct {
 	Phase              Phase `json:"phase"`
 	// SecretRef is set on an AccessRequest only, and has no namespace.
 	SecretRef *Reference `json:"secretRef,omitempty"`
+	// Conditions is a pointer so that the type, which compat exports, can be compared.
+	Conditions *[]Condition `json:"conditions,omitempty"`
+}
+
+// Condition is one aspect of a request's state.
+// +kubebuilder:object:generate=true
+type Condition struct {
+	Type    string                 `json:"type"`
+	Status  metav1.ConditionStatus `json:"status"`
+	Reason  string                 `json:"reason"`
+	Message string                 `json:"message"`
+	// LastTransitionTime is text, because an API server accepts times that Go does not.
+	LastTransitionTime string `json:"lastTransitionTime"`
+}
+
+// cause is what the platform says stands in the way, as the end of a sentence.
+func (s RequestStatus) cause() string {
+	var causes []string
+	for _, c := range ptr.Deref(s.Conditions, nil) {
+		if c.Status != metav1.ConditionTrue {
+			causes = append(causes, text.Truncate(strings.Join(strings.Fields(cmp.Or(c.Message, c.Reason, c.Type)), " "), 300))
+		}
+	}
+	if len(causes) == 0 {
+		return ""
+	}
+	return ", which says: " + text.List(causes, 2)
 }
 
 // AccessRequestList is a list of AccessRequests.

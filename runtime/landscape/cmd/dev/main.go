@@ -36,7 +36,8 @@ var controlPlane = types.NamespacedName{Namespace: "default", Name: "dev"}
 
 func main() {
 	workload := flag.Bool("workload", false, "start a workload cluster too")
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		fmt.Fprintln(os.Stderr, "Usage: dev [--workload] BINARY")
 		os.Exit(2)
 	}
@@ -45,7 +46,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx, flag.Arg(0), *workload)
 	interrupted := ctx.Err() != nil
-	if stop(); err != nil && !interrupted {
+	stop()
+	if err != nil && !interrupted {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		os.Exit(1)
 	}

@@ -1,0 +1,163 @@
+// Package access is one tenant's requests on the platform, the clients that they
+// grant, and the tokens with which the service's pods reach the ControlPlane.
+package access
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/report"
+	"github.com/spr/spr/runtime/internal/text"
+)
+
+// releasePoll is for a service object that is gone, which no watch wakes.
+const releasePoll = 2 * time.Second
+
+// ErrClosed is wrapped by the error for a request that can no longer be made,
+// because the tenant's namespace on the platform cluster is being deleted.
+var ErrClosed = errors.New("access is gone")
+
+// Cluster is access to one cluster, for the length of a pass.
+type Cluster struct {
+	// Client reads live.
+	Client      client.Client
+	Config      *rest.Config
+	Credentials platform.Credentials
+	Guard       *guard.Guard
+}
+
+// Clusters are those that a step may enter. One that it may not, or need not, is nil.
+type Clusters struct{ ControlPlane, Workload *Cluster }
+
+// For is the view that the owner of a service has of them.
+func (c Clusters) For(owner inventory.Owner) inventory.Clusters {
+	view := inventory.Clusters{Owner: owner}
+	if c.ControlPlane != nil {
+		view.ControlPlane = c.ControlPlane.Client
+	}
+	if c.Workload != nil {
+		view.Workload = c.Workload.Client
+	}
+	return view
+}
+
+// Options are what a Session needs.
+type Options struct {
+	Tenant platform.Tenant
+	// Renamed is set if requests may exist under the names of older libraries.
+	Renamed bool
+	Scheme  *runtime.Scheme
+	// Configure returns the config with which to reach one of the tenant's clusters.
+	Configure func(*rest.Config) *rest.Config
+	// ReleaseTimeout is how long the platform gets to revoke a request.
+	ReleaseTimeout time.Duration
+	Memory         *Memory
+	Notes          *report.Notes
+}
+
+// Session is the access of one pass. It connects when it is first asked to, with
+// the credentials of that moment.
+type Session struct {
+	Options
+	opened Clusters
+}
+
+// HasCluster reports whether the ControlPlane has a cluster that is not being deleted.
+func (s *Session) HasCluster(ctx context.Context) (bool, error) { return s.Tenant.HasCluster(ctx) }
+
+// HasRequest reports whether access was requested and has not been released.
+func (s *Session) HasRequest(ctx context.Context) (bool, error) {
+	tenant, err := s.requests(ctx)
+	if err != nil {
+		return false, err
+	}
+	return tenant.HasRequest(ctx)
+}
+
+// ControlPlane requests access to the tenant's cluster. Until it is granted, the
+// error wraps platform.ErrPending.
+func (s *Session) ControlPlane(ctx context.Context) (*Cluster, error) {
+	if s.opened.ControlPlane != nil {
+		return s.opened.ControlPlane, nil
+	}
+	tenant, err := s.requests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.opened.ControlPlane, err = s.Memory.controlPlane.open(ctx, s.Options, tenant, tenant.ControlPlane)
+	return s.opened.ControlPlane, err
+}
+
+// Workload is ControlPlane for the workload cluster.
+func (s *Session) Workload(ctx context.Context) (*Cluster, error) {
+	if s.opened.Workload != nil {
+		return s.opened.Workload, nil
+	}
+	tenant, err := s.requests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.opened.Workload, err = s.Memory.workload.open(ctx, s.Options, tenant, tenant.Workload)
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil, fmt.Errorf("%w, so the namespace %s stays on the workload cluster", ErrClosed, tenant.WorkloadNamespace())
+	}
+	return s.opened.Workload, err
+}
+
+// Reach makes one request to the ControlPlane. While the platform has yet to
+// grant or replace the credentials, the error wraps platform.ErrPending.
+func (s *Session) Reach(ctx context.Context) error {
+	cluster, err := s.ControlPlane(ctx)
+	if err != nil {
+		return err
+	}
+	err = cluster.Client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceDefault}, kube.Metadata(corev1.SchemeGroupVersion.WithKind("Namespace")))
+	switch {
+	case apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err):
+		return fmt.Errorf("%w to replace credentials that the ControlPlane refuses: %s", platform.ErrPending, text.Cause(err))
+	case apierrors.IsNotFound(err):
+		return nil
+	}
+	return err
+}
+
+// Release gives up all access, and halts while the platform revokes it.
+func (s *Session) Release(ctx context.Context) error {
+	tenant, err := s.requests(ctx)
+	if err != nil {
+		return err
+	}
+	unrevoked, err := tenant.Release(ctx, s.ReleaseTimeout)
+	if errors.Is(err, platform.ErrPending) {
+		return report.Waiting(api.ReasonReleasingAccess, "Done with the ControlPlane, and %s", err).RetryAfter(releasePoll)
+	}
+	if len(unrevoked) > 0 {
+		s.Notes.WarningEvent("AccessNotRevoked", "The platform has not finalized these requests, and the ControlPlane cannot go until it does: "+text.List(unrevoked, 3))
+	}
+	return err
+}
+
+// requests returns the tenant with the names that its requests have.
+func (s *Session) requests(ctx context.Context) (platform.Tenant, error) {
+	if s.Renamed {
+		if err := s.Tenant.FindRenamed(ctx); err != nil {
+			return s.Tenant, err
+		}
+		s.Renamed = false
+	}
+	return s.Tenant, nil
+}

@@ -1,0 +1,42 @@
+// Package author calls an author's code so that it cannot harm the pass.
+package author
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/spr/spr/runtime/api"
+)
+
+// Timeout bounds the context that Plan and the hooks get.
+const Timeout = 30 * time.Second
+
+// Input is what an author's code is given. Config is nil if there is none.
+type Input struct {
+	Service api.Service
+	Config  api.Config
+}
+
+// Call runs code on copies of the input, with a deadline, and survives its panic.
+//
+// Explain the error with text, and do not wrap it: an author's Conflict would
+// pass for a race that the runtime lost.
+func (in Input) Call(ctx context.Context, timeout time.Duration, code func(context.Context, api.Service, api.Config) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+			log.FromContext(ctx).Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
+		}
+	}()
+	var cfg api.Config
+	if in.Config != nil {
+		cfg = in.Config.DeepCopyObject().(api.Config)
+	}
+	return code(ctx, in.Service.DeepCopyObject().(api.Service), cfg)
+}

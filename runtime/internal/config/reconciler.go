@@ -1,0 +1,187 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/inuse"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/report"
+	"github.com/spr/spr/runtime/internal/schedule"
+	"github.com/spr/spr/runtime/internal/text"
+)
+
+// With manyDependents, the holds are in no danger of lapsing, and a pass a second is
+// enough to keep their count. Each pass lists all records, and writes every held object.
+const manyDependents = 50
+
+// Reconciler holds the ProviderConfig, and what it names, for as long as
+// there are records, and reports on the config. It works out the whole picture on
+// every pass, so it misses nothing that happened while the provider was down.
+type Reconciler struct {
+	Source
+	Records inventory.Records
+	Events  events.EventRecorder
+	// rest is when the next pass may begin.
+	rest time.Time
+}
+
+// Watch adds the reconciler to a manager.
+func (r *Reconciler) Watch(mgr manager.Manager) error {
+	ours := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: r.Name}}}
+	})
+	// Of a record, only its existence matters.
+	local := schedule.UpdatesIf(func(_, after client.Object) bool { return after.GetNamespace() == r.Namespace })
+	return builder.ControllerManagedBy(mgr).Named("providerconfig").WithOptions(controller.Options{RateLimiter: schedule.Retries()}).
+		For(kube.Untyped(r.Kind)).
+		WatchesMetadata(kube.Metadata(secretKind), ours, builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
+		WatchesMetadata(kube.Metadata(configMapKind), ours, builder.WithPredicates(local)).
+		Complete(r)
+}
+
+// Reconcile runs one pass over the config of that name.
+func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if left := time.Until(r.rest); left > 0 {
+		return reconcile.Result{RequeueAfter: left}, nil
+	}
+	config, err := r.get(ctx, r.Platform.Client, req.Name)
+	if err != nil || config != nil && kube.Operation(config) == api.OperationIgnore {
+		return reconcile.Result{}, err
+	}
+
+	var state configState
+	if req.Name == r.Name {
+		state, err = r.hold(ctx, config)
+	}
+	if len(state.dependents) > manyDependents {
+		r.rest = time.Now().Add(time.Second)
+	}
+	if config != nil && !kube.LostRace(err) {
+		state.failure = err
+		err = errors.Join(err, r.writeStatus(ctx, config, state))
+	}
+	if kube.LostRace(err) {
+		return reconcile.Result{RequeueAfter: schedule.FirstRetry}, nil
+	}
+	return reconcile.Result{}, err
+}
+
+// configState is what a pass found out about a config.
+type configState struct {
+	dependents []string
+	missing    []reference
+	failure    error
+}
+
+// hold makes the holds match the records. config is nil if there is none.
+func (r *Reconciler) hold(ctx context.Context, config api.Config) (configState, error) {
+	var state configState
+	records := kube.MetadataList(configMapKind)
+	if err := r.Cache.List(ctx, records, client.MatchingLabels(r.Records.Labels())); err != nil {
+		return state, fmt.Errorf("listing the records: %w", err)
+	}
+	for i := range records.Items {
+		if key, ok := r.Records.Owner(&records.Items[i]); ok {
+			state.dependents = append(state.dependents, key.String())
+		}
+	}
+
+	if config != nil {
+		state.missing = r.references(config)
+	}
+	for _, kind := range []schema.GroupVersionKind{secretKind, configMapKind} {
+		list := kube.MetadataList(kind)
+		if err := r.Cache.List(ctx, list, client.InNamespace(r.Namespace)); err != nil {
+			return state, fmt.Errorf("listing %ss: %w", kind.Kind, err)
+		}
+		for i := range list.Items {
+			obj, ref := &list.Items[i], reference{kind, list.Items[i].Name}
+			obj.SetGroupVersionKind(kind)
+			var dependents []string
+			if config != nil && r.refers(ctx, config, kind, obj) {
+				dependents = state.dependents
+				state.missing = slices.DeleteFunc(state.missing, func(m reference) bool { return m == ref })
+			}
+			if err := r.Holds().Set(ctx, obj, dependents); err != nil {
+				return state, err
+			}
+		}
+	}
+	if config == nil {
+		return state, nil
+	}
+	// The config comes last: its hold tells a new service that the others are in place.
+	return state, r.Holds().Set(ctx, config, state.dependents)
+}
+
+func (r *Reconciler) writeStatus(ctx context.Context, config api.Config, state configState) error {
+	if err := kube.PatchMetadata(ctx, r.Platform.Client, config, func() { kube.TakeOperation(config) }); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	c := report.Conditions{Generation: config.GetGeneration(), Previous: config.GetConfigStatus().Conditions}
+	status := api.ConfigStatus{ObservedGeneration: c.Generation, Phase: api.PhaseProgressing}
+	reason, message := r.judge(config, state)
+	if reason == api.ReasonReconcileSuccess {
+		status.Phase = api.PhaseReady
+	}
+	changed := c.Set(api.ConditionReady, status.Phase == api.PhaseReady, reason, message)
+	if changed && status.Phase != api.PhaseReady {
+		r.Events.Eventf(config, nil, corev1.EventTypeWarning, reason, "Reconcile", "%s", text.Truncate(message, text.MaxMessage))
+	}
+
+	used, reason, message := len(state.dependents) > 0, api.ReasonNoDependents, "No service object depends on this config"
+	if used {
+		reason, message = api.ReasonDependentsPresent, "In use by "+inuse.Describe(state.dependents)
+	}
+	c.Set(api.ConditionInUse, used, reason, message)
+	if config.GetDeletionTimestamp() != nil {
+		status.Phase = api.PhaseTerminating
+		used = used && r.Holds().Held(config)
+		if used {
+			message = "Delete these service objects first: " + inuse.Describe(state.dependents)
+		} else {
+			reason, message = api.ReasonNothingBlocks, "Nothing blocks the deletion"
+		}
+		c.Set(api.ConditionDeletionBlocked, used, reason, message)
+	}
+
+	status.Conditions = c.List
+	after := config.DeepCopyObject().(api.Config)
+	after.SetConfigStatus(status)
+	return kube.PatchStatus(ctx, r.Platform.Client, config, after)
+}
+
+// judge returns the reason and message of the condition Ready.
+func (r *Reconciler) judge(config api.Config, state configState) (reason, message string) {
+	switch {
+	case config.GetName() != r.Name:
+		return api.ReasonNameMismatch, fmt.Sprintf("This config is not used: the provider reads the one named %q", r.Name)
+	case state.failure != nil:
+		return api.ReasonReconcileError, text.Cause(state.failure)
+	case len(state.missing) > 0:
+		var names []string
+		for _, ref := range state.missing {
+			names = append(names, ref.String())
+		}
+		return api.ReasonReferenceMissing, fmt.Sprintf("Not found in the namespace %s: %s", r.Namespace, text.List(names, 5))
+	default:
+		return api.ReasonReconcileSuccess, "The config is in effect"
+	}
+}

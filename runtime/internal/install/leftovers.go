@@ -1,0 +1,144 @@
+package install
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/access"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/report"
+	"github.com/spr/spr/runtime/internal/text"
+)
+
+// shown is how many names an Event gives.
+const shown = 10
+
+// dataKinds are the built-in kinds, pods aside, that may hold or need a generated password.
+var dataKinds = []string{"PersistentVolumeClaim", "PersistentVolume", "Secret"}
+
+// Conclude says in Events what stays on the given clusters, and reports whether any
+// of it may need the stored objects.
+func (i Installer) Conclude(ctx context.Context, record *inventory.Record, on access.Clusters) (needed bool, err error) {
+	anyStored, creator, err := i.Stored.Creator(ctx)
+	if err != nil {
+		return false, err
+	}
+	if !record.Started && !record.Lost {
+		return anyStored && creator != record.UID, nil // They are for what an earlier service object left.
+	}
+	l := leftovers{record: record, clusters: on.For(i.Owner), notes: i.Notes}
+	staying, err := l.objects(ctx)
+	if err != nil {
+		return false, err
+	}
+	crdsStay, err := l.crds(ctx)
+	if err != nil {
+		return false, err
+	}
+	onWorkload, err := l.claims(ctx, api.LocationWorkload)
+	if err != nil || !anyStored {
+		return false, err
+	}
+	if onWorkload {
+		return true, i.Stored.CopyTo(ctx, on.Workload.Client)
+	}
+	if crdsStay || slices.ContainsFunc(staying, mayHoldData) {
+		return true, nil
+	}
+	return l.claims(ctx, api.LocationControlPlane)
+}
+
+// Forget deletes the stored objects.
+func (i Installer) Forget(ctx context.Context) error { return i.Stored.Forget(ctx) }
+
+func mayHoldData(e inventory.Entry) bool {
+	return e.Wave == inventory.WaveCustom || e.Wave == inventory.WaveWorkload || slices.Contains(dataKinds, e.GroupKind().String())
+}
+
+// leftovers finds and names what a removal has left.
+type leftovers struct {
+	record   *inventory.Record
+	clusters inventory.Clusters
+	notes    *report.Notes
+}
+
+func (l leftovers) entries(waves ...inventory.Wave) []inventory.Entry {
+	return slices.DeleteFunc(l.record.Select(waves...), func(e inventory.Entry) bool {
+		return !l.clusters.Reach(e.ID) || e.Location == api.LocationWorkload && !e.Keep && !e.IsNamespace()
+	})
+}
+
+func (l leftovers) objects(ctx context.Context) ([]inventory.Entry, error) {
+	// Custom resources are not read: their conversion webhook may be gone.
+	staying, err := l.clusters.Existing(ctx, l.entries(inventory.WaveNamespace, inventory.WaveCRD, inventory.WaveBase, inventory.WaveWorkload, inventory.WaveRegistration))
+	if err != nil {
+		return nil, err
+	}
+	for _, custom := range l.entries(inventory.WaveCustom) {
+		if custom.Keep || l.record.Forced {
+			staying = append(staying, custom)
+		}
+	}
+	var names []string
+	for _, e := range staying {
+		if e.Location == api.LocationControlPlane {
+			names = append(names, e.String())
+		} else if e.Keep {
+			names = append(names, e.String()+" (on the workload cluster)")
+		}
+	}
+	if len(names) > 0 {
+		l.notes.Event("ResourcesKept", "These stay: "+text.List(names, shown))
+	}
+	return staying, nil
+}
+
+// crds reports whether any stays that may have resources.
+func (l leftovers) crds(ctx context.Context) (bool, error) {
+	ours, err := l.clusters.Owned(ctx, l.entries(inventory.WaveCRD))
+	if err != nil {
+		return false, err
+	}
+	var inUse, unreadable []string
+	for _, crd := range ours {
+		if !crd.Keep {
+			inUse = append(inUse, crd.Name)
+		}
+		if converts, err := l.clusters.UsesConversionWebhook(ctx, crd.Entry); err != nil {
+			return false, err
+		} else if converts {
+			unreadable = append(unreadable, crd.Name)
+		}
+	}
+	unchecked := l.record.Forced || l.record.Unfenced
+	if len(inUse) > 0 && !unchecked {
+		l.notes.WarningEvent("CRDsKept", "These CRDs stay, because resources of theirs still exist or cannot be listed: "+text.List(inUse, shown))
+	}
+	if len(unreadable) > 0 {
+		l.notes.WarningEvent("ConversionWebhookGone", "These CRDs stay without their conversion webhook, so reading their resources may fail: "+text.List(unreadable, shown))
+	}
+	return len(inUse) > 0 || len(ours) > 0 && unchecked, nil
+}
+
+// claims reports whether the service's namespaces on one cluster hold volume claims.
+// It names those on the workload cluster, which the tenant cannot see.
+func (l leftovers) claims(ctx context.Context, location api.Location) (bool, error) {
+	for _, namespace := range l.entries(inventory.WaveNamespace) {
+		if namespace.Location != location {
+			continue
+		}
+		claims, err := l.clusters.Claims(ctx, namespace.ID)
+		if err != nil {
+			return false, err
+		}
+		if len(claims) > 0 && location == api.LocationWorkload {
+			l.notes.WarningEvent("VolumeClaimsKept", "The namespace "+namespace.Name+" stays on the workload cluster, because it holds the volume claims "+
+				text.List(claims, shown)+". A new service object of this name gets them back; otherwise the platform operator has to delete it")
+		}
+		if len(claims) > 0 {
+			return true, nil
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,56 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/kube"
+)
+
+var claimKind = corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
+
+// IsClaim reports whether the object is a volume claim.
+func (id ID) IsClaim() bool { return id.GroupKind() == claimKind.GroupKind() }
+
+// Claims returns the names of the volume claims in a namespace that are not being
+// deleted. Those that a StatefulSet makes are on no record.
+func (c Clusters) Claims(ctx context.Context, namespace ID) ([]string, error) {
+	list := kube.MetadataList(claimKind)
+	if err := c.at(namespace).List(ctx, list, client.InNamespace(namespace.Name)); err != nil {
+		return nil, fmt.Errorf("listing the volume claims in %s: %w", namespace, err)
+	}
+	var names []string
+	for _, claim := range list.Items {
+		if claim.DeletionTimestamp == nil {
+			names = append(names, claim.Name)
+		}
+	}
+	return slices.Sorted(slices.Values(names)), nil
+}
+
+// retainForClaims labels a namespace of ours on the workload cluster if it holds
+// volume claims, which would go with it, and returns them. The label is among our
+// fields, so the next apply of the namespace takes it off.
+func (c Clusters) retainForClaims(ctx context.Context, namespace Entry) ([]string, error) {
+	live, err := c.metadata(ctx, namespace)
+	if err != nil || live == nil || live.DeletionTimestamp != nil || !c.Owner.Marked(live) {
+		return nil, err
+	}
+	claims, err := c.Claims(ctx, namespace.ID)
+	if len(claims) == 0 || metav1.HasLabel(live.ObjectMeta, c.Owner.Group.Retained()) {
+		return claims, err
+	}
+	labelled := NewNamespace(api.LocationWorkload, namespace.Name)
+	labelled.Content.SetLabels(map[string]string{c.Owner.Group.Retained(): "true"})
+	c.Owner.mark(labelled.Content)
+	if _, err := c.write(ctx, labelled, live); err != nil {
+		return nil, fmt.Errorf("labelling %s: %w", namespace, err)
+	}
+	return claims, nil
+}

@@ -1,0 +1,194 @@
+package legacy
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/access"
+	"github.com/spr/spr/runtime/internal/author"
+	"github.com/spr/spr/runtime/internal/config"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/report"
+	"github.com/spr/spr/runtime/internal/text"
+)
+
+// timeout is generous, because this code was written with no deadline in mind.
+const timeout = 5 * time.Minute
+
+// Installer has a migrated provider's code install and remove the service of one object.
+type Installer struct {
+	Code    *Code
+	Service api.Service
+	Config  config.Current
+	Records *inventory.Store
+	Notes   *report.Notes
+
+	// authored is the object with the status that the code last set.
+	authored api.Service
+}
+
+// Apply calls CreateOrUpdate, which knows no waves.
+func (i *Installer) Apply(ctx context.Context, record *inventory.Record, on access.Clusters, _ ...inventory.Wave) error {
+	if err := i.Config.Require(); err != nil {
+		return err
+	}
+	if err := i.Rebuild(ctx, record, on); err != nil {
+		return err
+	}
+	release, err := i.Code.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	r := i.call(ctx, on, i.Code.CreateOrUpdate)
+	release()
+	if r.result.RequeueAfter > 0 {
+		i.Notes.DueAt(time.Now().Add(r.result.RequeueAfter))
+	}
+	switch {
+	case r.err != nil:
+		return report.Failing(api.ReasonReconcileError, "%s", r.message())
+	case r.ready.Status == metav1.ConditionFalse || r.ready.Status == metav1.ConditionUnknown:
+		return report.Waiting(cmp.Or(r.ready.Reason, api.ReasonWaitingForResources), "%s", r.message()).RetryAfter(r.result.RequeueAfter)
+	}
+	i.Notes.Ready("The service is ready")
+	record.Served = true
+	return i.Records.Save(ctx, record)
+}
+
+// Rebuild has nothing to list. A service that was found with no record is one that
+// ran before the migration.
+func (i *Installer) Rebuild(ctx context.Context, record *inventory.Record, _ access.Clusters) error {
+	record.Served = record.Served || record.Lost
+	record.Started, record.Lost = true, false
+	return i.Records.Save(ctx, record)
+}
+
+// Remove calls Delete, which takes the whole service in one stage.
+func (i *Installer) Remove(ctx context.Context, record *inventory.Record, on access.Clusters, what inventory.Removal) error {
+	if what.Stage != inventory.StageTeardown {
+		return nil
+	}
+	// The gate comes after the wait for a turn, which may be long.
+	release, err := i.Code.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := what.Gate(ctx, inventory.Entry{}); err != nil {
+		return err
+	}
+	if i.Config.Object == nil {
+		return report.Waiting(api.ReasonHookPending, "The provider needs the ProviderConfig %s to remove the service; the platform operator has to create it", i.Config.Name())
+	}
+	r := i.call(ctx, on, i.Code.Delete)
+	phase := r.obj.GetServiceStatus().Phase
+	switch complained := r.ready.Status == metav1.ConditionFalse && phase != "" && phase != api.PhaseTerminating; {
+	case r.err != nil:
+		return report.Failing(api.ReasonHookPending, "Removing the service failed: %s", r.message())
+	case !r.result.IsZero():
+		return report.Waiting(api.ReasonHookPending, "Removing the service: %s", r.message()).RetryAfter(r.result.RequeueAfter)
+	case complained && record.Served:
+		// Providers swallow errors that they blame on the tenant, such as a version that is no longer offered.
+		return report.Failing(api.ReasonHookPending, "The service was not removed: %s", r.message())
+	case complained:
+		i.Notes.WarningEvent("DeleteUnconfirmed", "The service never became ready, and parts of it may stay: "+r.message())
+	}
+	return nil
+}
+
+// UsesWorkload is false: only Delete knows what is there.
+func (*Installer) UsesWorkload(*inventory.Record) bool { return false }
+
+// Conclude says so if Delete could not run.
+func (i *Installer) Conclude(_ context.Context, record *inventory.Record, on access.Clusters) (bool, error) {
+	if on.ControlPlane == nil && (record.Started || record.Lost) {
+		i.Notes.WarningEvent("DeleteSkipped", "The provider's Delete has not run, so what it made on other clusters than the ControlPlane stays")
+	}
+	return false, nil
+}
+
+// Forget has nothing to do: such a provider stores no objects.
+func (*Installer) Forget(context.Context) error { return nil }
+
+// WithStatus lays the runtime's status over the one that the provider keeps.
+func (i *Installer) WithStatus(status api.ServiceStatus) api.Service {
+	obj := cmp.Or(i.authored, i.Service).DeepCopyObject().(api.Service)
+	own := obj.GetServiceStatus()
+	status.Conditions = append(status.Conditions, authorsConditions(own)...)
+	if i.authored != nil && status.Phase == api.PhaseProgressing && own.Phase != "" && own.Phase != api.PhaseReady {
+		status.Phase = own.Phase
+	}
+	obj.SetResourceVersion(i.Service.GetResourceVersion()) // The code may have written the object.
+	obj.SetServiceStatus(status)
+	return obj
+}
+
+type method func(context.Context, api.Service, api.Config, Clusters) (reconcile.Result, error)
+
+// call gives the code a status without the runtime's own conditions, so that
+// whatever it says afterwards is news.
+func (i *Installer) call(ctx context.Context, on access.Clusters, m method) answer {
+	var r answer
+	clusters := Clusters{ControlPlane: granted(on.ControlPlane), Workload: granted(on.Workload)}
+	r.err = author.Input{Service: i.Service, Config: i.Config.Object}.Call(ctx, timeout, func(ctx context.Context, obj api.Service, cfg api.Config) (err error) {
+		status := obj.GetServiceStatus()
+		status.Phase, status.Conditions = "", authorsConditions(status)
+		obj.SetServiceStatus(status)
+		r.obj = obj
+		r.result, err = m(ctx, obj, cfg, clusters)
+		return err
+	})
+	if ready := meta.FindStatusCondition(r.obj.GetServiceStatus().Conditions, api.ConditionReady); ready != nil {
+		r.ready = *ready
+	}
+	if r.err != nil {
+		log.FromContext(ctx).Error(r.err, "The provider's own code failed")
+	}
+	i.authored = r.obj
+	return r
+}
+
+func granted(c *access.Cluster) Cluster {
+	if c == nil {
+		return Cluster{}
+	}
+	return Cluster{Config: rest.CopyConfig(c.Config), Secret: c.Credentials.Secret}
+}
+
+func authorsConditions(status api.ServiceStatus) []metav1.Condition {
+	return slices.DeleteFunc(slices.Clone(status.Conditions), func(c metav1.Condition) bool {
+		return c.Type == api.ConditionReady || c.Type == api.ConditionDeletionBlocked
+	})
+}
+
+// answer is what a call of a migrated provider's code came to.
+type answer struct {
+	// obj has the status that the code set.
+	obj    api.Service
+	result reconcile.Result
+	err    error
+	// ready is the zero value if the code did not set the condition.
+	ready metav1.Condition
+}
+
+// message prefers what the code told the tenant, which may hide details on purpose,
+// unless that is only what it says at the start of every call.
+func (r answer) message() string {
+	routine := slices.Contains([]string{"", "Reconciling", "Terminating", api.ReasonReconcileSuccess}, r.ready.Reason)
+	if r.err != nil && (routine || r.ready.Message == "") {
+		return text.Cause(r.err)
+	}
+	if blocked := meta.FindStatusCondition(r.obj.GetServiceStatus().Conditions, api.ConditionDeletionBlocked); blocked != nil && blocked.Status == metav1.ConditionTrue {
+		return blocked.Message
+	}
+	return cmp.Or(r.ready.Message, "it has not finished")
+}

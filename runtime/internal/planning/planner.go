@@ -1,0 +1,107 @@
+package planning
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/access"
+	"github.com/spr/spr/runtime/internal/author"
+	"github.com/spr/spr/runtime/internal/config"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/pods"
+	"github.com/spr/spr/runtime/internal/report"
+	"github.com/spr/spr/runtime/internal/stored"
+	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/manifest"
+)
+
+// Planner plans for one service object.
+type Planner struct {
+	Plan   Func
+	Scheme *runtime.Scheme
+	// Provider is the provider's name.
+	Provider string
+	// Workload is set if it uses a workload cluster.
+	Workload bool
+
+	Service api.Service
+	Config  config.Current
+	Tenant  platform.Tenant
+	Owner   inventory.Owner
+	Stored  stored.Objects
+	Notes   *report.Notes
+}
+
+// Objects runs the plan, and says what that means for each cluster.
+func (p Planner) Objects(ctx context.Context, on access.Clusters) ([]inventory.Object, error) {
+	if err := p.Config.Require(); err != nil {
+		return nil, err
+	}
+	world := &live{Current: p.Config, on: on, stored: p.Stored, notes: p.Notes}
+	var wishes []inventory.Wish
+	err := author.Input{Service: p.Service, Config: p.Config.Object}.Call(ctx, author.Timeout, func(ctx context.Context, obj api.Service, cfg api.Config) (err error) {
+		wishes, err = p.Plan(ctx, obj, cfg, world)
+		return err
+	})
+	var unknown *manifest.UnknownVersionError
+	switch {
+	case errors.As(err, &unknown):
+		return nil, report.Failing(api.ReasonUnknownVersion, "The %s", unknown).UntilWoken()
+	case errors.As(err, new(*report.Halt)):
+		return nil, err
+	case err != nil:
+		return nil, report.Failing(api.ReasonPlanFailed, "The plan failed: %s", text.Cause(err))
+	}
+
+	layout := layout{owner: p.Owner, mapper: on.ControlPlane.Client.RESTMapper()}
+	layout.extras, err = readExtras(ctx, world, p.Provider, p.Config.Object)
+	if err != nil {
+		return nil, err
+	}
+	if p.Workload {
+		server, err := p.Tenant.PodEndpoint(ctx, on.ControlPlane.Credentials)
+		if err != nil {
+			return nil, err
+		}
+		layout.remote = &pods.Remote{Namespace: p.Tenant.WorkloadNamespace(), Server: server}
+	}
+	objs, problems, err := layout.arrange(wishes, p.Scheme)
+	if len(problems) > 0 {
+		p.Notes.Warn("NotAcrossClusters", "With its pods on a workload cluster, parts of the service cannot work: "+text.List(problems, 4))
+	}
+	return objs, Refuse(err)
+}
+
+// Refuse explains err if it is a mistake in the plan, and else returns it as it is.
+func Refuse(err error) error {
+	if errors.As(err, new(inventory.InvalidError)) {
+		return report.Failing(api.ReasonPlanFailed, "The plan is not valid: %s", err)
+	}
+	return err
+}
+
+// live is the surroundings of a plan in a pass.
+type live struct {
+	config.Current
+	on     access.Clusters
+	stored stored.Objects
+	notes  *report.Notes
+}
+
+func (l *live) ControlPlaneConfig() *rest.Config { return rest.CopyConfig(l.on.ControlPlane.Config) }
+
+func (l *live) Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error) {
+	var workload client.Client
+	if l.on.Workload != nil {
+		workload = l.on.Workload.Client
+	}
+	return l.stored.Once(ctx, workload, name, inputs, build)
+}
+
+func (l *live) Warn(reason, message string) { l.notes.WarningEvent(reason, message) }

@@ -1,0 +1,73 @@
+// Package planning runs an author's Plan, and turns its wishes into the objects
+// of each cluster: for a pass, or for a preview with no cluster.
+package planning
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/pods"
+)
+
+// Func is an author's Plan without its types.
+type Func func(context.Context, api.Service, api.Config, Surroundings) ([]inventory.Wish, error)
+
+// Surroundings is what a plan can see. The methods are those of provider.Plan.
+type Surroundings interface {
+	ControlPlaneConfig() *rest.Config
+	Secret(ctx context.Context, name string) (*corev1.Secret, error)
+	CABundle(ctx context.Context) (string, error)
+	Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error)
+	Warn(reason, message string)
+}
+
+// layout turns a plan into the objects of each cluster, for a pass and a preview alike.
+type layout struct {
+	owner inventory.Owner
+	// mapper is nil in a preview, and remote for a provider with no workload cluster.
+	mapper meta.RESTMapper
+	remote *pods.Remote
+	extras pods.Extras
+}
+
+// arrange also returns what cannot work across clusters.
+func (l layout) arrange(wishes []inventory.Wish, scheme *runtime.Scheme) (objs []inventory.Object, problems []string, err error) {
+	objs, err = inventory.Resolve(wishes, scheme, l.mapper)
+	if err != nil {
+		return nil, nil, err
+	}
+	if l.remote != nil {
+		objs, problems = l.remote.Relocate(objs)
+	} else if slices.ContainsFunc(objs, func(obj inventory.Object) bool { return obj.Relocate }) {
+		return nil, nil, inventory.InvalidError{Err: errors.New("it uses Workload, which needs Provider.Workload")}
+	}
+	objs, err = l.owner.Prepare(l.extras.Equip(objs))
+	return objs, problems, err
+}
+
+// readExtras reads what the config gives to every pod.
+func readExtras(ctx context.Context, world Surroundings, provider string, config api.Config) (pods.Extras, error) {
+	extras := pods.Extras{Prefix: provider}
+	for _, ref := range config.GetConfigSpec().ImagePullSecrets {
+		if slices.ContainsFunc(extras.PullSecrets, func(s *corev1.Secret) bool { return s.Name == ref.Name }) {
+			continue
+		}
+		secret, err := world.Secret(ctx, ref.Name)
+		if err != nil {
+			return extras, err
+		}
+		extras.PullSecrets = append(extras.PullSecrets, secret)
+	}
+	var err error
+	extras.CABundle, err = world.CABundle(ctx)
+	return extras, err
+}

@@ -1,0 +1,96 @@
+package schedule
+
+import (
+	"context"
+	"hash/crc64"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/spr/spr/runtime/internal/report"
+)
+
+// Pass is a finished pass, as far as the next depends on it.
+type Pass struct {
+	// Name gives the object its place among the polls.
+	Name string
+	// Halt is nil if the pass got to its end.
+	Halt *report.Halt
+	// Stage tells two waits with one reason apart.
+	Stage string
+	Poll  time.Duration
+	// Blocked is set for a deletion that waits for user resources.
+	Blocked bool
+	// Due is when a pass is needed whatever the poll, or zero.
+	Due time.Time
+}
+
+// Backoff makes a wait that does not change back off. The zero value is ready to use.
+type Backoff struct {
+	state string
+	delay time.Duration
+}
+
+// Next plans the pass after p. A failure goes to the controller, which logs and
+// counts it and backs off.
+func (b *Backoff) Next(ctx context.Context, p Pass) (reconcile.Result, error) {
+	// The message is no part of this: one with a counter in it would never back off.
+	h, state := p.Halt, p.Stage
+	if h != nil {
+		state += h.Reason
+	}
+	if state != b.state {
+		b.state, b.delay = state, 0
+		if h == nil {
+			log.FromContext(ctx).Info("Reconciled")
+		} else if !h.Failure || h.Idle {
+			log.FromContext(ctx).Info("Waiting", "reason", h.Reason, "message", h.Message)
+		}
+	}
+
+	switch {
+	case h == nil || h.Idle:
+		return p.poll(), nil
+	case h.After > 0:
+		return reconcile.Result{RequeueAfter: h.After, Priority: new(0)}, nil
+	case h.Failure:
+		return reconcile.Result{}, h
+	default:
+		b.delay = min(max(b.delay*3/2, FirstRetry), lastRetry, p.untilDue(p.Poll))
+		return reconcile.Result{RequeueAfter: b.delay, Priority: new(0)}, nil
+	}
+}
+
+// poll plans the pass of an object that waits for nothing, or for a watch. Polls go
+// behind all other work.
+func (p Pass) poll() reconcile.Result {
+	interval := p.Poll
+	if p.Blocked {
+		interval *= 2 // Such a pass checks as well as repairs, and so takes about twice the requests.
+	}
+	result := reconcile.Result{RequeueAfter: untilSlot(p.Name, interval, time.Now()), Priority: new(handler.LowPriority)}
+	if due := p.untilDue(result.RequeueAfter); due < result.RequeueAfter {
+		result.RequeueAfter, result.Priority = due, new(0)
+	}
+	return result
+}
+
+func (p Pass) untilDue(limit time.Duration) time.Duration {
+	if p.Due.IsZero() {
+		return limit
+	}
+	return min(limit, max(time.Until(p.Due), time.Second))
+}
+
+// untilSlot gives each name a moment of its own in every interval. Objects that had their
+// passes together, as after a restart, are thus spread out from the next poll on.
+func untilSlot(name string, interval time.Duration, now time.Time) time.Duration {
+	offset := crc64.Checksum([]byte(name), crc64.MakeTable(crc64.ECMA)) % uint64(interval)
+	left := interval - time.Duration((uint64(now.UnixNano())+offset)%uint64(interval))
+	if left < interval/10 {
+		left += interval
+	}
+	return left
+}

@@ -1,0 +1,121 @@
+package schedule
+
+import (
+	"context"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/spr/spr/runtime/internal/inuse"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+const tenantIndex = "tenantNamespace"
+
+// Watches are what wakes the reconciler of service objects. These caches only ever
+// wake it: a pass reads live all that it decides on, the config aside.
+type Watches struct {
+	ServiceKind, ConfigKind schema.GroupVersionKind
+	// Services is the cache of the onboarding cluster.
+	Services cache.Cache
+	Records  inventory.Records
+	Holds    inuse.Holds
+	// Refers reports whether the config depends on a Secret or ConfigMap.
+	Refers func(context.Context, schema.GroupVersionKind, *metav1.PartialObjectMetadata) bool
+}
+
+// Complete adds to mgr a controller that runs r from the queue.
+func (w Watches) Complete(ctx context.Context, mgr manager.Manager, queue *Queue, r reconcile.Reconciler) error {
+	secretKind, configMapKind := corev1.SchemeGroupVersion.WithKind("Secret"), corev1.SchemeGroupVersion.WithKind("ConfigMap")
+	err := w.Services.IndexField(ctx, kube.Metadata(w.ServiceKind), tenantIndex, func(obj client.Object) []string {
+		return []string{platform.TenantNamespace(client.ObjectKeyFromObject(obj))}
+	})
+	if err != nil {
+		return err
+	}
+	find := func(ctx context.Context, opts ...client.ListOption) []reconcile.Request {
+		list := kube.MetadataList(w.ServiceKind)
+		if err := w.Services.List(ctx, list, opts...); err != nil {
+			log.FromContext(ctx).Error(err, "Cannot find the service objects to wake")
+		}
+		requests := make([]reconcile.Request, len(list.Items))
+		for i := range list.Items {
+			requests[i].NamespacedName = client.ObjectKeyFromObject(&list.Items[i])
+		}
+		return requests
+	}
+	everyone := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
+		return find(ctx)
+	})
+	tenant := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, request client.Object) []reconcile.Request {
+		return find(ctx, client.MatchingFields{tenantIndex: request.GetNamespace()})
+	})
+	named := func(kind schema.GroupVersionKind) handler.EventHandler {
+		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
+			if !w.Refers(ctx, kind, obj.(*metav1.PartialObjectMetadata)) {
+				return nil
+			}
+			return find(ctx)
+		})
+	}
+	// A record whose service object has vanished is found through this alone.
+	recorded := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, record client.Object) []reconcile.Request {
+		if key, ok := w.Records.Owner(record); ok {
+			return []reconcile.Request{{NamespacedName: key}}
+		}
+		return nil
+	})
+
+	return builder.ControllerManagedBy(mgr).Named("service").WithOptions(queue.controllerOptions()).
+		WatchesRawSource(source.Kind[client.Object](w.Services, kube.Metadata(w.ServiceKind), &handler.EnqueueRequestForObject{}, UpdatesIf(serviceChanged))).
+		Watches(kube.Untyped(w.ConfigKind), everyone, builder.WithPredicates(UpdatesIf(configChanged))).
+		WatchesMetadata(kube.Metadata(platform.ClustersVersion.WithKind("ClusterRequest")), tenant).
+		WatchesMetadata(kube.Metadata(platform.ClustersVersion.WithKind("AccessRequest")), tenant).
+		WatchesMetadata(kube.Metadata(secretKind), named(secretKind), builder.WithPredicates(UpdatesIf(w.contentChanged))).
+		WatchesMetadata(kube.Metadata(configMapKind), named(configMapKind), builder.WithPredicates(UpdatesIf(w.contentChanged))).
+		WatchesMetadata(kube.Metadata(configMapKind), recorded, builder.WithPredicates(UpdatesIf(never))).
+		Complete(r)
+}
+
+// UpdatesIf passes every create and delete, and the updates that changed accepts.
+func UpdatesIf(changed func(before, after client.Object) bool) predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return changed(e.ObjectOld, e.ObjectNew) }}
+}
+
+func never(_, _ client.Object) bool { return false }
+
+// serviceChanged leaves out status writes. Deletion raises the generation.
+func serviceChanged(before, after client.Object) bool {
+	return before.GetGeneration() != after.GetGeneration() ||
+		before.GetUID() != after.GetUID() ||
+		len(before.GetFinalizers()) > len(after.GetFinalizers()) ||
+		!maps.Equal(before.GetLabels(), after.GetLabels()) ||
+		!maps.Equal(before.GetAnnotations(), after.GetAnnotations())
+}
+
+// configChanged leaves out the list of dependents, which changes with every tenant.
+func configChanged(before, after client.Object) bool {
+	return before.GetGeneration() != after.GetGeneration() ||
+		len(before.GetFinalizers()) < len(after.GetFinalizers()) ||
+		kube.Operation(before) != kube.Operation(after)
+}
+
+// contentChanged has only metadata to go by: any update but one of our own hold
+// may have changed the data.
+func (w Watches) contentChanged(before, after client.Object) bool {
+	return before.GetResourceVersion() != after.GetResourceVersion() && w.Holds.Dependents(before) == w.Holds.Dependents(after)
+}

@@ -1,0 +1,186 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+var _ = Describe("Input that is odd", func() {
+	var w *world
+	BeforeEach(func() { w = newWorld() })
+
+	Describe("in status", func() {
+		forge := func(c client.Client, obj client.Object, reason, time string) {
+			kind, err := c.GroupVersionKindFor(obj)
+			Expect(err).NotTo(HaveOccurred())
+			target := kube.Metadata(kind)
+			target.Namespace, target.Name = obj.GetNamespace(), obj.GetName()
+			status := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"DeletionBlocked","status":"True","reason":%q,"message":"","lastTransitionTime":%q}]}}`, reason, time)
+			Expect(c.Status().Patch(ctx, target, client.RawPatch(types.MergePatchType, status))).To(Succeed())
+		}
+		readable := func(c client.Client, obj client.Object) func() error {
+			return func() error { return c.Get(ctx, client.ObjectKeyFromObject(obj), obj) }
+		}
+
+		It("stops no pass, though Go cannot read it", func() {
+			w.blocked().whileDown(func() {
+				annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationReconcile)
+				forge(w.onboarding, w.service(), "Any", "2026-01-01t00:00:00z")
+				forge(w.platform, w.config(), "Any", "2026-01-01t00:00:00z")
+				Expect(readable(w.onboarding, w.service())()).NotTo(Succeed())
+			})
+			Eventually(readable(w.onboarding, w.service())).Should(Succeed())
+			Eventually(readable(w.platform, w.config())).Should(Succeed())
+			w.awaitBlocked(api.ReasonUserResourcesPresent)
+			w.unblock()
+		})
+
+		It("sets no metric, whose time outlasts a restart", func() {
+			metrics := freeAddress()
+			w.flags = []string{"--metrics-bind-address=" + metrics}
+			since := w.blocked().condition(api.ConditionDeletionBlocked).LastTransitionTime
+			Eventually(func() int64 { return metav1.Now().Unix() }).Should(BeNumerically(">", since.Unix()))
+			w.whileDown(func() { forge(w.onboarding, w.service(), api.ReasonUserResourcesPresent, "2001-01-01T00:00:00Z") })
+			w.pass()
+			Expect(get(metrics + "/metrics")).To(ContainSubstring(`reason="UserResourcesPresent",service_name="dev",service_namespace=%q} %v`, w.id, float64(since.Unix())))
+			Expect(w.condition(api.ConditionDeletionBlocked).LastTransitionTime).To(Equal(since))
+		})
+	})
+
+	Describe("in size", func() {
+		// The cluster does not serve this kind, so no object costs a request.
+		many := func(n, groupLength int) (objs []client.Object) {
+			for i := range n {
+				obj := w.custom("Thing", w.id, fmt.Sprintf("%0253d", i))
+				obj.SetAPIVersion(strings.Repeat("g.", groupLength/2) + "com/v1")
+				objs = append(objs, obj)
+			}
+			return objs
+		}
+
+		It("is refused by name before any write if the record cannot hold it", func() {
+			w.ready().net.forget()
+			w.plans(many(2000, 200)...)
+			w.setVersion("2")
+			w.awaitReason(api.ReasonPlanFailed, "the record of its 2005 objects", "the limit is 1024 KiB")
+			Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
+			w.deleteService()
+			w.awaitUninstalled()
+		})
+
+		It("gives a status that is bounded, says so, and has what is wrong", func() {
+			var objs []client.Object
+			for i := range 1999 {
+				objs = append(objs, w.configMap(fmt.Sprintf("%0253d", i)))
+			}
+			w.plans(append(objs, w.configMap("Not_A_Name"))...)
+			w.net.inject(call(http.MethodGet, "/configmaps/0"), answer(http.StatusNotFound))
+			w.net.inject(call(http.MethodPatch, "/configmaps/0"), func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+				resp, err := answer(http.StatusOK)(req, send)
+				resp.Body = req.Body // As if it were applied, which spares the suite 2,000 objects.
+				return resp, err
+			})
+			w.initialize().start().order()
+			w.awaitReason(api.ReasonResourcesFailed, "Not_A_Name", "no room for all 2001 objects")
+			Expect(len(w.status().Resources)).To(BeNumerically("~", 1300, 100))
+			Expect(w.status().Resources).To(ContainElement(And(HaveField("Name", "Not_A_Name"), HaveField("Phase", api.ResourceFailed))))
+		})
+	})
+
+	DescribeTable("in an author's error is shown, and not taken for a lost race", func(own error) {
+		w.provider.Hooks.Teardown = func(context.Context, *widget, *settings, Clusters) error { return own }
+		w.ready().planWith(func(*widget, Target) error { return fmt.Errorf("reserving: %w", own) })
+		w.setVersion("2")
+		w.awaitReason(api.ReasonPlanFailed, own.Error())
+		w.deleteService()
+		w.awaitBlocked(api.ReasonHookPending, own.Error())
+	},
+		Entry("a Conflict", apierrors.NewConflict(schema.GroupResource{Resource: "buckets"}, "b", errors.New("taken"))),
+		Entry("an AlreadyExists", apierrors.NewAlreadyExists(schema.GroupResource{Resource: "buckets"}, "b")))
+
+	It("in a Conflict that never ends is shown too", func() {
+		w.net.inject(func(r request) bool { return r.method == http.MethodPut && strings.HasSuffix(r.path, "--record") }, answer(http.StatusConflict))
+		w.initialize().start().order()
+		w.awaitReason(api.ReasonReconcileError, "injected 409")
+	})
+
+	Describe("in the namespace of a resource whose kind is not served yet", func() {
+		It("leaves a cluster-scoped one with one identity", func() {
+			wall := w.custom("Board", w.id, "wall")
+			w.plansAlso(wall)
+			w.initialize().start().order()
+			w.awaitReason(api.ReasonWaitingForResources, "does not serve this kind")
+			create(w.cluster, w.boardCRD())
+			w.awaitReason(api.ReasonReconcileSuccess)
+			expectAll(present, w.cluster, wall)
+			Expect(w.net.seen(call(http.MethodDelete, ""))).To(BeEmpty())
+			Expect(w.status().Resources).To(ContainElement(And(HaveField("Name", "wall"), HaveField("Namespace", ""))))
+		})
+
+		It("lets a namespaced one that names none be removed, though it was never made", func() {
+			w.plans(w.deployment(), w.custom("Note", "", "default"))
+			w.initialize().start().order()
+			w.awaitReason(api.ReasonWaitingForResources, "does not serve this kind")
+			w.whileDown(func() {
+				create(w.cluster, w.noteCRD())
+				w.deleteService()
+				w.planWith(func(*widget, Target) error { return errors.New("no plan") })
+			})
+			w.awaitReleased()
+		})
+	})
+
+	It("in a deleted namespace with finalizers in it gets its cause and its way out", func() {
+		requireControllerManager()
+		theirs := w.custom("Note", w.id, "theirs")
+		create(w.ready().cluster, theirs)
+		pin(w.cluster, theirs)
+		remove(w.cluster, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.id}})
+		awaitGone(w.cluster, w.deployment())
+		w.pass()
+		advice := []string{"The namespace " + w.id + " is being deleted", "example.com/pin", "Remove their finalizers by hand"}
+		w.awaitReason(api.ReasonNamespaceTerminating, advice...)
+		w.deleteService()
+		w.awaitReason(api.ReasonUserResourcesPresent, advice...)
+		unpin(w.cluster, theirs)
+		w.awaitUninstalled()
+	})
+
+	It("in the name of a Secret never gets a plan the platform's credentials", func() {
+		var name atomic.Value
+		name.Store("theirs")
+		create(w.platform, &corev1.Secret{ObjectMeta: w.meta("theirs"), StringData: map[string]string{"kubeconfig": "the operator's own"}})
+		w.provider.Plan = func(ctx context.Context, _ *widget, _ *settings, p *Plan) error {
+			secret, err := p.Secret(ctx, name.Load().(string))
+			p.ControlPlane(w.id).Add(&corev1.Secret{ObjectMeta: w.meta("copy"), Data: secret.Data})
+			return err
+		}
+		w.ready()
+		requests := &platform.AccessRequestList{}
+		Expect(w.platform.List(ctx, requests, client.InNamespace(w.id))).To(Succeed())
+		Expect(requests.Items).To(HaveLen(2))
+		for _, request := range requests.Items {
+			name.Store(request.Status.SecretRef.Name)
+			w.pass()
+			w.awaitReason(api.ReasonPlanFailed, request.Status.SecretRef.Name, "the platform issued")
+		}
+		Expect(read(w.cluster, &corev1.Secret{ObjectMeta: w.meta("copy")}).Data).To(HaveKeyWithValue("kubeconfig", BeEquivalentTo("the operator's own")))
+	})
+})

@@ -1,0 +1,120 @@
+package provider
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/legacy"
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+// ownCode is a migrated provider's, and counts its calls.
+type ownCode struct {
+	installs, deletes atomic.Int64
+	// onDelete reports whether the service is gone.
+	onDelete func(context.Context, api.Service) bool
+}
+
+func (c *ownCode) CreateOrUpdate(context.Context, api.Service, api.Config, legacy.Clusters) (reconcile.Result, error) {
+	c.installs.Add(1)
+	return reconcile.Result{}, nil
+}
+
+func (c *ownCode) Delete(ctx context.Context, obj api.Service, _ api.Config, _ legacy.Clusters) (reconcile.Result, error) {
+	c.deletes.Add(1)
+	if c.onDelete == nil || c.onDelete(ctx, obj) {
+		return reconcile.Result{}, nil
+	}
+	return reconcile.Result{RequeueAfter: 200 * time.Millisecond}, nil
+}
+
+func (*ownCode) Refers(context.Context, api.Config, string, metav1.ObjectMeta) bool { return false }
+
+var _ = Describe("A migrated provider", func() {
+	var w *world
+	var code *ownCode
+	BeforeEach(func() {
+		w, code = newWorld(), &ownCode{}
+		w.provider.Plan, w.provider.DisableOrphan, w.provider.DisableForce = nil, true, true
+		w.provider.Guard = []guard.Match{{Group: w.userGroup()}}
+		w.provider.Compat = &legacy.Adapter{
+			Finalizer: w.group.Finalizer(), Roles: platform.DefaultRoles(),
+			Start: func(context.Context, manager.Manager, legacy.Process) (legacy.Service, error) { return code, nil },
+		}
+		create(w.cluster, w.noteCRD())
+	})
+
+	It("neither reinstalls nor goes on deleting if a blocker appears once Delete has begun", func() {
+		var done atomic.Bool
+		code.onDelete = func(context.Context, api.Service) bool { return done.Load() }
+		w.ready().deleteService()
+		w.awaitBlocked(api.ReasonHookPending, "Removing the service")
+		installs := code.installs.Load()
+		w.whileDown(func() {
+			remove(w.cluster, w.fence()[1])
+			create(w.cluster, w.note("mine"))
+		})
+		w.awaitReason(api.ReasonUserResourcesPresent, "default/mine", "its removal has begun")
+		deletes := code.deletes.Load()
+		w.pass()
+		w.setPolicy("typo")
+		w.awaitBlocked(api.ReasonInvalidDeletionPolicy)
+		w.setPolicy(api.PolicyDelete)
+		Expect(code.deletes.Load()).To(Equal(deletes))
+		expectAll(present, w.cluster, w.fence()...)
+
+		done.Store(true)
+		remove(w.cluster, w.note("mine"))
+		w.awaitReleased()
+		Expect(code.installs.Load()).To(Equal(installs))
+	})
+
+	It("calls Delete with no fence only if the tenant asks", func() {
+		w.ready().net.inject(func(r request) bool { return strings.Contains(r.path, "/validatingadmissionpolic") }, answer(http.StatusForbidden))
+		w.deleteService()
+		w.awaitBlocked(api.ReasonFenceUnavailable, "injected 403", w.group.AllowUnfenced()+"=true")
+		installs := code.installs.Load()
+		w.pass()
+		Expect(code.deletes.Load()).To(BeZero())
+		Expect(code.installs.Load()).To(BeNumerically(">", installs), "the service stays in repair")
+
+		annotate(w.onboarding, w.service(), w.group.AllowUnfenced(), "true")
+		w.awaitReleased()
+		Expect(code.deletes.Load()).To(BeEquivalentTo(1))
+		w.awaitEvent(api.ReasonFenceUnavailable, "may be lost")
+	})
+
+	It("starts a call's deadline only when it is that tenant's turn", func() {
+		slow, deadlines := make(chan struct{}), make(chan time.Time, 1)
+		code.onDelete = func(ctx context.Context, obj api.Service) bool {
+			if obj.GetName() == w.key.Name {
+				<-slow
+			} else {
+				deadline, _ := ctx.Deadline()
+				deadlines <- deadline
+			}
+			return true
+		}
+		other := w.ready().tenant("other")
+		other.reorder()
+		w.deleteService()
+		Eventually(code.deletes.Load).Should(BeEquivalentTo(1))
+		other.deleteService()
+		Eventually(func() string { return read(w.platform, other.record()).Data["record.json"] }).Should(ContainSubstring(`"stage":"Teardown"`))
+		Consistently(deadlines, "500ms").ShouldNot(Receive())
+		turn := time.Now()
+		close(slow)
+		Eventually(deadlines).Should(Receive(BeTemporally(">=", turn.Add(5*time.Minute))))
+	})
+})

@@ -1,0 +1,90 @@
+package provider
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/landscape"
+)
+
+var _ = Describe("Access that is not to be had", func() {
+	var w *world
+	BeforeEach(func() { w = newWorld() })
+
+	revoke := func(kind client.Object, opts ...client.DeleteAllOfOption) {
+		granted := client.MatchingLabels{"landscape.spr.example.com/access-request": string(read(w.platform, w.accessRequest()).UID)}
+		Expect(w.cluster.DeleteAllOf(ctx, kind, append(opts, granted)...)).To(Succeed())
+	}
+	requested := func(r request) bool {
+		return r.method == http.MethodPost && strings.HasSuffix(r.path, w.accessRequest().Namespace+"/accessrequests")
+	}
+
+	DescribeTable("is requested anew if the tenant has deleted what the platform made", func(damage func()) {
+		create(w.ready().cluster, w.note("mine"))
+		old := read(w.platform, w.accessRequest()).UID
+		damage()
+		// An API server remembers a token for ten seconds.
+		Eventually(func() bool {
+			annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationReconcile)
+			return len(w.net.seen(requested)) > 1
+		}).WithPolling(time.Second).Should(BeTrue())
+		w.deleteService()
+		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		Expect(read(w.platform, w.accessRequest()).UID).NotTo(Equal(old))
+		w.unblock()
+	},
+		Entry("the ServiceAccount", func() { revoke(&corev1.ServiceAccount{}, client.InNamespace(metav1.NamespaceSystem)) }),
+		Entry("the binding", func() { revoke(&rbacv1.ClusterRoleBinding{}) }))
+
+	It("is requested ever less often of a cluster that refuses every token, also under force", func() {
+		heal := w.ready().net.inject(toControlPlane, answer(http.StatusUnauthorized))
+		w.setPolicy(api.PolicyForce)
+		w.deleteService()
+		Eventually(w.net.seen).WithArguments(match(requested)).Should(HaveLen(2))
+		Consistently(w.net.seen, "8s").WithArguments(match(requested)).Should(HaveLen(2))
+		heal()
+		w.awaitReleased()
+		expectAll(absent, w.cluster, w.deployment())
+	})
+
+	It("shows the platform's cause, and is awaited under force, which then cleans the cluster", func() {
+		w.ready().whileDown(func() {
+			annotate(w.platform, w.clusterRequest(), landscape.StalledAnnotation, "the token quota is used up")
+			remove(w.platform, w.accessRequest())
+		})
+		w.awaitReason(api.ReasonWaitingForAccess, "the token quota is used up")
+		w.setPolicy(api.PolicyForce)
+		w.deleteService()
+		w.awaitReason(api.ReasonWaitingForAccess, "before going on without it", "the token quota is used up")
+		Consistently(presenceOf, "12s", "1s").WithArguments(w.onboarding, w.service()).Should(Equal(terminating), "pending is not unreachable")
+
+		patch(w.platform, w.clusterRequest(), `{"metadata":{"annotations":null}}`)
+		w.awaitReleased()
+		expectAll(absent, w.cluster, w.deployment(), w.webhook())
+	})
+
+	It("starves no other token of the pods", func() {
+		first := w.deployment()
+		first.Name, first.Spec.Template.Spec.ServiceAccountName = "a", "missing"
+		w.provider.Workload = true
+		w.provider.Plan = func(_ context.Context, _ *widget, _ *settings, p *Plan) error {
+			p.Workload(w.id).Add(append([]client.Object{first}, w.remoteObjects(w.id)...)...)
+			return nil
+		}
+		w.initialize().start().order()
+		w.awaitReason(api.ReasonReconcileError, w.id+"/missing")
+		Eventually(w.mounted).Should(HaveField("Data", HaveKey("token")))
+		Eventually(w.asPod).Should(Succeed())
+		w.expectRenewal()
+	})
+})
