@@ -1,0 +1,197 @@
+package provider
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+// exit is a row of the table in docs/deletion.md, stated apart from the code's own.
+type exit struct {
+	name string
+	// untouched allows no write to the ControlPlane but the lifting of a fence.
+	untouched bool
+	// podsGo and crdsGo allow those to be deleted.
+	podsGo, crdsGo bool
+	hooks          int
+}
+
+var (
+	allHooks = []string{"Blockers", "BeforeTeardown", "Teardown", "AfterTeardown"}
+
+	living     = exit{name: "living"}
+	unmanaged  = exit{name: "unmanaged", untouched: true}
+	mistaken   = exit{name: "invalid policy"}
+	deleteExit = exit{name: "delete", podsGo: true, crdsGo: true, hooks: 4}
+	forceExit  = exit{name: "force", podsGo: true, hooks: 2}
+	orphanExit = exit{name: "orphan", untouched: true}
+	byHandExit = exit{name: "by hand", untouched: true, podsGo: true}
+)
+
+// lastHooks are those that the exit runs.
+func (e exit) lastHooks() []string { return allHooks[len(allHooks)-e.hooks:] }
+
+// history is what the tenant and the provider have done in a sequence.
+type history struct {
+	deleted, unmanaged, byHand bool
+	policy                     string
+	lostRecord, tampered       bool
+	// notes are the user resources that are not deleted, and finalizing those that wait for the service.
+	notes, finalizing []client.Object
+	made              int
+	claim             client.Object
+
+	// during is the exit that was asked for when the current pass began, and ended
+	// that of the last pass which had anything left to decide.
+	during, ended exit
+	// forced is set once a pass has run under force, which cannot always be taken back.
+	forced, installed bool
+	hooksDone         []string
+	firstPassword     string
+}
+
+func (s *sequence) asked() exit {
+	orphan := s.policy == api.PolicyOrphan || s.unmanaged
+	switch {
+	case s.byHand:
+		return byHandExit
+	case !s.deleted && s.unmanaged:
+		return unmanaged
+	case !s.deleted:
+		return living
+	case s.policy == "typo" || s.provider.Workload && orphan && s.policy != api.PolicyForce:
+		return mistaken
+	case s.policy == api.PolicyForce:
+		return forceExit
+	case orphan:
+		return orphanExit
+	default:
+		return deleteExit
+	}
+}
+
+func (s *sequence) hasRequest() bool {
+	request := s.accessRequest()
+	Expect(client.IgnoreNotFound(s.platform.Get(ctx, client.ObjectKeyFromObject(request), request))).To(Succeed())
+	return slices.Contains(request.Finalizers, platform.AccessFinalizer)
+}
+
+// undecided reports whether the provider has more to do than to release access.
+func (s *sequence) undecided() bool {
+	if presenceOf(s.platform, s.record()) == absent {
+		return s.hasRequest()
+	}
+	var record inventory.Record
+	Expect(json.Unmarshal([]byte(read(s.platform, s.record()).Data["record.json"]), &record)).To(Succeed())
+	return !record.Stage.Final()
+}
+
+// judgedStep runs a pass. A pass reads the object before its first write, so no ambush changes its exit.
+func (s *sequence) judgedStep() {
+	s.during = s.asked()
+	if s.undecided() {
+		s.ended = s.during
+		s.forced = s.forced || s.during == forceExit
+	}
+	s.step()
+	expectAll(present, s.cluster, s.notes...)
+	expectAll(terminating, s.cluster, s.finalizing...)
+	if presenceOf(s.cluster, &corev1.Secret{ObjectMeta: s.meta("password")}) == present {
+		s.firstPassword = cmp.Or(s.firstPassword, s.password())
+		// A record that is lost after the end starts the story anew.
+		Expect(s.password() == s.firstPassword || s.lostRecord && s.deleted).To(BeTrue(), "%s changed the password", s.id)
+	}
+}
+
+func (s *sequence) judgeHook(name string) {
+	Expect(s.during.lastHooks()).To(ContainElement(name), "%s ran a hook under %s", s.id, s.during.name)
+}
+
+func (s *sequence) judgeWrite(r request) {
+	if r.to(land.Platform) || r.to(land.Onboarding) {
+		return
+	}
+	deletes := func(resource string) bool {
+		return r.method == http.MethodDelete && strings.Contains(r.path, "/"+resource+"/")
+	}
+	s.installed = s.installed || r.method == http.MethodPatch
+	allowed := true
+	switch {
+	case deletes("validatingadmissionpolicies"), deletes("validatingadmissionpolicybindings"):
+	case strings.Contains(r.path, "/serviceaccounts"): // Tokens are renewed for as long as pods run.
+	case toControlPlane(r) && s.during.untouched, deletes("persistentvolumeclaims"):
+		allowed = false
+	case deletes("customresourcedefinitions"):
+		allowed = s.during.crdsGo
+	case deletes("notes"):
+		allowed = s.during != forceExit
+	case deletes("deployments"):
+		allowed = s.during.podsGo && (s.during != deleteExit || len(s.notes)+len(s.finalizing) == 0)
+	}
+	Expect(allowed).To(BeTrue(), "%s sent %s under %s, with %d Notes", s.id, r, s.during.name, len(s.notes)+len(s.finalizing))
+}
+
+// judgeNotes is for the moment before the tenant removes what still blocks.
+func (s *sequence) judgeNotes() {
+	if s.ended == deleteExit && !s.forced && !s.tampered && !s.undecided() {
+		Expect(slices.Concat(s.notes, s.finalizing)).To(BeEmpty(), "%s stranded a Note", s.id)
+	}
+}
+
+func (s *sequence) judgeEnd() (ending string) {
+	sent := func(reason string) bool { return slices.Contains(s.sent, reason) }
+	if sent("FenceLeft") {
+		for _, obj := range s.fence() {
+			Expect(client.IgnoreNotFound(s.cluster.Delete(ctx, obj))).To(Succeed())
+		}
+	}
+	s.expectNoLeak()
+	awaitGone(s.platform, &platform.AccessRequest{ObjectMeta: s.onPlatform("wl")}, &platform.ClusterRequest{ObjectMeta: s.onPlatform("wl")})
+	if !s.installed {
+		return "nothing installed"
+	}
+
+	Expect(s.hooksDone).To(ContainElements(s.ended.lastHooks()[max(0, s.ended.hooks-2):]), s.id)
+	cleaned, whole := !s.ended.untouched && !sent("ControlPlaneUnreachable"), s.ended == deleteExit && !s.forced && !s.tampered
+	if cleaned {
+		expectAll(absent, s.cluster, s.deployment(), s.webhook(), s.configMap("settings"))
+	}
+	if cleaned && !s.lostRecord {
+		expectAll(absent, s.cluster, s.configMap("old"))
+	}
+	if whole {
+		Expect(s.hooksDone).To(ContainElements(allHooks), s.id)
+		expectAll(absent, s.cluster, s.noteCRD(), s.boardCRD())
+	}
+
+	cluster, deployment := s.pods()
+	if s.claim != nil {
+		expectAll(present, cluster, s.claim)
+	}
+	if s.provider.Workload {
+		expectAll(absent, cluster, deployment)
+		if s.claim == nil {
+			Expect(presenceOf(cluster, s.workloadNamespace())).NotTo(Equal(present), s.id)
+		} else {
+			Expect(read(cluster, s.workloadNamespace()).Labels).To(HaveKey(s.group.Retained()), s.id)
+			Expect(s.sent).To(ContainElement("VolumeClaimsKept"), s.id)
+		}
+	}
+	switch stored := presenceOf(s.platform, s.storedObjects()); {
+	case s.claim != nil || !cleaned && !s.lostRecord:
+		Expect(stored).To(Equal(present), "%s lost the stored objects", s.id)
+	case whole:
+		Expect(stored).To(Equal(absent), "%s leaked the stored objects", s.id)
+	}
+	return s.ended.name
+}
