@@ -45,7 +45,8 @@ func (u *uninstaller) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Res
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	if obj.Annotations[blockedAnnotation] = blocked; blocked == "" {
+	obj.Annotations[blockedAnnotation] = blocked
+	if blocked == "" {
 		controllerutil.RemoveFinalizer(obj, finalizer)
 	}
 	return ctrl.Result{RequeueAfter: time.Second}, u.client.Update(ctx, obj)

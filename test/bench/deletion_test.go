@@ -128,7 +128,8 @@ func BenchmarkFailover(b *testing.B) {
 		must(b, w.ControlPlane.Client.Delete(w.ctx, note(name, "mine")))
 		w.await(name, unblocked)
 		start := time.Now()
-		if leader.stop(signal); gone(w.services.of(name)) {
+		leader.stop(signal)
+		if gone(w.services.of(name)) {
 			b.Fatal("the leader finished before it was stopped")
 		}
 		w.await(name, gone)

@@ -33,16 +33,20 @@ func (w *world) command(args ...string) *exec.Cmd {
 
 // start takes further flags from SPR_BENCH_FLAGS, such as an address for profiles.
 func (w *world) start(flags ...string) *process {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(w.B, err)
-	p := &process{world: w, address: listener.Addr().String()}
-	must(w.B, listener.Close())
+	p := &process{world: w, address: w.freeAddress()}
 	flags = append(flags, strings.Fields(os.Getenv("SPR_BENCH_FLAGS"))...)
 	p.cmd = w.command(append([]string{"run", "--health-probe-bind-address=0", "--metrics-bind-address=" + p.address}, flags...)...)
 	must(w.B, p.cmd.Start())
 	w.Cleanup(func() { p.stop(syscall.SIGKILL) })
 	w.until(50*time.Millisecond, func() bool { return p.metric("go_goroutines") > 0 })
 	return p
+}
+
+func (w *world) freeAddress() string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(w.B, err)
+	defer listener.Close()
+	return listener.Addr().String()
 }
 
 func (p *process) stop(signal syscall.Signal) {

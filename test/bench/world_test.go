@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -73,9 +74,10 @@ func run(b *testing.B, dir, name string, args ...string) {
 	}
 }
 
+// buildSpr builds this checkout, or the one that SPR_BENCH_CHECKOUT names, for a comparison.
 func buildSpr(b *testing.B) string {
 	spr := filepath.Join(b.TempDir(), "spr")
-	run(b, "../..", "go", "build", "-o", spr, "./cmd/spr")
+	run(b, cmp.Or(os.Getenv("SPR_BENCH_CHECKOUT"), "../.."), "go", "build", "-o", spr, "./cmd/spr")
 	return spr
 }
 
@@ -182,7 +184,8 @@ func (w *world) until(interval time.Duration, done func() bool) time.Duration {
 	w.Helper()
 	start := time.Now()
 	for !done() {
-		if time.Sleep(interval); time.Since(start) > 20*time.Minute {
+		time.Sleep(interval)
+		if time.Since(start) > 20*time.Minute {
 			w.Fatal("nothing has come of this in 20 minutes")
 		}
 	}
