@@ -6,7 +6,7 @@ export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/am
 
 export GOWORK := off
 
-.PHONY: help build test lint generate demo soak bench dist record
+.PHONY: help build test race lint generate demo soak bench dist record
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -16,6 +16,10 @@ build: ## Build bin/spr
 
 test: ## Run all tests, on real API servers
 	go test -vet=off -count=1 -timeout 45m -v ./...
+
+race: ## Run the queue, the watches and the specs labelled race under the race detector
+	CGO_ENABLED=1 go test -race -vet=off -count=1 ./runtime/internal/schedule
+	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 20m ./runtime/provider -ginkgo.label-filter race
 
 lint: ## Run go vet and golangci-lint, here and in the generated examples
 	go vet ./...

@@ -24,7 +24,7 @@ var _ = Describe("The check for user resources", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
-	It("holds the deletion, says what to delete, and is woken by a watch", func() {
+	It("holds the deletion, says what to delete, and is woken by a watch", Label("race"), func() {
 		patch(w.ready().platform, w.config(), `{"spec":{"pollInterval":"24h"}}`)
 		create(w.cluster, w.note("mine"))
 		create(w.cluster, w.note("also"))
@@ -43,7 +43,7 @@ var _ = Describe("The check for user resources", func() {
 		w.unblock()
 	})
 
-	It("holds for as long as a list fails, names kind and cause, and serves other tenants meanwhile", func() {
+	It("holds for as long as a list fails, names kind and cause, and serves other tenants meanwhile", Label("race"), func() {
 		w.flags = []string{"--request-timeout=2s"}
 		w.planWith(func(obj *widget, t Target) error {
 			if obj.Name == w.key.Name {
@@ -80,7 +80,7 @@ var _ = Describe("The check for user resources", func() {
 		w.awaitUninstalled()
 	})
 
-	It("holds, and still finishes, when watches deliver nothing", func() {
+	It("holds, and still finishes, when watches deliver nothing", Label("race"), func() {
 		w.net.inject(watchesNotes, hang)
 		patch(w.blocked().platform, w.config(), `{"spec":{"pollInterval":"1s"}}`)
 		w.pass()

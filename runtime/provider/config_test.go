@@ -45,7 +45,7 @@ var _ = Describe("Holds", func() {
 		Eventually(dryRun(w.config())).ShouldNot(Succeed()) // A new policy takes a moment to be enforced.
 	})
 
-	It("refuse a delete, name the dependents, and leave no trace of the attempt", func() {
+	It("refuse a delete, name the dependents, and leave no trace of the attempt", Label("race"), func() {
 		configSays(api.ConditionInUse, says(api.ReasonDependentsPresent, w.key.String()))
 		protected := []client.Object{w.config(), secret("pull"), secret("licence"), w.configMap("ca")}
 		for _, obj := range protected {

@@ -104,7 +104,7 @@ var _ = Describe("The provider's command", func() {
 			Entry("a denied cluster", "/clusterrequests/", `{"phase":"Denied"}`, "the platform denied it"),
 			Entry("an outdated grant", "/accessrequests/", `{"phase":"Granted","observedGeneration":0}`, "gave up waiting for the platform to grant"))
 
-		It("elects one leader on the platform cluster, and the other replica finishes its deletion", func() {
+		It("elects one leader on the platform cluster, and the other replica finishes its deletion", Label("race"), func() {
 			w.flags = []string{"--leader-elect=true"}
 			lease := &coordinationv1.Lease{ObjectMeta: w.meta("sp-" + w.id)}
 			first := *read(w.blocked().platform, lease).Spec.HolderIdentity

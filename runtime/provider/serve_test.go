@@ -43,7 +43,7 @@ var _ = Describe("A living service", func() {
 		w.awaitEvent(api.ReasonReconcileSuccess)
 	})
 
-	It("is served with one worker while another tenant's cluster hangs", func() {
+	It("is served with one worker while another tenant's cluster hangs", Label("race"), func() {
 		w.flags = []string{"--workers=1", "--request-timeout=1h", "--kube-api-qps=200"}
 		w.planWith(func(obj *widget, t Target) error {
 			t.Add(w.configMap(obj.Name))

@@ -173,7 +173,7 @@ var _ = Describe("A service on a workload cluster", func() {
 		w.awaitWorkloadReleased()
 	})
 
-	It("keeps two tenants apart", func() {
+	It("keeps two tenants apart", Label("race"), func() {
 		w := newWorld().onWorkloadCluster().ready()
 		other := w.tenant("other")
 		other.order()
