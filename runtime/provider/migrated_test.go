@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -80,6 +81,22 @@ var _ = Describe("A migrated provider", func() {
 		Expect(code.installs.Load()).To(Equal(installs))
 	})
 
+	It("lifts the fence with its narrow rights if the finalizer is removed by hand", func() {
+		rule := func(group string) platform.Permission {
+			return platform.Permission{Rules: []rbacv1.PolicyRule{{APIGroups: []string{group}, Resources: []string{"*"}, Verbs: []string{"*"}}}}
+		}
+		canary := platform.Permission{Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"create"}}}}
+		w.provider.Compat.Roles.ControlPlane.Token = platform.Token{Permissions: []platform.Permission{
+			rule("apiextensions.k8s.io"), rule("admissionregistration.k8s.io"), rule(w.userGroup()), canary,
+		}}
+		code.onDelete = func(context.Context, api.Service) bool { return false }
+		w.ready().deleteService()
+		w.awaitBlocked(api.ReasonHookPending)
+		unpin(w.onboarding, w.service())
+		awaitGone(w.platform, w.record())
+		w.awaitReleased()
+	})
+
 	It("calls Delete with no fence only if the tenant asks", func() {
 		w.ready().net.inject(func(r request) bool { return strings.Contains(r.path, "/validatingadmissionpolic") }, answer(http.StatusForbidden))
 		w.deleteService()
@@ -95,7 +112,7 @@ var _ = Describe("A migrated provider", func() {
 		w.awaitEvent(api.ReasonFenceUnavailable, "may be lost")
 	})
 
-	It("starts a call's deadline only when it is that tenant's turn", func() {
+	It("starts a call's deadline only when it is that tenant's turn", Label("race"), func() {
 		slow, deadlines := make(chan struct{}), make(chan time.Time, 1)
 		code.onDelete = func(ctx context.Context, obj api.Service) bool {
 			if obj.GetName() == w.key.Name {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -125,12 +125,10 @@ func (s *Session) Reach(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = cluster.Client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceDefault}, kube.Metadata(corev1.SchemeGroupVersion.WithKind("Namespace")))
-	switch {
-	case apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err):
+	// Every provider may list CRDs, a migrated one too.
+	err = cluster.Client.List(ctx, kube.MetadataList(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")), client.Limit(1))
+	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
 		return fmt.Errorf("%w to replace credentials that the ControlPlane refuses: %s", platform.ErrPending, text.Cause(err))
-	case apierrors.IsNotFound(err):
-		return nil
 	}
 	return err
 }

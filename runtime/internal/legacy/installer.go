@@ -111,7 +111,7 @@ func (*Installer) UsesWorkload(*inventory.Record) bool { return false }
 // Conclude says so if Delete could not run.
 func (i *Installer) Conclude(_ context.Context, record *inventory.Record, on access.Clusters) (bool, error) {
 	if on.ControlPlane == nil && (record.Started || record.Lost) {
-		i.Notes.WarningEvent("DeleteSkipped", "The provider's Delete has not run, so what it made on other clusters than the ControlPlane stays")
+		i.Notes.WarningEvent("DeleteSkipped", "The provider's Delete cannot run, so what it made on other clusters stays")
 	}
 	return false, nil
 }

@@ -176,11 +176,14 @@ func (m Machine) try(ctx context.Context, record *inventory.Record, step func(co
 
 // take does what the row of an exit says, and puts on record that only access is left.
 func (m Machine) take(ctx context.Context, w way, obj Object, record *inventory.Record) error {
-	r, through := exits[w.exit], m.withdraw
+	r := exits[w.exit]
+	var on access.Clusters
+	var err error
 	if r.controlPlane == removed || r.controlPlane == removedUnchecked {
-		through = m.tearDown
+		on, err = tearDown(ctx, m, r, obj, record)
+	} else {
+		on, err = withdrawal{m, r, record}.run(ctx, w)
 	}
-	on, err := through(ctx, w, obj, record)
 	if err != nil {
 		return err
 	}
@@ -208,84 +211,6 @@ func (m Machine) take(ctx context.Context, w way, obj Object, record *inventory.
 		return nil // A namespace that is going takes no record, and no request either.
 	}
 	return err
-}
-
-// withdraw is every exit that leaves the ControlPlane as it is, but for a fence. It
-// returns the clusters that it has cleaned.
-func (m Machine) withdraw(ctx context.Context, w way, _ Object, record *inventory.Record) (on access.Clusters, err error) {
-	r, fenceStays := exits[w.exit], w.cause
-	fenced := w.hasCluster && record != nil && record.Fence
-	if fenced && fenceStays == nil {
-		fenceStays, err = m.try(ctx, record, func(ctx context.Context) error { return m.liftFence(ctx, record) })
-		if err != nil {
-			return on, err
-		}
-	}
-	if r.workload != empty && record != nil && m.Installer.UsesWorkload(record) {
-		on.Workload, err = m.Access.Workload(ctx)
-		if errors.Is(err, access.ErrClosed) {
-			m.Notes.WarningEvent("WorkloadLeft", "The pods cannot be removed: "+err.Error())
-		} else if err != nil {
-			return on, err
-		}
-	}
-	if err := m.runHook(ctx, r, Teardown, on); err != nil {
-		return on, err
-	}
-	if on.Workload != nil {
-		if err := m.clearWorkload(ctx, r, record, on); err != nil {
-			return on, err
-		}
-	}
-	if err := m.runHook(ctx, r, AfterTeardown, on); err != nil {
-		return on, err
-	}
-	if fenced && fenceStays != nil {
-		m.Notes.WarningEvent("FenceLeft", "A fence may still refuse new resources in the ControlPlane. Remove it there with: "+
-			"kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy "+m.Fence.Name())
-	}
-	return on, nil
-}
-
-func (m Machine) liftFence(ctx context.Context, record *inventory.Record) error {
-	if err := m.Access.Reach(ctx); err != nil {
-		return err
-	}
-	controlPlane, err := m.Access.ControlPlane(ctx)
-	if err != nil {
-		return err
-	}
-	return m.Fence.Lift(ctx, record, access.Clusters{ControlPlane: controlPlane})
-}
-
-func (m Machine) clearWorkload(ctx context.Context, r row, record *inventory.Record, on access.Clusters) error {
-	if record.Lost {
-		if err := m.Installer.Rebuild(ctx, record, on); err != nil {
-			return err
-		}
-	}
-	for _, stage := range []inventory.Stage{inventory.StageWorkloads, inventory.StageRemainder} {
-		if err := m.Installer.Remove(ctx, record, on, inventory.Removal{Stage: stage, SpareClaims: r.workload == podsGo}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// tearDown is every exit that removes the service from the ControlPlane. It returns
-// the clusters that it has cleaned.
-func (m Machine) tearDown(ctx context.Context, w way, obj Object, record *inventory.Record) (access.Clusters, error) {
-	on, err := m.connect(ctx, record)
-	if errors.Is(err, platform.ErrPending) && exits[w.exit].controlPlane == removed {
-		return on, report.Waiting(api.ReasonCheckFailed, "Cannot check for user resources without access: %s", err)
-	}
-	if err == nil && record.Lost {
-		err = m.Installer.Rebuild(ctx, record, on)
-	}
-	if err != nil {
-		return on, err
-	}
-	return on, teardown{m, exits[w.exit], obj, record, on}.run(ctx)
 }
 
 func (m Machine) hasHook(r row, hook Hook) bool {

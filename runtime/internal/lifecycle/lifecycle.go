@@ -1,8 +1,8 @@
 // Package lifecycle is the states of one service object, and the ways between them.
 //
-// [Machine.Run] is the whole flow. exits.go has the table of the ways out, and
-// teardown.go the stages of those that enter the ControlPlane. The package does no
-// I/O of its own: neighbours.go declares all that it asks of others.
+// [Machine.Run] is the whole flow. exits.go has the table of the ways out. teardown.go
+// carries out those that remove the service from the ControlPlane, and withdraw.go the
+// others. The package does no I/O: neighbours.go declares all that it asks of others.
 package lifecycle
 
 import (
@@ -27,7 +27,7 @@ func (m Machine) Run(ctx context.Context, obj Object) report.Outcome {
 	case obj.State == Living:
 		record, err = m.serve(ctx, obj, record)
 	default:
-		record, err = m.end(ctx, obj, record)
+		err = m.end(ctx, obj, record)
 	}
 	if obj.State == Gone || obj.State == Deleted && err == nil {
 		return report.Outcome{Halt: report.Explain(err, api.ReasonReconcileError), Over: true}
@@ -54,21 +54,21 @@ func (m Machine) serve(ctx context.Context, obj Object, record *inventory.Record
 	return record, m.install(ctx, obj, record)
 }
 
-// end is the pass for an object that is deleted or gone. It returns the record as it then is.
-func (m Machine) end(ctx context.Context, obj Object, record *inventory.Record) (*inventory.Record, error) {
+// end is the pass for an object that is deleted or gone.
+func (m Machine) end(ctx context.Context, obj Object, record *inventory.Record) error {
 	if record == nil || !record.Stage.Final() {
 		way, err := m.chooseExit(ctx, obj, record)
 		if err == nil {
 			err = m.take(ctx, way, obj, record)
 		}
 		if err != nil {
-			return record, err
+			return err
 		}
 	}
 	if err := m.release(ctx, record); err != nil || obj.State == Gone {
-		return record, err
+		return err
 	}
-	return nil, m.Finalizer.Remove(ctx)
+	return m.Finalizer.Remove(ctx)
 }
 
 // begin adds the finalizer and reads the record, which is nil only if nothing can have

@@ -8,6 +8,7 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/report"
 	"github.com/spr/spr/runtime/internal/text"
 )
@@ -52,6 +53,21 @@ type teardown struct {
 type notClear struct{ *report.Halt }
 
 func (e notClear) Unwrap() error { return e.Halt }
+
+// tearDown returns the clusters that it has cleaned.
+func tearDown(ctx context.Context, m Machine, r row, obj Object, record *inventory.Record) (access.Clusters, error) {
+	on, err := m.connect(ctx, record)
+	if errors.Is(err, platform.ErrPending) && r.controlPlane == removed {
+		return on, report.Waiting(api.ReasonCheckFailed, "Cannot check for user resources without access: %s", err)
+	}
+	if err == nil && record.Lost {
+		err = m.Installer.Rebuild(ctx, record, on)
+	}
+	if err != nil {
+		return on, err
+	}
+	return on, teardown{m, r, obj, record, on}.run(ctx)
+}
 
 // run goes through the stages, from the one on record.
 func (t teardown) run(ctx context.Context) error {

@@ -29,8 +29,9 @@ func (c *Conditions) Set(conditionType string, status bool, reason, message stri
 		next.Status = metav1.ConditionTrue
 	}
 	previous := meta.FindStatusCondition(c.Previous, conditionType)
-	changed = previous == nil || previous.Status != next.Status || previous.Reason != reason || previous.LastTransitionTime.IsZero()
-	if !changed {
+	changed = previous == nil || previous.Status != next.Status || previous.Reason != reason
+	// Anyone may have written the time, and Go cannot write back every one that it can read.
+	if !changed && previous.LastTransitionTime.Unix() > 0 && previous.LastTransitionTime.UTC().Year() <= 9999 {
 		next.LastTransitionTime = previous.LastTransitionTime
 	}
 	c.List = append(c.List, next)
