@@ -97,10 +97,26 @@ var _ = Describe("Every exit", func() {
 		w.awaitEvent("Orphaned", "by hand")
 	})
 
+	It("leaves what asks to be kept on the workload cluster, with no record and no ControlPlane", func() {
+		w.onWorkloadCluster(keep(w.statefulSet())).ready().whileDown(func() {
+			w.loseCluster()
+			remove(w.platform, w.record())
+			w.deleteService()
+		})
+		w.awaitReleased()
+		expectAll(present, land.Workload.Client, w.workloadNamespace())
+		expectAll(absent, land.Workload.Client, w.remoteDeployment())
+	})
+
 	Describe("with a volume claim on the workload cluster", func() {
 		data := func() client.Object { return claim(w.workloadNamespace().Name, "data-db-0") }
 		// No controller for StatefulSets runs here, so this makes the claim as it would.
 		statefulSet := func() { w.onWorkloadCluster(w.statefulSet()).ready(); create(land.Workload.Client, data()) }
+		owned := func() {
+			statefulSet()
+			owner := read(land.Workload.Client, &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: w.workloadNamespace().Name, Name: "db"}})
+			patch(land.Workload.Client, data(), `{"metadata":{"ownerReferences":[{"apiVersion":"apps/v1","kind":"StatefulSet","name":"db","uid":%q}]}}`, owner.UID)
+		}
 		kept := func() { w.onWorkloadCluster(keep(claim("", "data-db-0"))).ready() }
 		unkept := func() { w.onWorkloadCluster(claim("", "data-db-0")).ready() }
 		deleted := func() { w.deleteService() }
@@ -120,6 +136,7 @@ var _ = Describe("Every exit", func() {
 			Entry("for a StatefulSet with a lost record", statefulSet, func() { remove(w.platform, w.record()); deleted() }),
 			Entry("for a kept claim under delete", kept, deleted),
 			Entry("for a kept claim with no record and no ControlPlane", kept, func() { w.loseCluster(); remove(w.platform, w.record()); deleted() }),
+			Entry("for a claim that a StatefulSet owns if the finalizer is removed by hand", owned, func() { unpin(w.onboarding, w.service()); deleted() }),
 			Entry("for any claim if the finalizer is removed by hand", unkept, func() { unpin(w.onboarding, w.service()); deleted() }))
 
 		It("leaves its namespace when the provider stops using that cluster", func() {
@@ -139,7 +156,10 @@ var _ = Describe("Every exit", func() {
 			requireControllerManager()
 			w.onWorkloadCluster(keep(claim("", "data-db-0"))).withPassword().ready()
 			before := w.password()
-			Expect(land.DeleteControlPlane(ctx, w.key)).To(Succeed())
+			w.whileDown(func() {
+				remove(w.platform, w.storedObjects()) // As the platform may, before the provider hears of it.
+				Expect(land.DeleteControlPlane(ctx, w.key)).To(Succeed())
+			})
 			w.awaitControlPlaneGone()
 			expectAll(absent, w.platform, w.storedObjects())
 

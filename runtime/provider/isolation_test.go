@@ -176,10 +176,11 @@ var _ = Describe("Input that is odd", func() {
 		requests := &platform.AccessRequestList{}
 		Expect(w.platform.List(ctx, requests, client.InNamespace(w.id))).To(Succeed())
 		Expect(requests.Items).To(HaveLen(2))
-		for _, request := range requests.Items {
-			name.Store(request.Status.SecretRef.Name)
+		create(w.platform, &corev1.Secret{ObjectMeta: w.meta("another-webhook-tls")})
+		for _, issued := range []string{requests.Items[0].Status.SecretRef.Name, requests.Items[1].Status.SecretRef.Name, "another-webhook-tls"} {
+			name.Store(issued)
 			w.pass()
-			w.awaitReason(api.ReasonPlanFailed, request.Status.SecretRef.Name, "the platform issued")
+			w.awaitReason(api.ReasonPlanFailed, issued, "the platform issued")
 		}
 		Expect(read(w.cluster, &corev1.Secret{ObjectMeta: w.meta("copy")}).Data).To(HaveKeyWithValue("kubeconfig", BeEquivalentTo("the operator's own")))
 	})

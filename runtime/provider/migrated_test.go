@@ -42,18 +42,24 @@ func (c *ownCode) Delete(ctx context.Context, obj api.Service, _ api.Config, _ l
 
 func (*ownCode) Refers(context.Context, api.Config, string, metav1.ObjectMeta) bool { return false }
 
+// migrate makes the provider one with code of its own, whose CRD is there already.
+func (w *world) migrate(code *ownCode, roles platform.Roles) *world {
+	w.provider.Plan, w.provider.DisableOrphan, w.provider.DisableForce = nil, true, true
+	w.provider.Guard = []guard.Match{{Group: w.userGroup()}}
+	w.provider.Compat = &legacy.Adapter{
+		Finalizer: w.group.Finalizer(), Roles: roles,
+		Start: func(context.Context, manager.Manager, legacy.Process) (legacy.Service, error) { return code, nil },
+	}
+	create(w.cluster, w.noteCRD())
+	return w
+}
+
 var _ = Describe("A migrated provider", func() {
 	var w *world
 	var code *ownCode
 	BeforeEach(func() {
 		w, code = newWorld(), &ownCode{}
-		w.provider.Plan, w.provider.DisableOrphan, w.provider.DisableForce = nil, true, true
-		w.provider.Guard = []guard.Match{{Group: w.userGroup()}}
-		w.provider.Compat = &legacy.Adapter{
-			Finalizer: w.group.Finalizer(), Roles: platform.DefaultRoles(),
-			Start: func(context.Context, manager.Manager, legacy.Process) (legacy.Service, error) { return code, nil },
-		}
-		create(w.cluster, w.noteCRD())
+		w.migrate(code, platform.DefaultRoles())
 	})
 
 	It("neither reinstalls nor goes on deleting if a blocker appears once Delete has begun", func() {
@@ -77,6 +83,7 @@ var _ = Describe("A migrated provider", func() {
 
 		done.Store(true)
 		remove(w.cluster, w.note("mine"))
+		awaitGone(w.platform, w.record())
 		w.awaitReleased()
 		Expect(code.installs.Load()).To(Equal(installs))
 	})
@@ -107,6 +114,7 @@ var _ = Describe("A migrated provider", func() {
 		Expect(code.installs.Load()).To(BeNumerically(">", installs), "the service stays in repair")
 
 		annotate(w.onboarding, w.service(), w.group.AllowUnfenced(), "true")
+		awaitGone(w.platform, w.record())
 		w.awaitReleased()
 		Expect(code.deletes.Load()).To(BeEquivalentTo(1))
 		w.awaitEvent(api.ReasonFenceUnavailable, "may be lost")

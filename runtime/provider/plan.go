@@ -43,7 +43,8 @@ func (p *Plan) ControlPlaneConfig() *rest.Config { return p.world.ControlPlaneCo
 
 // Secret reads a Secret in the provider's namespace. Name it in [Provider.Holds],
 // so that it stays and a change is followed at once. In a preview it has no data.
-// It refuses a kubeconfig that the platform issued, and a ServiceAccount's token.
+// It refuses the platform's own: a kubeconfig that it issued, a ServiceAccount's token,
+// and a provider's webhook key.
 func (p *Plan) Secret(ctx context.Context, name string) (*corev1.Secret, error) {
 	return p.world.Secret(ctx, name)
 }

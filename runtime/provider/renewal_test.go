@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/landscape"
 )
 
@@ -45,6 +46,16 @@ var _ = Describe("Access that is not to be had", func() {
 	},
 		Entry("the ServiceAccount", func() { revoke(&corev1.ServiceAccount{}, client.InNamespace(metav1.NamespaceSystem)) }),
 		Entry("the binding", func() { revoke(&rbacv1.ClusterRoleBinding{}) }))
+
+	It("is requested anew if only one of its bindings is gone", func() {
+		roles := platform.DefaultRoles()
+		roles.ControlPlane.Token.Permissions = []platform.Permission{{Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}}}}
+		w.migrate(&ownCode{}, roles).ready()
+		granted := read(w.platform, w.accessRequest())
+		remove(w.cluster, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: granted.Status.SecretRef.Name + "-" + platform.Hash("cluster-admin")}})
+		w.deleteService()
+		awaitGone(w.onboarding, w.service())
+	})
 
 	It("is requested ever less often of a cluster that refuses every token, also under force", func() {
 		heal := w.ready().net.inject(toControlPlane, answer(http.StatusUnauthorized))

@@ -122,7 +122,7 @@ func (c *connection) noteRefusals(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-// void asks, after a refusal, whether the credentials still have a right that was granted.
+// void asks, after a refusal, whether the credentials have lost any of what was granted.
 func (c *connection) void(ctx context.Context, token platform.Token) bool {
 	if !c.refused.Swap(false) {
 		return false
@@ -131,21 +131,28 @@ func (c *connection) void(ctx context.Context, token platform.Token) bool {
 	if err != nil {
 		return false
 	}
-	right, known := oneRight(token)
-	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
-	review, err = reviews.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-	return apierrors.IsUnauthorized(err) || err == nil && known && !review.Status.Allowed
+	return slices.ContainsFunc(sampleRights(token), func(right authorizationv1.ResourceAttributes) bool {
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
+		review, err := reviews.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		return apierrors.IsUnauthorized(err) || err == nil && !review.Status.Allowed
+	})
 }
 
-// oneRight returns something that token allows. What a named role allows is unknown,
-// unless it is cluster-admin.
-func oneRight(token platform.Token) (right authorizationv1.ResourceAttributes, known bool) {
+// sampleRights returns one right from each binding that token stands for. What a named
+// role allows is unknown, unless it is cluster-admin.
+func sampleRights(token platform.Token) []authorizationv1.ResourceAttributes {
+	// Whoever is authenticated has the first.
+	rights := []authorizationv1.ResourceAttributes{{Group: authorizationv1.GroupName, Resource: "selfsubjectaccessreviews", Verb: "create"}}
+	if slices.Contains(token.RoleRefs, platform.ClusterAdmin) {
+		rights = append(rights, authorizationv1.ResourceAttributes{Group: "*", Resource: "*", Verb: "*"})
+	}
 	for _, permission := range token.Permissions {
 		for _, rule := range permission.Rules {
 			if len(rule.APIGroups) > 0 && len(rule.Resources) > 0 && len(rule.Verbs) > 0 && len(rule.ResourceNames) == 0 {
-				return authorizationv1.ResourceAttributes{Namespace: permission.Namespace, Group: rule.APIGroups[0], Resource: rule.Resources[0], Verb: rule.Verbs[0]}, true
+				rights = append(rights, authorizationv1.ResourceAttributes{Namespace: permission.Namespace, Group: rule.APIGroups[0], Resource: rule.Resources[0], Verb: rule.Verbs[0]})
+				break
 			}
 		}
 	}
-	return authorizationv1.ResourceAttributes{Group: "*", Resource: "*", Verb: "*"}, slices.Contains(token.RoleRefs, platform.ClusterAdmin)
+	return rights
 }

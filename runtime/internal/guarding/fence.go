@@ -55,6 +55,7 @@ func (f Fence) Hold(ctx context.Context, record *inventory.Record, on access.Clu
 		if err != nil {
 			return f.keepTrying(err)
 		}
+		f.Memory.tried.Reset()
 		if intact && record.Fence {
 			return "", nil
 		}

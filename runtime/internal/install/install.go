@@ -64,7 +64,21 @@ func (i Installer) Apply(ctx context.Context, record *inventory.Record, on acces
 	if err := errors.Join(err, i.Records.Save(ctx, record)); err != nil {
 		return err
 	}
+	// The tenant's namespace on the platform cluster may go with no warning, and the claims stay.
+	if err := i.copyStored(ctx, on, outcomes); err != nil {
+		return err
+	}
 	return unready(outcomes)
+}
+
+// copyStored keeps a copy of the stored objects beside the data on the workload cluster.
+func (i Installer) copyStored(ctx context.Context, on access.Clusters, outcomes []inventory.Outcome) error {
+	for _, o := range inventory.InPhase(outcomes, api.ResourceReady, api.ResourceProgressing) {
+		if o.Location == api.LocationWorkload && !o.Unapplied && (o.IsClaim() || o.IsStatefulSet()) {
+			return i.Stored.CopyTo(ctx, on.Workload.Client)
+		}
+	}
+	return nil
 }
 
 // Rebuild fills in a lost record from the marks and the plan. With no ControlPlane
@@ -73,8 +87,10 @@ func (i Installer) Rebuild(ctx context.Context, record *inventory.Record, on acc
 	if on.ControlPlane == nil {
 		namespace := inventory.NewNamespace(api.LocationWorkload, i.Planner.Tenant.WorkloadNamespace()).Entry
 		pods, err := on.For(i.Owner).MarkedPods(ctx, namespace.Name)
-		record.Add(namespace)
-		record.Add(pods...)
+		namespace.Keep = slices.ContainsFunc(pods, func(e inventory.Entry) bool { return e.Keep })
+		if err == nil {
+			record.Add(append([]inventory.Entry{namespace}, pods...)...)
+		}
 		return err
 	}
 	objs, err := i.Planner.Objects(ctx, on)
@@ -127,8 +143,8 @@ func (i Installer) warnOfRetained(pruned []inventory.Outcome) {
 func unready(outcomes []inventory.Outcome) error {
 	for _, o := range inventory.InPhase(outcomes, api.ResourceTerminating) {
 		if o.IsNamespace() && o.Location == api.LocationControlPlane {
-			return report.Failing(api.ReasonNamespaceTerminating, "The namespace %s %s. The service cannot run until it is gone, and so cannot finalize the resources in it. "+
-				"Remove their finalizers by hand, and the service comes back", o.Name, text.Truncate(o.Message, 300))
+			return report.Failing(api.ReasonNamespaceTerminating, "The namespace %s is being deleted, so the service cannot run, nor finalize the resources in it. "+
+				"Remove their finalizers by hand, and the service comes back. The namespace %s", o.Name, text.Truncate(o.Message, 300))
 		}
 	}
 	if failed := inventory.InPhase(outcomes, api.ResourceFailed); len(failed) > 0 {

@@ -34,7 +34,7 @@ func (i Installer) Remove(ctx context.Context, record *inventory.Record, on acce
 		// The API server fails requests for a registration with no backend, so these go before the pods.
 		return r.waves(ctx, inventory.WaveRegistration)
 	case inventory.StageWorkloads:
-		return r.waves(ctx, inventory.WaveWorkload)
+		return r.workloads(ctx)
 	default:
 		return r.remainder(ctx)
 	}
@@ -62,6 +62,17 @@ func (r remover) ownResources(ctx context.Context) error {
 		}
 	}
 	return awaited(r.remove(ctx, ours))
+}
+
+func (r remover) workloads(ctx context.Context) error {
+	for _, e := range r.entries(inventory.WaveWorkload) {
+		if r.SpareClaims && e.IsStatefulSet() && !e.Keep {
+			if err := r.clusters.DisownClaims(ctx, e); err != nil {
+				return awaited(nil, err)
+			}
+		}
+	}
+	return r.waves(ctx, inventory.WaveWorkload)
 }
 
 // remainder runs with the service gone, so it must wait for nothing that only the

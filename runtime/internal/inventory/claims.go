@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -17,6 +18,9 @@ var claimKind = corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
 
 // IsClaim reports whether the object is a volume claim.
 func (id ID) IsClaim() bool { return id.GroupKind() == claimKind.GroupKind() }
+
+// IsStatefulSet reports whether the object is one, and so may make volume claims.
+func (id ID) IsStatefulSet() bool { return id.Group == "apps" && id.Kind == "StatefulSet" }
 
 // Claims returns the names of the volume claims in a namespace that are not being
 // deleted. Those that a StatefulSet makes are on no record.
@@ -53,4 +57,32 @@ func (c Clusters) retainForClaims(ctx context.Context, namespace Entry) ([]strin
 		return nil, fmt.Errorf("labelling %s: %w", namespace, err)
 	}
 	return claims, nil
+}
+
+// DisownClaims keeps the volume claims of one of our StatefulSets from going with it,
+// as they do under the retention policy Delete.
+func (c Clusters) DisownClaims(ctx context.Context, statefulSet Entry) error {
+	live, err := c.metadata(ctx, statefulSet)
+	if err != nil || live == nil || !c.Owner.Marked(live) {
+		return err
+	}
+	cluster, list := c.at(statefulSet.ID), kube.MetadataList(claimKind)
+	retain := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenDeleted":"Retain","whenScaled":"Retain"}}}`))
+	if err := cluster.Patch(ctx, live.DeepCopy(), retain); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("changing the retention policy of %s: %w", statefulSet, err)
+	}
+	if err := cluster.List(ctx, list, client.InNamespace(statefulSet.Namespace)); err != nil {
+		return fmt.Errorf("listing the volume claims of %s: %w", statefulSet, err)
+	}
+	for i := range list.Items {
+		claim := &list.Items[i]
+		claim.SetGroupVersionKind(claimKind)
+		err := kube.PatchMetadata(ctx, cluster, claim, func() {
+			claim.OwnerReferences = slices.DeleteFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == live.UID })
+		})
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("detaching the volume claim %s from %s: %w", claim.Name, statefulSet, err)
+		}
+	}
+	return nil
 }

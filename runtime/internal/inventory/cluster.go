@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -142,9 +143,11 @@ func (c Clusters) MarkedCRDs(ctx context.Context) ([]Entry, error) {
 }
 
 // MarkedPods finds what runs or exposes pods in a namespace of the workload
-// cluster and carries our mark, with no help from a record or a plan.
+// cluster and carries our mark, with no help from a record or a plan. It adds the
+// ConfigMaps and Secrets that ask to be kept.
 func (c Clusters) MarkedPods(ctx context.Context, namespace string) ([]Entry, error) {
-	return c.marked(ctx, api.LocationWorkload, namespace, append([]schema.GroupKind{{Kind: "Service"}}, workloadKinds...)...)
+	entries, err := c.marked(ctx, api.LocationWorkload, namespace, append([]schema.GroupKind{{Kind: "ConfigMap"}, {Kind: "Secret"}, {Kind: "Service"}}, workloadKinds...)...)
+	return slices.DeleteFunc(entries, func(e Entry) bool { return !e.Keep && (e.Kind == "ConfigMap" || e.Kind == "Secret") }), err
 }
 
 // marked takes kinds that are served at v1.

@@ -49,6 +49,6 @@ type Removal struct {
 	Stage Stage
 	// Gate may be nil.
 	Gate Gate
-	// SpareClaims leaves the volume claims of the plan, kept or not.
+	// SpareClaims leaves every volume claim, kept or not.
 	SpareClaims bool
 }

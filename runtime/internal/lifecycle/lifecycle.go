@@ -65,10 +65,10 @@ func (m Machine) end(ctx context.Context, obj Object, record *inventory.Record) 
 			return err
 		}
 	}
-	if err := m.release(ctx, record); err != nil || obj.State == Gone {
+	if err := m.release(ctx, record); err != nil {
 		return err
 	}
-	return m.Finalizer.Remove(ctx)
+	return m.letGo(ctx, obj)
 }
 
 // begin adds the finalizer and reads the record, which is nil only if nothing can have
@@ -112,8 +112,8 @@ func (m Machine) connect(ctx context.Context, record *inventory.Record) (on acce
 	return on, err
 }
 
-// release gives up all that we have on the platform cluster. The record goes
-// last: it is what holds the config, and what says that the release has begun.
+// release gives up all that we have on the platform cluster but the record, which
+// holds the config, and says that the release has begun.
 func (m Machine) release(ctx context.Context, record *inventory.Record) error {
 	if record == nil {
 		return nil
@@ -122,11 +122,25 @@ func (m Machine) release(ctx context.Context, record *inventory.Record) error {
 		return err
 	}
 	if record.Stage == inventory.StageDone {
-		if err := m.Installer.Forget(ctx); err != nil {
-			return err
-		}
+		return m.Installer.Forget(ctx)
 	}
-	return m.Records.Delete(ctx)
+	return nil
+}
+
+// letGo removes the record and then the finalizer, so that nothing outlasts the object.
+// Where a finalizer with no record would pass for a running service, the record goes last.
+func (m Machine) letGo(ctx context.Context, obj Object) error {
+	if obj.State == Gone {
+		return m.Records.Delete(ctx)
+	}
+	first, last := m.Records.Delete, m.Finalizer.Remove
+	if m.Traits.MayPredateRecord {
+		first, last = last, first
+	}
+	if err := first(ctx); err != nil {
+		return err
+	}
+	return last(ctx)
 }
 
 // renewTokens runs whatever outcome the pass had: pods need a token for as long as they

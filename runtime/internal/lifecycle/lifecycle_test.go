@@ -114,6 +114,8 @@ func TestTransitions(t *testing.T) {
 		{why: "nothing installed runs no hook", obj: remove, world: world{record: &inventory.Record{}}, story: "release forget free", stage: noRecord},
 
 		{why: "a service that predates its record is not taken for absent", obj: remove, traits: migrated, world: world{fail: fail{"check 1": blocked}}, story: "rebuild check lift apply", reason: blocked.Reason},
+		{why: "so its record outlasts the finalizer", obj: remove, traits: migrated, world: world{record: at(inventory.StageDone), fail: fail{"free": errDown}},
+			story: "release forget free", reason: api.ReasonReconcileError, stage: inventory.StageDone},
 		{why: "a removal that cannot be undone waits for a late blocker", obj: remove, traits: migrated, world: world{record: at(inventory.StageTeardown), fail: fail{"check 1": blocked}},
 			story: "fence check !NotRepaired", reason: blocked.Reason, stage: inventory.StageTeardown},
 		{why: "an installer that needs a fence waits for one", obj: remove, traits: migrated, world: world{record: at(inventory.StageFence), impossible: "forbidden"},

@@ -63,6 +63,7 @@ type Records interface {
 	Load(context.Context) (*inventory.Record, error)
 	// Save writes only a record that has changed.
 	Save(context.Context, *inventory.Record) error
+	// Delete does nothing if there is none.
 	Delete(context.Context) error
 }
 

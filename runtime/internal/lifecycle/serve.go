@@ -24,6 +24,9 @@ func (m Machine) requireCluster(ctx context.Context, obj Object, record *invento
 		if err := m.release(ctx, record); err != nil {
 			return record, err
 		}
+		if err := m.Records.Delete(ctx); err != nil {
+			return record, err
+		}
 		record = nil
 	}
 	if !hasCluster {

@@ -22,7 +22,7 @@ import (
 	"github.com/spr/spr/runtime/internal/report"
 )
 
-// copyName is that of the copy in a retained namespace on the workload cluster.
+// copyName is that of the copy beside volume claims on the workload cluster.
 const copyName = "spr-stored"
 
 // Objects are those that are stored for one tenant.
@@ -61,7 +61,7 @@ func (o Objects) Once(ctx context.Context, workload client.Client, name, inputs 
 		have, err := unpack(data)
 		if err != nil || have.Format != format {
 			// To build again would change the passwords of a running service.
-			return nil, fmt.Errorf("the Secret %s is damaged or from a later release; deleting it has its objects made anew", client.ObjectKeyFromObject(secret))
+			return nil, fmt.Errorf("the Secret %s is damaged or from a later release; deleting it, and any copy on a workload cluster, has its objects made anew", client.ObjectKeyFromObject(secret))
 		}
 		if have.Inputs == want.Inputs {
 			return have.objects(), nil
