@@ -121,8 +121,8 @@ func (t *apiType) add(a addition) error {
 	return t.pkg.project.commit()
 }
 
-func (g *migration) openAPIType(s symbol) (*apiType, error) {
-	t := &apiType{pkg: g.packages[s.pkg], Name: s.name}
+func openAPIType(m *module, s symbol) (*apiType, error) {
+	t := &apiType{pkg: m.packages[s.pkg], Name: s.name}
 	spec, _ := t.pkg.structure(t.Type("", "Spec"))
 	if spec == nil || !strings.HasSuffix(t.Type("Status", "Conditions"), ".Condition") {
 		return nil, unrecognised("the type %s lacks the template's Spec, or Status with Conditions", s.name)
@@ -132,23 +132,23 @@ func (g *migration) openAPIType(s symbol) (*apiType, error) {
 
 // extendAPI gives the API types the fields and methods that the runtime needs. It
 // changes no field that they have.
-func (g *migration) extendAPI(crds symbol) error {
+func extendAPI(m *module, rec reconciler, plan *Plan, others *edit.Changes, crds symbol) error {
 	for _, target := range []struct {
 		symbol
 		template  string
 		additions []addition
 	}{
-		{g.reconciler.service, "service", []addition{managed, observedGeneration, phase, blockers}},
-		{g.reconciler.config, "config", []addition{observedGeneration, phase}},
+		{rec.service, "service", []addition{managed, observedGeneration, phase, blockers}},
+		{rec.config, "config", []addition{observedGeneration, phase}},
 	} {
-		t, err := g.openAPIType(target.symbol)
+		t, err := openAPIType(m, target.symbol)
 		if err != nil {
 			return err
 		}
 		missing := slices.DeleteFunc(target.additions, func(a addition) bool {
 			goType, at := t.field(a.part, a.name, a.json)
 			if goType != "" && a.deepCopy != "" {
-				g.drop(at, "this field is yours, so the runtime does without its %s.%s", strings.ToLower(a.part), a.json)
+				plan.drop(at, "this field is yours, so the runtime does without its %s.%s", strings.ToLower(a.part), a.json)
 			}
 			return goType != ""
 		})
@@ -157,17 +157,17 @@ func (g *migration) extendAPI(crds symbol) error {
 				return err
 			}
 		}
-		if err := g.extendCRD(g.packages[crds.pkg], t); err != nil {
+		if err := extendCRD(m, plan, others, m.packages[crds.pkg], t); err != nil {
 			return err
 		}
-		if err := g.addMethods(t, target.template); err != nil {
+		if err := addMethods(m, t, target.template); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (g *migration) addMethods(t *apiType, kind string) error {
+func addMethods(m *module, t *apiType, kind string) error {
 	code, err := render(kind+".go.tmpl", struct {
 		*apiType
 		Package, API string
@@ -175,12 +175,12 @@ func (g *migration) addMethods(t *apiType, kind string) error {
 	if err != nil {
 		return err
 	}
-	original, err := edit.Read(g.dir, path.Join(dirOf(t.pkg.files[0]), "spr_"+kind+".go"))
+	original, err := edit.Read(m.dir, path.Join(dirOf(t.pkg.files[0]), "spr_"+kind+".go"))
 	if err == nil && original.Exists {
 		err = inTheWay(original.Path)
 	}
 	if err == nil {
-		err = g.add(original, code)
+		err = m.add(original, code)
 	}
 	return err
 }

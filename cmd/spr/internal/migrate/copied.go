@@ -7,7 +7,7 @@ import (
 
 // findCopiedRuntime returns the package with the template's reconciler, in the
 // generations that copied it into each provider. In the others it is nil.
-func (m *module) findCopiedRuntime() *pkg {
+func findCopiedRuntime(m *module) *pkg {
 	for _, f := range m.files() {
 		if !f.isTest() && f.syntax.Scope.Lookup("SPReconciler") != nil {
 			return f.pkg
@@ -18,51 +18,51 @@ func (m *module) findCopiedRuntime() *pkg {
 
 // trimCopiedRuntime keeps what the provider's own code uses, such as status helpers that
 // its author has changed, and removes the rest.
-func (g *migration) trimCopiedRuntime() error {
-	if g.copied == nil {
+func trimCopiedRuntime(m *module, copied *pkg, plan *Plan) error {
+	if copied == nil {
 		return nil
 	}
-	if f, structure := g.copied.structure("ClusterContext"); f != nil {
+	if f, structure := copied.structure("ClusterContext"); f != nil {
 		for _, field := range structure.Fields.List {
 			for _, id := range field.Names {
 				if !slices.Contains([]string{"MCPCluster", "MCPAccessSecretKey", "WorkloadCluster", "WorkloadAccessSecretKey"}, id.Name) {
-					g.drop(f.at(id), "ClusterContext no longer has the field %s", id.Name)
+					plan.drop(f.at(id), "ClusterContext no longer has the field %s", id.Name)
 				}
 			}
 		}
-		f.replace(structure, "= "+f.qualifier(g.shim())+".ClusterContext")
+		f.replace(structure, "= "+f.qualifier(m.shim())+".ClusterContext")
 	}
 	var roots []string
-	for _, f := range g.files() {
+	for _, f := range m.files() {
 		for _, u := range f.uses(f.syntax) {
-			if u.pkg == g.copied.path && f.pkg != g.copied {
+			if u.pkg == copied.path && f.pkg != copied {
 				roots = append(roots, u.name)
 			}
 		}
 	}
 
-	unused := unreachable(g.copied.sources(), roots)
+	unused := unreachable(copied.sources(), roots)
 	var gone []string
 	for _, d := range unused {
 		gone = append(gone, d.names...)
 		if fn, ok := d.node.(*ast.FuncDecl); ok && fn.Name.Name == "Reconcile" {
-			g.drop(d.file.at(fn), "the runtime replaces the copied %s, with any change that you made to it", receiverOf(fn))
+			plan.drop(d.file.at(fn), "the runtime replaces the copied %s, with any change that you made to it", receiverOf(fn))
 		}
 	}
 	removeDeclarations(unused)
-	if err := g.commit(); err != nil {
+	if err := m.commit(); err != nil {
 		return err
 	}
-	for _, f := range g.copied.sources() {
+	for _, f := range copied.sources() {
 		f.removed = len(f.declarations()) == 0
 	}
-	g.removeTestsOf(gone)
+	removeTestsOf(copied, plan, gone)
 	return nil
 }
 
 // removeTestsOf removes the copied runtime's tests that need what is gone, or each other.
-func (g *migration) removeTestsOf(gone []string) {
-	for _, f := range g.copied.files {
+func removeTestsOf(copied *pkg, plan *Plan, gone []string) {
+	for _, f := range copied.files {
 		if !f.isTest() || f.removed {
 			continue
 		}
@@ -71,11 +71,11 @@ func (g *migration) removeTestsOf(gone []string) {
 				continue
 			}
 			f.removed = true
-			g.drop(f.at(id), "this file tests %s, and goes with it", id.Name)
+			plan.drop(f.at(id), "this file tests %s, and goes with it", id.Name)
 			for _, d := range f.declarations() {
 				gone = append(gone, d.names...)
 			}
-			g.removeTestsOf(gone)
+			removeTestsOf(copied, plan, gone)
 			return
 		}
 	}

@@ -20,13 +20,13 @@ import (
 
 // extendCRD gives a type's CRD the fields that were added to the type, as controller-gen
 // would. The CRD is edited untyped, so that what this version does not know stays.
-func (g *migration) extendCRD(embedded *pkg, t *apiType) error {
+func extendCRD(m *module, plan *Plan, others *edit.Changes, embedded *pkg, t *apiType) error {
 	found := false
-	err := fs.WalkDir(os.DirFS(g.dir), dirOf(embedded.files[0]), func(name string, _ fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(m.dir), dirOf(embedded.files[0]), func(name string, _ fs.DirEntry, err error) error {
 		if err != nil || path.Ext(name) != ".yaml" && path.Ext(name) != ".yml" {
 			return err
 		}
-		original, err := edit.Read(g.dir, name)
+		original, err := edit.Read(m.dir, name)
 		if err != nil {
 			return err
 		}
@@ -53,13 +53,13 @@ func (g *migration) extendCRD(embedded *pkg, t *apiType) error {
 		}
 		text, err := yaml.Marshal(crd)
 		if start := bytes.Index(original.Text, []byte("apiVersion:")); len(t.added) > 0 {
-			g.others.Write(original, slices.Concat(original.Text[:max(start, 0)], text))
+			others.Write(original, slices.Concat(original.Text[:max(start, 0)], text))
 		}
 		found = true
 		return err
 	})
 	if f, structure := t.pkg.structure(t.Name); err == nil && !found {
-		g.Steps = append(g.Steps, "Generate the CRD of "+t.Name+" ("+f.at(structure)+"): no file in "+dirOf(embedded.files[0])+" has it alone, so it lacks the new fields")
+		plan.Steps = append(plan.Steps, "Generate the CRD of "+t.Name+" ("+f.at(structure)+"): no file in "+dirOf(embedded.files[0])+" has it alone, so it lacks the new fields")
 	}
 	return err
 }

@@ -56,9 +56,9 @@ type migration struct {
 	others edit.Changes
 }
 
-func (g *migration) drop(at, format string, args ...any) {
-	if note := (Note{at, fmt.Sprintf(format, args...)}); !slices.Contains(g.Dropped, note) {
-		g.Dropped = append(g.Dropped, note)
+func (p *Plan) drop(at, format string, args ...any) {
+	if note := (Note{at, fmt.Sprintf(format, args...)}); !slices.Contains(p.Dropped, note) {
+		p.Dropped = append(p.Dropped, note)
 	}
 }
 
@@ -84,12 +84,12 @@ func Prepare(dir string, guarded []guard.Match) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &migration{module: m, guarded: guarded, copied: m.findCopiedRuntime()}
-	g.reconciler, err = m.findReconciler()
+	g := &migration{module: m, guarded: guarded, copied: findCopiedRuntime(m)}
+	g.reconciler, err = findReconciler(m)
 	if err != nil {
 		return nil, err
 	}
-	w, err := g.readWiring()
+	w, err := readWiring(m, g.reconciler)
 	if err != nil {
 		return nil, err
 	}
@@ -99,16 +99,18 @@ func Prepare(dir string, guarded []guard.Match) (*Plan, error) {
 		return nil, err
 	}
 	for _, step := range []func() error{
-		func() error { return g.detachReconciler(unfilled) },
-		func() error { return g.extendAPI(w.crds) },
-		g.trimCopiedRuntime, g.replaceUpstream, g.formatFiles, g.collectChanges,
+		func() error { return detachReconciler(g.reconciler, &g.Plan, unfilled) },
+		func() error { return extendAPI(m, g.reconciler, &g.Plan, &g.others, w.crds) },
+		func() error { return trimCopiedRuntime(m, g.copied, &g.Plan) },
+		func() error { return replaceUpstream(m) },
+		g.formatFiles, g.collectChanges,
 	} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
-	g.listUpstream()
-	g.warnOfSwallowedErrors()
+	listUpstream(m, &g.Plan)
+	warnOfSwallowedErrors(g.reconciler, &g.Plan)
 	return &g.Plan, g.listBuildSteps()
 }
 

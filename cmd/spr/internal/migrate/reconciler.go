@@ -14,7 +14,7 @@ type reconciler struct {
 	single bool
 }
 
-func (m *module) findReconciler() (reconciler, error) {
+func findReconciler(m *module) (reconciler, error) {
 	var found []reconciler
 	for _, f := range slices.DeleteFunc(m.files(), (*file).isTest) {
 		for fn := range all[*ast.FuncDecl](f.syntax) {
@@ -43,10 +43,9 @@ func (m *module) findReconciler() (reconciler, error) {
 
 // detachReconciler removes what tied the reconciler to the old runtime: the method that
 // set it up, and those of the fields that main no longer fills which nothing else reads.
-func (g *migration) detachReconciler(unfilled []string) error {
-	r := g.reconciler
+func detachReconciler(r reconciler, plan *Plan, unfilled []string) error {
 	if f, fn := r.pkg.function(r.name, "SetupWithManager"); f != nil && r.single {
-		g.drop(f.at(fn), "the runtime replaces SetupWithManager, with any watch that you added to it; it reads only the ProviderConfig that has the provider's name")
+		plan.drop(f.at(fn), "the runtime replaces SetupWithManager, with any watch that you added to it; it reads only the ProviderConfig that has the provider's name")
 		f.remove(fn, fn.Doc)
 		if err := f.commit(); err != nil {
 			return err

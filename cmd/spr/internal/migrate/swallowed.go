@@ -9,9 +9,9 @@ import (
 
 // warnOfSwallowedErrors finds where Delete can return an empty result and no error,
 // which means "removed", without having removed anything.
-func (g *migration) warnOfSwallowedErrors() {
-	f, fn := g.reconciler.pkg.function(g.reconciler.name, "Delete")
-	warn := func(n ast.Node, how string) { g.Swallowed = append(g.Swallowed, Note{f.at(n), how}) }
+func warnOfSwallowedErrors(rec reconciler, plan *Plan) {
+	f, fn := rec.pkg.function(rec.name, "Delete")
+	warn := func(n ast.Node, how string) { plan.Swallowed = append(plan.Swallowed, Note{f.at(n), how}) }
 	if !slices.ContainsFunc(slices.Collect(all[*ast.CallExpr](fn.Body)), func(call *ast.CallExpr) bool { return !reportsOnly(call) }) {
 		warn(fn, "it deletes nothing")
 	}

@@ -74,9 +74,9 @@ func (m *module) successors() map[symbol]string {
 }
 
 // replaceUpstream rewrites the uses of the two upstream modules that have a successor.
-func (g *migration) replaceUpstream() error {
-	successors := g.successors()
-	files := slices.DeleteFunc(g.files(), (*file).isEndToEnd)
+func replaceUpstream(m *module) error {
+	successors := m.successors()
+	files := slices.DeleteFunc(m.files(), (*file).isEndToEnd)
 
 	// A package whose other types are still used has to register them, and one
 	// scheme cannot have two types for a kind.
@@ -107,20 +107,20 @@ func (g *migration) replaceUpstream() error {
 			}
 		}
 	}
-	return g.commit()
+	return m.commit()
 }
 
 // listUpstream names what still needs the upstream modules. It runs on the finished files.
-func (g *migration) listUpstream() {
-	for _, f := range slices.DeleteFunc(g.files(), (*file).isEndToEnd) {
+func listUpstream(m *module, plan *Plan) {
+	for _, f := range slices.DeleteFunc(m.files(), (*file).isEndToEnd) {
 		for _, spec := range f.syntax.Imports {
 			if importPath := literal(spec.Path); isUpstream(importPath) && !slices.Contains(f.usedImports(), importPath) {
-				g.Remaining = append(g.Remaining, Note{f.at(spec), "the import of " + importPath})
+				plan.Remaining = append(plan.Remaining, Note{f.at(spec), "the import of " + importPath})
 			}
 		}
 		for _, u := range f.uses(f.syntax) {
 			if isUpstream(u.pkg) {
-				g.Remaining = append(g.Remaining, Note{f.at(u.node), f.source(u.node) + ", from " + u.pkg})
+				plan.Remaining = append(plan.Remaining, Note{f.at(u.node), f.source(u.node) + ", from " + u.pkg})
 			}
 		}
 	}

@@ -37,9 +37,9 @@ func argument(root ast.Node, index int, names ...string) ast.Expr {
 	return nil
 }
 
-func (g *migration) readWiring() (*wiring, error) {
+func readWiring(m *module, rec reconciler) (*wiring, error) {
 	w := &wiring{}
-	for _, f := range slices.DeleteFunc(g.files(), (*file).isTest) {
+	for _, f := range slices.DeleteFunc(m.files(), (*file).isTest) {
 		for fn := range all[*ast.FuncDecl](f.syntax) {
 			if f.function("", "main") == nil || len(calls(fn, "NewManager")) == 0 || len(calls(f.syntax, "NewClusterAccessManager")) == 0 {
 				continue
@@ -53,7 +53,7 @@ func (g *migration) readWiring() (*wiring, error) {
 	if w.file == nil {
 		return nil, unrecognised("no main.go requests its clusters and starts a manager as the template's does")
 	}
-	return w, cmp.Or(w.readNames(), w.readOnboarding(), w.readTenantAccess(), w.readCRDs(), w.readReconciler(g.reconciler))
+	return w, cmp.Or(w.readNames(), w.readOnboarding(), w.readTenantAccess(), w.readCRDs(), w.readReconciler(rec))
 }
 
 func (w *wiring) missing(what string) error {
