@@ -80,9 +80,6 @@ func (c Clusters) metadata(ctx context.Context, e Entry) (*metav1.PartialObjectM
 	if meta.IsNoMatchError(err) {
 		mapping, err = c.at(e.ID).RESTMapper().RESTMapping(e.GroupKind())
 	}
-	if err == nil && e.Namespace == "" && mapping.Scope.Name() == meta.RESTScopeNameNamespace {
-		return nil, nil // It was recorded before its kind was served, and never made.
-	}
 	live := &metav1.PartialObjectMetadata{}
 	if err == nil {
 		live.SetGroupVersionKind(mapping.GroupVersionKind)
