@@ -43,6 +43,7 @@ const (
 const (
 	ConditionReady           = "Ready"
 	ConditionDeletionBlocked = "DeletionBlocked"
+	ConditionUpgradeBlocked  = "UpgradeBlocked"
 	ConditionInUse           = "InUse"
 )
 
@@ -56,8 +57,14 @@ const (
 	ReasonNothingBlocks         = "NothingBlocks"
 )
 
-// Reasons of the Ready condition. While deletion is blocked, Ready repeats the
-// reason of DeletionBlocked.
+// Reasons of the UpgradeBlocked condition, beside UserResourcesPresent and CheckFailed.
+const (
+	ReasonFieldsWouldBeLost = "FieldsWouldBeLost"
+	ReasonChangeRefused     = "ChangeRefused"
+)
+
+// Reasons of the Ready condition. While a deletion or a change is blocked, Ready
+// repeats the reason of DeletionBlocked or UpgradeBlocked.
 const (
 	ReasonReconcileSuccess       = "ReconcileSuccess"
 	ReasonReconcileError         = "ReconcileError"
@@ -71,6 +78,7 @@ const (
 	ReasonResourcesFailed        = "ResourcesFailed"
 	ReasonResourceConflict       = "ResourceConflict"
 	ReasonNamespaceTerminating   = "NamespaceTerminating"
+	ReasonMigratingResources     = "MigratingResources"
 	ReasonRaisingFence           = "RaisingFence"
 	ReasonRemovingResources      = "RemovingResources"
 	ReasonReleasingAccess        = "ReleasingAccess"
@@ -110,6 +118,10 @@ func (g Group) DeletionPolicy() string { return string(g) + "/deletion-policy" }
 // PreviewDeletion is the annotation that, set to "true", fills status.blockers
 // of a service object that is not deleted.
 func (g Group) PreviewDeletion() string { return string(g) + "/preview-deletion" }
+
+// AllowUpgrade is the annotation that, set to "true", lets one change go ahead although
+// user resources lose their controller or fields. The provider removes it afterwards.
+func (g Group) AllowUpgrade() string { return string(g) + "/allow-upgrade" }
 
 // AllowUnfenced is the annotation that, set to "true", lets a migrated provider
 // remove its service from a ControlPlane in which no fence can be raised.

@@ -42,14 +42,19 @@ type ServiceStatus struct {
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 
-	// Conditions are Ready and, once the object is deleted, DeletionBlocked.
+	// AppliedVersion is the version that was last applied in full.
+	// +optional
+	AppliedVersion string `json:"appliedVersion,omitempty"`
+
+	// Conditions are Ready, UpgradeBlocked while a change waits and, once the object
+	// is deleted, DeletionBlocked.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
 	// Blockers are the resources in the ControlPlane that must be deleted before
-	// the service can be removed.
+	// the service can be removed, or else those that a change waits for.
 	// +listType=atomic
 	// +optional
 	Blockers []Blocker `json:"blockers,omitempty"`

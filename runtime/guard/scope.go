@@ -24,6 +24,8 @@ type Scope struct {
 	Exempt []Match
 	// Own are single objects that the caller made and will remove.
 	Own []Object
+	// WithFinalizers narrows all that to the objects that have finalizers.
+	WithFinalizers bool
 }
 
 // Match selects objects.
@@ -82,11 +84,13 @@ type filter struct {
 	guarded []labels.Selector
 	exempt  []labels.Selector
 	own     []types.UID
+	// finalizers is set if only objects that have some block.
+	finalizers bool
 }
 
 // filterFor must be given a valid scope.
 func (s Scope) filterFor(kind schema.GroupKind, crd string) filter {
-	f := filter{guarded: selectors(s.Kinds, kind), exempt: selectors(s.Exempt, kind)}
+	f := filter{guarded: selectors(s.Kinds, kind), exempt: selectors(s.Exempt, kind), finalizers: s.WithFinalizers}
 	if slices.Contains(s.CRDs, crd) || slices.ContainsFunc(f.guarded, labels.Selector.Empty) {
 		f.guarded = []labels.Selector{labels.Everything()}
 	}
@@ -117,7 +121,8 @@ func (f filter) blocks(obj metav1.Object) bool {
 	matches := func(s labels.Selector) bool { return s.Matches(labels.Set(obj.GetLabels())) }
 	return slices.ContainsFunc(f.guarded, matches) &&
 		!slices.ContainsFunc(f.exempt, matches) &&
-		!slices.Contains(f.own, obj.GetUID())
+		!slices.Contains(f.own, obj.GetUID()) &&
+		(!f.finalizers || len(obj.GetFinalizers()) > 0)
 }
 
 // none reports whether no object can block, so that there is no need to look.
@@ -127,7 +132,7 @@ func (f filter) none() bool {
 
 // all reports whether every object blocks, so that counting them is enough.
 func (f filter) all() bool {
-	return len(f.guarded) == 1 && f.guarded[0].Empty() && len(f.exempt) == 0 && len(f.own) == 0
+	return len(f.guarded) == 1 && f.guarded[0].Empty() && len(f.exempt) == 0 && len(f.own) == 0 && !f.finalizers
 }
 
 // serverSide is the part of the filter that a label selector can express.

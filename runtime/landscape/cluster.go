@@ -81,7 +81,7 @@ func (l *Landscape) startControllerManager(path string, kubeconfig []byte) error
 	}
 	cmd := exec.Command(path, "--kubeconfig="+file, "--secure-port=0", "--leader-elect=false", //nolint:noctx // It lives until Stop.
 		"--kube-api-qps=500", "--kube-api-burst=1000",
-		"--controllers=namespace-controller,garbage-collector-controller,clusterrole-aggregation-controller")
+		"--controllers=namespace-controller,garbage-collector-controller,clusterrole-aggregation-controller,ttl-after-finished-controller")
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("starting kube-controller-manager: %w", err)
 	}

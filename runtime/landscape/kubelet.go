@@ -43,8 +43,8 @@ func kubelet(cluster client.Client) []standIn {
 			if j.Status.CompletionTime == nil && !*j.Spec.Suspend {
 				now := metav1.Now()
 				j.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
-					{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue},
-					{Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
+					{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue, LastTransitionTime: now},
+					{Type: batchv1.JobComplete, Status: corev1.ConditionTrue, LastTransitionTime: now},
 				}}
 			}
 		}),

@@ -56,15 +56,16 @@ func (p Provider[S, C]) define() (*definition, error) {
 	case reflect.TypeFor[S]().Kind() != reflect.Pointer || reflect.TypeFor[C]().Kind() != reflect.Pointer:
 		return nil, errors.New("both type parameters must be pointers to API types")
 	}
+	scheme := runtime.NewScheme()
 	d := &definition{
-		scheme:     runtime.NewScheme(),
+		scheme:     scheme,
 		crds:       p.CRDs,
 		newService: func() api.Service { return newObject[S]() },
 		newConfig:  func() api.Config { return newObject[C]() },
 		plan: func(ctx context.Context, obj api.Service, cfg api.Config, world planning.Surroundings) ([]inventory.Wish, error) {
 			plan := &Plan{world: world}
 			err := p.Plan(ctx, obj.(S), cfg.(C), plan)
-			return plan.wishes, err
+			return plan.result(scheme), err
 		},
 		hooks:                p.Hooks.erase(),
 		holds:                p.holds,

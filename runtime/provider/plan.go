@@ -2,10 +2,14 @@ package provider
 
 import (
 	"context"
+	"reflect"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/planning"
@@ -16,6 +20,12 @@ import (
 type Plan struct {
 	world  planning.Surroundings
 	wishes []inventory.Wish
+	ceded  []cession
+}
+
+type cession struct {
+	kind, name string
+	fields     []string
 }
 
 // ControlPlane returns the tenant's cluster as a place for objects. namespace is
@@ -34,8 +44,33 @@ func (p *Plan) Workload(namespace string) Target {
 // Once returns what build returned when it was last called for this name and these
 // inputs, for this tenant, by any process. It is for objects with random content.
 // They are kept in a Secret on the platform cluster, and must fit 1 MiB compressed.
+// The result that the service runs with is kept until one for other inputs is applied.
 func (p *Plan) Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error) {
 	return p.world.Once(ctx, name, inputs, build)
+}
+
+// Cede leaves fields of the plan's objects of that kind and name to whoever changes them,
+// such as the service itself. They are set where they are missing, and otherwise left alone,
+// by repairs and by new versions. Spell a field as the Event DriftRepaired does, with [*]
+// for any item of a list: "webhooks[*].failurePolicy". A field covers all below it.
+func (p *Plan) Cede(kind, name string, fields ...string) {
+	p.ceded = append(p.ceded, cession{kind, name, fields})
+}
+
+// result is what the author has asked for.
+func (p *Plan) result(scheme *runtime.Scheme) []inventory.Wish {
+	for _, c := range p.ceded {
+		for i, wish := range p.wishes {
+			// Resolve reports an object that is nil or of no known kind.
+			if wish.Object == nil || reflect.ValueOf(wish.Object).IsNil() || wish.Object.GetName() != c.name {
+				continue
+			}
+			if kind, _ := apiutil.GVKForObject(wish.Object, scheme); kind.Kind == c.kind {
+				p.wishes[i].Ceded = slices.Concat(wish.Ceded, c.fields)
+			}
+		}
+	}
+	return p.wishes
 }
 
 // ControlPlaneConfig reaches the tenant's cluster, to read from it. In a preview it is nil.

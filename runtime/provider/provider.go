@@ -28,9 +28,11 @@ type Provider[S api.Service, C api.Config] struct {
 	CRDs fs.FS
 
 	// Plan says what the service consists of. It runs on every pass, for several
-	// tenants at once, and must give the same objects for the same input. What it
-	// stops giving is removed. An error or a panic shows in status and changes
-	// nothing in the cluster. Deletion does not need it.
+	// tenants at once, and must give the same objects for the same input. Any
+	// difference is a change, which is checked before it is applied, and what Plan
+	// stops giving is removed. An error, a panic or an empty plan shows in status, and
+	// the service stays as it is. While a change waits, Plan is also called with the
+	// spec that was last applied. Deletion does not need it.
 	Plan func(ctx context.Context, obj S, cfg C, p *Plan) error
 
 	// Hooks take part in deletion.

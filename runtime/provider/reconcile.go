@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"sync/atomic"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
@@ -38,6 +39,7 @@ type reconciler struct {
 	code    *legacy.Code
 	queue   *schedule.Queue
 	tenants *schedule.Tenants[memory]
+	oldCRD  *atomic.Bool
 }
 
 // memory is what the process keeps about one service object between passes. Losing
@@ -56,7 +58,7 @@ func newReconciler(ctx context.Context, p *process, onboarding client.Client, re
 		configs.AlsoRefers = code.Refers
 	}
 	queue := schedule.NewQueue(p.workers)
-	return &reconciler{p, onboarding, recorder, configs, code, queue, schedule.NewTenants[memory](ctx, queue)}
+	return &reconciler{p, onboarding, recorder, configs, code, queue, schedule.NewTenants[memory](ctx, queue), new(atomic.Bool)}
 }
 
 func (r *reconciler) close() {
@@ -82,7 +84,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 
-	reporter := report.Reporter{Client: r.onboarding, Events: r.events, Metrics: report.Metrics(r.name), Memory: &memory.report, Service: service}
+	reporter := report.Reporter{Client: r.onboarding, Events: r.events, Metrics: report.Metrics(r.name), Memory: &memory.report, Service: service, OldCRD: r.oldCRD}
 	notes := reporter.Notes(ctx)
 	machine, withStatus := r.wire(service, cfg, memory, notes)
 	outcome := machine.Run(ctx, obj)
@@ -108,6 +110,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if obj.State == lifecycle.Deleted && next.Found.Verdict() == guard.Blocked {
 		pass.Blocked = true
 		r.tenants.Watch(obj.Key, func(ctx context.Context) error { return next.Finder.Wait(ctx, next.Found) })
+	} else if next.Change != nil {
+		r.tenants.Watch(obj.Key, next.Change)
 	}
 	return memory.backoff.Next(ctx, pass)
 }
@@ -152,7 +156,12 @@ func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memor
 		Plan: r.plan, Scheme: r.scheme, Provider: r.name, Workload: r.workload,
 		Service: service, Config: cfg, Tenant: tenant, Owner: owner, Stored: kept, Notes: notes,
 	}
-	machine.Installer = install.Installer{Planner: planner, Records: records, Stored: kept, Owner: owner, Exempt: r.scope.Exempt, Notes: notes}
+	machine.Installer = install.Installer{
+		Planner: planner, Records: records, Stored: kept, Owner: owner, Exempt: r.scope.Exempt, HideNames: r.hideNames, Settle: r.fenceSettle, Notes: notes,
+		Patch: func(ctx context.Context, patch client.Patch) error {
+			return kube.Patch(ctx, r.onboarding, service, patch)
+		},
+	}
 	machine.Traits = lifecycle.Traits{Workload: r.workload, LastReversible: inventory.StageWorkloads}
 	return machine, func(status api.ServiceStatus) api.Service {
 		after := service.DeepCopyObject().(api.Service)

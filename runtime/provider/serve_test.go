@@ -3,6 +3,7 @@ package provider
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"testing/fstest"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -118,17 +119,22 @@ var _ = Describe("A living service", func() {
 	It("prunes what an upgrade drops, but only once the new objects are in place", func() {
 		w.plansAlso(w.configMap("old"))
 		w.ready()
-		w.plansAlso(w.configMap("Not_A_Name"))
-		w.setVersion("2")
-		w.awaitReason(api.ReasonResourcesFailed, "Not_A_Name")
-		w.awaitEvent(api.ReasonResourcesFailed, "Not_A_Name")
+		heal := w.net.inject(func(r request) bool { return r.writes() && strings.HasSuffix(r.path, "/failing") }, answer(http.StatusForbidden))
+		w.whileDown(func() {
+			w.plansAlso(w.configMap("failing"))
+			w.setVersion("2")
+		})
+		w.awaitReason(api.ReasonResourcesFailed, "failing")
+		w.awaitEvent(api.ReasonResourcesFailed, "failing")
+		Expect(w.status().AppliedVersion).To(Equal("1"))
 		expectAll(present, w.cluster, w.configMap("old"))
 
 		w.plansAlso(w.configMap("new"))
+		heal()
 		w.setVersion("3")
 		w.awaitReason(api.ReasonReconcileSuccess, "Version 3")
 		expectAll(absent, w.cluster, w.configMap("old"))
-		Expect(w.status().Resources).NotTo(ContainElement(HaveField("Name", BeElementOf("old", "Not_A_Name"))))
+		Expect(w.status().Resources).NotTo(ContainElement(HaveField("Name", BeElementOf("old", "failing"))))
 	})
 
 	It("prunes a dropped resource before the controller that finalizes it", func() {
@@ -153,6 +159,7 @@ var _ = Describe("A living service", func() {
 			{func(*widget, Target) error { return errors.New("no luck") }, api.ReasonPlanFailed, "no luck"},
 			{func(*widget, Target) error { panic("oops") }, api.ReasonPlanFailed, "panic: oops"},
 			{func(_ *widget, t Target) error { t.Add(w.deployment(), w.deployment()); return nil }, api.ReasonPlanFailed, "twice"},
+			{func(*widget, Target) error { return nil }, api.ReasonPlanFailed, "it has no objects"},
 			{func(obj *widget, _ Target) error {
 				_, err := manifest.Load(fstest.MapFS{"manifests/7/a.yaml": {}, "manifests/8/a.yaml": {}}, obj.Spec.Version)
 				return err

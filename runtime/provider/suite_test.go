@@ -32,7 +32,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	var err error
-	land, err = landscape.Start(ctx, landscape.Options{PlatformCRDs: realCRDs(), Workload: true, Log: GinkgoWriter})
+	land, err = landscape.Start(ctx, landscape.Options{PlatformCRDs: realCRDs(), Workload: true, AdmissionWebhooks: true, Log: GinkgoWriter})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(land.Stop)
 })

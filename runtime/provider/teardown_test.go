@@ -56,7 +56,7 @@ var _ = Describe("Teardown", func() {
 	It("needs neither the plan nor the config", func() {
 		w.blocked().planWith(func(*widget, Target) error { return errors.New("no such version") })
 		w.pass()
-		w.awaitReason(api.ReasonUserResourcesPresent, "cannot be kept in repair", "no such version")
+		w.awaitReason(api.ReasonUserResourcesPresent, "stays as it is", "no such version")
 		w.withoutConfig()
 		w.whileDown(func() {})
 		w.awaitReason(api.ReasonUserResourcesPresent, "ProviderConfig")

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/refusal"
 	"github.com/spr/spr/runtime/internal/report"
 )
 
@@ -102,7 +103,7 @@ func (t Tokens) renew(ctx context.Context, controlPlane, workload *Cluster, hold
 			corev1.ServiceAccountNamespaceKey: []byte(namespace),
 		}
 		if err := workload.Client.Patch(ctx, secret, patch); err != nil {
-			return fmt.Errorf("writing the token for %s: %s", holder.TokenFor, inventory.SecretRefusal(err))
+			return fmt.Errorf("writing the token for %s: %s", holder.TokenFor, refusal.Discreet(err))
 		}
 	}
 	t.Notes.DueAt(due)

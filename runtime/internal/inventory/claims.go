@@ -19,6 +19,9 @@ var claimKind = corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
 // IsClaim reports whether the object is a volume claim.
 func (id ID) IsClaim() bool { return id.GroupKind() == claimKind.GroupKind() }
 
+// IsVolume reports whether the object is a volume or a claim to one.
+func (id ID) IsVolume() bool { return id.IsClaim() || id.GroupKind().String() == "PersistentVolume" }
+
 // IsStatefulSet reports whether the object is one, and so may make volume claims.
 func (id ID) IsStatefulSet() bool { return id.Group == "apps" && id.Kind == "StatefulSet" }
 
@@ -26,7 +29,7 @@ func (id ID) IsStatefulSet() bool { return id.Group == "apps" && id.Kind == "Sta
 // deleted. Those that a StatefulSet makes are on no record.
 func (c Clusters) Claims(ctx context.Context, namespace ID) ([]string, error) {
 	list := kube.MetadataList(claimKind)
-	if err := c.at(namespace).List(ctx, list, client.InNamespace(namespace.Name)); err != nil {
+	if err := c.At(namespace).List(ctx, list, client.InNamespace(namespace.Name)); err != nil {
 		return nil, fmt.Errorf("listing the volume claims in %s: %w", namespace, err)
 	}
 	var names []string
@@ -42,7 +45,7 @@ func (c Clusters) Claims(ctx context.Context, namespace ID) ([]string, error) {
 // volume claims, which would go with it, and returns them. The label is among our
 // fields, so the next apply of the namespace takes it off.
 func (c Clusters) retainForClaims(ctx context.Context, namespace Entry) ([]string, error) {
-	live, err := c.metadata(ctx, namespace)
+	live, err := c.Metadata(ctx, namespace)
 	if err != nil || live == nil || live.DeletionTimestamp != nil || !c.Owner.Marked(live) {
 		return nil, err
 	}
@@ -52,8 +55,8 @@ func (c Clusters) retainForClaims(ctx context.Context, namespace Entry) ([]strin
 	}
 	labelled := NewNamespace(api.LocationWorkload, namespace.Name)
 	labelled.Content.SetLabels(map[string]string{c.Owner.Group.Retained(): "true"})
-	c.Owner.mark(labelled.Content)
-	if _, err := c.write(ctx, labelled, live); err != nil {
+	c.Owner.Mark(labelled.Content)
+	if _, err := c.Write(ctx, labelled.ID, labelled.Content, live); err != nil {
 		return nil, fmt.Errorf("labelling %s: %w", namespace, err)
 	}
 	return claims, nil
@@ -62,11 +65,11 @@ func (c Clusters) retainForClaims(ctx context.Context, namespace Entry) ([]strin
 // DisownClaims keeps the volume claims of one of our StatefulSets from going with it,
 // as they do under the retention policy Delete.
 func (c Clusters) DisownClaims(ctx context.Context, statefulSet Entry) error {
-	live, err := c.metadata(ctx, statefulSet)
+	live, err := c.Metadata(ctx, statefulSet)
 	if err != nil || live == nil || !c.Owner.Marked(live) {
 		return err
 	}
-	cluster, list := c.at(statefulSet.ID), kube.MetadataList(claimKind)
+	cluster, list := c.At(statefulSet.ID), kube.MetadataList(claimKind)
 	retain := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenDeleted":"Retain","whenScaled":"Retain"}}}`))
 	if err := cluster.Patch(ctx, live.DeepCopy(), retain); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("changing the retention policy of %s: %w", statefulSet, err)

@@ -4,57 +4,20 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/refusal"
 )
-
-const (
-	markSuffix    = "/spr-owner"
-	markFormat    = "v1/"
-	managerPrefix = "spr:"
-)
-
-// Owner is one service object of one provider. Its mark is an annotation on the
-// live objects. The mark holds no UID, so that a service object that is made
-// again adopts what its predecessor orphaned.
-type Owner struct {
-	Group api.Group
-	Key   types.NamespacedName
-}
-
-func (o Owner) markKey() string   { return string(o.Group) + markSuffix }
-func (o Owner) markValue() string { return markFormat + o.Key.String() }
-
-// manager is the field manager. The API server allows 128 bytes.
-func (o Owner) manager() string {
-	name := managerPrefix + string(o.Group)
-	return name[:min(len(name), 128)]
-}
-
-// Marked reports whether obj carries our mark.
-func (o Owner) Marked(obj metav1.Object) bool {
-	return obj.GetAnnotations()[o.markKey()] == o.markValue()
-}
-
-// shared reports whether another provider has marked obj.
-func (o Owner) shared(obj metav1.Object) bool {
-	for key := range obj.GetAnnotations() {
-		if strings.HasSuffix(key, markSuffix) && key != o.markKey() {
-			return true
-		}
-	}
-	return false
-}
 
 // Clusters is one owner's view of the clusters that a service is on. The clients
 // must read live, and their RESTMappers must be fresh: a stale one would take a
@@ -64,7 +27,8 @@ type Clusters struct {
 	Owner                  Owner
 }
 
-func (c Clusters) at(id ID) client.Client {
+// At returns the client for the cluster of an object.
+func (c Clusters) At(id ID) client.Client {
 	if id.Location == api.LocationWorkload {
 		return c.Workload
 	}
@@ -72,18 +36,18 @@ func (c Clusters) at(id ID) client.Client {
 }
 
 // Reach reports whether there is a client for the cluster of an object.
-func (c Clusters) Reach(id ID) bool { return c.at(id) != nil }
+func (c Clusters) Reach(id ID) bool { return c.At(id) != nil }
 
-// metadata reads the metadata of a recorded object, or returns nil if it is gone.
-func (c Clusters) metadata(ctx context.Context, e Entry) (*metav1.PartialObjectMetadata, error) {
-	mapping, err := c.at(e.ID).RESTMapper().RESTMapping(e.GroupKind(), e.Version)
+// Metadata reads the metadata of a recorded object, or returns nil if it is gone.
+func (c Clusters) Metadata(ctx context.Context, e Entry) (*metav1.PartialObjectMetadata, error) {
+	mapping, err := c.At(e.ID).RESTMapper().RESTMapping(e.GroupKind(), e.Version)
 	if meta.IsNoMatchError(err) {
-		mapping, err = c.at(e.ID).RESTMapper().RESTMapping(e.GroupKind())
+		mapping, err = c.At(e.ID).RESTMapper().RESTMapping(e.GroupKind())
 	}
 	live := &metav1.PartialObjectMetadata{}
 	if err == nil {
 		live.SetGroupVersionKind(mapping.GroupVersionKind)
-		err = c.at(e.ID).Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: e.Name}, live)
+		err = c.At(e.ID).Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: e.Name}, live)
 	}
 	switch {
 	case meta.IsNoMatchError(err), apierrors.IsNotFound(err):
@@ -94,6 +58,23 @@ func (c Clusters) metadata(ctx context.Context, e Entry) (*metav1.PartialObjectM
 	live.SetGroupVersionKind(mapping.GroupVersionKind)
 	return live, nil
 }
+
+// Write applies content if the object is still the live one that was judged. It takes
+// fields back from anyone but another provider, who would take them back in turn.
+func (c Clusters) Write(ctx context.Context, id ID, content *unstructured.Unstructured, live metav1.Object) (*unstructured.Unstructured, error) {
+	content = content.DeepCopy()
+	content.SetResourceVersion(live.GetResourceVersion())
+	config, owner := client.ApplyConfigurationFromUnstructured(content), client.FieldOwner(c.Owner.Manager())
+	if c.Owner.Shared(live) {
+		if err := c.At(id).Apply(ctx, config, owner); !apierrors.IsConflict(err) || len(ProviderConflicts(err)) > 0 {
+			return content, err
+		}
+	}
+	return content, c.At(id).Apply(ctx, config, owner, client.ForceOwnership)
+}
+
+// ProviderConflicts returns the fields that a Write lost to another spr provider.
+func ProviderConflicts(err error) []string { return refusal.Conflicts(err, managerPrefix) }
 
 // Owned is a recorded object that exists and carries our mark.
 type Owned struct {
@@ -107,12 +88,13 @@ type Owned struct {
 func (c Clusters) Owned(ctx context.Context, entries []Entry) ([]Owned, error) {
 	var owned []Owned
 	for _, e := range entries {
-		live, err := c.metadata(ctx, e)
+		live, err := c.Metadata(ctx, e)
 		if err != nil {
 			return nil, err
 		}
 		if live != nil && c.Owner.Marked(live) {
-			owned = append(owned, Owned{e, live.UID, c.Owner.shared(live)})
+			e.Keep = e.Keep || AskedToKeep(live)
+			owned = append(owned, Owned{e, live.UID, c.Owner.Shared(live)})
 		}
 	}
 	return owned, nil
@@ -122,11 +104,12 @@ func (c Clusters) Owned(ctx context.Context, entries []Entry) ([]Owned, error) {
 func (c Clusters) Existing(ctx context.Context, entries []Entry) ([]Entry, error) {
 	var existing []Entry
 	for _, e := range entries {
-		live, err := c.metadata(ctx, e)
+		live, err := c.Metadata(ctx, e)
 		if err != nil {
 			return nil, err
 		}
 		if live != nil {
+			e.Keep = e.Keep || AskedToKeep(live)
 			existing = append(existing, e)
 		}
 	}
@@ -136,7 +119,11 @@ func (c Clusters) Existing(ctx context.Context, entries []Entry) ([]Entry, error
 // MarkedCRDs finds the CRDs that carry our mark, with no help from a record. They
 // include those that an upgrade dropped, which no plan would name.
 func (c Clusters) MarkedCRDs(ctx context.Context) ([]Entry, error) {
-	return c.marked(ctx, api.LocationControlPlane, "", crdKind)
+	crds, err := c.marked(ctx, api.LocationControlPlane, "", crdKind)
+	for i := range crds {
+		crds[i].Dropped = true // Until a plan names it.
+	}
+	return crds, err
 }
 
 // MarkedPods finds what runs or exposes pods in a namespace of the workload
@@ -152,14 +139,14 @@ func (c Clusters) marked(ctx context.Context, location api.Location, namespace s
 	var entries []Entry
 	for _, kind := range kinds {
 		id, list := ID{Location: location, Group: kind.Group, Kind: kind.Kind, Namespace: namespace}, kube.MetadataList(kind.WithVersion("v1"))
-		if err := c.at(id).List(ctx, list, client.InNamespace(namespace)); err != nil {
+		if err := c.At(id).List(ctx, list, client.InNamespace(namespace)); err != nil {
 			return nil, fmt.Errorf("listing %ss: %w", kind.Kind, err)
 		}
 		for i := range list.Items {
 			// Controllers copy annotations to the objects that they own.
 			if obj := &list.Items[i]; c.Owner.Marked(obj) && (kind == crdKind || metav1.GetControllerOf(obj) == nil) {
 				id.Name = obj.Name
-				entries = append(entries, Entry{ID: id, Version: "v1", Wave: waveOf(kind), Keep: askedToKeep(obj)})
+				entries = append(entries, Entry{ID: id, Version: "v1", Wave: waveOf(kind), Keep: AskedToKeep(obj)})
 			}
 		}
 	}
@@ -169,7 +156,7 @@ func (c Clusters) marked(ctx context.Context, location api.Location, namespace s
 // UsesConversionWebhook reports whether the recorded CRD needs a webhook to be read.
 func (c Clusters) UsesConversionWebhook(ctx context.Context, e Entry) (bool, error) {
 	crd := &apiextensionsv1.CustomResourceDefinition{}
-	if err := c.at(e.ID).Get(ctx, client.ObjectKey{Name: e.Name}, crd); client.IgnoreNotFound(err) != nil {
+	if err := c.At(e.ID).Get(ctx, client.ObjectKey{Name: e.Name}, crd); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading %s: %w", e, err)
 	}
 	return crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter, nil

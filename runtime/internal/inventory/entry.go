@@ -3,6 +3,7 @@ package inventory
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
@@ -19,13 +20,24 @@ type ID struct {
 	Name      string       `json:"name"`
 }
 
+// CRD identifies the CRD of that name.
+func CRD(name string) ID {
+	return ID{Location: api.LocationControlPlane, Group: crdKind.Group, Kind: crdKind.Kind, Name: name}
+}
+
 func (id ID) String() string { return id.Kind + " " + text.Name(id.Namespace, id.Name) }
 
 // IsNamespace reports whether the object is a namespace.
 func (id ID) IsNamespace() bool { return id.GroupKind() == namespaceKind }
 
-// home is the object's namespace.
-func (id ID) home() ID {
+// IsJob reports whether the object is a Job.
+func (id ID) IsJob() bool { return id.Group == "batch" && id.Kind == "Job" }
+
+// IsAdmission reports whether the object registers a webhook or a policy that judges requests.
+func (id ID) IsAdmission() bool { return id.Group == admissionGroup }
+
+// Home is the object's namespace.
+func (id ID) Home() ID {
 	return ID{Location: id.Location, Kind: namespaceKind.Kind, Name: id.Namespace}
 }
 
@@ -46,6 +58,10 @@ type Entry struct {
 	Keep bool `json:"keep,omitempty"`
 	// Dropped is set for an object that the plan no longer has.
 	Dropped bool `json:"dropped,omitempty"`
+	// Leaving is set from when a change drops the object until that change is applied in full.
+	Leaving bool `json:"leaving,omitempty"`
+	// Ceded are the fields that the author leaves to others.
+	Ceded []string `json:"ceded,omitempty"`
 	// TokenFor is set for a Secret that holds the token of a ServiceAccount in the
 	// ControlPlane, as "namespace/name".
 	TokenFor string `json:"tokenFor,omitempty"`
@@ -53,6 +69,23 @@ type Entry struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Established is set for a CRD that was ready with this fingerprint.
 	Established bool `json:"established,omitempty"`
+	// Copied is the fingerprint of the copy from which the object is repaired while a change waits.
+	Copied string `json:"copied,omitempty"`
+	// Ran is the digest of the spec with which a Job has completed.
+	Ran string `json:"ran,omitempty"`
+	// Migration is set for a CRD whose resources a change moves off a version.
+	Migration *Migration `json:"migration,omitempty"`
+}
+
+// Migration is how far the resources of a CRD have been rewritten.
+type Migration struct {
+	// Generation is that of the CRD. With any other, the migration starts anew.
+	Generation int64 `json:"generation,omitempty"`
+	// Since is when the CRD was first seen to store the right version.
+	Since metav1.MicroTime `json:"since,omitzero"`
+	// Continue is the token for the next page.
+	Continue string `json:"continue,omitempty"`
+	Done     bool   `json:"done,omitempty"`
 }
 
 // Wave groups the objects that are applied, and removed, together. It is stored.
@@ -70,7 +103,10 @@ const (
 	WaveCustom Wave = "Custom"
 )
 
-var applyOrder = []Wave{WaveNamespace, WaveCRD, WaveBase, WaveWorkload, WaveRegistration, WaveCustom}
+const admissionGroup = "admissionregistration.k8s.io"
+
+// ApplyOrder is that of the waves.
+var ApplyOrder = []Wave{WaveNamespace, WaveCRD, WaveBase, WaveWorkload, WaveRegistration, WaveCustom}
 
 var (
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}
@@ -91,7 +127,7 @@ func waveOf(kind schema.GroupKind) Wave {
 		return WaveCRD
 	case slices.Contains(workloadKinds, kind):
 		return WaveWorkload
-	case kind.Group == "admissionregistration.k8s.io", kind.String() == "APIService.apiregistration.k8s.io":
+	case kind.Group == admissionGroup, kind.String() == "APIService.apiregistration.k8s.io":
 		return WaveRegistration
 	case clientgoscheme.Scheme.IsGroupRegistered(kind.Group):
 		return WaveBase
@@ -107,6 +143,8 @@ type Outcome struct {
 	Message string
 	// Unapplied is set if the object could not be brought to its wanted state.
 	Unapplied bool
+	// Repaired says what drift was undone, and Replaced why the object is made anew.
+	Repaired, Replaced string
 }
 
 // InPhase returns the outcomes that are in one of the phases.

@@ -34,6 +34,8 @@ type Options struct {
 	Keep, Adopt bool
 	// Relocate is set for an object of a service whose pods run on the workload cluster.
 	Relocate bool
+	// Ceded are the fields that the author leaves to others.
+	Ceded []string
 }
 
 // Object is a wish with a place.
@@ -41,6 +43,8 @@ type Object struct {
 	Entry
 	Adopt, Relocate bool
 	Content         *unstructured.Unstructured
+	// encoded is Content as JSON, once Prepare has made it final.
+	encoded []byte
 }
 
 // NewObject returns the object for content, in the namespace that content names.
@@ -69,6 +73,9 @@ func Resolve(wishes []Wish, scheme *runtime.Scheme, mapper meta.RESTMapper) ([]O
 	if len(wishes) > manifest.MaxObjects {
 		return nil, InvalidError{fmt.Errorf("it has %d objects, and the limit is %d", len(wishes), manifest.MaxObjects)}
 	}
+	if len(wishes) == 0 {
+		return nil, InvalidError{errors.New("it has no objects")}
+	}
 	objs := make([]Object, len(wishes))
 	for i, wish := range wishes {
 		content, err := Convert(wish.Object, scheme)
@@ -77,7 +84,11 @@ func Resolve(wishes []Wish, scheme *runtime.Scheme, mapper meta.RESTMapper) ([]O
 		}
 		leaveToCluster(content)
 		objs[i] = NewObject(api.LocationControlPlane, content)
-		objs[i].Keep, objs[i].Adopt, objs[i].Relocate = wish.Keep || askedToKeep(content), wish.Adopt, wish.Relocate
+		if objs[i].Wave == WaveWorkload {
+			foldDuplicates(content.Object)
+		}
+		objs[i].Ceded = wish.Ceded
+		objs[i].Keep, objs[i].Adopt, objs[i].Relocate = wish.Keep || AskedToKeep(content), wish.Adopt, wish.Relocate
 	}
 	scopes := scopes{planned: plannedScopes(objs), mapper: mapper}
 	for i := range objs {
@@ -88,7 +99,8 @@ func Resolve(wishes []Wish, scheme *runtime.Scheme, mapper meta.RESTMapper) ([]O
 	return objs, nil
 }
 
-func askedToKeep(obj metav1.Object) bool {
+// AskedToKeep reports whether obj has Helm's annotation for objects that are never removed.
+func AskedToKeep(obj metav1.Object) bool {
 	return strings.EqualFold(strings.TrimSpace(obj.GetAnnotations()["helm.sh/resource-policy"]), "keep")
 }
 
@@ -128,7 +140,7 @@ func (o Owner) Prepare(objs []Object) ([]Object, error) {
 		seen[obj.ID] = true
 	}
 	for _, obj := range objs {
-		id := obj.home()
+		id := obj.Home()
 		holdsKept[id] = holdsKept[id] || obj.Keep
 		if id.Name != "" && !seen[id] {
 			seen[id] = true
@@ -137,25 +149,15 @@ func (o Owner) Prepare(objs []Object) ([]Object, error) {
 	}
 	for i := range objs {
 		obj := &objs[i]
-		o.mark(obj.Content)
+		o.Mark(obj.Content)
+		obj.encoded = obj.json()
 		if obj.Wave == WaveNamespace {
 			// A tenant may keep anything in a namespace of their own cluster.
 			obj.Keep = obj.Location == api.LocationControlPlane || holdsKept[obj.ID]
 		}
 	}
 	slices.SortStableFunc(objs, func(a, b Object) int {
-		return cmp.Compare(slices.Index(applyOrder, a.Wave), slices.Index(applyOrder, b.Wave))
+		return cmp.Compare(slices.Index(ApplyOrder, a.Wave), slices.Index(ApplyOrder, b.Wave))
 	})
 	return objs, nil
-}
-
-func (o Owner) mark(content *unstructured.Unstructured) {
-	annotations := map[string]string{o.markKey(): o.markValue()}
-	for key, value := range content.GetAnnotations() {
-		// Manifests exported from a cluster carry marks, which are not theirs to give.
-		if !strings.HasSuffix(key, markSuffix) {
-			annotations[key] = value
-		}
-	}
-	content.SetAnnotations(annotations)
 }

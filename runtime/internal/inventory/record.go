@@ -37,8 +37,51 @@ type Record struct {
 	// Forced is set if the teardown skipped the check.
 	Forced bool `json:"forced,omitempty"`
 	// Block is kept here, and not in status, which a tenant can write.
-	Block   Block   `json:"block,omitzero"`
+	Block Block `json:"block,omitzero"`
+	// Applied is the plan that was last applied in full.
+	Applied Applied `json:"applied,omitzero"`
+	// Changing is the digest of a plan that has passed its check and may be applied in part.
+	Changing string `json:"changing,omitempty"`
+	// Waiting is set while a change waits, to a value that is new for each wait.
+	Waiting string  `json:"waiting,omitempty"`
 	Entries []Entry `json:"entries,omitempty"`
+}
+
+// Applied is a plan, and what it takes to make it again.
+type Applied struct {
+	Version string `json:"version"`
+	Digest  string `json:"digest"`
+	// Spec is that of the service object, if the record has room for it.
+	Spec json.RawMessage `json:"spec,omitempty"`
+}
+
+// Differs reports whether it takes a change to get to the plan with that digest.
+func (r *Record) Differs(digest string) bool { return r.Changing != "" || r.Applied.Digest != digest }
+
+// Finish puts on record that a plan is applied in full.
+func (r *Record) Finish(plan Applied) {
+	if fullSize(r.Entries)+len(plan.Spec) > corev1.MaxSecretSize/2 {
+		plan.Spec = nil
+	}
+	r.Applied, r.Changing, r.Waiting = plan, "", ""
+}
+
+// Index returns the entries by their identity, to be changed in place.
+func (r *Record) Index() map[ID]*Entry {
+	index := make(map[ID]*Entry, len(r.Entries))
+	for i := range r.Entries {
+		index[r.Entries[i].ID] = &r.Entries[i]
+	}
+	return index
+}
+
+// Leaving returns the entries that a change to wanted drops, or has dropped and may not have pruned.
+func (r *Record) Leaving(wanted []Object) []Entry {
+	stays := make(map[ID]bool, len(wanted))
+	for _, obj := range wanted {
+		stays[obj.ID] = true
+	}
+	return slices.DeleteFunc(slices.Clone(r.Entries), func(e Entry) bool { return stays[e.ID] || e.Dropped && !e.Leaving })
 }
 
 // Block is why a deletion is held, and since when for that reason.
@@ -66,10 +109,10 @@ func (r *Record) Announce(wanted []Object) error {
 	entries, scoped := make([]Entry, 0, len(wanted)), make(map[ID]bool, len(wanted))
 	for _, obj := range wanted {
 		scoped[obj.ID.withoutNamespace()] = obj.Namespace != ""
-		e := obj.Entry
-		e.Fingerprint, e.Established = known[e.ID].Fingerprint, known[e.ID].Established
+		e, was := obj.Entry, known[obj.ID]
+		e.Fingerprint, e.Established, e.Ran, e.Migration = was.Fingerprint, was.Established, was.Ran, was.Migration
 		// What was once kept in a namespace may still be there.
-		e.Keep = e.Keep || e.Wave == WaveNamespace && known[e.ID].Keep
+		e.Keep = e.Keep || e.Wave == WaveNamespace && was.Keep
 		entries = append(entries, e)
 		delete(known, e.ID)
 	}
@@ -79,7 +122,7 @@ func (r *Record) Announce(wanted []Object) error {
 		namespaced, similar := scoped[e.ID.withoutNamespace()]
 		misplaced := similar && namespaced != (e.Namespace != "")
 		if _, unwanted := known[e.ID]; unwanted && !misplaced {
-			e.Dropped = true
+			e.Dropped, e.Leaving, e.Copied = true, e.Leaving || !e.Dropped, ""
 			entries = append(entries, e)
 		}
 	}
@@ -93,7 +136,7 @@ func (r *Record) Announce(wanted []Object) error {
 
 // fullSize is the size of a record with these entries once they are all applied.
 func fullSize(entries []Entry) int {
-	const header, fingerprint, established = 400, len(`,"fingerprint":""`) + 2*fingerprintBytes, len(`,"established":true`)
+	const header, fingerprint, established = 700, len(`,"fingerprint":""`) + 2*fingerprintBytes, len(`,"established":true`)
 	data, _ := json.Marshal(entries)
 	size := header + len(data)
 	for _, e := range entries {

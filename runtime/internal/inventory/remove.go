@@ -22,13 +22,17 @@ type Gate func(ctx context.Context, e Entry) error
 // ErrSpare is a Gate's way to leave one object in place and go on.
 var ErrSpare = errors.New("the object is spared")
 
+var errKept = errors.New("the live object asks to be kept")
+
 // Remove gives up entries, last first. Only an object that carries our mark and no
-// other is deleted. From a shared one we withdraw; kept objects stay. gate may be nil.
+// other is deleted. From a shared one we withdraw; kept objects stay, whether the plan
+// or the live object says so. gate may be nil.
 //
 // It returns those that are Terminating, and a namespace on the workload cluster that
 // is Retained for its volume claims. A namespace that goes is not awaited.
 func (c Clusters) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Outcome, error) {
 	var pending []Outcome
+	holdsKept := map[ID]bool{}
 	for _, e := range slices.Backward(entries) {
 		if e.Wave == WaveNamespace && e.Location == api.LocationWorkload {
 			claims, err := c.retainForClaims(ctx, e)
@@ -40,11 +44,13 @@ func (c Clusters) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Out
 				continue
 			}
 		}
-		if e.Keep {
+		if e.Keep || holdsKept[e.ID] {
 			continue
 		}
 		wait, err := c.remove(ctx, e, gate)
-		if err != nil {
+		if errors.Is(err, errKept) {
+			holdsKept[e.Home()] = true
+		} else if err != nil {
 			return pending, err
 		}
 		if wait != "" && e.Wave != WaveNamespace {
@@ -58,17 +64,19 @@ func (c Clusters) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Out
 func (c Clusters) remove(ctx context.Context, e Entry, gate Gate) (string, error) {
 	const attempts = 3
 	for attempt := 0; ; attempt++ {
-		live, err := c.metadata(ctx, e)
+		live, err := c.Metadata(ctx, e)
 		switch {
 		case err != nil || live == nil || !c.Owner.Marked(live):
 			return "", err
+		case AskedToKeep(live) && live.DeletionTimestamp == nil:
+			return "", errKept
 		case live.DeletionTimestamp != nil && len(live.Finalizers) > 0:
 			return "waits for " + strings.Join(live.Finalizers, " "), nil
 		case live.DeletionTimestamp != nil:
 			return "is terminating", nil
 		case attempt == attempts:
 			return "keeps changing", nil
-		case c.Owner.shared(live):
+		case c.Owner.Shared(live):
 			err = c.withdraw(ctx, e, live)
 		default:
 			if gate != nil {
@@ -93,7 +101,7 @@ func (c Clusters) delete(ctx context.Context, e Entry, live *metav1.PartialObjec
 		// The workload then outlasts its pods, which need their roles until they stop.
 		propagation = metav1.DeletePropagationForeground
 	}
-	return c.at(e.ID).Delete(ctx, live, client.PropagationPolicy(propagation),
+	return c.At(e.ID).Delete(ctx, live, client.PropagationPolicy(propagation),
 		client.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion})
 }
 
@@ -103,44 +111,7 @@ func (c Clusters) withdraw(ctx context.Context, e Entry, live *metav1.PartialObj
 	patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	delete(live.Annotations, c.Owner.markKey())
 	live.ManagedFields = slices.DeleteFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == c.Owner.manager()
+		return entry.Manager == c.Owner.Manager()
 	})
-	return c.at(e.ID).Patch(ctx, live, patch)
-}
-
-// Prune removes what the plan has dropped, and forgets it once it is gone. Each wave
-// waits for the last, so that a custom resource goes while its controller runs. A
-// dropped CRD stays in the cluster and on record, where it goes on guarding.
-func (c Clusters) Prune(ctx context.Context, record *Record) ([]Outcome, error) {
-	var outcomes []Outcome
-	for _, wave := range slices.Backward(applyOrder) {
-		dropped := slices.DeleteFunc(record.Select(wave), func(e Entry) bool { return !e.Dropped })
-		var staying []Outcome
-		var err error
-		if wave == WaveCRD {
-			staying, err = c.retain(ctx, dropped)
-		} else {
-			staying, err = c.Remove(ctx, dropped, nil)
-		}
-		outcomes = append(outcomes, staying...)
-		if err != nil {
-			return outcomes, err
-		}
-		record.Entries = slices.DeleteFunc(record.Entries, func(e Entry) bool {
-			return e.Dropped && e.Wave == wave && !slices.ContainsFunc(staying, func(o Outcome) bool { return o.ID == e.ID })
-		})
-		if len(InPhase(staying, api.ResourceTerminating)) > 0 {
-			break
-		}
-	}
-	return outcomes, nil
-}
-
-func (c Clusters) retain(ctx context.Context, crds []Entry) ([]Outcome, error) {
-	existing, err := c.Existing(ctx, crds)
-	outcomes := make([]Outcome, len(existing))
-	for i, e := range existing {
-		outcomes[i] = Outcome{ID: e.ID, Phase: api.ResourceRetained, Message: "is not part of this version"}
-	}
-	return outcomes, err
+	return c.At(e.ID).Patch(ctx, live, patch)
 }

@@ -65,15 +65,7 @@ func PatchMetadata(ctx context.Context, c client.Client, obj client.Object, chan
 	if equality.Semantic.DeepEqual(before, obj) {
 		return nil
 	}
-	target, patch, err := blind(c, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	if err != nil {
-		return err
-	}
-	if err := c.Patch(ctx, target, patch); err != nil {
-		return err
-	}
-	obj.SetResourceVersion(target.ResourceVersion)
-	return nil
+	return Patch(ctx, c, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
 // PatchStatus writes the difference between before and after, if there is one and the object exists.
@@ -85,7 +77,24 @@ func PatchStatus(ctx context.Context, c client.Client, before, after client.Obje
 	if err != nil {
 		return err
 	}
-	return client.IgnoreNotFound(c.Status().Patch(ctx, target, patch))
+	if err := c.Status().Patch(ctx, target, patch); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	after.SetResourceVersion(target.ResourceVersion)
+	return nil
+}
+
+// Patch sends a patch of an object's metadata, and takes only the resourceVersion from the answer.
+func Patch(ctx context.Context, c client.Client, obj client.Object, patch client.Patch) error {
+	target, patch, err := blind(c, obj, patch)
+	if err != nil {
+		return err
+	}
+	if err := c.Patch(ctx, target, patch); err != nil {
+		return err
+	}
+	obj.SetResourceVersion(target.ResourceVersion)
+	return nil
 }
 
 // blind restates a patch of obj so that only the metadata of the answer is decoded.

@@ -272,7 +272,11 @@ func (t teardown) keepServing(ctx context.Context, cause error, extent upkeep) e
 	if trouble == nil {
 		return h
 	}
-	if h.Reason != api.ReasonCheckFailed && !trouble.Raced && (trouble.Failure || trouble.Reason == api.ReasonWaitingForConfig) {
+	switch {
+	case h.Reason == api.ReasonCheckFailed || trouble.Raced:
+	case trouble.Repaired:
+		t.Notes.Warn("NotChanged", "The service stays as it is: "+trouble.Message)
+	case trouble.Failure || trouble.Reason == api.ReasonWaitingForConfig:
 		t.Notes.Warn("NotRepaired", "The service cannot be kept in repair: "+trouble.Message)
 	}
 	if !trouble.Idle {

@@ -1,8 +1,10 @@
 package planning
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -38,12 +40,50 @@ type Planner struct {
 	Notes   *report.Notes
 }
 
-// Objects runs the plan, and says what that means for each cluster.
-func (p Planner) Objects(ctx context.Context, on access.Clusters) ([]inventory.Object, error) {
+// Plan is what a run of the author's Plan means for each cluster.
+type Plan struct {
+	inventory.Applied
+	Objects []inventory.Object
+	// Pending names the results of Once in it that are not yet the applied ones.
+	Pending []string
+}
+
+// Make runs the plan.
+func (p Planner) Make(ctx context.Context, on access.Clusters) (Plan, error) {
+	world := &live{Current: p.Config, on: on, stored: p.Stored, notes: p.Notes}
+	objs, err := p.objects(ctx, world)
+	if err != nil {
+		return Plan{}, err
+	}
+	spec, err := specOf(p.Service)
+	return Plan{inventory.Applied{Version: p.Service.GetServiceSpec().Version, Digest: inventory.Digest(objs...), Spec: spec}, objs, world.pending}, err
+}
+
+// Again runs the plan for the spec that was applied, with the results of Once from then. It
+// returns nil unless that gives the very same objects, as a new build or config may not.
+// failed is set if the plan for the present spec has just failed.
+func (p Planner) Again(ctx context.Context, on access.Clusters, applied inventory.Applied, failed bool) []inventory.Object {
+	present, _ := specOf(p.Service)
+	if applied.Spec == nil || failed && bytes.Equal(present, applied.Spec) {
+		return nil
+	}
+	var err error
+	p.Service, err = withSpec(p.Service, applied.Spec)
+	if err != nil {
+		return nil
+	}
+	objs, err := p.objects(ctx, &live{Current: p.Config, on: on, stored: p.Stored, notes: p.Notes, applied: true})
+	if err != nil || inventory.Digest(objs...) != applied.Digest {
+		return nil
+	}
+	return objs
+}
+
+func (p Planner) objects(ctx context.Context, world *live) ([]inventory.Object, error) {
 	if err := p.Config.Require(); err != nil {
 		return nil, err
 	}
-	world := &live{Current: p.Config, on: on, stored: p.Stored, notes: p.Notes}
+	on := world.on
 	var wishes []inventory.Wish
 	err := author.Input{Service: p.Service, Config: p.Config.Object}.Call(ctx, author.Timeout, func(ctx context.Context, obj api.Service, cfg api.Config) (err error) {
 		wishes, err = p.Plan(ctx, obj, cfg, world)
@@ -72,7 +112,7 @@ func (p Planner) Objects(ctx context.Context, on access.Clusters) ([]inventory.O
 		layout.remote = &pods.Remote{Namespace: p.Tenant.WorkloadNamespace(), Server: server}
 	}
 	objs, problems, err := layout.arrange(wishes, p.Scheme)
-	if len(problems) > 0 {
+	if len(problems) > 0 && !world.applied {
 		p.Notes.Warn("NotAcrossClusters", "With its pods on a workload cluster, parts of the service cannot work: "+text.List(problems, 4))
 	}
 	return objs, Refuse(err)
@@ -92,6 +132,11 @@ type live struct {
 	on     access.Clusters
 	stored stored.Objects
 	notes  *report.Notes
+	// applied is set if Once must give what the service runs with, and build nothing.
+	applied bool
+
+	mu      sync.Mutex
+	pending []string
 }
 
 func (l *live) ControlPlaneConfig() *rest.Config { return rest.CopyConfig(l.on.ControlPlane.Config) }
@@ -101,7 +146,16 @@ func (l *live) Once(ctx context.Context, name, inputs string, build func() ([]cl
 	if l.on.Workload != nil {
 		workload = l.on.Workload.Client
 	}
-	return l.stored.Once(ctx, workload, name, inputs, build)
+	if l.applied {
+		return l.stored.Applied(ctx, workload, name)
+	}
+	objs, pending, err := l.stored.Once(ctx, workload, name, inputs, build)
+	if pending {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.pending = append(l.pending, name)
+	}
+	return objs, err
 }
 
 func (l *live) Warn(reason, message string) { l.notes.WarningEvent(reason, message) }

@@ -33,6 +33,8 @@ type Halt struct {
 	After time.Duration
 	// Raced is set if a write of the runtime met a newer object.
 	Raced bool
+	// Repaired is set if the halt is that of a change, and the service is seen to meanwhile.
+	Repaired bool
 }
 
 func (h *Halt) Error() string { return h.Message }

@@ -1,10 +1,13 @@
 package report
 
 import (
+	"cmp"
+	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/inventory"
 )
@@ -16,12 +19,29 @@ type Notes struct {
 	outcomes []inventory.Outcome
 	found    guard.Result
 	finder   *guard.Guard
+	// change is nil if the pass did not get to find out.
+	change   *Change
 	warnings []event
 	send     func(event)
 	due      time.Time
 }
 
-type event struct{ kind, reason, message string }
+type event struct {
+	kind, reason, message string
+	// about is set for an Event that concerns one object of the service.
+	about *inventory.ID
+}
+
+// Change is why a change waits. The zero value says that none does.
+type Change struct {
+	Reason, Message string
+	Blockers        []api.Blocker
+	// Wait, if set, returns nil when another check is worthwhile.
+	Wait func(context.Context) error
+}
+
+// ChangeWaits notes the state of a change. The last word counts.
+func (n *Notes) ChangeWaits(c Change) { n.change = &c }
 
 // Ready gives the message of a pass that ends with no Halt.
 func (n *Notes) Ready(message string) { n.ready = message }
@@ -35,17 +55,23 @@ func (n *Notes) Found(result guard.Result, by *guard.Guard) { n.found, n.finder 
 // Warn notes something amiss that does not stop the pass. Status shows it for as
 // long as passes note it, and the first of them sends an Event.
 func (n *Notes) Warn(reason, message string) {
-	n.warnings = append(n.warnings, event{corev1.EventTypeWarning, reason, message})
+	n.warnings = append(n.warnings, event{kind: corev1.EventTypeWarning, reason: reason, message: message})
 }
 
 // Event sends a normal Event at once. Call it before the write after which no pass would.
 func (n *Notes) Event(reason, message string) {
-	n.send(event{corev1.EventTypeNormal, reason, message})
+	n.send(event{kind: corev1.EventTypeNormal, reason: reason, message: message})
+}
+
+// EventAbout is Event for something that was done to one object. Such Events are not
+// taken for repeats of each other.
+func (n *Notes) EventAbout(id inventory.ID, reason, message string) {
+	n.send(event{kind: corev1.EventTypeNormal, reason: reason, message: message, about: &id})
 }
 
 // WarningEvent is Event for a warning.
 func (n *Notes) WarningEvent(reason, message string) {
-	n.send(event{corev1.EventTypeWarning, reason, message})
+	n.send(event{kind: corev1.EventTypeWarning, reason: reason, message: message})
 }
 
 // DueAt asks for a pass at that time, whatever the poll. The earliest counts.
@@ -62,7 +88,11 @@ type FollowUp struct {
 	// Found is the last check, whose blockers Finder can watch.
 	Found  guard.Result
 	Finder *guard.Guard
+	// Change is the Wait of a change that waits, or nil.
+	Change func(context.Context) error
 }
 
 // FollowUp is for whoever plans the next pass.
-func (n *Notes) FollowUp() FollowUp { return FollowUp{n.due, n.found, n.finder} }
+func (n *Notes) FollowUp() FollowUp {
+	return FollowUp{n.due, n.found, n.finder, cmp.Or(n.change, &Change{}).Wait}
+}

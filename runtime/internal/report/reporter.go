@@ -3,9 +3,14 @@ package report
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -51,6 +56,9 @@ type Reporter struct {
 	Memory  *Memory
 	// Service is the object as the pass read it.
 	Service api.Service
+	// OldCRD is shared by all service objects. It is set once the API server has
+	// dropped status.appliedVersion, which the CRD of an earlier release lacks.
+	OldCRD *atomic.Bool
 }
 
 // Notes returns those for a new pass.
@@ -76,10 +84,28 @@ func (r Reporter) Report(ctx context.Context, outcome Outcome, notes *Notes, wit
 		return outcome.Halt, nil
 	}
 	r.Metrics.update(key, outcome.Block, notes.found.Blockers)
-	if err := kube.PatchStatus(ctx, r.Client, r.Service, withStatus(r.status(outcome, notes))); err != nil {
+	if err := r.write(ctx, r.status(outcome, notes), withStatus); err != nil {
 		return nil, fmt.Errorf("writing status: %w", err)
 	}
 	return outcome.Halt, nil
+}
+
+// write does not keep sending a field that the server drops.
+func (r Reporter) write(ctx context.Context, status api.ServiceStatus, withStatus func(api.ServiceStatus) api.Service) error {
+	after, rest := withStatus(status), status
+	rest.AppliedVersion = ""
+	onlyVersion := status.AppliedVersion != "" && equality.Semantic.DeepEqual(r.Service, withStatus(rest))
+	if r.Service.GetServiceStatus().AppliedVersion != "" {
+		r.OldCRD.Store(false)
+	}
+	if onlyVersion && r.OldCRD.Load() {
+		return nil
+	}
+	err := kube.PatchStatus(ctx, r.Client, r.Service, after)
+	if err == nil && onlyVersion && after.GetResourceVersion() == r.Service.GetResourceVersion() {
+		r.OldCRD.Store(true)
+	}
+	return err
 }
 
 // racesQuietly counts lost races. One that is lost again and again is no race.
@@ -95,14 +121,24 @@ func (r Reporter) racesQuietly(h *Halt) bool {
 // status builds the whole status from this pass, and sends the Events for what is new in it.
 func (r Reporter) status(outcome Outcome, notes *Notes) api.ServiceStatus {
 	all := resources(outcome.Record, notes.outcomes)
+	change, blockers := r.change(outcome, notes), notes.found.Blockers
+	if notes.finder == nil {
+		blockers = change.Blockers
+	}
 	status := api.ServiceStatus{
 		ObservedGeneration: r.Service.GetGeneration(),
-		Blockers:           notes.found.Blockers[:min(len(notes.found.Blockers), maxBlockerKinds)],
+		Blockers:           blockers[:min(len(blockers), maxBlockerKinds)],
 		Resources:          bounded(all),
+	}
+	status.AppliedVersion = r.Service.GetServiceStatus().AppliedVersion
+	if outcome.Record != nil {
+		status.AppliedVersion = outcome.Record.Applied.Version
+	} else if outcome.Halt == nil || !outcome.Halt.Failure {
+		status.AppliedVersion = ""
 	}
 	warnings := slices.Clone(notes.warnings)
 	if len(status.Resources) < len(all) {
-		warnings = append(warnings, event{corev1.EventTypeWarning, "ResourcesOmitted", fmt.Sprintf("status.resources has no room for all %d objects", len(all))})
+		warnings = append(warnings, event{kind: corev1.EventTypeWarning, reason: "ResourcesOmitted", message: fmt.Sprintf("status.resources has no room for all %d objects", len(all))})
 	}
 
 	h, deleted := outcome.Halt, r.Service.GetDeletionTimestamp() != nil
@@ -131,10 +167,13 @@ func (r Reporter) status(outcome Outcome, notes *Notes) api.ServiceStatus {
 	} else if deleted {
 		c.Set(api.ConditionDeletionBlocked, false, api.ReasonNothingBlocks, "Nothing blocks the deletion")
 	}
+	if change.Reason != "" {
+		c.Set(api.ConditionUpgradeBlocked, true, change.Reason, change.Message)
+	}
 	status.Conditions = c.List
 
-	headline := event{corev1.EventTypeNormal, reason, message}
-	if !ready && (h.Failure || h.Blocks()) {
+	headline := event{kind: corev1.EventTypeNormal, reason: reason, message: message}
+	if !ready && (h.Failure || h.Blocks() || h.Repaired) {
 		headline.kind = corev1.EventTypeWarning
 		// The count of blockers may change every second, and is not news each time.
 		changed = changed || h.Failure && r.Memory.said[reason] != message
@@ -144,6 +183,19 @@ func (r Reporter) status(outcome Outcome, notes *Notes) api.ServiceStatus {
 	}
 	r.sendWarnings(headline, warnings)
 	return status
+}
+
+// change is why a change waits, if one does. A pass that ended before its check repeats the last word.
+func (r Reporter) change(outcome Outcome, notes *Notes) Change {
+	previous := meta.FindStatusCondition(r.Service.GetServiceStatus().Conditions, api.ConditionUpgradeBlocked)
+	switch record := outcome.Record; {
+	case notes.change != nil:
+		return *notes.change
+	case previous == nil || previous.ObservedGeneration != r.Service.GetGeneration() || record == nil || record.Waiting == "" || record.Stage != inventory.StageServing:
+		return Change{}
+	default:
+		return Change{Reason: previous.Reason, Message: previous.Message}
+	}
 }
 
 // sendWarnings sends those that the last pass did not have.
@@ -159,5 +211,10 @@ func (r Reporter) sendWarnings(headline event, warnings []event) {
 }
 
 func (r Reporter) send(e event) {
-	r.Events.Eventf(r.Service, nil, e.kind, e.reason, "Reconcile", "%s", text.Truncate(e.message, text.MaxMessage))
+	var related runtime.Object
+	if e.about != nil {
+		// The recorder folds Events that differ in nothing but their message.
+		related = &corev1.ObjectReference{Kind: e.about.Kind, Namespace: e.about.Namespace, Name: e.about.Name, FieldPath: fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(e.message)))}
+	}
+	r.Events.Eventf(r.Service, related, e.kind, e.reason, "Reconcile", "%s", text.Truncate(e.message, text.MaxMessage))
 }

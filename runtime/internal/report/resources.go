@@ -21,7 +21,7 @@ const (
 func Describe(outcomes []inventory.Outcome) string {
 	var some []string
 	for _, o := range outcomes[:min(len(outcomes), 2)] {
-		some = append(some, o.ID.String()+" ("+text.Truncate(o.Message, maxResourceMessage)+")")
+		some = append(some, o.ID.String()+" ("+text.Abridge(o.Message, maxResourceMessage)+")")
 	}
 	return text.Sample(some, int64(len(outcomes)))
 }
@@ -36,7 +36,7 @@ func resources(record *inventory.Record, outcomes []inventory.Outcome) []api.Res
 	show := func(id inventory.ID, keep bool) {
 		all = append(all, api.Resource{
 			APIGroup: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, Location: id.Location,
-			Keep: keep, Phase: cmp.Or(seen[id].Phase, api.ResourceUnknown), Message: text.Truncate(seen[id].Message, maxResourceMessage),
+			Keep: keep, Phase: cmp.Or(seen[id].Phase, api.ResourceUnknown), Message: text.Abridge(seen[id].Message, maxResourceMessage),
 		})
 	}
 	switch {

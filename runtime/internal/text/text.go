@@ -66,3 +66,12 @@ func steady(err error) string {
 	}
 	return strings.ReplaceAll(err.Error(), request.Error(), cause)
 }
+
+// Abridge is Truncate for a text whose end matters most: it cuts in the middle.
+func Abridge(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	tail := limit * 3 / 5
+	return Truncate(s, limit-tail) + strings.ToValidUTF8(s[len(s)-tail:], "")
+}

@@ -77,10 +77,14 @@ spec:
               ServiceStatus is the part of the status that all services share. It is a
               report: the provider never acts on what it finds here.
             properties:
+              appliedVersion:
+                description: AppliedVersion is the version that was last applied in
+                  full.
+                type: string
               blockers:
                 description: |-
                   Blockers are the resources in the ControlPlane that must be deleted before
-                  the service can be removed.
+                  the service can be removed, or else those that a change waits for.
                 items:
                   description: Blocker counts the user resources of one kind.
                   properties:
@@ -124,8 +128,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: Conditions are Ready and, once the object is deleted,
-                  DeletionBlocked.
+                description: |-
+                  Conditions are Ready, UpgradeBlocked while a change waits and, once the object
+                  is deleted, DeletionBlocked.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

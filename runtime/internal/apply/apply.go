@@ -1,0 +1,201 @@
+// Package apply brings the objects of a plan to their wanted state, and prunes those that
+// it has dropped. It reports what happened to each, and leaves status and Events to its caller.
+package apply
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/fields"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/refusal"
+	"github.com/spr/spr/runtime/internal/text"
+)
+
+// createOnly is a resourceVersion that no object has. An apply that carries it
+// creates a missing object, and conflicts with one that has appeared meanwhile.
+const createOnly = "1"
+
+// Mode says what objects are applied for.
+type Mode int
+
+const (
+	// Repair is for the plan that is applied already. It deletes nothing.
+	Repair Mode = iota
+	// RepairFromCopy is Repair for the objects that [Copy] returned.
+	RepairFromCopy
+	// Change may replace an object, and remove a dropped one that is in another's way.
+	Change
+)
+
+// Applier applies the objects of one plan.
+type Applier struct {
+	Clusters inventory.Clusters
+	Record   *inventory.Record
+	// Plan is the whole plan, of which a call may be given a part.
+	Plan []inventory.Object
+	Mode Mode
+}
+
+// Apply brings objs, which must be announced in the record, to their wanted state,
+// and notes their fingerprints there. It writes only what is missing, changed in
+// the plan, or changed in the cluster. A fault of one object is its outcome; the
+// error is for a cluster that cannot be read. Only a namespace can be Terminating.
+func (a Applier) Apply(ctx context.Context, objs []inventory.Object) ([]inventory.Outcome, error) {
+	entries, closed := a.Record.Index(), map[inventory.ID]bool{}
+	outcomes := make([]inventory.Outcome, 0, len(objs))
+	for _, obj := range objs {
+		if closed[obj.Home()] {
+			outcomes = append(outcomes, unapplied(obj.ID, api.ResourceProgressing, "its namespace is being deleted"))
+			continue
+		}
+		outcome, err := a.apply(ctx, obj, entries[obj.ID])
+		if err != nil {
+			return outcomes, err
+		}
+		closed[obj.ID] = outcome.Phase == api.ResourceTerminating
+		outcomes = append(outcomes, outcome)
+	}
+	return outcomes, nil
+}
+
+func unapplied(id inventory.ID, phase api.ResourcePhase, message string) inventory.Outcome {
+	return inventory.Outcome{ID: id, Phase: phase, Message: message, Unapplied: phase != api.ResourceReady}
+}
+
+func (a Applier) apply(ctx context.Context, obj inventory.Object, entry *inventory.Entry) (inventory.Outcome, error) {
+	seen, err := a.look(ctx, obj, entry)
+	if err != nil || seen.live == nil {
+		return seen.outcome, err
+	}
+	entry.Established = false
+	live, outcome := seen.live, inventory.Outcome{ID: obj.ID}
+	if seen.stale {
+		live, err = writer{a, seen.obj, seen.live}.write(ctx)
+		if err != nil {
+			return a.refused(ctx, seen, err)
+		}
+		if a.Mode != Change {
+			outcome.Repaired = drift(seen.live, live, a.Clusters.Owner.Manager())
+		}
+		*a.fingerprint(entry) = seen.obj.FingerprintOn(live, a.Clusters.Owner)
+	}
+	if obj.IsJob() {
+		outcome.Phase, outcome.Message = followJob(obj, entry, live)
+	} else {
+		outcome.Phase, outcome.Message = readiness(ctx, a.Clusters.At(obj.ID), live)
+	}
+	entry.Established = obj.Wave == inventory.WaveCRD && outcome.Phase == api.ResourceReady
+	return outcome, nil
+}
+
+func (a Applier) fingerprint(entry *inventory.Entry) *string {
+	if a.Mode == RepairFromCopy {
+		return &entry.Copied
+	}
+	return &entry.Fingerprint
+}
+
+// sighting is an object beside its live state.
+type sighting struct {
+	// obj is what to apply now.
+	obj inventory.Object
+	// live has no UID if the object is missing. It is nil if there is nothing to do, and outcome says why.
+	live    *unstructured.Unstructured
+	outcome inventory.Outcome
+	// stale is set if it needs a write.
+	stale bool
+}
+
+func (a Applier) look(ctx context.Context, obj inventory.Object, entry *inventory.Entry) (sighting, error) {
+	owner := a.Clusters.Owner
+	settled := func(phase api.ResourcePhase, message string) (sighting, error) {
+		return sighting{outcome: unapplied(obj.ID, phase, message)}, nil
+	}
+	if entry.Established {
+		// A CRD stays established, so its metadata can vouch for its megabyte of schema.
+		live, err := a.Clusters.Metadata(ctx, *entry)
+		if err != nil {
+			return sighting{}, err
+		}
+		if live != nil && live.DeletionTimestamp == nil && obj.FingerprintOn(live, owner) == entry.Fingerprint {
+			return settled(api.ResourceReady, "")
+		}
+	}
+
+	live := kube.Untyped(obj.Content.GroupVersionKind())
+	switch err := a.Clusters.At(obj.ID).Get(ctx, client.ObjectKeyFromObject(obj.Content), live); {
+	case meta.IsNoMatchError(err):
+		return settled(api.ResourceProgressing, fmt.Sprintf("the cluster does not serve this kind in %s", obj.Content.GetAPIVersion()))
+	case apierrors.IsNotFound(err) && hasRun(obj, entry):
+		return settled(api.ResourceReady, "")
+	case apierrors.IsNotFound(err):
+		live.SetResourceVersion(createOnly)
+	case err != nil && obj.Wave == inventory.WaveCustom:
+		return settled(api.ResourceFailed, text.Cause(err)) // Its conversion webhook may be down.
+	case err != nil:
+		return sighting{}, fmt.Errorf("reading %s: %w", obj.ID, err)
+	case live.GetDeletionTimestamp() != nil && obj.IsNamespace():
+		return settled(api.ResourceTerminating, namespaceWait(live))
+	case live.GetDeletionTimestamp() != nil && hasRun(obj, entry):
+		return settled(api.ResourceReady, "")
+	case live.GetDeletionTimestamp() != nil:
+		return settled(api.ResourceProgressing, "is being deleted, and will be made again once it is gone")
+	case obj.IsNamespace() && obj.Location == api.LocationControlPlane && !owner.Marked(live) && !obj.Adopt:
+		return settled(api.ResourceReady, "")
+	case owner.Objection(live, obj.Adopt) != "":
+		return settled(api.ResourceConflict, owner.Objection(live, obj.Adopt))
+	}
+	last := *a.fingerprint(entry)
+	if obj.FingerprintOn(live, owner) == last {
+		return sighting{obj: obj, live: live}, nil
+	}
+	if obj.IsJob() && !hasRun(obj, entry) {
+		obj = withoutTTL(obj)
+	}
+	return sighting{obj: obj, live: live, stale: obj.FingerprintOn(live, owner) != last}, nil
+}
+
+// refused is the outcome of a write that failed. A change may clear the way for the next pass.
+func (a Applier) refused(ctx context.Context, seen sighting, cause error) (inventory.Outcome, error) {
+	id := seen.obj.ID
+	switch {
+	case len(inventory.ProviderConflicts(cause)) > 0:
+		return unapplied(id, api.ResourceConflict, "another provider wants a different value for "+text.List(inventory.ProviderConflicts(cause), 3)), nil
+	case apierrors.IsConflict(cause):
+		return unapplied(id, api.ResourceProgressing, "changed while it was being applied"), nil
+	case apierrors.IsNotFound(cause):
+		return unapplied(id, api.ResourceProgressing, text.Cause(cause)), nil // Its CRD or namespace is not there yet.
+	case a.Mode != Change:
+		return unapplied(id, api.ResourceFailed, refusal.Text(id.GroupKind(), cause)), nil
+	}
+	cure, err := a.cureFor(ctx, seen, cause)
+	if err != nil {
+		return inventory.Outcome{}, err
+	}
+	return cure.take(ctx, a.Clusters)
+}
+
+// drift says what a write has put back, if anything.
+func drift(before, after *unstructured.Unstructured, manager string) string {
+	if before.GetUID() == "" {
+		return "it was missing"
+	}
+	var parts []string
+	for _, field := range fields.TakenBack(before, after, manager) {
+		how := " was removed"
+		if field.From != "" {
+			how = " was changed by " + field.From
+		}
+		parts = append(parts, strings.TrimPrefix(field.Path, ".")+how)
+	}
+	return text.List(parts, 5)
+}

@@ -1,0 +1,62 @@
+package apply
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/inventory"
+)
+
+// retained reports whether an object stays, in the cluster and on record, when a plan drops it.
+// A CRD thus goes on guarding.
+func retained(e inventory.Entry) bool { return e.Wave == inventory.WaveCRD || e.IsVolume() }
+
+// PruneAdmission removes the dropped webhooks and policies. They go before anything is
+// applied: once their pods are replaced, they would refuse what the change still has to write.
+func PruneAdmission(ctx context.Context, clusters inventory.Clusters, record *inventory.Record) error {
+	dropped := slices.DeleteFunc(record.Select(inventory.WaveRegistration), func(e inventory.Entry) bool { return !e.Dropped || !e.IsAdmission() })
+	_, err := clusters.Remove(ctx, dropped, nil)
+	return err
+}
+
+// Prune removes what the plan has dropped, and forgets it once it is gone. Each wave
+// waits for the last, so that a custom resource goes while its controller runs.
+func Prune(ctx context.Context, clusters inventory.Clusters, record *inventory.Record, gate inventory.Gate) ([]inventory.Outcome, error) {
+	var outcomes []inventory.Outcome
+	for _, wave := range slices.Backward(inventory.ApplyOrder) {
+		staying, err := drop(ctx, clusters, slices.DeleteFunc(record.Select(wave), func(e inventory.Entry) bool { return !e.Dropped }), gate)
+		outcomes = append(outcomes, staying...)
+		if err != nil {
+			return outcomes, err
+		}
+		record.Entries = slices.DeleteFunc(record.Entries, func(e inventory.Entry) bool {
+			return e.Dropped && e.Wave == wave && !slices.ContainsFunc(staying, func(o inventory.Outcome) bool { return o.ID == e.ID })
+		})
+		if len(inventory.InPhase(staying, api.ResourceTerminating)) > 0 {
+			break
+		}
+	}
+	return outcomes, nil
+}
+
+// drop returns those of entries that are Retained or Terminating.
+func drop(ctx context.Context, clusters inventory.Clusters, entries []inventory.Entry, gate inventory.Gate) ([]inventory.Outcome, error) {
+	existing, err := clusters.Existing(ctx, slices.DeleteFunc(slices.Clone(entries), func(e inventory.Entry) bool { return !retained(e) }))
+	if err != nil {
+		return nil, err
+	}
+	going := slices.DeleteFunc(entries, retained)
+	for _, e := range going {
+		if e.IsStatefulSet() && !e.Keep {
+			if err := clusters.DisownClaims(ctx, e); err != nil {
+				return nil, err
+			}
+		}
+	}
+	outcomes, err := clusters.Remove(ctx, going, gate)
+	for _, e := range existing {
+		outcomes = append(outcomes, inventory.Outcome{ID: e.ID, Phase: api.ResourceRetained, Message: "is not part of this version"})
+	}
+	return outcomes, err
+}

@@ -1,0 +1,147 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/crds"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/refusal"
+)
+
+// Review is what applying a plan would meet.
+type Review struct {
+	// Foreign are the objects that are new to the plan and belong to someone else.
+	Foreign []inventory.Outcome
+	// Refused are those that the server would not take.
+	Refused []inventory.Outcome
+	// CRDs are those that exist and would change.
+	CRDs []crds.Change
+}
+
+// Review looks at the plan, which need not be announced, and writes nothing. Without
+// dryRun it looks at the CRDs alone.
+func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
+	a.Clusters = dry(a.Clusters)
+	var review Review
+	entries, reshaped := a.Record.Index(), map[schema.GroupKind]bool{}
+	for _, obj := range a.Plan {
+		// A resource cannot be tried against a schema that is yet to come.
+		if obj.Wave != inventory.WaveCRD && !dryRun || reshaped[obj.GroupKind()] {
+			continue
+		}
+		entry, known := entries[obj.ID]
+		if !known {
+			entry = &obj.Entry
+		}
+		seen, err := a.look(ctx, obj, entry)
+		if err != nil {
+			return review, err
+		}
+		if seen.outcome.Phase == api.ResourceConflict && (!known || entry.Dropped) {
+			review.Foreign = append(review.Foreign, seen.outcome)
+		}
+		if !seen.stale {
+			continue
+		}
+		if dryRun {
+			why, err := a.try(ctx, seen)
+			if err != nil {
+				return review, err
+			}
+			if why != "" {
+				review.Refused = append(review.Refused, unapplied(obj.ID, api.ResourceFailed, why))
+				continue
+			}
+		}
+		if obj.Wave == inventory.WaveCRD && seen.live.GetUID() != "" {
+			change := crds.Change{Live: typed[apiextensionsv1.CustomResourceDefinition](seen.live), Wanted: typed[apiextensionsv1.CustomResourceDefinition](obj.Content)}
+			review.CRDs = append(review.CRDs, change)
+			reshaped[change.Kind()] = !equality.Semantic.DeepEqual(change.Live.Spec.Versions, change.Wanted.Spec.Versions)
+		}
+	}
+	return review, nil
+}
+
+func dry(clusters inventory.Clusters) inventory.Clusters {
+	clusters.ControlPlane = client.NewDryRunClient(clusters.ControlPlane)
+	if clusters.Workload != nil {
+		clusters.Workload = client.NewDryRunClient(clusters.Workload)
+	}
+	return clusters
+}
+
+// try says why the change could not write an object. A refusal that the change itself may end does not count.
+func (a Applier) try(ctx context.Context, seen sighting) (string, error) {
+	obj, cause := seen.obj, writer{a, seen.obj, seen.live}.try(ctx)
+	causes := refusal.Causes(cause)
+	switch {
+	case len(inventory.ProviderConflicts(cause)) > 0:
+		outcome, err := a.refused(ctx, seen, cause)
+		return outcome.Message, err
+	case cause == nil, refusal.Conversion(cause), apierrors.IsNotFound(cause): // Its namespace is yet to come.
+		return "", nil
+	case obj.Kind == "Pod" && apierrors.IsForbidden(cause): // So may its account be.
+		return "", nil
+	case len(causes) > 0 && !slices.ContainsFunc(causes, func(c metav1.StatusCause) bool { return !strings.HasPrefix(c.Field, "status.storedVersions") }):
+		return "", nil // A migration sees to that.
+	case staleVersion(cause):
+		return "", nil
+	}
+	ours, err := OwnAdmission(ctx, a.Clusters.At(obj.ID), a.Record, cause)
+	if ours || err != nil {
+		return "", err
+	}
+	if webhook, _ := refusal.Webhook(cause); webhook == "" && !refusal.Is(cause) {
+		if apierrors.IsConflict(cause) {
+			return "", cause
+		}
+		return "", fmt.Errorf("trying %s: %s", obj.ID, refusal.Text(obj.GroupKind(), cause))
+	}
+	cure, err := a.cureFor(ctx, seen, cause)
+	return cure.none, err
+}
+
+// OwnAdmission reports whether cause comes from a webhook, a policy or a quota of the
+// service's own, whose next version may well judge otherwise.
+func OwnAdmission(ctx context.Context, cluster client.Reader, record *inventory.Record, cause error) (bool, error) {
+	onRecord := func(kind, namespace, name string) bool {
+		return slices.ContainsFunc(record.Entries, func(e inventory.Entry) bool { return e.Kind == kind && e.Namespace == namespace && e.Name == name })
+	}
+	name, _ := refusal.Webhook(cause)
+	if name == "" {
+		return slices.ContainsFunc(record.Entries, func(e inventory.Entry) bool {
+			return e.Kind == "ValidatingAdmissionPolicy" && strings.Contains(cause.Error(), "ValidatingAdmissionPolicy '"+e.Name+"'") ||
+				e.Kind == "ResourceQuota" && strings.Contains(cause.Error(), "exceeded quota: "+e.Name+",")
+		}), nil
+	}
+	for _, kind := range []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"} {
+		list := &unstructured.UnstructuredList{}
+		list.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind + "List"))
+		if err := cluster.List(ctx, list); err != nil {
+			return false, fmt.Errorf("listing webhooks: %w", err)
+		}
+		for i := range list.Items {
+			// The two kinds agree in all that is read here.
+			for _, webhook := range typed[admissionv1.ValidatingWebhookConfiguration](&list.Items[i]).Webhooks {
+				service := webhook.ClientConfig.Service
+				if webhook.Name == name && (onRecord(kind, "", list.Items[i].GetName()) || service != nil && onRecord("Service", service.Namespace, service.Name)) {
+					return true, nil
+				}
+			}
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,145 @@
+// Package change decides whether a service may go from what is installed to a plan. It
+// reads live, writes nothing, and leaves status to its caller.
+package change
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/access"
+	"github.com/spr/spr/runtime/internal/apply"
+	"github.com/spr/spr/runtime/internal/crds"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/refusal"
+)
+
+// Check is the check of one change.
+type Check struct {
+	On     access.Clusters
+	Owner  inventory.Owner
+	Record *inventory.Record
+	// Plan need not be announced.
+	Plan []inventory.Object
+	// Exempt is what the service makes for itself.
+	Exempt []guard.Match
+	// Allowed is set if the tenant accepts the loss of resources' controllers and fields.
+	Allowed bool
+}
+
+// Findings are the result of a check. The change may go ahead if they give no Reason.
+type Findings struct {
+	// Foreign objects belong to someone else, and Refused ones cannot be written.
+	Foreign, Refused []inventory.Outcome
+	// InUse are the user resources of the kinds that go.
+	InUse guard.Result
+	// Losses are in the order of the plan.
+	Losses []Loss
+
+	// CRDs can be migrated and applied.
+	CRDs []crds.Change
+	// Unjudged are the CRDs whose resources cannot be read until the service's conversion
+	// webhook is back. The rest of the change may be what mends it.
+	Unjudged []Unjudged
+}
+
+// Loss is what the resources of one kind would lose.
+type Loss struct {
+	crds.Change
+	crds.Loss
+}
+
+// Unjudged is a CRD that has to wait, and why.
+type Unjudged struct {
+	Name  string
+	Cause error
+}
+
+// Run checks the change. Without dryRun it looks only for harm to the tenant's resources.
+// An error means that it cannot tell.
+func (c Check) Run(ctx context.Context, dryRun bool) (Findings, error) {
+	review, err := apply.Applier{Clusters: c.On.For(c.Owner), Record: c.Record, Plan: c.Plan, Mode: apply.Change}.Review(ctx, dryRun)
+	if err != nil {
+		return Findings{}, err
+	}
+	found, entries := Findings{Foreign: review.Foreign, Refused: review.Refused}, c.Record.Index()
+	for _, crd := range review.CRDs {
+		stranded, err := crd.Stranded(ctx, c.On.ControlPlane.Client)
+		var loss crds.Loss
+		// Resources are judged before their migration and after it, not at every page.
+		if migrating := migrating(entries[inventory.CRD(crd.Live.Name)]); err == nil && !stranded && !c.Allowed && (dryRun || !migrating) {
+			loss, err = crd.Loss(ctx, c.On.ControlPlane.Client, c.ours(crd, entries))
+		}
+		switch {
+		case refusal.Conversion(err):
+			found.Unjudged = append(found.Unjudged, Unjudged{crd.Live.Name, err})
+		case err != nil:
+			return found, err
+		case stranded:
+			found.Refused = append(found.Refused, inventory.Outcome{ID: inventory.CRD(crd.Live.Name), Phase: api.ResourceFailed,
+				Message: "would serve none of the versions that it serves now, so its resources cannot be migrated; go through a version of the service that has both, or delete them"})
+		case loss.Count > 0:
+			found.Losses = append(found.Losses, Loss{crd, loss})
+		default:
+			found.CRDs = append(found.CRDs, crd)
+		}
+	}
+
+	found.InUse = c.InUse(ctx)
+	// A kind that cannot be read without the webhook is looked at again before anything is pruned.
+	if i := slices.IndexFunc(found.InUse.Failures, func(f guard.Failure) bool { return !refusal.Conversion(f) }); i >= 0 {
+		return found, found.InUse.Failures[i]
+	}
+	found.InUse.Failures = nil
+	return found, nil
+}
+
+func migrating(entry *inventory.Entry) bool {
+	return entry != nil && entry.Migration != nil && entry.Migration.Generation != 0 && !entry.Migration.Done
+}
+
+// ours matches the resources that are the service's own.
+func (c Check) ours(crd crds.Change, entries map[inventory.ID]*inventory.Entry) func(metav1.Object) bool {
+	kind := crd.Kind()
+	var exempt []labels.Selector
+	for _, m := range c.Exempt {
+		if m.Covers(kind) {
+			selector, _ := metav1.LabelSelectorAsSelector(cmp.Or(m.Selector, &metav1.LabelSelector{})) // The provider has validated it.
+			exempt = append(exempt, selector)
+		}
+	}
+	return func(obj metav1.Object) bool {
+		entry := entries[inventory.ID{Location: api.LocationControlPlane, Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}]
+		return entry != nil && c.Owner.Marked(obj) && !entry.Keep ||
+			slices.ContainsFunc(exempt, func(s labels.Selector) bool { return s.Matches(labels.Set(obj.GetLabels())) })
+	}
+}
+
+// InUse looks for the user resources that the change would leave without a controller:
+// those of a dropped kind, if they have finalizers or a workload is dropped too.
+func (c Check) InUse(ctx context.Context) guard.Result {
+	scope := guard.Scope{Exempt: c.Exempt, WithFinalizers: true}
+	for _, e := range c.Record.Leaving(c.Plan) {
+		if e.Wave == inventory.WaveCRD {
+			scope.CRDs = append(scope.CRDs, e.Name)
+		} else if e.Wave == inventory.WaveWorkload && !e.IsJob() && !e.Keep {
+			scope.WithFinalizers = false
+		}
+	}
+	if c.Allowed || len(scope.CRDs) == 0 {
+		return guard.Result{}
+	}
+	owned, err := c.On.For(c.Owner).Owned(ctx, c.Record.Select(inventory.WaveCustom))
+	if err != nil {
+		return guard.Result{Failures: []guard.Failure{{What: "the service's own resources", Err: err}}}
+	}
+	for _, own := range owned {
+		scope.Own = append(scope.Own, guard.Object{Kind: own.GroupKind(), UID: own.UID})
+	}
+	return c.On.ControlPlane.Guard.Check(ctx, scope)
+}

@@ -1,0 +1,133 @@
+// Package fields works with the managed fields of live objects: who owns what, and
+// what stands at such a path. It needs no schema.
+package fields
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// Owners are the field sets of one object.
+type Owners struct {
+	ours   *fieldpath.Set
+	others map[string]*fieldpath.Set
+}
+
+// Of sorts the fields of obj into those that manager has applied, and those of others.
+func Of(obj metav1.Object, manager string) Owners {
+	o := Owners{ours: &fieldpath.Set{}, others: map[string]*fieldpath.Set{}}
+	for _, entry := range obj.GetManagedFields() {
+		set := &fieldpath.Set{}
+		if entry.FieldsV1 == nil || set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
+			continue
+		}
+		switch known := o.others[entry.Manager]; {
+		case entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply:
+			o.ours = set
+		case known != nil:
+			o.others[entry.Manager] = known.Union(set)
+		default:
+			o.others[entry.Manager] = set
+		}
+	}
+	return o
+}
+
+// Ours reports whether the manager owns the field with that path of plain names.
+func (o Owners) Ours(names ...string) bool {
+	var path fieldpath.Path
+	for _, name := range names {
+		path = append(path, fieldpath.FieldNameElement(name))
+	}
+	return o.ours.Has(path)
+}
+
+// Taken is a field that an apply took back.
+type Taken struct {
+	Path string
+	// From is who had changed it. The server does not note who removes a field.
+	From string
+}
+
+// TakenBack returns the fields that manager owns after an apply and did not before, and
+// whose value the apply changed.
+func TakenBack(before, after *unstructured.Unstructured, manager string) []Taken {
+	was := Of(before, manager)
+	var taken []Taken
+	for path := range Of(after, manager).ours.Difference(was.ours).Leaves().All() {
+		old, _ := get(before.Object, path)
+		if now, _ := get(after.Object, path); equality.Semantic.DeepEqual(old, now) {
+			continue
+		}
+		field := Taken{Path: path.String()}
+		for _, name := range slices.Sorted(maps.Keys(was.others)) {
+			if was.others[name].Has(path) {
+				field.From = name
+			}
+		}
+		taken = append(taken, field)
+	}
+	return taken
+}
+
+// Extract returns what manager has applied to live, or nil if that is nothing.
+func Extract(live *unstructured.Unstructured, manager string) *unstructured.Unstructured {
+	ours := Of(live, manager).ours
+	if ours.Empty() {
+		return nil
+	}
+	applied := &unstructured.Unstructured{Object: extract(live.DeepCopy().Object, ours).(map[string]any)}
+	applied.SetGroupVersionKind(live.GroupVersionKind())
+	applied.SetNamespace(live.GetNamespace())
+	applied.SetName(live.GetName())
+	return applied
+}
+
+func extract(node any, set *fieldpath.Set) any {
+	part := func(element fieldpath.PathElement, child any) any {
+		if below, ok := set.Children.Get(element); ok {
+			return extract(child, below)
+		}
+		return child
+	}
+	elements := slices.AppendSeq(slices.Collect(set.Children.All()), set.Members.All())
+	switch node := node.(type) {
+	case map[string]any:
+		out := map[string]any{}
+		for _, element := range elements {
+			if child, ok := step(node, element); ok {
+				out[*element.FieldName] = part(element, child)
+			}
+		}
+		return out
+	case []any:
+		out := []any{}
+		for _, item := range node {
+			if i := slices.IndexFunc(elements, func(e fieldpath.PathElement) bool { return selects(e, item) }); i >= 0 {
+				out = append(out, part(elements[i], item))
+			}
+		}
+		return out
+	default:
+		return node
+	}
+}
+
+// Relabel moves the entries of versions that are not kept to the version to. The server
+// cannot apply to an object that has an entry of a version which its CRD lacks.
+func Relabel(obj metav1.Object, kept func(apiVersion string) bool, to string) (changed bool) {
+	entries := obj.GetManagedFields()
+	for i := range entries {
+		if !kept(entries[i].APIVersion) {
+			entries[i].APIVersion, changed = to, true
+		}
+	}
+	obj.SetManagedFields(entries)
+	return changed
+}
