@@ -33,6 +33,10 @@ type Options struct {
 	// It can create what the ProviderConfig sample names.
 	Setup func(*landscape.Landscape) error
 
+	// Versions are those that the suite changes the service through, oldest first. The
+	// default is all that manifest.Load or chart.Render offers, ordered by their numbers.
+	Versions []string
+
 	// Timeout bounds each wait. The default is two minutes.
 	Timeout time.Duration
 }
@@ -47,6 +51,9 @@ func Run[S api.Service, C api.Config](t *testing.T, p provider.Provider[S, C], o
 	opts.Timeout = cmp.Or(opts.Timeout, 2*time.Minute)
 	opts.Landscape.Workload = opts.Landscape.Workload || p.Workload
 	s := &suite{Options: opts, execute: p.Execute, noOrphan: p.DisableOrphan || p.Workload, noForce: p.DisableForce, hideNames: p.HideBlockerNames, exempt: p.Exempt}
+	if s.Versions == nil {
+		s.Versions = s.offered(t.Context(), t.TempDir())
+	}
 	s.describe()
 	gomega.RegisterFailHandler(ginkgo.Fail)
 	_, reporter := ginkgo.GinkgoConfiguration()

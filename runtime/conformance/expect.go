@@ -54,10 +54,10 @@ func (s *suite) breakService(ctx context.Context) api.Resource {
 	GinkgoHelper()
 	i := slices.IndexFunc(s.installed, func(r api.Resource) bool { return r.APIGroup == "apps" })
 	if i < 0 {
-		i = slices.IndexFunc(s.installed, func(r api.Resource) bool { return !isCRD(r) && !r.Keep && r.Kind != "Namespace" })
+		i = slices.IndexFunc(s.installed, func(r api.Resource) bool { return !isCRD(r) && !isJob(r) && !r.Keep && r.Kind != "Namespace" })
 	}
 	if i < 0 {
-		Skip("the service has only CRDs and objects that stay")
+		Skip("the service has only CRDs, Jobs and objects that stay")
 	}
 	Expect(s.clusterOf(s.installed[i]).Delete(ctx, s.live(ctx, Default, s.installed[i]))).To(Succeed())
 	return s.installed[i]

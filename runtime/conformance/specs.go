@@ -1,6 +1,8 @@
 package conformance
 
 import (
+	"slices"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,6 +18,7 @@ func (s *suite) describe() {
 		BeforeAll(func(ctx SpecContext) { s.start(ctx) })
 		Context("with a living service object", s.describeLife)
 		Context("when the service object is deleted", s.describeDeletion)
+		Context("with several versions", s.describeVersions)
 		Context("under other policies", s.describePolicies)
 	})
 }
@@ -25,7 +28,7 @@ func (s *suite) describeLife() {
 		s.order(ctx)
 		Expect(s.installed).NotTo(BeEmpty(), "Plan added no objects")
 		Expect(s.installed).To(HaveEach(HaveField("Phase", api.ResourceReady)))
-		Expect(s.identities(ctx)).To(HaveLen(len(s.installed)))
+		Expect(s.identities(ctx)).To(HaveLen(len(slices.DeleteFunc(slices.Clone(s.installed), isJob))))
 		s.userResource = s.findUserResource(ctx)
 	})
 

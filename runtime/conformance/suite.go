@@ -214,10 +214,11 @@ func (s *suite) live(ctx context.Context, g Gomega, r api.Resource) *metav1.Part
 }
 
 // identities returns the UID of each installed object that is there and not terminating.
+// It leaves out Jobs, which may delete themselves.
 func (s *suite) identities(ctx context.Context) map[string]types.UID {
 	uids := map[string]types.UID{}
 	for _, r := range s.installed {
-		if obj := s.live(ctx, Default, r); obj != nil && obj.DeletionTimestamp == nil {
+		if obj := s.live(ctx, Default, r); obj != nil && obj.DeletionTimestamp == nil && !isJob(r) {
 			uids[name(r)] = obj.UID
 		}
 	}
@@ -229,3 +230,5 @@ func name(r api.Resource) string {
 }
 
 func isCRD(r api.Resource) bool { return r.APIGroup == apiextensionsv1.GroupName }
+
+func isJob(r api.Resource) bool { return r.APIGroup == "batch" && r.Kind == "Job" }

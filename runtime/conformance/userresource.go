@@ -21,6 +21,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
 )
 
@@ -43,8 +44,16 @@ func (s *suite) findUserResource(ctx context.Context) *unstructured.Unstructured
 		return sample
 	}
 
-	var refusals []string
-	for _, r := range s.installed {
+	obj, refusals := s.makeUserResource(ctx, s.installed)
+	Expect(refusals).To(BeEmpty(), "no valid user resource could be made from the CRDs' schemas; write one in the sample user-resource.yaml")
+	return obj
+}
+
+// makeUserResource returns one that the API server accepts, or why it accepts none.
+func (s *suite) makeUserResource(ctx context.Context, installed []api.Resource) (_ *unstructured.Unstructured, refusals []string) {
+	GinkgoHelper()
+	c := s.landscape.ControlPlane.Client
+	for _, r := range installed {
 		if !isCRD(r) {
 			continue
 		}
@@ -56,12 +65,11 @@ func (s *suite) findUserResource(ctx context.Context) *unstructured.Unstructured
 		}
 		err := c.Create(ctx, obj.DeepCopy(), client.DryRunAll)
 		if err == nil {
-			return obj
+			return obj, nil
 		}
 		refusals = append(refusals, fmt.Sprintf("%s: %v", obj.GetKind(), err))
 	}
-	Expect(refusals).To(BeEmpty(), "no valid user resource could be made from the CRDs' schemas; write one in the sample user-resource.yaml")
-	return nil
+	return nil, refusals
 }
 
 // fromSchema makes an object with the required fields of the CRD's storage version.

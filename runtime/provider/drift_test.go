@@ -39,6 +39,28 @@ var _ = Describe("Repair", Label("change"), func() {
 		Expect(read(w.cluster, secret("")).Data).To(And(HaveKeyWithValue("tls.crt", BeEquivalentTo("cert")), HaveKeyWithValue("token", BeEmpty()), HaveKey("tls.key")))
 	})
 
+	It("does not take what the service filled in for its own while a change waits", func() {
+		secret := &corev1.Secret{ObjectMeta: w.meta("cert"), Data: map[string][]byte{"cert": {}}}
+		w.offers(objects{secret}).ready()
+		patch(w.cluster, secret, `{"data":{"cert":"b2xk"}}`)
+		w.pass()
+		w.plans()
+		w.pass()
+		patch(w.cluster, secret, `{"data":{"cert":"bmV3"}}`)
+		w.whileDown(func() { remove(w.cluster, secret) })
+		awaitAll(present, w.cluster, secret)
+		Expect(read(w.cluster, secret).Data["cert"]).To(BeEmpty())
+	})
+
+	It("leaves a claim at the size that the tenant gave it", func() {
+		class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: w.id}, Provisioner: "example.com/none", AllowVolumeExpansion: new(true)}
+		data := with(claim(w.id, "data"), func(c *corev1.PersistentVolumeClaim) { c.Spec.StorageClassName = &w.id })
+		w.offers(objects{class, data}, objects{class, data, w.configMap("new")}).ready()
+		patch(w.cluster, data, `{"spec":{"resources":{"requests":{"storage":"5Gi"}}}}`)
+		w.changeTo("2")
+		Expect(read(w.cluster, data).Spec.Resources.Requests.Storage().String()).To(Equal("5Gi"))
+	})
+
 	Describe("of replicas", func() {
 		replicas := func(n *int32) *appsv1.Deployment {
 			return with(w.deployment(), func(d *appsv1.Deployment) { d.Spec.Replicas = n })
@@ -55,15 +77,17 @@ var _ = Describe("Repair", Label("change"), func() {
 		}
 		running := func() int32 { return *read(w.cluster, w.deployment()).Spec.Replicas }
 
-		It("leaves them to the plan's autoscaler, also when a version drops the field", func() {
-			w.offers(objects{replicas(new(int32(3))), scaler()}, objects{replicas(nil), scaler()}).ready().changeTo("2")
+		It("leaves them to the plan's autoscaler, also when a version drops the field or replaces the object", func() {
+			w.offers(objects{replicas(new(int32(3))), scaler()}, objects{replicas(nil), scaler()}, objects{w.reselected(3), scaler()}).ready().changeTo("2")
 			Expect(running()).To(BeEquivalentTo(3))
 			w.changeTo("1")
 			scale()
 			expectNoDrift()
 			Expect(running()).To(BeEquivalentTo(5))
-			w.changeTo("2")
-			Expect(running()).To(BeEquivalentTo(5))
+			for _, version := range []string{"2", "3"} {
+				w.changeTo(version)
+				Expect(running()).To(BeEquivalentTo(5))
+			}
 		})
 
 		It("takes them back, unless the tenant has an autoscaler", func() {

@@ -81,6 +81,15 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 		Expect(read(w.cluster, old).UID).NotTo(Equal(old.UID))
 		Expect(read(w.cluster, pod).ObjectMeta).To(And(HaveField("OwnerReferences", BeEmpty()), HaveField("Labels", HaveKey("part"))))
 		Expect(read(w.cluster, data).OwnerReferences).To(BeEmpty())
+
+		By("stopping the pods for a new volume, which they could not be given")
+		current := read(w.cluster, old)
+		Expect(w.cluster.Update(ctx, ownedBy(read(w.cluster, pod), current))).To(Succeed())
+		Expect(w.cluster.Update(ctx, ownedBy(read(w.cluster, data), current))).To(Succeed())
+		w.plans(with(clone(next), func(s *appsv1.StatefulSet) { s.Spec.VolumeClaimTemplates[0].Name = "renamed" }))
+		w.changeTo("3")
+		awaitGone(w.cluster, pod)
+		Expect(read(w.cluster, data).OwnerReferences).To(BeEmpty())
 	})
 
 	It("replaces nothing that may hold data, nor for a successor that is not valid", func() {
@@ -127,7 +136,9 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 	})
 
 	It("removes first a dropped object that is in the way, but not someone else's", func() {
-		w.offers(objects{w.nodePort("front", 30481), w.nodePort("side", 30483)}, objects{w.nodePort("new-front", 30482)}, objects{w.nodePort("new-front", 30481)}).ready()
+		w.offers(objects{w.nodePort("front", 30481), w.nodePort("side", 30483)}, objects{w.nodePort("new-front", 30482)}, objects{w.nodePort("new-front", 30481)},
+			objects{w.nodePort("front", 30483), w.nodePort("side", 30481)}).ready()
+		w.expectRefusal("4", api.ReasonChangeRefused, "already allocated")
 		create(w.cluster, w.nodePort("theirs", 30482))
 		w.expectRefusal("2", api.ReasonChangeRefused, "already allocated")
 		w.changeTo("3")

@@ -89,6 +89,10 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 		heal := w.net.inject(rewrites("n515"), answer(http.StatusForbidden))
 		w.setVersion("3")
 		w.awaitWaiting(api.ReasonChangeRefused, "Note default/n515 cannot be written")
+		w.pass()
+		applied := len(w.net.seen(call(http.MethodPatch, "/deployments/")))
+		w.pass()
+		Expect(w.net.seen(call(http.MethodPatch, "/deployments/"))).To(HaveLen(applied))
 		Expect(w.image()).To(HaveSuffix(":4"))
 		w.whileDown(heal)
 		w.awaitApplied("3")
@@ -104,6 +108,17 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 		w.ready().changeTo("4")
 		add(w.noteIn("v1alpha1", "red", "text", "colour"))
 		w.expectRefusal("5", api.ReasonFieldsWouldBeLost, "default/red [spec.colour]")
+	})
+
+	It("does not migrate away a field that only the old version has", func() {
+		both := w.notesWith(textOnly, "v1", "v1alpha1")
+		both.Spec.Versions[1] = w.notesWith(textAndColour, "v1", "v1alpha1").Spec.Versions[1]
+		w.offers(objects{w.notesWith(textAndColour, "v1alpha1")}, objects{both}, objects{w.notesWith(textOnly, "v1")}).ready()
+		add(w.noteIn("v1alpha1", "red", "text", "colour"))
+		w.expectRefusal("2", api.ReasonFieldsWouldBeLost)
+		w.allowUpgrade()
+		w.awaitApplied("2")
+		w.expectRefusal("3", api.ReasonFieldsWouldBeLost, "default/red [spec.colour]")
 	})
 
 	It("applies the service's own resource, whose managed fields are of that version", func() {

@@ -95,6 +95,9 @@ func generate(b *testing.B) string {
 	for i := range tenantsWithNotes {
 		files["manifests/"+tenant(i)+"/small.yml"] = fmt.Sprintf(small, "a") + fmt.Sprintf(notes, tenant(i))
 	}
+	files["manifests/coloured/small.yml"] = fmt.Sprintf(shaped, "v1alpha1", "v1")
+	files["manifests/plain/small.yml"] = strings.Replace(fmt.Sprintf(shaped, "v1alpha1", "v1"), "colour:", "shade:", 1)
+	files["manifests/migrated/small.yml"] = fmt.Sprintf(shaped, "v1", "v2")
 	if shared := os.Getenv("SPR_SHARED"); shared != "" {
 		flux, err := os.ReadFile(filepath.Join(shared, "services", "flux-2.8.5.yaml"))
 		must(b, err)

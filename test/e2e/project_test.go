@@ -115,6 +115,15 @@ var _ = Describe("A generated project", func() {
 		Entry("for MetalLB", "metallb", "metallb.yaml", "v1"),
 		Entry("for CloudNativePG", "cnpg", "cnpg-1.30.0.yaml", "1.30.0"),
 	)
+
+	It("is tested through its versions, and reports a change that rightly waits", func() {
+		project := generate("versioned")
+		first := project.readAll("manifests/v1/*")
+		project.write("manifests/v2/all.yaml", strings.ReplaceAll(first, "notes:v1", "notes:v2"))
+		project.write("manifests/v10/all.yaml", strings.NewReplacer("[text]", "[body]", " text:", " body:").Replace(first))
+		Expect(project.run("make", "test")).To(And(MatchRegexp(conformant), Not(ContainSubstring("From v1 to v2")),
+			MatchRegexp(`(?s)From v2 to v10, the change waits.*FieldsWouldBeLost.*spec.text.*From v10 to v2, the change waits.*spec.body`)))
+	})
 })
 
 var _ = Describe("The examples", func() {

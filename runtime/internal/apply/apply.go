@@ -5,6 +5,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -77,13 +78,20 @@ func (a Applier) apply(ctx context.Context, obj inventory.Object, entry *invento
 		return seen.outcome, err
 	}
 	entry.Established = false
+	if entry.Replicas != nil && seen.live.GetUID() == "" {
+		content := seen.obj.Content.DeepCopy()
+		_ = unstructured.SetNestedField(content.Object, *entry.Replicas, "spec", "replicas") // A dry run has accepted that spec.
+		seen.obj = seen.obj.With(content)
+	}
 	live, outcome := seen.live, inventory.Outcome{ID: obj.ID}
 	if seen.stale {
 		live, err = writer{a, seen.obj, seen.live}.write(ctx)
 		if err != nil {
 			return a.refused(ctx, seen, err)
 		}
-		if a.Mode != Change {
+		entry.Replicas = nil
+		// All that a Job can lack is the TTL that was held back.
+		if a.Mode != Change && (!obj.IsJob() || seen.live.GetUID() == "") {
 			outcome.Repaired = drift(seen.live, live, a.Clusters.Owner.Manager())
 		}
 		*a.fingerprint(entry) = seen.obj.FingerprintOn(live, a.Clusters.Owner)
@@ -180,6 +188,18 @@ func (a Applier) refused(ctx context.Context, seen sighting, cause error) (inven
 	cure, err := a.cureFor(ctx, seen, cause)
 	if err != nil {
 		return inventory.Outcome{}, err
+	}
+	replicas, scalable, _ := unstructured.NestedInt64(seen.live.Object, "spec", "replicas")
+	if entry := a.Record.Index()[id]; len(cure.immutable) > 0 && scalable && entry.Replicas == nil {
+		ceded, err := writer{a, seen.obj, seen.live}.ceded(ctx)
+		if err != nil {
+			return inventory.Outcome{}, err
+		}
+		if slices.Contains(ceded, replicasField) {
+			// The number must be on record before the only other place that has it is deleted.
+			entry.Replicas = &replicas
+			return unapplied(id, api.ResourceProgressing, "is about to be replaced"), nil
+		}
 	}
 	return cure.take(ctx, a.Clusters)
 }

@@ -17,7 +17,7 @@ import (
 
 // copyable leaves out Jobs, which must not run again, and CRDs, which only a check may change.
 func copyable(e inventory.Entry) bool {
-	return (!e.Dropped || e.Leaving) && !e.IsJob() && e.Wave != inventory.WaveCRD
+	return (!e.Dropped || e.Leaving && !e.IsAdmission()) && !e.IsJob() && e.Wave != inventory.WaveCRD
 }
 
 // Copy reads back what was applied to the objects on record, for a service whose plan can
@@ -57,7 +57,7 @@ func Copies(record *inventory.Record, copies []client.Object) (objs []inventory.
 	for _, e := range record.Entries {
 		id := e.ID
 		id.Location = ""
-		if content := contents[id]; content != nil {
+		if content := contents[id]; content != nil && copyable(e) {
 			objs = append(objs, inventory.Object{Entry: e, Content: content})
 		} else if copyable(e) && e.Fingerprint != "" && !e.Dropped {
 			lacking = append(lacking, unapplied(e.ID, api.ResourceFailed, "was missing when the wait began, and the provider no longer has its plan"))

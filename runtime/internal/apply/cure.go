@@ -15,11 +15,12 @@ import (
 	"github.com/spr/spr/runtime/internal/text"
 )
 
-// cure is what a change can do about a write that the server refuses. At most one field is set.
+// cure is what a change can do about a write that the server refuses.
 type cure struct {
 	seen sighting
-	// none says why there is no cure.
+	// none says why there is no cure, and veto is the refusal of a successor, if that is why.
 	none string
+	veto error
 	// immutable are the fields for which the object is replaced.
 	immutable []string
 	// inTheWay are objects of ours that have what it needs.
@@ -29,13 +30,20 @@ type cure struct {
 // cureFor writes nothing.
 func (a Applier) cureFor(ctx context.Context, seen sighting, cause error) (cure, error) {
 	if immutable := refusal.Immutable(cause); len(immutable) > 0 && seen.live.GetUID() != "" {
-		obstacle, err := replacementObstacle(ctx, a.Clusters, seen, cause)
-		if obstacle != "" {
-			return cure{seen: seen, none: obstacle}, err
+		if why := replacementObstacle(a.Clusters.Owner, seen); why != "" {
+			return cure{seen: seen, none: text.Truncate(refusal.Text(seen.obj.GroupKind(), cause), 230) + ". It is not replaced, because " + why}, nil
 		}
-		return cure{seen: seen, immutable: immutable}, err
+		veto := trySuccessor(ctx, a.Clusters.At(seen.obj.ID), seen)
+		switch webhook, _ := refusal.Webhook(veto); {
+		case veto == nil:
+			return cure{seen: seen, immutable: immutable}, nil
+		case webhook != "" || refusal.Is(veto):
+			return cure{seen: seen, none: refusal.Text(seen.obj.GroupKind(), veto), veto: veto}, nil
+		default:
+			return cure{}, fmt.Errorf("trying the replacement of %s: %s", seen.obj.ID, refusal.Text(seen.obj.GroupKind(), veto))
+		}
 	}
-	rivals, err := a.rivals(ctx, seen.obj, cause)
+	rivals, err := a.rivals(ctx, seen, cause)
 	if len(rivals) > 0 {
 		return cure{seen: seen, inTheWay: rivals}, err
 	}
@@ -52,7 +60,7 @@ func (c cure) take(ctx context.Context, clusters inventory.Clusters) (inventory.
 		return unapplied(id, api.ResourceProgressing, "waits for "+c.inTheWay[0].String()+", which is in its way"), err
 	default:
 		outcome := unapplied(id, api.ResourceProgressing, "is being replaced")
-		if err := removeForReplacement(ctx, clusters.At(id), c.seen); err != nil {
+		if err := removeForReplacement(ctx, clusters, c.seen); err != nil {
 			return outcome, fmt.Errorf("replacing %s: %w", id, err)
 		}
 		outcome.Replaced = text.List(c.immutable, 3) + " cannot be changed"
@@ -62,22 +70,25 @@ func (c cure) take(ctx context.Context, clusters inventory.Clusters) (inventory.
 
 // rivals returns the objects of ours, of the same kind, that the refusal of obj is due to
 // and that the change removes or has give way.
-func (a Applier) rivals(ctx context.Context, obj inventory.Object, cause error) ([]inventory.Entry, error) {
+func (a Applier) rivals(ctx context.Context, seen sighting, cause error) ([]inventory.Entry, error) {
+	obj := seen.obj
 	alike := func(e inventory.Entry) bool {
 		return e.ID != obj.ID && e.Location == obj.Location && e.GroupKind() == obj.GroupKind()
 	}
 	var suspects []inventory.Entry
 	for _, e := range a.Record.Leaving(a.Plan) {
-		named := regexp.MustCompile(`[\s"'/]` + regexp.QuoteMeta(e.Name) + `($|[\s"',;:)])`).MatchString(cause.Error())
-		_, down := refusal.Webhook(cause)
-		blamed := refusal.Allocated(cause) || refusal.OverQuota(cause) && e.Home() == obj.Home() || named && !down && e.Name != obj.Name && len(refusal.Causes(cause)) == 0
+		// Webhooks that keep a value unique, such as the host of an Ingress, name the object that has it.
+		webhook, down := refusal.Webhook(cause)
+		named := webhook != "" && !down && e.Wave == inventory.WaveBase && e.Namespace != "" &&
+			regexp.MustCompile(`[\s"']`+regexp.QuoteMeta(e.Namespace+"/"+e.Name)+`($|[\s"',;)])`).MatchString(cause.Error())
+		blamed := refusal.Allocated(cause) || refusal.OverQuota(cause) && e.Home() == obj.Home() || named
 		if alike(e) && blamed && !retained(e) {
 			suspects = append(suspects, e)
 		}
 	}
 	if refusal.Allocated(cause) {
 		for _, other := range a.Plan {
-			if alike(other.Entry) && !share(typed[corev1.Service](other.Content), typed[corev1.Service](obj.Content)) {
+			if alike(other.Entry) && givesWay(typed[corev1.Service](other.Content), seen) {
 				suspects = append(suspects, other.Entry)
 			}
 		}
@@ -99,6 +110,14 @@ func (a Applier) rivals(ctx context.Context, obj inventory.Object, cause error) 
 		}
 	}
 	return rivals, err
+}
+
+// givesWay reports whether a Service, as it is planned, leaves the ports of another free and
+// needs none of them itself. One that names no node port keeps the one that it has.
+func givesWay(planned *corev1.Service, to sighting) bool {
+	exposed := planned.Spec.Type == corev1.ServiceTypeNodePort || planned.Spec.Type == corev1.ServiceTypeLoadBalancer
+	return !share(planned, typed[corev1.Service](to.obj.Content)) && !share(planned, typed[corev1.Service](to.live)) &&
+		(!exposed || !slices.ContainsFunc(planned.Spec.Ports, func(p corev1.ServicePort) bool { return p.NodePort == 0 }))
 }
 
 // share reports whether two Services have a node port or an address in common.

@@ -2,8 +2,8 @@ package apply
 
 import (
 	"context"
-	"fmt"
 	"maps"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,39 +16,32 @@ import (
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/refusal"
-	"github.com/spr/spr/runtime/internal/text"
 )
 
 // replacementObstacle says why an object with an immutable field may not be made anew, if it may not.
-func replacementObstacle(ctx context.Context, clusters inventory.Clusters, seen sighting, cause error) (string, error) {
-	obj, live, owner := seen.obj, seen.live, clusters.Owner
-	var why string
-	switch {
+func replacementObstacle(owner inventory.Owner, seen sighting) string {
+	switch obj, live := seen.obj, seen.live; {
 	case obj.Wave == inventory.WaveCRD || obj.Wave == inventory.WaveCustom || obj.IsNamespace() || obj.IsVolume():
-		why = "it may hold data"
+		return "it may hold data"
 	case obj.Keep || inventory.AskedToKeep(live):
-		why = "it is marked as kept"
+		return "it is marked as kept"
 	case !owner.Marked(live) || owner.Shared(live):
-		why = "it is not this provider's alone"
+		return "it is not this provider's alone"
 	case filledByOthers(seen, owner.Manager()):
-		why = "it holds data that others wrote"
-	}
-	if why != "" {
-		return fmt.Sprintf("%s. It is not replaced, because %s", text.Truncate(refusal.Text(obj.GroupKind(), cause), 230), why), nil
-	}
-
-	// The server looks for an object of that name last, and counts the old one's ports and quota.
-	err := clusters.At(obj.ID).Create(ctx, obj.Content.DeepCopy(), client.DryRunAll)
-	switch {
-	case err == nil || apierrors.IsAlreadyExists(err) || refusal.OverQuota(err):
-		return "", nil
-	case refusal.Allocated(err) && share(typed[corev1.Service](live), typed[corev1.Service](obj.Content)):
-		return "", nil
-	case refusal.Is(err):
-		return refusal.Text(obj.GroupKind(), err), nil
+		return "it holds data that others wrote"
 	default:
-		return "", fmt.Errorf("trying the replacement of %s: %s", obj.ID, refusal.Text(obj.GroupKind(), err))
+		return ""
 	}
+}
+
+// trySuccessor returns the error that creating the new object would give once the old has gone.
+func trySuccessor(ctx context.Context, cluster client.Client, seen sighting) error {
+	// The server looks for an object of that name last, and counts the old one's ports and quota.
+	err := cluster.Create(ctx, seen.obj.Content.DeepCopy(), client.DryRunAll)
+	if apierrors.IsAlreadyExists(err) || refusal.OverQuota(err) || refusal.Allocated(err) && share(typed[corev1.Service](seen.live), typed[corev1.Service](seen.obj.Content)) {
+		return nil
+	}
+	return err
 }
 
 // filledByOthers reports whether a Secret or ConfigMap has a value that the plan would not bring back.
@@ -57,7 +50,7 @@ func filledByOthers(seen sighting, manager string) bool {
 	for _, field := range []string{"data", "binaryData"} {
 		values, _ := seen.live.Object[field].(map[string]any)
 		for key, value := range values {
-			if value != "" && !owners.Ours(field, key) {
+			if value != "" && (!owners.Ours(field, key) || len(seen.obj.Ceded) > 0) {
 				return true
 			}
 		}
@@ -66,10 +59,17 @@ func filledByOthers(seen sighting, manager string) bool {
 }
 
 // removeForReplacement deletes the live object, so that the next pass makes the new one.
-func removeForReplacement(ctx context.Context, cluster client.Client, seen sighting) error {
+func removeForReplacement(ctx context.Context, clusters inventory.Clusters, seen sighting) error {
+	cluster := clusters.At(seen.obj.ID)
 	live, propagation := seen.live, metav1.DeletePropagationBackground
 	preconditions := client.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())}
 	switch {
+	case seen.obj.IsStatefulSet() && addsClaim(typed[appsv1.StatefulSet](live), typed[appsv1.StatefulSet](seen.obj.Content)):
+		// A running pod cannot be given a volume, and its controller would not get past trying.
+		propagation, preconditions.ResourceVersion = metav1.DeletePropagationForeground, nil
+		if err := clusters.DisownClaims(ctx, seen.obj.Entry); err != nil {
+			return err
+		}
 	case seen.obj.IsStatefulSet():
 		// Its pods and claims stay, and the new one adopts them.
 		propagation = metav1.DeletePropagationOrphan
@@ -82,6 +82,12 @@ func removeForReplacement(ctx context.Context, cluster client.Client, seen sight
 		propagation = metav1.DeletePropagationForeground
 	}
 	return client.IgnoreNotFound(cluster.Delete(ctx, live, client.PropagationPolicy(propagation), preconditions))
+}
+
+func addsClaim(old, next *appsv1.StatefulSet) bool {
+	return slices.ContainsFunc(next.Spec.VolumeClaimTemplates, func(wanted corev1.PersistentVolumeClaim) bool {
+		return !slices.ContainsFunc(old.Spec.VolumeClaimTemplates, func(had corev1.PersistentVolumeClaim) bool { return had.Name == wanted.Name })
+	})
 }
 
 // relabelPods makes the pods of a StatefulSet match its successor, which could neither

@@ -111,6 +111,13 @@ func (a Applier) try(ctx context.Context, seen sighting) (string, error) {
 		return "", fmt.Errorf("trying %s: %s", obj.ID, refusal.Text(obj.GroupKind(), cause))
 	}
 	cure, err := a.cureFor(ctx, seen, cause)
+	if cure.veto == nil {
+		return cure.none, err
+	}
+	ours, err = OwnAdmission(ctx, a.Clusters.At(obj.ID), a.Record, cure.veto)
+	if ours {
+		return "", nil
+	}
 	return cure.none, err
 }
 

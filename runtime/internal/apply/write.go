@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -23,6 +24,8 @@ import (
 
 // transitionManager makes the patch that an apply cannot, and owns nothing for longer than that.
 const transitionManager = "spr-transition"
+
+const replicasField = "spec.replicas"
 
 // writer writes one object. It does what kubectl would where server-side apply is stricter.
 type writer struct {
@@ -88,7 +91,7 @@ func (w writer) send(ctx context.Context) (content, result *unstructured.Unstruc
 
 // cede leaves alone the fields that others fill in.
 func (w writer) cede(ctx context.Context, content *unstructured.Unstructured) error {
-	owners, ceded := fields.Of(w.live, w.Clusters.Owner.Manager()), w.obj.Ceded
+	owners := fields.Of(w.live, w.Clusters.Owner.Manager())
 	if w.obj.GroupKind().String() == "Secret" {
 		data, _ := content.Object["data"].(map[string]any)
 		filled, _ := w.live.Object["data"].(map[string]any)
@@ -96,17 +99,29 @@ func (w writer) cede(ctx context.Context, content *unstructured.Unstructured) er
 			return (value == nil || value == "") && filled[key] != nil && filled[key] != "" && !owners.Ours("data", key)
 		})
 	}
-	if _, scalable, _ := unstructured.NestedFieldNoCopy(w.live.Object, "spec", "replicas"); scalable && w.obj.Namespace != "" {
-		scaled, err := w.autoscaled(ctx)
-		if err != nil {
-			return err
-		}
-		if scaled {
-			ceded = append(slices.Clip(ceded), "spec.replicas")
+	ceded, err := w.ceded(ctx)
+	owners.Cede(content, w.live, ceded)
+	return err
+}
+
+// ceded returns the author's fields, and those that the cluster has a say in.
+func (w writer) ceded(ctx context.Context) ([]string, error) {
+	ceded := slices.Clip(w.obj.Ceded)
+	if w.obj.IsClaim() {
+		// A claim that has been expanded cannot shrink.
+		live, wanted := typed[corev1.PersistentVolumeClaim](w.live), typed[corev1.PersistentVolumeClaim](w.obj.Content)
+		if live.Spec.Resources.Requests.Storage().Cmp(*wanted.Spec.Resources.Requests.Storage()) > 0 {
+			return append(ceded, "spec.resources.requests.storage"), nil
 		}
 	}
-	owners.Cede(content, w.live, ceded)
-	return nil
+	if _, scalable, _ := unstructured.NestedFieldNoCopy(w.live.Object, "spec", "replicas"); !scalable || w.obj.Namespace == "" {
+		return ceded, nil
+	}
+	scaled, err := w.autoscaled(ctx)
+	if scaled {
+		ceded = append(ceded, replicasField)
+	}
+	return ceded, err
 }
 
 // autoscaled reports whether an autoscaler, ours or anyone's, aims at the object once the plan is applied.
@@ -152,12 +167,12 @@ func dropNulls(node any, path string, causes []metav1.StatusCause) (dropped bool
 	return dropped
 }
 
-// transition returns the patch for an object whose new values are refused only beside
+// transition returns the patch for a built-in object whose new values are refused only beside
 // fields that the plan does not have, such as the defaults of an earlier strategy. An apply
 // cannot remove those, so the patch does, and sets their neighbours in the same write.
 func (w writer) transition(content *unstructured.Unstructured, cause error) client.Patch {
 	causes := refusal.Causes(cause)
-	if len(causes) == 0 || len(refusal.Immutable(cause)) > 0 || w.obj.Wave == inventory.WaveCRD {
+	if len(causes) == 0 || len(refusal.Immutable(cause)) > 0 || w.obj.Wave == inventory.WaveCRD || w.obj.Wave == inventory.WaveCustom {
 		return nil
 	}
 	patch := &unstructured.Unstructured{Object: map[string]any{}}
@@ -171,6 +186,12 @@ func (w writer) transition(content *unstructured.Unstructured, cause error) clie
 		if path[0] != "spec" || len(path) < 2 || wanted || !present || !set {
 			return nil
 		}
+		// A merge patch would replace a list, with what others have added to it.
+		maps.DeleteFunc(neighbours, func(_ string, value any) bool {
+			_, isList := value.([]any)
+			_, isMap := value.(map[string]any)
+			return isList || isMap
+		})
 		_ = unstructured.SetNestedMap(patch.Object, neighbours, path[:len(path)-1]...) // The path is one of content.
 		surplus = append(surplus, path)
 	}

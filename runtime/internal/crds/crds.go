@@ -15,6 +15,9 @@ import (
 	"github.com/spr/spr/runtime/internal/kube"
 )
 
+// AwaitsWebhook starts the message of a CRD that cannot be changed while the service's pods are down.
+const AwaitsWebhook = "is left as it is until the service's webhook"
+
 type definition = apiextensionsv1.CustomResourceDefinition
 
 // Change is a CRD as it is, and as a plan wants it.

@@ -67,6 +67,9 @@ func (c Change) trials() map[string][]string {
 	}
 	for _, stored := range c.Live.Status.StoredVersions {
 		try(stored, stored)
+		if c.rewrites() && !converts(c.Live) {
+			try(stored, c.target())
+		}
 	}
 	// carry is for data that comes to be stored in another version. With no webhook it keeps its shape.
 	carry := func(to string, converted bool) {

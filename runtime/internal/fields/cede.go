@@ -24,11 +24,7 @@ func (o Owners) Cede(content, live *unstructured.Unstructured, patterns []string
 	}
 	ceded := regexp.MustCompile(`^\.(` + strings.Join(quoted, "|") + `)($|[.\[])`)
 
-	all := o.ours
-	for _, set := range o.others {
-		all = all.Union(set)
-	}
-	for path := range all.Leaves().All() {
+	for path := range o.all().Leaves().All() {
 		last := len(path) - 1
 		parent, _ := get(content.Object, path[:last])
 		fields, ok := parent.(map[string]any)

@@ -39,6 +39,14 @@ func Of(obj metav1.Object, manager string) Owners {
 	return o
 }
 
+func (o Owners) all() *fieldpath.Set {
+	all := o.ours
+	for _, set := range o.others {
+		all = all.Union(set)
+	}
+	return all
+}
+
 // Ours reports whether the manager owns the field with that path of plain names.
 func (o Owners) Ours(names ...string) bool {
 	var path fieldpath.Path
@@ -78,21 +86,23 @@ func TakenBack(before, after *unstructured.Unstructured, manager string) []Taken
 
 // Extract returns what manager has applied to live, or nil if that is nothing.
 func Extract(live *unstructured.Unstructured, manager string) *unstructured.Unstructured {
-	ours := Of(live, manager).ours
-	if ours.Empty() {
+	owners := Of(live, manager)
+	if owners.ours.Empty() {
 		return nil
 	}
-	applied := &unstructured.Unstructured{Object: extract(live.DeepCopy().Object, ours).(map[string]any)}
+	applied := &unstructured.Unstructured{Object: extract(live.DeepCopy().Object, owners.ours, owners.all()).(map[string]any)}
 	applied.SetGroupVersionKind(live.GroupVersionKind())
 	applied.SetNamespace(live.GetNamespace())
 	applied.SetName(live.GetName())
 	return applied
 }
 
-func extract(node any, set *fieldpath.Set) any {
+// extract returns the part of node that is in set, which is a subset of all.
+func extract(node any, set, all *fieldpath.Set) any {
 	part := func(element fieldpath.PathElement, child any) any {
-		if below, ok := set.Children.Get(element); ok {
-			return extract(child, below)
+		// We may own no more than an empty map, which others have filled.
+		if _, divided := all.Children.Get(element); divided {
+			return extract(child, set.WithPrefix(element), all.WithPrefix(element))
 		}
 		return child
 	}

@@ -187,7 +187,7 @@ func (r rollout) lastLook(ctx context.Context) inventory.Gate {
 func (r rollout) finish(ctx context.Context) error {
 	ended := r.record.Changing != "" || r.record.Waiting != ""
 	for _, e := range r.record.Index() {
-		e.Leaving = false
+		e.Leaving, e.Copied, e.Replicas = false, "", nil
 	}
 	if ended && r.record.Applied.Digest != "" || r.record.Waiting != "" || len(r.plan.Pending) > 0 {
 		if err := r.Stored.Settle(ctx, r.plan.Pending); err != nil {

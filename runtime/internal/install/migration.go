@@ -33,7 +33,7 @@ func (m migration) run(ctx context.Context, found change.Findings) (postponed []
 		postponed = append(postponed, inventory.Outcome{ID: inventory.CRD(name), Phase: api.ResourceProgressing, Unapplied: true, Message: why})
 	}
 	for _, crd := range found.Unjudged {
-		postpone(crd.Name, "is left as it is until the service's webhook lets its resources be checked, or "+m.Owner.Group.AllowUpgrade()+" is true: "+m.explain(crd.Cause))
+		postpone(crd.Name, crds.AwaitsWebhook+" lets its resources be checked, or "+m.Owner.Group.AllowUpgrade()+" is true: "+m.explain(crd.Cause))
 	}
 	var busy []string
 	for _, crd := range found.CRDs {
@@ -77,9 +77,10 @@ func (m migration) failed(ctx context.Context, cause error) (string, error) {
 	case err != nil:
 		return "", err
 	case ours && down || refusal.Conversion(cause):
-		return "is left as it is until the service's webhook lets its resources be migrated: " + m.explain(cause), nil
+		return crds.AwaitsWebhook + " lets its resources be migrated: " + m.explain(cause), nil
 	case h.Raced:
-		return "", cause
+		h.Message = m.explain(cause)
+		return "", h
 	case refusal.Is(cause) || webhook != "":
 		return "", m.block(report.Failing(api.ReasonChangeRefused, "%s needs resources migrated, and %s", m.subject(), m.explain(cause)), nil, nil)
 	default:

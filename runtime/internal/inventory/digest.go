@@ -1,9 +1,11 @@
 package inventory
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,14 +27,16 @@ func (obj Object) json() []byte {
 	return data
 }
 
-// Digest changes when any of the objects does.
+// Digest changes when any of the objects does, and not with their order.
 func Digest(objs ...Object) string {
-	hash := sha256.New()
-	for _, obj := range objs {
-		hash.Write([]byte(obj.Location))
-		hash.Write(obj.json())
+	sums := make([][]byte, len(objs))
+	for i, obj := range objs {
+		sum := sha256.Sum256(obj.json())
+		sums[i] = append(sum[:], obj.Location...)
 	}
-	return fmt.Sprintf("%x", hash.Sum(nil)[:fingerprintBytes])
+	slices.SortFunc(sums, bytes.Compare)
+	sum := sha256.Sum256(bytes.Join(sums, nil))
+	return fmt.Sprintf("%x", sum[:fingerprintBytes])
 }
 
 // FingerprintOn changes when the wish does, or the live object drifts from it.

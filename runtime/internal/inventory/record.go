@@ -110,7 +110,8 @@ func (r *Record) Announce(wanted []Object) error {
 	for _, obj := range wanted {
 		scoped[obj.ID.withoutNamespace()] = obj.Namespace != ""
 		e, was := obj.Entry, known[obj.ID]
-		e.Fingerprint, e.Established, e.Ran, e.Migration = was.Fingerprint, was.Established, was.Ran, was.Migration
+		e.Fingerprint, e.Established, e.Copied = was.Fingerprint, was.Established, was.Copied
+		e.Ran, e.Replicas, e.Migration = was.Ran, was.Replicas, was.Migration
 		// What was once kept in a namespace may still be there.
 		e.Keep = e.Keep || e.Wave == WaveNamespace && was.Keep
 		entries = append(entries, e)
@@ -122,7 +123,7 @@ func (r *Record) Announce(wanted []Object) error {
 		namespaced, similar := scoped[e.ID.withoutNamespace()]
 		misplaced := similar && namespaced != (e.Namespace != "")
 		if _, unwanted := known[e.ID]; unwanted && !misplaced {
-			e.Dropped, e.Leaving, e.Copied = true, e.Leaving || !e.Dropped, ""
+			e.Dropped, e.Leaving = true, e.Leaving || !e.Dropped
 			entries = append(entries, e)
 		}
 	}

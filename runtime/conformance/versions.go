@@ -1,0 +1,212 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/crds"
+	"github.com/spr/spr/runtime/manifest"
+	"github.com/spr/spr/runtime/provider"
+)
+
+func (s *suite) describeVersions() {
+	if len(s.Versions) == 1 {
+		return
+	}
+	It("goes up through its versions with a user resource in place, and back by one", func(ctx SpecContext) {
+		if len(s.Versions) == 0 {
+			Skip("Plan does not say which versions it offers; list them in Options.Versions")
+		}
+		tour := tour{suite: s}
+		tour.install(ctx, s.Versions[0])
+		for _, next := range append(slices.Clone(s.Versions[1:]), s.Versions[len(s.Versions)-2]) {
+			tour.changeTo(ctx, next)
+		}
+		tour.uninstall(ctx)
+	})
+}
+
+// offered returns the versions on offer, oldest first, which a plan names when it is asked
+// for another. What is wrong with a sample is for the first spec to report.
+func (s *suite) offered(ctx context.Context, scratch string) []string {
+	args := []string{"plan"}
+	for flag, name := range map[string]string{"service": "service.yaml", "config": "providerconfig.yaml"} {
+		files, _ := manifest.Files(s.Samples, name)
+		objs, _ := manifest.Parse(files...)
+		if len(objs) != 1 {
+			return nil
+		}
+		sample, file := objs[0].(*unstructured.Unstructured), filepath.Join(scratch, name)
+		if flag == "service" {
+			sample = atVersion(sample, "not-on-offer")
+		}
+		data, _ := sample.MarshalJSON()
+		if os.WriteFile(file, data, 0o600) != nil {
+			return nil
+		}
+		args = append(args, "--"+flag, file)
+	}
+	var unknown *manifest.UnknownVersionError
+	if !errors.As(s.execute(ctx, provider.Environment{Output: io.Discard}, args...), &unknown) {
+		return nil
+	}
+	return slices.SortedStableFunc(slices.Values(unknown.Offered), compareVersions)
+}
+
+func compareVersions(a, b string) int {
+	// "v2" is a version too, and comes before "v10".
+	parse := func(s string) (*version.Version, error) {
+		if !strings.Contains(s, ".") {
+			s += ".0"
+		}
+		return version.Parse(s)
+	}
+	first, errA := parse(a)
+	second, errB := parse(b)
+	switch {
+	case errA != nil || errB != nil:
+		return strings.Compare(a, b)
+	case first.LessThan(second):
+		return -1
+	case second.LessThan(first):
+		return 1
+	default:
+		return 0
+	}
+}
+
+func atVersion(service *unstructured.Unstructured, version string) *unstructured.Unstructured {
+	service = service.DeepCopy()
+	_ = unstructured.SetNestedField(service.Object, version, "spec", "version") // The API server refuses a spec that is no object.
+	return service
+}
+
+// tour takes one service through its versions.
+type tour struct {
+	*suite
+	at string
+	// resource is nil if the version has no kind for one.
+	resource *unstructured.Unstructured
+}
+
+func (t *tour) install(ctx context.Context, version string) {
+	GinkgoHelper()
+	By("installing " + version)
+	t.create(ctx, t.landscape.Onboarding, atVersion(t.service, version))
+	t.arrive(ctx, version)
+}
+
+// arrive waits for a version to be ready, and sees to it that there is a user resource.
+func (t *tour) arrive(ctx context.Context, version string) {
+	GinkgoHelper()
+	t.at = version
+	installed := slices.DeleteFunc(t.awaitReason(ctx, api.ReasonReconcileSuccess).Resources, func(r api.Resource) bool { return r.Phase == api.ResourceRetained })
+	if t.resource != nil {
+		return
+	}
+	// The author's sample need not suit every version.
+	t.resource = t.userResource.DeepCopy()
+	if t.resource == nil || t.landscape.ControlPlane.Client.Create(ctx, t.resource.DeepCopy(), client.DryRunAll, client.FieldValidation("Strict")) != nil {
+		t.resource, _ = t.makeUserResource(ctx, installed)
+	}
+	if t.resource != nil {
+		t.create(ctx, t.landscape.ControlPlane, t.resource)
+	}
+}
+
+func (t *tour) changeTo(ctx context.Context, version string) {
+	GinkgoHelper()
+	By("changing to " + version)
+	step := fmt.Sprintf("From %s to %s", t.at, version)
+	t.patchService(ctx, `{"spec":{"version":%q}}`, version)
+	obstacle := t.awaitOutcome(ctx)
+	if t.resource != nil {
+		spec, _ := t.resource.Object["spec"].(map[string]any)
+		live := t.liveResource(ctx)
+		Expect(live.GetDeletionTimestamp()).To(BeNil())
+		for field := range spec {
+			Expect(live.Object["spec"]).To(HaveKey(field), "%s, the user resource lost a field", step)
+		}
+	}
+	if obstacle != "" {
+		AddReportEntry(step+", the change waits", obstacle, ReportEntryVisibilityAlways)
+		t.deleteResource(ctx)
+		t.awaitPass(ctx)
+		obstacle = t.awaitOutcome(ctx)
+	}
+	if obstacle != "" {
+		// A version that cannot be changed to must at least install.
+		AddReportEntry(step+", it waits with no user resource too", obstacle, ReportEntryVisibilityAlways)
+		t.uninstall(ctx)
+		t.install(ctx, version)
+		return
+	}
+	t.arrive(ctx, version)
+}
+
+// awaitOutcome returns what a change waits for, or "" once it is through.
+func (t *tour) awaitOutcome(ctx context.Context) (obstacle string) {
+	GinkgoHelper()
+	t.eventually(ctx, func(g Gomega) {
+		status := t.status(ctx, g)
+		ready, blocked := meta.FindStatusCondition(status.Conditions, api.ConditionReady), meta.FindStatusCondition(status.Conditions, api.ConditionUpgradeBlocked)
+		g.Expect(ready).NotTo(BeNil())
+		switch {
+		case blocked != nil && blocked.Reason != api.ReasonCheckFailed:
+			obstacle = blocked.Reason + ": " + blocked.Message
+		case slices.ContainsFunc(status.Resources, func(r api.Resource) bool { return strings.HasPrefix(r.Message, crds.AwaitsWebhook) }):
+			obstacle = "No pod runs here to serve its webhook: " + ready.Message
+		default:
+			g.Expect(ready.Reason).To(Equal(api.ReasonReconcileSuccess), "the service says: %s", ready.Message)
+		}
+	})
+	return obstacle
+}
+
+// liveResource reads the user resource in its own version, or in another if that has gone.
+func (t *tour) liveResource(ctx context.Context) *unstructured.Unstructured {
+	GinkgoHelper()
+	live := t.resource.DeepCopy()
+	t.eventually(ctx, func(g Gomega) {
+		c, err := client.New(t.landscape.ControlPlane.Config, client.Options{})
+		g.Expect(err).NotTo(HaveOccurred())
+		kind := t.resource.GroupVersionKind()
+		mapping, err := c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+		if meta.IsNoMatchError(err) {
+			mapping, err = c.RESTMapper().RESTMapping(kind.GroupKind())
+		}
+		g.Expect(err).NotTo(HaveOccurred())
+		live.SetGroupVersionKind(mapping.GroupVersionKind)
+		g.Expect(c.Get(ctx, client.ObjectKeyFromObject(live), live)).To(Succeed(), "the user resource")
+	})
+	return live
+}
+
+func (t *tour) deleteResource(ctx context.Context) {
+	GinkgoHelper()
+	if t.resource != nil {
+		Expect(t.landscape.ControlPlane.Client.Delete(ctx, t.liveResource(ctx))).To(Succeed())
+		t.resource = nil
+	}
+}
+
+func (t *tour) uninstall(ctx context.Context) {
+	GinkgoHelper()
+	t.deleteResource(ctx)
+	t.deleteService(ctx)
+	t.awaitServiceGone(ctx)
+}
