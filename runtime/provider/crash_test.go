@@ -155,7 +155,7 @@ var _ = Describe("A provider that dies before or after any one of its writes", L
 	})
 
 	It("ends a change in the same way, and loses nothing of the tenant's", func() {
-		sweep(25, []string{"/status", "-record", "/deployments/", "/jobs/"}, func(d *driver, run int, onWrite func(write) fault) []write {
+		sweep(25, []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}, func(d *driver, run int, onWrite func(write) fault) []write {
 			return wholeChange(d, int32(31000+run), onWrite)
 		})
 	})
