@@ -82,7 +82,7 @@ func (r Result) Message() string {
 	const maxFailure, maxBlockers = 400, 600
 	var parts []string
 	if len(r.Blockers) > 0 {
-		parts = append(parts, "Delete these from the ControlPlane first: "+describeBlockers(r.Blockers, maxBlockers-50))
+		parts = append(parts, "Delete these from the ControlPlane first: "+text.Blockers(r.Blockers, maxBlockers-50))
 	}
 	if len(r.Failures) > 0 {
 		failed := "Cannot check " + text.Truncate(r.Failures[0].Error(), maxFailure-50)
@@ -99,37 +99,4 @@ func (r Result) Message() string {
 	default:
 		return "No user resources exist"
 	}
-}
-
-// describeBlockers gives up names first, and then kinds, to stay within limit bytes.
-func describeBlockers(blockers []api.Blocker, limit int) string {
-	kinds := make([]string, len(blockers))
-	for names := maxExamples; names >= 0; names-- {
-		for i, blocker := range blockers {
-			kinds[i] = describeBlocker(blocker, names)
-		}
-		if all := strings.Join(kinds, ", "); len(all) <= limit {
-			return all
-		}
-	}
-	shown := len(kinds)
-	for shown > 1 && len(text.List(kinds, shown)) > limit {
-		shown--
-	}
-	return text.List(kinds, shown) + " kinds"
-}
-
-func describeBlocker(blocker api.Blocker, limit int) string {
-	var names []string
-	for _, e := range blocker.Examples[:min(len(blocker.Examples), limit)] {
-		name := text.Name(e.Namespace, e.Name)
-		if len(e.Finalizers) > 0 {
-			name += " [terminating, waits for " + strings.Join(e.Finalizers, " ") + "]"
-		}
-		names = append(names, name)
-	}
-	if len(names) == 0 {
-		return fmt.Sprintf("%d %s", blocker.Count, blocker.Kind)
-	}
-	return fmt.Sprintf("%d %s (%s)", blocker.Count, blocker.Kind, text.Sample(names, blocker.Count))
 }

@@ -52,7 +52,7 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 	It("migrates the stored resources before any pod changes, and back", func() {
 		w.ready()
 		add(w.noteIn("v1alpha1", "mine", "text", "colour"))
-		w.expectRefusal("3", api.ReasonChangeRefused, w.noteCRD().Name, "cannot be migrated")
+		w.expectRefusal("3", api.ReasonChangeRefused, "cannot be migrated: 1 Note (default/mine)", "in between")
 		w.changeTo("2")
 		w.net.inject(rewrites("mine"), before(func() {
 			defer GinkgoRecover()
@@ -73,8 +73,12 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 		w.expectRest()
 	})
 
-	It("needs no version in common where there are no resources", func() {
-		w.ready().changeTo("3")
+	It("needs no version in common once there are no resources", func() {
+		patch(w.ready().platform, w.config(), `{"spec":{"pollInterval":"1h"}}`)
+		add(w.noteIn("v1alpha1", "mine", "text"))
+		w.expectRefusal("3", api.ReasonChangeRefused)
+		remove(w.cluster, w.noteIn("v1alpha1", "mine"))
+		w.awaitApplied("3")
 		w.expectNotesIn("v1", 0)
 	})
 

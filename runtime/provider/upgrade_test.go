@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -150,6 +151,16 @@ var _ = Describe("A change", Label("change"), func() {
 			w.awaitWaiting(api.ReasonFieldsWouldBeLost, "default/red")
 			Expect(w.image()).To(HaveSuffix(":1"))
 		})
+	})
+
+	It("does not wait for what a controller has written to status", func() {
+		plain := func(c *apiextensionsv1.CustomResourceDefinition) { c.Spec.Versions[0].Subresources = nil }
+		narrow := with(w.notesWith(textOnly, "v1"), plain)
+		delete(narrow.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties, "status")
+		w.offers(objects{with(w.notesWith(textOnly, "v1"), plain)}, objects{narrow}).ready()
+		create(w.cluster, w.noteIn("v1", "mine", "text"))
+		Expect(w.cluster.Patch(ctx, w.note("mine"), client.RawPatch(types.MergePatchType, []byte(`{"status":{"seen":true}}`)), client.FieldOwner("the-service"))).To(Succeed())
+		w.changeTo("2")
 	})
 
 	It("that adds someone else's CRD changes nothing, and says whose it is", func() {

@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
@@ -22,13 +24,20 @@ func readiness(ctx context.Context, cluster client.Reader, live *unstructured.Un
 	switch {
 	case err != nil:
 		return api.ResourceFailed, "its status cannot be read: " + err.Error()
-	case result.Status == status.CurrentStatus || awaitsConsumer(ctx, cluster, live):
+	case result.Status == status.CurrentStatus || isServed(live) || awaitsConsumer(ctx, cluster, live):
 		return api.ResourceReady, ""
 	case result.Status == status.FailedStatus:
 		return api.ResourceFailed, result.Message
 	default:
 		return api.ResourceProgressing, result.Message
 	}
+}
+
+// isServed reports whether live is an established CRD. One stays in use if a new short name of
+// its is taken, and the answer to a write has the conditions from before it.
+func isServed(live *unstructured.Unstructured) bool {
+	return live.GroupVersionKind().Group == apiextensionsv1.GroupName &&
+		apihelpers.IsCRDConditionTrue(typed[apiextensionsv1.CustomResourceDefinition](live), apiextensionsv1.Established)
 }
 
 // awaitsConsumer reports whether live is a claim that is not meant to be bound yet.

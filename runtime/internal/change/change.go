@@ -5,6 +5,7 @@ package change
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,6 +37,8 @@ type Check struct {
 type Findings struct {
 	// Foreign objects belong to someone else, and Refused ones cannot be written.
 	Foreign, Refused []inventory.Outcome
+	// Stranded are the resources whose CRD would serve none of the versions that it does now.
+	Stranded guard.Result
 	// InUse are the user resources of the kinds that go.
 	InUse guard.Result
 	// Losses are in the order of the plan.
@@ -68,6 +71,7 @@ func (c Check) Run(ctx context.Context, dryRun bool) (Findings, error) {
 		return Findings{}, err
 	}
 	found, entries := Findings{Foreign: review.Foreign, Refused: review.Refused}, c.Record.Index()
+	var unshared []string
 	for _, crd := range review.CRDs {
 		stranded, err := crd.Stranded(ctx, c.On.ControlPlane.Client)
 		var loss crds.Loss
@@ -81,12 +85,18 @@ func (c Check) Run(ctx context.Context, dryRun bool) (Findings, error) {
 		case err != nil:
 			return found, err
 		case stranded:
-			found.Refused = append(found.Refused, inventory.Outcome{ID: inventory.CRD(crd.Live.Name), Phase: api.ResourceFailed,
-				Message: "would serve none of the versions that it serves now, so its resources cannot be migrated; go through a version of the service that has both, or delete them"})
+			unshared = append(unshared, crd.Live.Name)
 		case loss.Count > 0:
 			found.Losses = append(found.Losses, Loss{crd, loss})
 		default:
 			found.CRDs = append(found.CRDs, crd)
+		}
+	}
+
+	if len(unshared) > 0 {
+		found.Stranded = c.On.ControlPlane.Guard.Check(ctx, guard.Scope{CRDs: unshared})
+		if len(found.Stranded.Blockers) == 0 {
+			return found, fmt.Errorf("the resources of %s cannot be migrated, nor counted: %s", unshared[0], found.Stranded.Message())
 		}
 	}
 

@@ -24,7 +24,7 @@ const maxLosses = 400
 // Reason is that of the condition UpgradeBlocked. What no annotation overrides comes first.
 func (f Findings) Reason() string {
 	switch {
-	case len(f.Foreign)+len(f.Refused) > 0:
+	case len(f.Foreign)+len(f.Refused)+len(f.Stranded.Blockers) > 0:
 		return api.ReasonChangeRefused
 	case len(f.InUse.Blockers) > 0:
 		return api.ReasonUserResourcesPresent
@@ -37,7 +37,7 @@ func (f Findings) Reason() string {
 
 // Blockers are the user resources in the way.
 func (f Findings) Blockers(hideNames bool) []api.Blocker {
-	blockers := slices.Clone(f.InUse.Blockers)
+	blockers := slices.Concat(f.Stranded.Blockers, f.InUse.Blockers)
 	for _, loss := range f.Losses {
 		blocker := api.Blocker{Group: loss.Kind().Group, Kind: loss.Kind().Kind, Count: loss.Count}
 		for _, victim := range loss.Examples {
@@ -56,6 +56,10 @@ func (f Findings) Blockers(hideNames bool) []api.Blocker {
 // Message says what is in the way of subject, such as "Version 2". As one annotation
 // overrides both dangers to user resources, it tells of both.
 func (f Findings) Message(subject string, hideNames bool) string {
+	if stranded := len(f.Stranded.Blockers); stranded > 0 {
+		return subject + " serves none of the API versions that these have now, so they cannot be migrated: " + text.Blockers(f.Blockers(hideNames)[:stranded], maxLosses) +
+			". Change to a version in between first, which serves an old and a new one"
+	}
 	if f.Reason() == api.ReasonChangeRefused {
 		return subject + " cannot be applied: " + report.Describe(slices.Concat(f.Foreign, f.Refused))
 	}
@@ -100,6 +104,9 @@ func describe(losses []Loss, hideNames bool) string {
 
 // Wait returns nil when the check is worth repeating, or is nil if only a poll can tell.
 func (f Findings) Wait(cluster *access.Cluster) func(context.Context) error {
+	if len(f.Stranded.Blockers) > 0 {
+		return func(ctx context.Context) error { return cluster.Guard.Wait(ctx, f.Stranded) }
+	}
 	switch f.Reason() {
 	case api.ReasonUserResourcesPresent:
 		return func(ctx context.Context) error { return cluster.Guard.Wait(ctx, f.InUse) }

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/fields"
 )
 
 const (
@@ -107,7 +109,7 @@ func (c Change) lossIn(ctx context.Context, cluster client.Reader, read string, 
 			if skip(obj) {
 				continue
 			}
-			if from.Subresources != nil && from.Subresources.Status != nil {
+			if from.Subresources != nil && from.Subresources.Status != nil || !fields.SameWriter(obj, "spec", "status") {
 				delete(obj.Object, "status") // It is the controller's, and no tenant could clear it.
 			}
 			victim := Victim{Namespace: obj.GetNamespace(), Name: obj.GetName(), Generation: obj.GetGeneration()}
@@ -181,12 +183,12 @@ func isDefault(value any, s *structural.Structural) bool {
 	if s == nil || s.Default.Object == nil {
 		return false
 	}
-	fields, isMap := value.(map[string]any)
+	children, isMap := value.(map[string]any)
 	given, _ := s.Default.Object.(map[string]any)
 	if !isMap {
 		return equality.Semantic.DeepEqual(value, s.Default.Object)
 	}
-	for name, field := range fields {
+	for name, field := range children {
 		if !equality.Semantic.DeepEqual(field, given[name]) && !isDefault(field, propertyOf(s, name)) {
 			return false
 		}

@@ -56,6 +56,20 @@ func (o Owners) Ours(names ...string) bool {
 	return o.ours.Has(path)
 }
 
+// SameWriter reports whether one manager owns something in both of two top-level fields.
+func SameWriter(obj metav1.Object, a, b string) bool {
+	for _, set := range Of(obj, "").others {
+		has := func(name string) bool {
+			element := fieldpath.FieldNameElement(name)
+			return set.Members.Has(element) || !set.WithPrefix(element).Empty()
+		}
+		if has(a) && has(b) {
+			return true
+		}
+	}
+	return false
+}
+
 // Taken is a field that an apply took back.
 type Taken struct {
 	Path string

@@ -29,7 +29,7 @@ func tell(notes *report.Notes, outcomes []inventory.Outcome) {
 		}
 	}
 	if len(crds) > 0 {
-		notes.Warn("CRDRetained", "These CRDs are not part of this version; they stay, and their resources still block deletion: "+text.List(crds, 5))
+		notes.Warn("CRDRetained", "These CRDs are not part of this version; they stay, and any resources of theirs still block deletion: "+text.List(crds, 5))
 	}
 	if len(claims) > 0 {
 		notes.Warn("VolumeRetained", "These volumes are not part of this version; they stay with their data until they or the service are deleted: "+text.List(claims, 5))
