@@ -296,7 +296,7 @@ var _ = Describe("Teardown", func() {
 			changed.Spec.Versions = append(changed.Spec.Versions, crdVersion("v2", true, false))
 			other.plansAlso(changed)
 			other.setVersion("2")
-			other.awaitReason(api.ReasonResourceConflict, "another provider wants a different value for .spec.versions")
+			other.awaitReason(api.ReasonChangeRefused, "another provider wants a different value for .spec.versions")
 			Expect(read(w.cluster, w.noteCRD()).Spec.Versions).To(HaveLen(1))
 		})
 	})
