@@ -26,7 +26,9 @@ type Options struct {
 	// folder config/samples.
 	Samples fs.FS
 
-	// Landscape is passed to landscape.Start.
+	// Landscape is passed to landscape.Start. If it names no kubeconfig, those in
+	// SPR_CONTROLPLANE and SPR_WORKLOAD are used, which `make test` sets from CONTROLPLANE
+	// and WORKLOAD. The suite refuses a cluster that has any of the service already.
 	Landscape landscape.Options
 
 	// Setup, if set, runs once the landscape is up and before the provider starts.
@@ -37,7 +39,7 @@ type Options struct {
 	// default is all that manifest.Load or chart.Render offers, ordered by their numbers.
 	Versions []string
 
-	// Timeout bounds each wait. The default is two minutes.
+	// Timeout bounds each wait. The default is two minutes, or five on real pods.
 	Timeout time.Duration
 }
 
@@ -48,15 +50,25 @@ func Run[S api.Service, C api.Config](t *testing.T, p provider.Provider[S, C], o
 	if opts.Samples == nil {
 		opts.Samples = os.DirFS("config/samples")
 	}
+	if opts.Landscape.ControlPlaneKubeconfig == "" && opts.Landscape.WorkloadKubeconfig == "" {
+		opts.Landscape.ControlPlaneKubeconfig, opts.Landscape.WorkloadKubeconfig = os.Getenv("SPR_CONTROLPLANE"), os.Getenv("SPR_WORKLOAD")
+	}
+	if opts.Landscape.ControlPlaneKubeconfig != "" {
+		opts.Timeout = cmp.Or(opts.Timeout, 5*time.Minute) // Images have to be pulled.
+	}
 	opts.Timeout = cmp.Or(opts.Timeout, 2*time.Minute)
 	opts.Landscape.Workload = opts.Landscape.Workload || p.Workload
 	s := &suite{Options: opts, execute: p.Execute, noOrphan: p.DisableOrphan || p.Workload, noForce: p.DisableForce, hideNames: p.HideBlockerNames, exempt: p.Exempt}
 	if s.Versions == nil {
 		s.Versions = s.offered(t.Context(), t.TempDir())
 	}
+	s.planErr = s.readPlans(t.Context(), t.TempDir())
 	s.describe()
+	var report ginkgo.Report
+	ginkgo.ReportAfterSuite("for the summary", func(r ginkgo.Report) { report = r })
 	gomega.RegisterFailHandler(ginkgo.Fail)
 	_, reporter := ginkgo.GinkgoConfiguration()
 	reporter.NoColor = reporter.NoColor || !term.IsTerminal(int(os.Stdout.Fd()))
 	ginkgo.RunSpecs(t, "Provider conformance", reporter)
+	s.summarize(os.Stdout, report.SpecReports)
 }

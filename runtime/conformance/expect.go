@@ -8,6 +8,9 @@ import (
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -31,9 +34,24 @@ func (s *suite) expectUserResource(ctx context.Context) {
 	Expect(live.GetDeletionTimestamp()).To(BeNil())
 }
 
-func (s *suite) deleteUserResource(ctx context.Context) {
+func (s *suite) createUserResource(ctx context.Context, obj *unstructured.Unstructured) {
 	GinkgoHelper()
-	Expect(s.landscape.ControlPlane.Client.Delete(ctx, s.userResource.DeepCopy())).To(Succeed())
+	s.made = append(s.made, s.create(ctx, s.landscape.ControlPlane, obj))
+}
+
+// deleteUserResource waits out a webhook whose pod is starting, and then the service's finalizers.
+func (s *suite) deleteUserResource(ctx context.Context, obj *unstructured.Unstructured) {
+	GinkgoHelper()
+	s.eventually(ctx, func(g Gomega) {
+		c, live := s.landscape.ControlPlane.Client, obj.DeepCopy()
+		err := c.Get(ctx, client.ObjectKeyFromObject(obj), live)
+		if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+			return
+		}
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(c.Delete(ctx, live)).To(Succeed())
+		g.Expect(live.GetFinalizers()).To(BeEmpty(), "the user resource waits for its finalizers")
+	})
 }
 
 // awaitPass returns when a whole pass has run: the second cannot start before that.
@@ -59,8 +77,14 @@ func (s *suite) breakService(ctx context.Context) api.Resource {
 	if i < 0 {
 		Skip("the service has only CRDs, Jobs and objects that stay")
 	}
-	Expect(s.clusterOf(s.installed[i]).Delete(ctx, s.live(ctx, Default, s.installed[i]))).To(Succeed())
-	return s.installed[i]
+	victim := s.installed[i]
+	doomed := s.live(ctx, Default, victim)
+	Expect(doomed).NotTo(BeNil(), name(victim))
+	Expect(s.clusters().At(victim.Location).Delete(ctx, doomed.DeepCopy())).To(Succeed())
+	s.eventually(ctx, func(g Gomega) {
+		g.Expect(s.live(ctx, g, victim)).To(Or(BeNil(), HaveField("UID", Not(Equal(doomed.UID)))), "%s does not go", name(victim))
+	})
+	return victim
 }
 
 func (s *suite) expectRepair(ctx context.Context) {
@@ -68,6 +92,12 @@ func (s *suite) expectRepair(ctx context.Context) {
 	victim := s.breakService(ctx)
 	s.prod(ctx)
 	s.eventually(ctx, func(g Gomega) { g.Expect(s.live(ctx, g, victim)).NotTo(BeNil(), name(victim)) })
+	if s.onPods() {
+		s.awaitPass(ctx)
+		s.eventually(ctx, func(g Gomega) {
+			g.Expect(s.status(ctx, g).Resources).NotTo(ContainElement(HaveField("Phase", api.ResourceProgressing)))
+		})
+	}
 }
 
 // lastApplied returns the record, whose fingerprints change with every apply.
@@ -112,6 +142,7 @@ func (s *suite) expectNothingLeft(ctx context.Context) {
 				g.Expect(s.live(ctx, g, r)).To(BeNil(), name(r))
 			}
 		}
+		g.Expect(s.withoutBackend(ctx, g)).To(BeEmpty(), "the API server is left with calls that nothing answers")
 		fences := &admissionv1.ValidatingAdmissionPolicyList{}
 		g.Expect(s.landscape.ControlPlane.Client.List(ctx, fences)).To(Succeed())
 		fence := guard.FenceName(s.service.GroupVersionKind().GroupKind().String() + " " + s.key().String())

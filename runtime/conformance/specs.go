@@ -32,6 +32,10 @@ func (s *suite) describeLife() {
 		s.userResource = s.findUserResource(ctx)
 	})
 
+	if s.onPods() {
+		It("makes nothing for itself that blocks its deletion", func(ctx SpecContext) { s.expectNoSelfMadeBlockers(ctx) })
+	}
+
 	It("has a plan that gives the same objects after a restart", func(ctx SpecContext) {
 		before := s.lastApplied(ctx)
 		s.stopProvider()
@@ -58,7 +62,7 @@ func (s *suite) describeLife() {
 func (s *suite) describeDeletion() {
 	It("is blocked by a user resource, and names it", func(ctx SpecContext) {
 		s.requireUserResource()
-		s.create(ctx, s.landscape.ControlPlane, s.userResource)
+		s.createUserResource(ctx, s.userResource)
 		before := s.identities(ctx)
 		s.deleteService(ctx)
 
@@ -69,7 +73,12 @@ func (s *suite) describeDeletion() {
 		if !s.hideNames {
 			want.Examples = []api.Example{{Namespace: s.userResource.GetNamespace(), Name: s.userResource.GetName()}}
 		}
-		Expect(status.Blockers).To(ConsistOf(want))
+		if s.onPods() {
+			// A controller makes more resources from the user's.
+			Expect(status.Blockers).To(ContainElement(And(HaveField("Group", want.Group), HaveField("Kind", want.Kind), HaveField("Examples", ContainElements(want.Examples)))))
+		} else {
+			Expect(status.Blockers).To(ConsistOf(want))
+		}
 		Expect(s.identities(ctx)).To(Equal(before))
 	})
 
@@ -84,7 +93,7 @@ func (s *suite) describeDeletion() {
 		if s.userResource == nil {
 			s.deleteService(ctx)
 		} else {
-			s.deleteUserResource(ctx)
+			s.deleteUserResource(ctx, s.userResource)
 		}
 		s.awaitServiceGone(ctx)
 	})
@@ -96,7 +105,7 @@ func (s *suite) describePolicies() {
 	It("orphans the service, and adopts it again", func(ctx SpecContext) {
 		s.order(ctx)
 		if s.userResource != nil {
-			s.create(ctx, s.landscape.ControlPlane, s.userResource)
+			s.createUserResource(ctx, s.userResource)
 		}
 		if s.noOrphan {
 			Skip("the provider has switched orphan off")
@@ -105,6 +114,7 @@ func (s *suite) describePolicies() {
 		s.annotate(ctx, s.group.DeletionPolicy(), api.PolicyOrphan)
 		s.deleteService(ctx)
 		s.awaitServiceGone(ctx)
+		s.abandoned = true
 		Expect(s.identities(ctx)).To(Equal(before))
 
 		s.order(ctx)
@@ -119,6 +129,8 @@ func (s *suite) describePolicies() {
 		s.annotate(ctx, s.group.DeletionPolicy(), api.PolicyForce)
 		s.deleteService(ctx)
 		s.awaitServiceGone(ctx)
+		// Only the service can take its finalizers off the user's resource.
+		s.abandoned = true
 		for _, r := range s.installed {
 			if isCRD(r) {
 				Expect(s.live(ctx, Default, r)).NotTo(BeNil(), name(r))
@@ -142,7 +154,7 @@ func (s *suite) describePolicies() {
 
 		if s.userResource != nil {
 			s.awaitReason(ctx, api.ReasonUserResourcesPresent)
-			s.deleteUserResource(ctx)
+			s.deleteUserResource(ctx, s.userResource)
 		}
 		s.awaitServiceGone(ctx)
 		s.expectNothingLeft(ctx)

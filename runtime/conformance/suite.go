@@ -24,6 +24,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/footprint"
 	"github.com/spr/spr/runtime/internal/text"
 	"github.com/spr/spr/runtime/landscape"
 	"github.com/spr/spr/runtime/manifest"
@@ -45,6 +46,20 @@ type suite struct {
 	// userResource is nil for a service that has no kind for one.
 	userResource *unstructured.Unstructured
 	stopProvider func()
+
+	// planned is what `plan` prints for the samples, unless that fails with planErr.
+	planned footprint.Footprint
+	planErr error
+	// made are the user resources that the suite has created.
+	made []*unstructured.Unstructured
+	// abandoned is true while the service object is gone and has left something to adopt.
+	abandoned bool
+
+	// On given clusters: what was not there at the start, what the service made for
+	// itself that blocks, and what is still there at the end.
+	claimed, selfMade, left []footprint.Object
+	earlierPods             map[types.UID]bool
+	podRan                  bool
 }
 
 func (s *suite) start(ctx context.Context) {
@@ -63,8 +78,18 @@ func (s *suite) start(ctx context.Context) {
 	}
 	var err error
 	s.landscape, err = landscape.Start(ctx, s.Landscape)
-	Expect(err).NotTo(HaveOccurred())
+	if err != nil {
+		Fail("No landscape: " + err.Error())
+	}
 	DeferCleanup(s.landscape.Stop)
+	s.stopProvider = func() {}
+	DeferCleanup(func() { s.stopProvider() })
+	if s.landscape.Workload.Given {
+		GinkgoT().Setenv("DEV_DEBUG", "true")
+	}
+	if s.onPods() {
+		s.claim(ctx)
+	}
 	if s.Setup != nil {
 		Expect(s.Setup(s.landscape)).To(Succeed())
 	}
@@ -73,7 +98,10 @@ func (s *suite) start(ctx context.Context) {
 	Expect(s.run(ctx, "init")).To(Succeed())
 	s.create(ctx, s.landscape.Platform, s.config)
 	s.startProvider(ctx)
-	DeferCleanup(func() { s.stopProvider() })
+	if s.onPods() {
+		// Ginkgo would give a cleanup 30 seconds after an interrupt.
+		DeferCleanup(func(ctx SpecContext) { s.vacate(ctx) }, NodeTimeout(4*s.Timeout))
+	}
 }
 
 func (s *suite) run(ctx context.Context, args ...string) error {
@@ -117,16 +145,18 @@ func (s *suite) eventually(ctx context.Context, check func(Gomega)) {
 	Eventually(ctx, check).WithTimeout(s.Timeout).WithPolling(100 * time.Millisecond).Should(Succeed())
 }
 
-// create waits out the moment that a new CRD needs to be served.
-func (s *suite) create(ctx context.Context, cluster landscape.Cluster, obj *unstructured.Unstructured) {
+// create waits out the moment that a new CRD, or a webhook, needs to be served.
+func (s *suite) create(ctx context.Context, cluster landscape.Cluster, obj *unstructured.Unstructured) (created *unstructured.Unstructured) {
 	GinkgoHelper()
 	s.eventually(ctx, func(g Gomega) {
-		err := cluster.Client.Create(ctx, obj.DeepCopy(), client.FieldValidation(metav1.FieldValidationStrict))
+		created = obj.DeepCopy()
+		err := cluster.Client.Create(ctx, created, client.FieldValidation(metav1.FieldValidationStrict))
 		if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
 			StopTrying(fmt.Sprintf("the %s %s is not valid", obj.GetKind(), obj.GetName())).Wrap(err).Now()
 		}
 		g.Expect(err).NotTo(HaveOccurred())
 	})
+	return created
 }
 
 func (s *suite) patchService(ctx context.Context, format string, args ...any) {
@@ -172,7 +202,9 @@ func (s *suite) awaitReason(ctx context.Context, reason string) (status api.Serv
 func (s *suite) order(ctx context.Context) {
 	GinkgoHelper()
 	s.create(ctx, s.landscape.Onboarding, s.service)
+	s.abandoned = false
 	s.installed = s.awaitReason(ctx, api.ReasonReconcileSuccess).Resources
+	s.notePods(ctx)
 }
 
 func (s *suite) deleteService(ctx context.Context) {
@@ -186,30 +218,22 @@ func (s *suite) awaitServiceGone(ctx context.Context) {
 		live := s.service.DeepCopy()
 		err := s.landscape.Onboarding.Client.Get(ctx, s.key(), live)
 		conditions, _, _ := unstructured.NestedSlice(live.Object, "status", "conditions")
-		g.Expect(apierrors.IsNotFound(err)).To(BeTrue(), "the service object is still there, and says: %v", conditions)
+		advice := ""
+		if err == nil && s.onPods() {
+			s.selfMade = s.blocking(ctx, g, func(obj metav1.Object) bool { return obj.GetDeletionTimestamp() == nil })
+			advice = adviseExemption(s.selfMade)
+		}
+		g.Expect(apierrors.IsNotFound(err)).To(BeTrue(), "the service object is still there, and says: %v\n%s", conditions, advice)
 	})
-}
-
-func (s *suite) clusterOf(r api.Resource) client.Client {
-	if r.Location == api.LocationWorkload {
-		return s.landscape.Workload.Client
-	}
-	return s.landscape.ControlPlane.Client
+	s.selfMade = nil
 }
 
 // live returns the installed object, or nil if it is gone.
 func (s *suite) live(ctx context.Context, g Gomega, r api.Resource) *metav1.PartialObjectMetadata {
-	c, obj := s.clusterOf(r), &metav1.PartialObjectMetadata{}
-	mapping, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: r.APIGroup, Kind: r.Kind})
-	if err == nil {
-		obj.SetGroupVersionKind(mapping.GroupVersionKind)
-		err = c.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, obj)
-	}
-	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
-		return nil
-	}
+	obj, err := s.clusters().Live(ctx, footprint.Object{
+		Location: r.Location, GroupKind: schema.GroupKind{Group: r.APIGroup, Kind: r.Kind}, ObjectKey: client.ObjectKey{Namespace: r.Namespace, Name: r.Name},
+	})
 	g.Expect(err).NotTo(HaveOccurred())
-	obj.SetGroupVersionKind(mapping.GroupVersionKind)
 	return obj
 }
 

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -63,13 +64,26 @@ func (s *suite) makeUserResource(ctx context.Context, installed []api.Resource) 
 		if slices.ContainsFunc(s.exempt, func(m guard.Match) bool { return m.Selector == nil && m.Covers(obj.GroupVersionKind().GroupKind()) }) {
 			continue
 		}
-		err := c.Create(ctx, obj.DeepCopy(), client.DryRunAll)
+		err := s.dryRun(ctx, obj)
 		if err == nil {
 			return obj, nil
 		}
 		refusals = append(refusals, fmt.Sprintf("%s: %v", obj.GetKind(), err))
 	}
 	return nil, refusals
+}
+
+// dryRun returns the API server's verdict. A webhook that cannot be called gives none,
+// and on real pods it is waited for.
+func (s *suite) dryRun(ctx context.Context, obj *unstructured.Unstructured) (err error) {
+	GinkgoHelper()
+	s.eventually(ctx, func(g Gomega) {
+		err = s.landscape.ControlPlane.Client.Create(ctx, obj.DeepCopy(), client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
+		if s.onPods() && apierrors.IsInternalError(err) {
+			g.Expect(err).NotTo(MatchError(ContainSubstring("failed calling webhook")))
+		}
+	})
+	return err
 }
 
 // fromSchema makes an object with the required fields of the CRD's storage version.

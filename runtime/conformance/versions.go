@@ -2,11 +2,7 @@ package conformance
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,8 +15,6 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/crds"
-	"github.com/spr/spr/runtime/manifest"
-	"github.com/spr/spr/runtime/provider"
 )
 
 func (s *suite) describeVersions() {
@@ -38,33 +32,6 @@ func (s *suite) describeVersions() {
 		}
 		tour.uninstall(ctx)
 	})
-}
-
-// offered returns the versions on offer, oldest first, which a plan names when it is asked
-// for another. What is wrong with a sample is for the first spec to report.
-func (s *suite) offered(ctx context.Context, scratch string) []string {
-	args := []string{"plan"}
-	for flag, name := range map[string]string{"service": "service.yaml", "config": "providerconfig.yaml"} {
-		files, _ := manifest.Files(s.Samples, name)
-		objs, _ := manifest.Parse(files...)
-		if len(objs) != 1 {
-			return nil
-		}
-		sample, file := objs[0].(*unstructured.Unstructured), filepath.Join(scratch, name)
-		if flag == "service" {
-			sample = atVersion(sample, "not-on-offer")
-		}
-		data, _ := sample.MarshalJSON()
-		if os.WriteFile(file, data, 0o600) != nil {
-			return nil
-		}
-		args = append(args, "--"+flag, file)
-	}
-	var unknown *manifest.UnknownVersionError
-	if !errors.As(s.execute(ctx, provider.Environment{Output: io.Discard}, args...), &unknown) {
-		return nil
-	}
-	return slices.SortedStableFunc(slices.Values(unknown.Offered), compareVersions)
 }
 
 func compareVersions(a, b string) int {
@@ -120,11 +87,11 @@ func (t *tour) arrive(ctx context.Context, version string) {
 	}
 	// The author's sample need not suit every version.
 	t.resource = t.userResource.DeepCopy()
-	if t.resource == nil || t.landscape.ControlPlane.Client.Create(ctx, t.resource.DeepCopy(), client.DryRunAll, client.FieldValidation("Strict")) != nil {
+	if t.resource == nil || t.dryRun(ctx, t.resource) != nil {
 		t.resource, _ = t.makeUserResource(ctx, installed)
 	}
 	if t.resource != nil {
-		t.create(ctx, t.landscape.ControlPlane, t.resource)
+		t.createUserResource(ctx, t.resource)
 	}
 }
 
@@ -168,7 +135,7 @@ func (t *tour) awaitOutcome(ctx context.Context) (obstacle string) {
 		switch {
 		case blocked != nil && blocked.Reason != api.ReasonCheckFailed:
 			obstacle = blocked.Reason + ": " + blocked.Message
-		case slices.ContainsFunc(status.Resources, func(r api.Resource) bool { return strings.HasPrefix(r.Message, crds.AwaitsWebhook) }):
+		case !t.onPods() && slices.ContainsFunc(status.Resources, func(r api.Resource) bool { return strings.HasPrefix(r.Message, crds.AwaitsWebhook) }):
 			obstacle = "No pod runs here to serve its webhook: " + ready.Message
 		default:
 			g.Expect(ready.Reason).To(Equal(api.ReasonReconcileSuccess), "the service says: %s", ready.Message)
@@ -199,7 +166,7 @@ func (t *tour) liveResource(ctx context.Context) *unstructured.Unstructured {
 func (t *tour) deleteResource(ctx context.Context) {
 	GinkgoHelper()
 	if t.resource != nil {
-		Expect(t.landscape.ControlPlane.Client.Delete(ctx, t.liveResource(ctx))).To(Succeed())
+		t.deleteUserResource(ctx, t.liveResource(ctx))
 		t.resource = nil
 	}
 }

@@ -14,6 +14,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
@@ -61,7 +62,7 @@ func (l *Landscape) startCluster(cluster *Cluster, bin binaries, crds []*apiexte
 		return err
 	}
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
-	*cluster = Cluster{Config: config, Kubeconfig: env.KubeConfig}
+	*cluster = Cluster{Config: config, Kubeconfig: env.KubeConfig, server: &clientcmdapi.Cluster{Server: config.Host, CertificateAuthorityData: config.CAData}}
 	cluster.Client, err = client.New(config, client.Options{Scheme: env.Scheme})
 	if err != nil || !l.CollectsGarbage {
 		return err

@@ -28,6 +28,7 @@ func platformCRDs(dir string) (map[string][]*apiextensionsv1.CustomResourceDefin
 		return map[string][]*apiextensionsv1.CustomResourceDefinition{
 			platformRole: {
 				schemaless(platform.ServiceProviderKind, apiextensionsv1.ClusterScoped),
+				schemaless(clusterKind, apiextensionsv1.NamespaceScoped),
 				schemaless(platform.ClustersVersion.WithKind("ClusterRequest"), apiextensionsv1.NamespaceScoped),
 				schemaless(platform.ClustersVersion.WithKind("AccessRequest"), apiextensionsv1.NamespaceScoped),
 			},

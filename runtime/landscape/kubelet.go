@@ -49,6 +49,10 @@ func kubelet(cluster client.Client) []standIn {
 			}
 		}),
 		markReady(cluster, "pod", &corev1.Pod{}, func(p *corev1.Pod) {
+			if _, hook := p.Annotations["helm.sh/hook"]; hook && p.Spec.RestartPolicy != corev1.RestartPolicyAlways {
+				p.Status.Phase = corev1.PodSucceeded
+				return
+			}
 			p.Status.Phase = corev1.PodRunning
 			p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		}),

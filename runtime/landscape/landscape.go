@@ -2,7 +2,8 @@
 // and for tests: real kube-apiserver and etcd processes on loopback, with RBAC,
 // and stand-ins for the platform's operator and for the kubelet.
 //
-// No pods run. Workloads are marked available, and admission webhooks are off.
+// No pods run. Workloads are marked available, and admission webhooks are off. For
+// real pods, give it a cluster with nodes in [Options.ControlPlaneKubeconfig].
 // All ControlPlanes of a landscape share one API server.
 package landscape
 
@@ -22,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/platform"
@@ -39,6 +41,15 @@ type Options struct {
 	Workload bool
 	// AdmissionWebhooks makes the ControlPlane call the webhooks registered in it.
 	AdmissionWebhooks bool
+	// ControlPlaneKubeconfig is the path of a kubeconfig whose current context has an
+	// administrator's access to a cluster. That cluster is then the ControlPlane, and
+	// nothing stands in for its nodes. Stop takes back the access that was granted in
+	// it; a service that is still installed stays.
+	ControlPlaneKubeconfig string
+	// WorkloadKubeconfig is the same for the workload cluster. With Workload, set both
+	// or neither. They may name one cluster. A provider with DEV_DEBUG=true in its
+	// environment gives its pods an address of the ControlPlane that is not on loopback.
+	WorkloadKubeconfig string
 	// Log takes progress messages and the stand-ins' errors. Nil discards them.
 	Log io.Writer
 }
@@ -50,6 +61,11 @@ type Cluster struct {
 	// Client reads live. It knows the built-in kinds and CRDs; use unstructured
 	// objects for others.
 	Client client.Client
+	// Given is true for a cluster that came from a kubeconfig in Options.
+	Given bool
+
+	// server is the part of a kubeconfig that says how to reach it.
+	server *clientcmdapi.Cluster
 }
 
 // Landscape is a running landscape.
@@ -66,6 +82,9 @@ type Landscape struct {
 	// Kubectl is the path of the kubectl that came with the servers, if one did.
 	Kubectl string
 
+	// outstanding has the given Cluster for the UID of each AccessRequest that has access to one.
+	outstanding sync.Map
+
 	mu    sync.Mutex
 	stops []func() error
 }
@@ -78,6 +97,16 @@ type Landscape struct {
 // PATH, and else by envtest's download, which lacks kube-controller-manager.
 func Start(ctx context.Context, opts Options) (*Landscape, error) {
 	opts.Log = cmp.Or(opts.Log, io.Discard)
+	l := &Landscape{}
+	if err := opts.checkClusters(); err != nil {
+		return nil, err
+	}
+	if err := l.ControlPlane.connect(ctx, "CONTROLPLANE", opts.ControlPlaneKubeconfig); err != nil {
+		return nil, err
+	}
+	if err := l.Workload.connect(ctx, "WORKLOAD", opts.WorkloadKubeconfig); err != nil {
+		return nil, err
+	}
 	bin, err := findBinaries(ctx, opts.Log)
 	if err != nil {
 		return nil, err
@@ -87,17 +116,23 @@ func Start(ctx context.Context, opts Options) (*Landscape, error) {
 		return nil, err
 	}
 
-	l := &Landscape{CollectsGarbage: bin.find("kube-controller-manager") != "", Kubectl: bin.find("kubectl")}
+	l.CollectsGarbage, l.Kubectl = bin.find("kube-controller-manager") != "", bin.find("kubectl")
+	l.onStop(l.revokeOutstanding)
 	var servers errgroup.Group
 	servers.Go(func() error { return l.startCluster(&l.Platform, bin, crds[platformRole], false) })
 	servers.Go(func() error { return l.startCluster(&l.Onboarding, bin, crds[onboardingRole], false) })
-	servers.Go(func() error { return l.startCluster(&l.ControlPlane, bin, nil, opts.AdmissionWebhooks) })
-	if opts.Workload {
+	if !l.ControlPlane.Given {
+		servers.Go(func() error { return l.startCluster(&l.ControlPlane, bin, nil, opts.AdmissionWebhooks) })
+	}
+	if opts.Workload && !l.Workload.Given {
 		servers.Go(func() error { return l.startCluster(&l.Workload, bin, nil, false) })
 	}
 	err = cmp.Or(servers.Wait(), ctx.Err())
 	if err == nil {
 		err = ensureNamespace(ctx, l.Platform.Client, PodNamespace)
+	}
+	if err == nil && l.Workload.Given {
+		err = l.publishEndpoint(ctx)
 	}
 	if err == nil {
 		err = l.startStandIns(ctx, opts.Log)

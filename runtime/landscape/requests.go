@@ -105,6 +105,9 @@ func (l *Landscape) bindToCluster(ctx context.Context, request *platform.AccessR
 	patch := client.MergeFromWithOptions(request.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	request.Spec.ClusterRef = &platform.Reference{Namespace: PodNamespace, Name: cluster.Spec.Purpose}
 	metav1.SetMetaDataLabel(&request.ObjectMeta, "clusters.openmcp.cloud/provider", "landscape")
+	if l.Workload.Given && cluster.Spec.Purpose == controlPlaneRole {
+		metav1.SetMetaDataAnnotation(&request.ObjectMeta, localAccessAnnotation, l.ControlPlane.Config.Host)
+	}
 	controllerutil.AddFinalizer(request, accessFinalizer)
 	return l.Platform.Client.Patch(ctx, request, patch)
 }
@@ -145,6 +148,9 @@ func (l *Landscape) clusterOf(request *platform.AccessRequest) Cluster {
 // one, and writes a kubeconfig with its token.
 func (l *Landscape) grant(ctx context.Context, request *platform.AccessRequest) error {
 	cluster, labels := l.clusterOf(request), map[string]string{grantLabel: string(request.UID)}
+	if cluster.Given {
+		l.outstanding.Store(request.UID, cluster)
+	}
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "access-" + strings.ToLower(rand.Text()), Labels: labels}}
 	if err := cluster.Client.Create(ctx, account); err != nil {
 		return err
@@ -179,7 +185,7 @@ func (l *Landscape) grant(ctx context.Context, request *platform.AccessRequest) 
 		return err
 	}
 	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"cluster": {Server: cluster.Config.Host, CertificateAuthorityData: cluster.Config.CAData}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"cluster": cluster.server},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"provider": {Token: token.Status.Token}},
 		Contexts:       map[string]*clientcmdapi.Context{"cluster": {Cluster: "cluster", AuthInfo: "provider"}},
 		CurrentContext: "cluster",
@@ -196,12 +202,19 @@ func (l *Landscape) grant(ctx context.Context, request *platform.AccessRequest) 
 }
 
 func (l *Landscape) revoke(ctx context.Context, request *platform.AccessRequest) error {
-	c, ours := l.clusterOf(request).Client, client.MatchingLabels{grantLabel: string(request.UID)}
+	if err := l.clusterOf(request).revoke(ctx, request.UID); err != nil {
+		return err
+	}
+	l.outstanding.Delete(request.UID)
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: secretName(request)}}
+	return client.IgnoreNotFound(l.Platform.Client.Delete(ctx, secret))
+}
+
+func (c Cluster) revoke(ctx context.Context, request types.UID) error {
+	ours := client.MatchingLabels{grantLabel: string(request)}
 	return errors.Join(
-		c.DeleteAllOf(ctx, &rbacv1.ClusterRoleBinding{}, ours),
-		c.DeleteAllOf(ctx, &rbacv1.ClusterRole{}, ours),
-		c.DeleteAllOf(ctx, &corev1.ServiceAccount{}, ours, client.InNamespace(metav1.NamespaceSystem)),
-		client.IgnoreNotFound(l.Platform.Client.Delete(ctx, secret)),
+		c.Client.DeleteAllOf(ctx, &rbacv1.ClusterRoleBinding{}, ours),
+		c.Client.DeleteAllOf(ctx, &rbacv1.ClusterRole{}, ours),
+		c.Client.DeleteAllOf(ctx, &corev1.ServiceAccount{}, ours, client.InNamespace(metav1.NamespaceSystem)),
 	)
 }

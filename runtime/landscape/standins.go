@@ -38,12 +38,17 @@ type standIn struct {
 
 func (l *Landscape) startStandIns(ctx context.Context, log io.Writer) error {
 	logger := logr.FromSlogHandler(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelError}))
-	if l.Workload.Client != nil {
+	if l.Workload.Client != nil && !l.Workload.Given {
 		standIns := kubelet(l.Workload.Client)
 		if !l.CollectsGarbage {
 			standIns = append(standIns, standIn{"namespace", &corev1.Namespace{}, l.finalizeWorkloadNamespace})
 		}
 		if err := l.run(ctx, logger, l.Workload, standIns...); err != nil {
+			return err
+		}
+	}
+	if !l.ControlPlane.Given {
+		if err := l.run(ctx, logger, l.ControlPlane, kubelet(l.ControlPlane.Client)...); err != nil {
 			return err
 		}
 	}
@@ -53,7 +58,6 @@ func (l *Landscape) startStandIns(ctx context.Context, log io.Writer) error {
 			standIn{"accessrequest", &platform.AccessRequest{}, l.answerAccessRequest}),
 		l.run(ctx, logger, l.Onboarding,
 			standIn{"controlplane", object(platform.ControlPlaneKind, types.NamespacedName{}), l.manageControlPlane}),
-		l.run(ctx, logger, l.ControlPlane, kubelet(l.ControlPlane.Client)...),
 	)
 }
 

@@ -65,7 +65,9 @@ func (r runner) step(project folder, command string) []string {
 	govulncheck := regexp.MustCompile(`(?m)^GOVULNCHECK \?= (.*)`).FindStringSubmatch(project.read("Makefile"))[1]
 	return []string{
 		"PATH=" + string(r.folder) + ":" + os.Getenv("PATH"), "CALLS=" + r.path("calls"), "GOVULNCHECK=" + govulncheck + " -db file://" + r.path("vulnerabilities"),
-		"HOST=registry.example.com", "GITHUB_REF_NAME=v1.2.3", "GITHUB_SERVER_URL=https://github.com", "GITHUB_REPOSITORY_OWNER=Acme", "GITHUB_REPOSITORY=Acme/My-Provider",
+		"HOST=registry.example.com", "RUNNER_TEMP=/no/such/folder",
+		"CONTROLPLANE=ignored", "SPR_CONTROLPLANE=ignored", "KUBECONFIG=ignored",
+		"GITHUB_REF_NAME=v1.2.3", "GITHUB_SERVER_URL=https://github.com", "GITHUB_REPOSITORY_OWNER=Acme", "GITHUB_REPOSITORY=Acme/My-Provider",
 		"bash", "-ec", command,
 	}
 }
@@ -75,9 +77,14 @@ func (f folder) expectCIPasses() {
 	r, output := newRunner(), ""
 	for _, command := range f.workflowCommands("ci.yml") {
 		By(command)
+		if strings.Contains(command, "CONTROLPLANE=") {
+			// kind needs Docker. Without its cluster, the suite must not fall back on another.
+			Expect(f.fail("env", r.step(f, command)...)).To(ContainSubstring(`"/no/such/folder/kind" cannot be used`))
+			continue
+		}
 		output += f.run("env", r.step(f, command)...)
 	}
-	Expect(output).To(MatchRegexp(`(?s)0 issues.*controller-gen.*` + conformant + `.*No vulnerabilities found`))
+	Expect(output).To(MatchRegexp(`(?s)0 issues.*controller-gen.*` + conformant + `.*No pod ran.*No vulnerabilities found`))
 	Expect(r.read("calls")).To(Equal("docker build -t example.com/my-provider:dev .\n"))
 	Expect(f.run("git", "status", "--porcelain")).To(BeEmpty())
 

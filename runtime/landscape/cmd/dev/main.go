@@ -2,6 +2,8 @@
 // landscape until it gets SIGINT or SIGTERM. Run it in the provider's folder.
 //
 //	dev [--workload] BINARY
+//
+// SPR_CONTROLPLANE and SPR_WORKLOAD may name the kubeconfigs of clusters with nodes.
 package main
 
 import (
@@ -53,7 +55,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, binary string, workload bool) (err error) {
+func run(ctx context.Context, binary string, workload bool) error {
 	config, err := readSample("providerconfig.yaml")
 	if err != nil {
 		return err
@@ -62,15 +64,28 @@ func run(ctx context.Context, binary string, workload bool) (err error) {
 		return err
 	}
 	fmt.Println("Starting the clusters...")
-	l, err := landscape.Start(ctx, landscape.Options{Workload: workload, Log: os.Stderr})
+	l, err := landscape.Start(ctx, landscape.Options{
+		Workload: workload, Log: os.Stderr,
+		ControlPlaneKubeconfig: os.Getenv("SPR_CONTROLPLANE"), WorkloadKubeconfig: os.Getenv("SPR_WORKLOAD"),
+	})
 	if err != nil {
 		return err
 	}
 	defer func() {
 		fmt.Println("Stopping the landscape...")
-		err = errors.Join(err, l.Stop(), removeKubeconfigs())
+		// After a Ctrl-C, the error that run returns is not shown.
+		if err := errors.Join(l.Stop(), removeKubeconfigs()); err != nil {
+			fmt.Fprintln(os.Stderr, "Error:", err)
+		}
 	}()
 
+	var given *visit
+	if l.ControlPlane.Given {
+		given, err = arrive(ctx, l, binary)
+		if err != nil {
+			return err
+		}
+	}
 	name := config.GetName()
 	if err := errors.Join(writeKubeconfigs(l), l.AddProvider(ctx, name), l.AddControlPlane(ctx, controlPlane)); err != nil {
 		return err
@@ -80,22 +95,30 @@ func run(ctx context.Context, binary string, workload bool) (err error) {
 		return err
 	}
 	defer output.Close()
-	provider := func(args ...string) *exec.Cmd {
+	provider := func(ctx context.Context, args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(ctx, binary, append(args, "--environment=dev", "--verbosity=INFO", "--provider-name="+name)...)
-		cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig("platform"), "POD_NAMESPACE="+landscape.PodNamespace)
+		cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig("platform"), "POD_NAMESPACE="+landscape.PodNamespace, "DEV_DEBUG=true")
 		cmd.Stdout, cmd.Stderr = output, output
 		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 		cmd.WaitDelay = 10 * time.Second
 		return cmd
 	}
-	if err := provider("init").Run(); err != nil {
+	if err := provider(ctx, "init").Run(); err != nil {
 		return failed("init", err)
 	}
 	if err := l.Platform.Client.Create(ctx, config, client.FieldValidation("Strict")); err != nil {
 		return fmt.Errorf("applying %s/providerconfig.yaml: %w", samplesDir, err)
 	}
 
-	running := provider("run", "--health-probe-bind-address=0")
+	serve := func(ctx context.Context) *exec.Cmd { return provider(ctx, "run", "--health-probe-bind-address=0") }
+	if given != nil {
+		defer func() {
+			if err := given.leave(serve); err != nil {
+				fmt.Fprintln(os.Stderr, "The service may be left in the cluster:", err)
+			}
+		}()
+	}
+	running := serve(ctx)
 	if err := running.Start(); err != nil {
 		return err
 	}

@@ -1,0 +1,73 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/spr/spr/runtime/manifest"
+	"github.com/spr/spr/runtime/provider"
+)
+
+// plan returns what the command `plan` prints for the samples, at another version if one is given.
+func (s *suite) plan(ctx context.Context, scratch, version string) (string, error) {
+	args := []string{"plan"}
+	for flag, name := range map[string]string{"service": "service.yaml", "config": "providerconfig.yaml"} {
+		files, err := manifest.Files(s.Samples, name)
+		if err != nil {
+			return "", err
+		}
+		objs, err := manifest.Parse(files...)
+		if err != nil {
+			return "", err
+		} else if len(objs) != 1 {
+			return "", fmt.Errorf("the sample %s must hold one object", name)
+		}
+		sample, file := objs[0].(*unstructured.Unstructured), filepath.Join(scratch, name)
+		if flag == "service" && version != "" {
+			sample = atVersion(sample, version)
+		}
+		data, _ := sample.MarshalJSON() // It was read from YAML.
+		if err := os.WriteFile(file, data, 0o600); err != nil {
+			return "", err
+		}
+		args = append(args, "--"+flag, file)
+	}
+	var output strings.Builder
+	err := s.execute(ctx, provider.Environment{Stdout: &output}, args...)
+	return output.String(), err
+}
+
+// offered returns the versions on offer, oldest first, which a plan names when it is asked
+// for another. What is wrong with a sample is for the first spec to report.
+func (s *suite) offered(ctx context.Context, scratch string) []string {
+	var unknown *manifest.UnknownVersionError
+	if _, err := s.plan(ctx, scratch, "not-on-offer"); !errors.As(err, &unknown) {
+		return nil
+	}
+	return slices.SortedStableFunc(slices.Values(unknown.Offered), compareVersions)
+}
+
+// readPlans notes the objects and the warnings of every version that the suite installs.
+func (s *suite) readPlans(ctx context.Context, scratch string) error {
+	versions := []string{""}
+	if len(s.Versions) > 1 {
+		versions = append(versions, s.Versions...)
+	}
+	for _, version := range versions {
+		plan, err := s.plan(ctx, scratch, version)
+		if err != nil {
+			return err
+		}
+		if err := s.planned.Read(plan); err != nil {
+			return err
+		}
+	}
+	return nil
+}

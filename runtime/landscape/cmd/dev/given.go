@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/footprint"
+	"github.com/spr/spr/runtime/landscape"
+)
+
+const removalTimeout = 3 * time.Minute
+
+// visit is a stay in clusters that outlive the landscape.
+type visit struct {
+	*landscape.Landscape
+	clusters footprint.Clusters
+	kind     schema.GroupVersionKind
+	// claimed are the service's objects, none of which was there before.
+	claimed []footprint.Object
+}
+
+// arrive refuses clusters that have the service already.
+func arrive(ctx context.Context, l *landscape.Landscape, binary string) (*visit, error) {
+	service, err := readSample("service.yaml")
+	if err != nil {
+		return nil, err
+	}
+	var stderr strings.Builder
+	cmd := exec.CommandContext(ctx, binary, "plan")
+	cmd.Stderr = &stderr
+	plan, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("without `make plan` there is no telling whether the cluster has the service already, and that fails (%w): %s", err, stderr.String())
+	}
+	var planned footprint.Footprint
+	if err := planned.Read(string(plan)); err != nil {
+		return nil, err
+	}
+	v := &visit{Landscape: l, kind: service.GetObjectKind().GroupVersionKind(), clusters: footprint.Clusters{ControlPlane: l.ControlPlane.Client, Workload: l.Workload.Client}}
+	v.claimed, err = v.clusters.Claim(ctx, planned.Objects)
+	return v, err
+}
+
+// leave has the provider delete every service as a tenant would, so that user resources
+// block as ever. It names what stays.
+func (v *visit) leave(provider func(context.Context) *exec.Cmd) error {
+	fmt.Println("Removing the service from the cluster. Another Ctrl-C leaves it there...")
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A Ctrl-C has ended the provider too.
+	running := provider(ctx)
+	if err := running.Start(); err != nil {
+		return err
+	}
+	var obstacles []string
+	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, removalTimeout, true, func(ctx context.Context) (settled bool, err error) {
+		obstacles, settled, err = v.deleteServices(ctx)
+		return settled && !v.namespaceIsGoing(ctx), err
+	})
+	stop()
+	_ = running.Wait() // It reports the signal.
+	for _, obstacle := range obstacles {
+		fmt.Println(obstacle)
+	}
+	left, lookErr := v.clusters.Present(context.Background(), v.claimed)
+	if len(left) > 0 {
+		fmt.Println("These are left in the cluster:", footprint.List(left))
+	}
+	if wait.Interrupted(err) {
+		return lookErr
+	}
+	return errors.Join(err, lookErr)
+}
+
+// namespaceIsGoing is true for a while after a removal, which does not wait for that.
+func (v *visit) namespaceIsGoing(ctx context.Context) bool {
+	return slices.ContainsFunc(v.claimed, func(o footprint.Object) bool {
+		if !o.IsNamespace() {
+			return false
+		}
+		live, _ := v.clusters.Live(ctx, o)
+		return live != nil && live.DeletionTimestamp != nil
+	})
+}
+
+// deleteServices returns what each remaining service says. They are settled if only user resources hold them.
+func (v *visit) deleteServices(ctx context.Context) (obstacles []string, settled bool, err error) {
+	services := &unstructured.UnstructuredList{}
+	services.SetGroupVersionKind(v.kind)
+	if err := v.Onboarding.Client.List(ctx, services); err != nil {
+		return nil, false, err
+	}
+	var reasons []string
+	for _, service := range services.Items {
+		var obj struct {
+			Status api.ServiceStatus `json:"status"`
+		}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(service.Object, &obj); err != nil {
+			return nil, false, err
+		}
+		reason := ""
+		if ready := meta.FindStatusCondition(obj.Status.Conditions, api.ConditionReady); service.GetDeletionTimestamp() == nil {
+			_ = v.Onboarding.Client.Delete(ctx, &service) // The next round tries again.
+		} else if ready != nil {
+			reason = ready.Reason
+			obstacles = append(obstacles, fmt.Sprintf("The service %s stays: %s", service.GetName(), ready.Message))
+		}
+		reasons = append(reasons, reason)
+	}
+	return obstacles, !slices.ContainsFunc(reasons, func(reason string) bool { return reason != api.ReasonUserResourcesPresent }), nil
+}
