@@ -12,6 +12,7 @@ import (
 
 	"github.com/spr/spr/runtime/internal/aliases"
 	"github.com/spr/spr/runtime/internal/helm"
+	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/input"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/pods"
@@ -19,6 +20,9 @@ import (
 
 // Chart is a Helm chart as a provider would read it.
 type Chart = helm.Chart
+
+// Release is what a chart is rendered for.
+type Release = helm.Release
 
 // ReadChart reads a folder, a .tgz file, or an oci:// reference.
 func ReadChart(ctx context.Context, source string) (*Chart, error) { return helm.Read(ctx, source) }
@@ -32,20 +36,38 @@ func OpenFolder(dir string) (fs.FS, error) { return input.Folder(dir) }
 // AliasGrowth returns about how many bytes YAML gains when its aliases are expanded.
 func AliasGrowth(data []byte) int { return aliases.Growth(data) }
 
-// WorkloadProblems says which of objs cannot work with their pods on a workload
-// cluster, in the words of a provider's status. namespace is the default one.
-func WorkloadProblems(objs []client.Object, namespace string) ([]string, error) {
+// Judgement is what a provider would say of a service.
+type Judgement struct {
+	// Hooks describes those that run.
+	Hooks []string
+	// Problems are what cannot work with the pods on a workload cluster.
+	Problems []string
+}
+
+// Judge looks at the objects of a service. namespace is the default one.
+func Judge(objs []client.Object, namespace string, workload bool) (Judgement, error) {
 	wishes := make([]inventory.Wish, len(objs))
 	for i, obj := range objs {
 		wishes[i] = inventory.Wish{Object: obj, Namespace: namespace, Options: inventory.Options{Relocate: true}}
 	}
 	resolved, err := inventory.Resolve(wishes, clientgoscheme.Scheme, nil)
 	if err != nil {
-		return nil, err
+		return Judgement{}, err
+	}
+	resolved = hooks.Schedule(resolved)
+	var j Judgement
+	for _, obj := range resolved {
+		if obj.Hook {
+			j.Hooks = append(j.Hooks, hooks.Describe(obj))
+		}
+	}
+	if !workload {
+		return j, nil
 	}
 	placed, problems := pods.Remote{Namespace: "tenant", Server: &url.URL{}}.Relocate(resolved)
 	if _, err := (inventory.Owner{}).Prepare(placed); err != nil {
-		return nil, fmt.Errorf("the service does not fit into one namespace on a workload cluster: %w", err)
+		return j, fmt.Errorf("the service does not fit into one namespace on a workload cluster: %w", err)
 	}
-	return problems, nil
+	j.Problems = problems
+	return j, nil
 }

@@ -147,12 +147,9 @@ func (o initOptions) run(ctx context.Context, out io.Writer) error {
 		}
 	}
 
-	var problems []string
-	if answers.Workload {
-		problems, err = runtime.WorkloadProblems(service.Objects, answers.Namespace)
-		if err != nil {
-			return err
-		}
+	judged, err := runtime.Judge(service.Objects, answers.Namespace, answers.Workload)
+	if err != nil {
+		return err
 	}
 
 	files, err := scaffold.Render(answers, service)
@@ -168,6 +165,6 @@ func (o initOptions) run(ctx context.Context, out io.Writer) error {
 			return err
 		}
 	}
-	_, err = io.WriteString(out, summary{dir: dir, answers: answers, service: service, files: files, kept: kept, problems: problems, dryRun: o.dryRun}.String())
+	_, err = io.WriteString(out, summary{dir: dir, answers: answers, service: service, files: files, kept: kept, judged: judged, dryRun: o.dryRun}.String())
 	return err
 }

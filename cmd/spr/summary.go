@@ -9,6 +9,7 @@ import (
 
 	"github.com/spr/spr/cmd/spr/internal/project"
 	"github.com/spr/spr/cmd/spr/internal/scaffold"
+	"github.com/spr/spr/runtime"
 )
 
 // summary is what `spr init` prints.
@@ -18,9 +19,8 @@ type summary struct {
 	service project.Service
 	files   []scaffold.File
 	kept    []string
-	// problems are the parts of the service that cannot work across clusters.
-	problems []string
-	dryRun   bool
+	judged  runtime.Judgement
+	dryRun  bool
 }
 
 func (s summary) String() string {
@@ -85,6 +85,9 @@ func (s summary) installs() string {
 	if a.Workload {
 		out += "Its pods run on a workload cluster.\n"
 	}
+	if len(s.judged.Hooks) > 0 {
+		out += "These hooks will run (see `spr guide hooks`):\n  " + strings.Join(s.judged.Hooks, "\n  ") + "\n"
+	}
 	return out
 }
 
@@ -109,7 +112,7 @@ func (s summary) blocks() string {
 }
 
 func (s summary) warnings() string {
-	return warning("these Helm hooks will not be run (see `spr guide charts`)", s.service.Hooks) + warning("these cannot work from a workload cluster (see `spr guide workload`)", s.problems)
+	return warning("these cannot work from a workload cluster (see `spr guide workload`)", s.judged.Problems)
 }
 
 func warning(about string, items []string) string {

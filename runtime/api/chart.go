@@ -45,4 +45,9 @@ type ChartVersion struct {
 	// +kubebuilder:validation:Type=object
 	// +optional
 	HelmValues *apiextensionsv1.JSON `json:"helmValues,omitempty"`
+
+	// HelmValuesYAML overrides HelmValues. It is text, so that a null, which removes one of
+	// the chart's own values, is not dropped by kubectl.
+	// +optional
+	HelmValuesYAML string `json:"helmValuesYAML,omitempty"`
 }

@@ -1,6 +1,6 @@
 // Package chart turns a Helm chart into the objects of a plan. It uses Helm to pull
 // and to render, and makes no Helm release: the objects are applied, guarded and
-// removed like any others. Helm hooks are not run.
+// removed like any others. Its hooks are among them.
 package chart
 
 import (
@@ -10,13 +10,15 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/aliases"
 	"github.com/spr/spr/runtime/internal/helm"
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/manifest"
 	"github.com/spr/spr/runtime/provider"
 )
@@ -70,25 +72,32 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 		source = chart.Digest()
 	}
 	inputs := fmt.Sprintf("%q %q %q %s", source, r.Name, r.Namespace, values)
-	return p.Once(ctx, "chart."+r.Name, inputs, func() ([]client.Object, error) {
+	render := func(history planning.History) ([]client.Object, error) {
 		if chart == nil {
 			chart, err = pullFor(ctx, p, version)
 			if err != nil {
 				return nil, err
 			}
 		}
-		objs, hooks, err := chart.Render(ctx, r.Name, r.Namespace, values, p.ControlPlaneConfig())
-		if len(hooks) > 0 {
-			p.Warn("HelmHooksNotRun", "These Helm hooks are not run: "+text.List(hooks, 10))
-		}
-		return objs, err
-	})
+		return chart.Render(ctx, helm.Release{
+			Name: r.Name, Namespace: r.Namespace, Values: values,
+			Revision: history.Revision, Previous: history.Previous, Cluster: p.ControlPlaneConfig(), Ours: history.Ours,
+		})
+	}
+	return p.Chart(ctx, planning.Chart{Name: r.Name, Namespace: r.Namespace, Inputs: inputs, Render: render})
 }
 
 // mergeValues returns the operator's values with the author's on top, as JSON with sorted keys.
 func mergeValues(version api.ChartVersion, overrides any) ([]byte, error) {
+	if aliases.Growth([]byte(version.HelmValuesYAML)) > manifest.MaxSize {
+		return nil, fmt.Errorf("expanding the YAML aliases takes helmValuesYAML past the limit of %d MiB", manifest.MaxSize>>20)
+	}
+	text, err := loader.LoadValues(strings.NewReader(version.HelmValuesYAML))
+	if err != nil {
+		return nil, fmt.Errorf("helmValuesYAML: %w", err)
+	}
 	merged := map[string]any{}
-	for _, layer := range []any{version.HelmValues, overrides} {
+	for _, layer := range []any{version.HelmValues, text, overrides} {
 		var values map[string]any
 		data, err := json.Marshal(layer)
 		if err == nil {

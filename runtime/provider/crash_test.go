@@ -154,6 +154,10 @@ var _ = Describe("A provider that dies before or after any one of its writes", L
 		sweep(40, []string{"/status", "-record", "/notes/default", "/deployments/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeLife(d, onWrite) })
 	})
 
+	It("neither skips nor repeats a hook", func() {
+		sweep(40, []string{"/status", "-record", "/jobs/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeHookedLife(d, onWrite) })
+	})
+
 	It("ends a change in the same way, and loses nothing of the tenant's", func() {
 		sweep(25, []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}, func(d *driver, run int, onWrite func(write) fault) []write {
 			return wholeChange(d, int32(31000+run), onWrite)

@@ -3,7 +3,9 @@ package provider
 import (
 	"context"
 	"reflect"
+	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,9 +20,10 @@ import (
 // Plan collects the objects of one service, and gives access to what they may
 // depend on. In a preview, which the command `plan` makes, there is no cluster.
 type Plan struct {
-	world  planning.Surroundings
-	wishes []inventory.Wish
-	ceded  []cession
+	world   planning.Surroundings
+	wishes  []inventory.Wish
+	ceded   []cession
+	skipped []string
 }
 
 type cession struct {
@@ -57,16 +60,33 @@ func (p *Plan) Cede(kind, name string, fields ...string) {
 	p.ceded = append(p.ceded, cession{kind, name, fields})
 }
 
+// SkipHooks leaves out the plan's hooks of these names, a chart's included. In a name, * stands
+// for any text, so "*" switches them all off. A hook is an object with the annotation
+// helm.sh/hook; see `spr guide hooks`.
+func (p *Plan) SkipHooks(names ...string) {
+	for _, name := range names {
+		p.skipped = append(p.skipped, strings.ReplaceAll(regexp.QuoteMeta(name), `\*`, ".*"))
+	}
+}
+
+// Chart is for the package chart. Call chart.Render.
+func (p *Plan) Chart(ctx context.Context, c planning.Chart) ([]client.Object, error) {
+	return p.world.Chart(ctx, c)
+}
+
 // result is what the author has asked for.
 func (p *Plan) result(scheme *runtime.Scheme) []inventory.Wish {
-	for _, c := range p.ceded {
-		for i, wish := range p.wishes {
-			// Resolve reports an object that is nil or of no known kind.
-			if wish.Object == nil || reflect.ValueOf(wish.Object).IsNil() || wish.Object.GetName() != c.name {
-				continue
-			}
-			if kind, _ := apiutil.GVKForObject(wish.Object, scheme); kind.Kind == c.kind {
-				p.wishes[i].Ceded = slices.Concat(wish.Ceded, c.fields)
+	for i, wish := range p.wishes {
+		// Resolve reports an object that is nil or of no known kind.
+		if wish.Object == nil || reflect.ValueOf(wish.Object).IsNil() {
+			continue
+		}
+		if len(p.skipped) > 0 {
+			p.wishes[i].Skipped, _ = regexp.MatchString("^("+strings.Join(p.skipped, "|")+")$", wish.Object.GetName())
+		}
+		for _, c := range p.ceded {
+			if kind, _ := apiutil.GVKForObject(wish.Object, scheme); kind.Kind == c.kind && wish.Object.GetName() == c.name {
+				p.wishes[i].Ceded = slices.Concat(p.wishes[i].Ceded, c.fields)
 			}
 		}
 	}

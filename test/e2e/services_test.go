@@ -111,16 +111,14 @@ var _ = Describe("A generated provider's binary", Ordered, ContinueOnFailure, fu
 		d.await("first", "Version 1.0.0 is installed")
 		Expect(p.kubectl("platform", "get", "secret/charts", "-n", landscape.PodNamespace, "-o", "jsonpath={.metadata.finalizers}")).To(ContainSubstring("in-use"))
 
-		By("rendering against the ControlPlane, with subcharts and without hooks")
+		By("rendering against the ControlPlane, with subcharts and hooks")
 		get := func(what, path string) string {
 			return p.kubectl("controlplane", "get", what, "-n", "shop-system", "-o", "jsonpath="+path)
 		}
 		Expect(get("configmap/facts", "{.data.hasShelves} {.data.lookedUp}")).To(Equal("true green"))
 		Expect(p.kubectl("controlplane", "get", "--raw", "/version")).To(ContainSubstring(`"` + get("configmap/facts", "{.data.kubernetes}") + `"`))
-		Expect(get("configmaps,jobs", "{.items[*].metadata.name}")).To(Equal("cache facts ledger shop-custom-ca-bundle"))
+		Expect(get("configmaps,jobs", "{.items[*].metadata.name}")).To(Equal("cache facts ledger shop-custom-ca-bundle migrate"))
 		Expect(get("configmap/cache", "{.data.size}") + get("deployment/shop-server", "{.spec.replicas}")).To(Equal("large2"))
-		events := func() string { return p.kubectl("onboarding", "get", "events") }
-		Eventually(events).Should(MatchRegexp(`HelmHooksNotRun .*Job migrate \(pre-install, pre-upgrade\)`))
 
 		By("pulling once for all tenants")
 		d.order(ctx, "second")
@@ -157,7 +155,7 @@ var _ = Describe("A generated provider's binary", Ordered, ContinueOnFailure, fu
 		p.kubectl("onboarding", "delete", "shop/second")
 		p.kubectl("onboarding", "delete", "shop/first", "--wait=false")
 		d.await("first", `UserResourcesPresent .*1 Order \(default/books\)`)
-		public := d.logs + events() + p.kubectl("onboarding", "get", "shops", "-o", "yaml") + p.kubectl("platform", "get", "configmaps", "-A", "-o", "yaml")
+		public := d.logs + p.kubectl("onboarding", "get", "events") + p.kubectl("onboarding", "get", "shops", "-o", "yaml") + p.kubectl("platform", "get", "configmaps", "-A", "-o", "yaml")
 		p.kubectl("controlplane", "delete", "order/books")
 		p.kubectl("onboarding", "wait", "shop/first", "--for=delete", "--timeout=3m")
 		Expect(get("configmaps,secrets,deployments", "{.items[*].metadata.name}")).To(Equal("ledger"))

@@ -37,14 +37,14 @@ func (t Tokens) Renew(ctx context.Context, record *inventory.Record) error {
 	if len(holders) == 0 {
 		return nil
 	}
-	err := t.renewAll(ctx, holders)
+	err := t.renewAll(ctx, record, holders)
 	if err != nil {
 		t.Notes.DueAt(time.Now().Add(tokenRetry))
 	}
 	return err
 }
 
-func (t Tokens) renewAll(ctx context.Context, holders []inventory.Entry) error {
+func (t Tokens) renewAll(ctx context.Context, record *inventory.Record, holders []inventory.Entry) error {
 	if t.Session.opened.ControlPlane == nil {
 		if hasCluster, err := t.Session.HasCluster(ctx); !hasCluster {
 			return err
@@ -60,7 +60,12 @@ func (t Tokens) renewAll(ctx context.Context, holders []inventory.Entry) error {
 	}
 	var first error
 	for _, holder := range holders {
-		first = cmp.Or(first, t.renew(ctx, controlPlane, workload, holder))
+		// An account that is a hook may exist only while its Job runs.
+		if err := t.renew(ctx, controlPlane, workload, holder); !apierrors.IsNotFound(err) || !slices.ContainsFunc(record.Entries, func(e inventory.Entry) bool {
+			return e.Hook && e.Kind == "ServiceAccount" && e.Namespace+"/"+e.Name == holder.TokenFor
+		}) {
+			first = cmp.Or(first, err)
+		}
 	}
 	return first
 }

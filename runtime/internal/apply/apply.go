@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/diagnose"
 	"github.com/spr/spr/runtime/internal/fields"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/kube"
@@ -87,7 +88,9 @@ func (a Applier) apply(ctx context.Context, obj inventory.Object, entry *invento
 	if seen.stale {
 		live, err = writer{a, seen.obj, seen.live}.write(ctx)
 		if err != nil {
-			return a.refused(ctx, seen, err)
+			outcome, failure := a.refused(ctx, seen, err)
+			_, outcome.WebhookDown = refusal.Webhook(err)
+			return outcome, failure
 		}
 		entry.Replicas = nil
 		// All that a Job can lack is the TTL that was held back.
@@ -96,10 +99,22 @@ func (a Applier) apply(ctx context.Context, obj inventory.Object, entry *invento
 		}
 		*a.fingerprint(entry) = seen.obj.FingerprintOn(live, a.Clusters.Owner)
 	}
-	if obj.IsJob() {
+	switch {
+	case obj.IsJob():
 		outcome.Phase, outcome.Message = followJob(obj, entry, live)
-	} else {
+	case obj.Hook && obj.RunsToEnd():
+		outcome.Phase, outcome.Message = followPod(live)
+	default:
 		outcome.Phase, outcome.Message = readiness(ctx, a.Clusters.At(obj.ID), live)
+	}
+	// What has just been written has no pods yet.
+	if obj.Wave == inventory.WaveWorkload && outcome.Phase != api.ResourceReady && !seen.stale {
+		if reason := diagnose.Reason(ctx, a.Clusters.At(obj.ID), live, obj.Location == api.LocationControlPlane); reason != "" {
+			outcome.Message, outcome.Stuck = outcome.Message+": "+reason, true
+		}
+	}
+	if obj.IsJob() && !obj.Hook && outcome.Phase == api.ResourceFailed {
+		outcome.Message += "; delete it to have it run again"
 	}
 	entry.Established = obj.Wave == inventory.WaveCRD && outcome.Phase == api.ResourceReady
 	return outcome, nil

@@ -15,9 +15,9 @@ import (
 	"github.com/spr/spr/runtime/internal/kube"
 )
 
-// copyable leaves out Jobs, which must not run again, and CRDs, which only a check may change.
+// copyable leaves out Jobs and hooks, which must not run again, and CRDs, which only a check may change.
 func copyable(e inventory.Entry) bool {
-	return (!e.Dropped || e.Leaving && !e.IsAdmission()) && !e.IsJob() && e.Wave != inventory.WaveCRD
+	return (!e.Dropped || e.Leaving && !e.IsAdmission()) && !e.IsJob() && !e.Hook && e.Wave != inventory.WaveCRD
 }
 
 // Copy reads back what was applied to the objects on record, for a service whose plan can

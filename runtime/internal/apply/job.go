@@ -34,7 +34,7 @@ func followJob(obj inventory.Object, entry *inventory.Entry, live *unstructured.
 		switch {
 		case condition.Status != corev1.ConditionTrue:
 		case condition.Type == batchv1.JobFailed:
-			return api.ResourceFailed, "has failed (" + condition.Reason + ": " + condition.Message + "); delete it to have it run again"
+			return api.ResourceFailed, "has failed (" + condition.Reason + ": " + condition.Message + ")"
 		case condition.Type == batchv1.JobComplete:
 			news := !hasRun(obj, entry)
 			entry.Ran = work(obj)
@@ -49,4 +49,16 @@ func followJob(obj inventory.Object, entry *inventory.Entry, live *unstructured.
 		return api.ResourceReady, ""
 	}
 	return api.ResourceProgressing, "has not completed"
+}
+
+// followPod is readiness for a Pod that is a hook.
+func followPod(live *unstructured.Unstructured) (api.ResourcePhase, string) {
+	switch typed[corev1.Pod](live).Status.Phase {
+	case corev1.PodSucceeded:
+		return api.ResourceReady, ""
+	case corev1.PodFailed:
+		return api.ResourceFailed, "has failed"
+	default:
+		return api.ResourceProgressing, "has not completed"
+	}
 }

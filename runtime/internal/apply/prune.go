@@ -9,13 +9,15 @@ import (
 )
 
 // retained reports whether an object stays, in the cluster and on record, when a plan drops it.
-// A CRD thus goes on guarding.
-func retained(e inventory.Entry) bool { return e.Wave == inventory.WaveCRD || e.IsVolume() }
+// A CRD thus goes on guarding. What a hook left, such as a password, a chart need not render again.
+func retained(e inventory.Entry) bool {
+	return e.Wave == inventory.WaveCRD || e.IsVolume() || e.Hook && !e.RunsToEnd()
+}
 
 // PruneAdmission removes the dropped webhooks and policies. They go before anything is
 // applied: once their pods are replaced, they would refuse what the change still has to write.
 func PruneAdmission(ctx context.Context, clusters inventory.Clusters, record *inventory.Record) error {
-	dropped := slices.DeleteFunc(record.Select(inventory.WaveRegistration), func(e inventory.Entry) bool { return !e.Dropped || !e.IsAdmission() })
+	dropped := slices.DeleteFunc(record.Select(inventory.WaveRegistration), func(e inventory.Entry) bool { return !e.Dropped || !e.IsAdmission() || retained(e) })
 	_, err := clusters.Remove(ctx, dropped, nil)
 	return err
 }

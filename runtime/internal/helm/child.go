@@ -43,7 +43,6 @@ type report struct {
 	Question *question
 	// Objects are JSON.
 	Objects []byte
-	Hooks   []string
 	Failure string
 }
 
@@ -88,14 +87,13 @@ func serve() error {
 	go p.listen(in)
 
 	var last report
-	objs, hooks, err := o.Job.template(&rest.Config{Host: "controlplane", Transport: p, QPS: -1, WarningHandler: rest.NoWarnings{}})
+	objs, err := o.Job.template(&rest.Config{Host: "controlplane", Transport: p, QPS: -1, WarningHandler: rest.NoWarnings{}})
 	if err == nil {
 		last.Objects, err = json.Marshal(objs)
 	}
 	if err != nil {
 		last.Failure = text.Truncate(err.Error(), maxFailure)
 	}
-	last.Hooks = hooks
 	return p.reports.Encode(last)
 }
 

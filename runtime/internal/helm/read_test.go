@@ -26,7 +26,7 @@ func TestAnEmbeddedChartIsReadAsHelmReadsAFolder(t *testing.T) {
 	}
 	chart, err := ReadEmbedded(files, "1")
 	g.Expect(err).NotTo(HaveOccurred())
-	objs, _, err := chart.Render(t.Context(), "shop", "default", nil, nil)
+	objs, err := chart.Render(t.Context(), Release{Name: "shop", Namespace: "default"})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(objs).To(ConsistOf(HaveField("GetName()", "a")))
 

@@ -27,13 +27,6 @@ var renders = &scheduler{
 	clock:    clock.RealClock{},
 }
 
-// Render is `helm template --include-crds`, against cluster unless that is nil. values is
-// YAML or JSON. The second result describes the hooks, which are not among the objects.
-// It runs in a child process, within limits on time and memory.
-func (c *Chart) Render(ctx context.Context, name, namespace string, values []byte, cluster *rest.Config) ([]client.Object, []string, error) {
-	return renders.render(ctx, job{Files: c.Files, Name: name, Namespace: namespace, Values: values}, cluster)
-}
-
 // scheduler starts each render in the light lane. One that outgrows it starts again in
 // the heavy lane, so runaways and slow clusters wait only for each other.
 type scheduler struct {
@@ -57,61 +50,71 @@ type history struct {
 	rest    time.Duration
 }
 
-func (s *scheduler) render(ctx context.Context, j job, cluster *rest.Config) ([]client.Object, []string, error) {
+func (s *scheduler) render(ctx context.Context, j job, cluster *rest.Config) ([]client.Object, error) {
 	var host string
 	if cluster != nil {
 		var err error
 		host = cluster.Host
 		j.Cluster, err = discover(cluster)
 		if err != nil {
-			return nil, nil, fmt.Errorf("asking the ControlPlane for its version and APIs: %w", err)
+			return nil, fmt.Errorf("asking the ControlPlane for its version and APIs: %w", err)
 		}
 	}
-	key := sha256.Sum256(fmt.Appendf(nil, "%s %q %q %q %s", (&Chart{Files: j.Files}).Digest(), host, j.Name, j.Namespace, j.Values))
+	key := sha256.Sum256(fmt.Appendf(nil, "%s %q %q %q %d %s", (&Chart{Files: j.Files}).Digest(), host, j.Name, j.Namespace, j.Revision, j.Values))
 	entry, heavy := s.known.Get(key)
 	past, _ := entry.(history)
 	if !heavy {
-		objs, hooks, err := s.light.render(ctx, ctx, j, cluster)
+		objs, err := s.light.render(ctx, ctx, j, cluster)
 		if !errors.As(err, new(limitError)) {
-			return objs, hooks, err
+			return objs, err
 		}
 		s.known.Add(key, history{})
 	}
 	if s.clock.Since(past.at) < past.rest {
-		return nil, nil, past.failure
+		return nil, past.failure
 	}
 
 	wait, cancel := context.WithTimeout(ctx, s.patience)
 	defer cancel()
-	objs, hooks, err := s.heavy.render(ctx, wait, j, cluster)
+	objs, err := s.heavy.render(ctx, wait, j, cluster)
 	switch {
 	case err == nil:
 		s.known.Remove(key)
 	case errors.Is(err, errBusy) && past.failure != nil:
-		return nil, nil, past.failure
+		return nil, past.failure
 	case !errors.Is(err, errBusy) && !errors.As(err, new(clusterError)) && ctx.Err() == nil:
 		s.known.Add(key, history{failure: err, at: s.clock.Now(), rest: max(2*past.rest, firstRest)})
 	}
-	return objs, hooks, err
+	return objs, err
+}
+
+// refusal is a render that the chart's own templates end.
+type refusal struct{ error }
+
+func unlessRefusal(err error) error {
+	if errors.As(err, new(refusal)) {
+		return nil
+	}
+	return err
 }
 
 var errBusy = errors.New("the chart is waiting for other renders that take much time or memory")
 
 // render runs j once the lane has room, unless wait ends first.
-func (l lane) render(ctx, wait context.Context, j job, cluster *rest.Config) ([]client.Object, []string, error) {
+func (l lane) render(ctx, wait context.Context, j job, cluster *rest.Config) ([]client.Object, error) {
 	lookups := &relay{}
 	if cluster != nil {
 		var err error
 		lookups, err = newRelay(cluster)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	select {
 	case l.slots <- struct{}{}:
 		defer func() { <-l.slots }()
 	case <-wait.Done():
-		return nil, nil, errBusy
+		return nil, errBusy
 	}
 
 	start := time.Now()
@@ -119,16 +122,15 @@ func (l lane) render(ctx, wait context.Context, j job, cluster *rest.Config) ([]
 	slow := lookups.slow(time.Since(start))
 	switch {
 	case errors.As(err, new(limitError)) && slow && time.Since(start) >= l.time:
-		return nil, nil, clusterError{limitError{fmt.Errorf("the ControlPlane did not answer the chart's lookups within the time limit of %s", l.time)}}
+		return nil, clusterError{limitError{fmt.Errorf("the ControlPlane did not answer the chart's lookups within the time limit of %s", l.time)}}
 	case err != nil:
-		return nil, nil, err
+		return nil, err
 	case last.Failure != "" && slow:
-		return nil, last.Hooks, clusterError{errors.New(last.Failure)}
+		return nil, clusterError{errors.New(last.Failure)}
 	case last.Failure != "":
-		return nil, last.Hooks, errors.New(last.Failure)
+		return nil, refusal{errors.New(last.Failure)}
 	}
-	objs, err := decode(last.Objects)
-	return objs, last.Hooks, err
+	return decode(last.Objects)
 }
 
 func decode(data []byte) ([]client.Object, error) {

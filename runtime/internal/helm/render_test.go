@@ -51,7 +51,7 @@ func newScheduler(light, heavy time.Duration) *scheduler {
 }
 
 func failureOf(ctx context.Context, s *scheduler, j job, cluster *rest.Config) error {
-	_, _, err := s.render(ctx, j, cluster)
+	_, err := s.render(ctx, j, cluster)
 	return err
 }
 
@@ -180,7 +180,7 @@ func TestLookupsAndCapabilitiesComeThroughTheProvidersConnection(t *testing.T) {
 	chart := Chart{Files: chartWith(lookup + `
 version: {{ .Capabilities.KubeVersion.Version }} {{ .Capabilities.KubeVersion.String }}
 apis: {{ .Capabilities.APIVersions | toJson }}`).Files}
-	objs, _, err := chart.Render(t.Context(), "shop", "default", nil, cluster)
+	objs, err := chart.Render(t.Context(), Release{Name: "shop", Namespace: "default", Cluster: cluster})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(objs).To(ConsistOf(HaveField("Object", And(
 		HaveKeyWithValue("data", map[string]any{"found": "c2VzYW1l", "missing": "0"}),
@@ -198,11 +198,10 @@ func TestAChildRendersWhatHelmDoesInProcess(t *testing.T) {
 {apiVersion: batch/v1, kind: Job, metadata: {name: j, annotations: {helm.sh/hook: test}}}`,
 		manifest.File{Name: "crds/a.yaml", Data: []byte("{apiVersion: v1, kind: Thing, metadata: {name: t}}")})
 	j.Values = []byte("v: 7")
-	want, wantHooks, err := j.template(nil)
+	want, err := j.template(nil)
 	g.Expect(want, err).To(HaveLen(2))
-	got, hooks, err := renders.render(t.Context(), j, nil)
+	got, err := renders.render(t.Context(), j, nil)
 	g.Expect(got, err).To(Equal(want))
-	g.Expect(hooks).To(And(HaveLen(1), Equal(wantHooks)))
 }
 
 // However a parent dies, the system closes its end of the child's input.
@@ -236,7 +235,7 @@ data: {{- toYaml $.Values | nindent 2 }}
 		}
 		b.Run(fmt.Sprintf("objects=%d/in-process", objects), func(b *testing.B) {
 			for b.Loop() {
-				if _, _, err := j.template(nil); err != nil {
+				if _, err := j.template(nil); err != nil {
 					b.Fatal(err)
 				}
 			}

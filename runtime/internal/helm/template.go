@@ -16,11 +16,15 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/spr/spr/runtime/internal/aliases"
+	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -29,41 +33,54 @@ type job struct {
 	Files           []manifest.File
 	Name, Namespace string
 	Values          []byte
+	// Revision is more than 1 for an upgrade.
+	Revision int
+	// Blind is set if `lookup` is to find nothing.
+	Blind bool
 	// Cluster is nil if there is none.
 	Cluster *features
 }
 
 // template is `helm template --include-crds`. A chart can make it take any time and memory.
-func (j job) template(lookups *rest.Config) ([]client.Object, []string, error) {
+func (j job) template(lookups *rest.Config) ([]client.Object, error) {
 	chart, err := load(j.Files)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	capabilities, renderer := common.DefaultCapabilities, engine.Engine{}
+	capabilities := common.DefaultCapabilities.Copy()
 	if j.Cluster != nil {
 		version, err := common.ParseKubeVersion(j.Cluster.Version)
 		if err != nil {
-			return nil, nil, fmt.Errorf("the ControlPlane's version: %w", err)
+			return nil, fmt.Errorf("the ControlPlane's version: %w", err)
 		}
-		capabilities = &common.Capabilities{KubeVersion: *version, APIVersions: j.Cluster.APIs, HelmVersion: capabilities.HelmVersion}
-		renderer = engine.New(lookups)
+		capabilities.KubeVersion, capabilities.APIVersions = *version, j.Cluster.APIs
 	}
 	overrides, err := loader.LoadValues(bytes.NewReader(j.Values))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := errors.Join(checkInstallable(chart, capabilities), chartutil.ProcessDependencies(chart, overrides)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	scope, err := commonutil.ToRenderValues(chart, overrides, common.ReleaseOptions{Name: j.Name, Namespace: j.Namespace, Revision: 1, IsInstall: true}, capabilities)
+	crds, err := crdsOf(chart)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
+	}
+	own, renderer := apisOf(crds), engine.Engine{}
+	capabilities.APIVersions = own.addTo(capabilities.APIVersions)
+	if j.Cluster != nil && !j.Blind {
+		renderer = engine.New(own.serve(lookups))
+	}
+	options := common.ReleaseOptions{Name: j.Name, Namespace: j.Namespace, Revision: max(j.Revision, 1), IsInstall: j.Revision <= 1, IsUpgrade: j.Revision > 1}
+	scope, err := commonutil.ToRenderValues(chart, overrides, options, capabilities)
+	if err != nil {
+		return nil, err
 	}
 	rendered, err := renderer.RenderWithContext(context.Background(), chart, scope)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return collect(chart, rendered)
+	return collect(chart, crds, rendered)
 }
 
 func load(files []manifest.File) (*v2.Chart, error) {
@@ -80,40 +97,74 @@ func load(files []manifest.File) (*v2.Chart, error) {
 	return loader.LoadFiles(buffered)
 }
 
-// collect parses the CRDs and the rendered templates, in Helm's order.
-func collect(chart *v2.Chart, rendered map[string]string) ([]client.Object, []string, error) {
+// crdsOf parses crds/. Of a CRD that is there twice, Helm installs the first.
+func crdsOf(chart *v2.Chart) ([]client.Object, error) {
+	if err := checkRendered(chart, nil); err != nil {
+		return nil, err
+	}
+	var crds []client.Object
+	for _, crd := range chart.CRDObjects() {
+		objs, err := manifest.Parse(manifest.File{Name: crd.Filename, Data: crd.File.Data})
+		if err != nil {
+			return nil, err
+		}
+		crds = append(crds, slices.DeleteFunc(objs, func(obj client.Object) bool { return has(crds, obj) })...)
+	}
+	return crds, nil
+}
+
+// collect returns the CRDs, the rendered templates and the hooks, each in Helm's order.
+func collect(chart *v2.Chart, crds []client.Object, rendered map[string]string) ([]client.Object, error) {
 	maps.DeleteFunc(rendered, func(file, _ string) bool { return strings.HasSuffix(file, "NOTES.txt") })
 	if err := checkRendered(chart, rendered); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	hooks, manifests, err := releaseutil.SortManifests(rendered, nil, releaseutil.InstallOrder)
+	hooked, manifests, err := releaseutil.SortManifests(rendered, nil, releaseutil.InstallOrder)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var files []manifest.File
-	for _, crd := range chart.CRDObjects() {
-		files = append(files, manifest.File{Name: crd.Filename, Data: crd.File.Data})
-	}
 	for _, m := range manifests {
 		files = append(files, manifest.File{Name: m.Name + ", as rendered", Data: []byte(m.Content + "\n")})
 	}
-	objs, err := manifest.Parse(files...)
-	switch {
-	case err != nil:
-	case len(objs) == 0:
-		err = errors.New("the chart renders no objects") // Taken at its word, it would prune the running service.
-	case len(objs) > manifest.MaxObjects:
-		err = tooMany(len(objs))
+	templated, err := manifest.Parse(files...)
+	if err != nil {
+		return nil, err
 	}
-	var skipped []string
-	for _, hook := range hooks {
-		var events []string
-		for _, event := range hook.Events {
-			events = append(events, event.String())
+	objs := slices.DeleteFunc(crds, func(crd client.Object) bool { return has(templated, crd) })
+	if len(objs)+len(templated) == 0 {
+		return nil, errors.New("the chart renders no objects") // Taken at its word, it would prune the running service.
+	}
+	objs = append(objs, templated...)
+	for _, hook := range hooked {
+		if hooks.Runs(hook.Events) {
+			parsed, err := parseHook(hook)
+			if err != nil {
+				return nil, err
+			}
+			objs = append(objs, parsed...)
 		}
-		skipped = append(skipped, fmt.Sprintf("%s %s (%s)", hook.Kind, hook.Name, strings.Join(events, ", ")))
 	}
-	return objs, skipped, err
+	if len(objs) > manifest.MaxObjects {
+		return nil, tooMany(len(objs))
+	}
+	for _, obj := range templated {
+		if isCRD(obj) {
+			hooks.SetTemplated(obj)
+		}
+	}
+	return objs, nil
+}
+
+// parseHook takes one at a time, since two may have one name. It names one that has only a
+// generateName: what is on record needs a name.
+func parseHook(hook *release.Hook) ([]client.Object, error) {
+	data, nameless := []byte(hook.Manifest+"\n"), &unstructured.Unstructured{}
+	if hook.Name == "" && yaml.Unmarshal(data, nameless) == nil && nameless.GetGenerateName() != "" {
+		nameless.SetName(nameless.GetGenerateName() + "hook")
+		data, _ = nameless.MarshalJSON()
+	}
+	return manifest.Parse(manifest.File{Name: hook.Path + ", as rendered", Data: data})
 }
 
 // checkRendered refuses what is plainly past the limits, before the slow work of parsing it.

@@ -14,6 +14,7 @@ import (
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/apply"
 	"github.com/spr/spr/runtime/internal/change"
+	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/internal/report"
@@ -32,14 +33,14 @@ type rollout struct {
 
 // keep is the pass for a plan that is applied already.
 func (r rollout) keep(ctx context.Context) error {
-	if err := r.announce(ctx, r.record, r.on, r.plan.Objects); err != nil {
+	if err := r.announce(ctx, r.record, r.on, r.plan.All()); err != nil {
 		return err
 	}
 	return r.converge(ctx, apply.Repair, nil)
 }
 
-// change is the pass for any other plan: the check, the migrations, and then the objects.
-// All three run again until the plan is applied in full.
+// change is the pass for any other plan: the check, the migrations, and then the objects between
+// their hooks. All of that runs again until the plan is applied in full.
 func (r rollout) change(ctx context.Context) error {
 	found, err := r.check(ctx)
 	if err != nil {
@@ -52,25 +53,46 @@ func (r rollout) change(ctx context.Context) error {
 			}
 		}
 	}
+	if err := (changeHooks{r}).classify(ctx); err != nil {
+		return err
+	}
 	previous := r.record.Changing
 	r.record.Changing = r.plan.Digest
-	if err := r.announce(ctx, r.record, r.on, r.plan.Objects); err != nil {
+	if err := r.announce(ctx, r.record, r.on, r.plan.All()); err != nil {
 		r.record.Changing = previous
 		return err
 	}
-	if err := apply.PruneAdmission(ctx, r.on.For(r.Owner), r.record); err != nil {
-		return err
-	}
-	postponed, err := migration{r}.run(ctx, found)
+	postponed, err := r.prepare(ctx, found)
 	if err != nil {
 		return err
 	}
+	changeHooks{r}.touch()
 	// What was copied for a wait is out of date from the next write on.
 	r.record.Waiting = ""
 	if err := r.Records.Save(ctx, r.record); err != nil {
 		return err
 	}
 	return r.converge(ctx, apply.Change, postponed)
+}
+
+// prepare does what comes before the objects, and returns the CRDs that have to wait. A dropped
+// webhook goes first, unless a hook may yet fail and leave the service as it is.
+func (r rollout) prepare(ctx context.Context, found change.Findings) ([]inventory.Outcome, error) {
+	if !(changeHooks{r}).preDue() {
+		if err := apply.PruneAdmission(ctx, r.on.For(r.Owner), r.record); err != nil {
+			return nil, err
+		}
+		return migration{r}.run(ctx, found)
+	}
+	r.Notes.ChangeWaits(report.Change{})
+	postponed, err := migration{r}.run(ctx, found)
+	if err == nil {
+		err = changeHooks{r}.runPre(ctx, postponed)
+	}
+	if err == nil {
+		err = apply.PruneAdmission(ctx, r.on.For(r.Owner), r.record)
+	}
+	return postponed, err
 }
 
 func (r rollout) checker() change.Check {
@@ -135,13 +157,11 @@ func (r rollout) subject() string {
 	return "Version " + r.plan.Version
 }
 
-// converge applies all objects but the postponed ones, prunes, and halts unless the service is ready.
+// converge applies all objects but the postponed ones, prunes, runs the last hooks, and halts unless the service is ready.
 func (r rollout) converge(ctx context.Context, mode apply.Mode, postponed []inventory.Outcome) error {
 	r.Notes.ChangeWaits(report.Change{})
 	clusters := r.on.For(r.Owner)
-	objs := slices.DeleteFunc(without(r.plan.Objects, r.except), func(obj inventory.Object) bool {
-		return slices.ContainsFunc(postponed, func(o inventory.Outcome) bool { return o.ID == obj.ID })
-	})
+	objs := withoutOutcomes(without(r.plan.Objects, r.except), postponed)
 	before := slices.Clone(r.record.Entries)
 	outcomes, err := apply.Applier{Clusters: clusters, Record: r.record, Plan: r.plan.Objects, Mode: mode}.Apply(ctx, objs)
 	if err == nil {
@@ -155,9 +175,16 @@ func (r rollout) converge(ctx context.Context, mode apply.Mode, postponed []inve
 		outcomes = append(outcomes, pruned...)
 		whole = err == nil && len(r.except) == 0 && len(inventory.InPhase(pruned, api.ResourceTerminating)) == 0
 	}
+	var hook *hooks.Wait
+	if err == nil {
+		hook, err = changeHooks{r}.runPost(ctx, outcomes)
+	}
+	if hook != nil && err == nil {
+		outcomes = slices.Insert(outcomes, 0, hook.Outcome)
+	}
 	tell(r.Notes, outcomes)
 	r.Notes.Ready("Version " + r.plan.Version + " is installed")
-	if whole {
+	if whole && hook == nil && err == nil {
 		err = r.finish(ctx)
 	}
 	if err := errors.Join(err, r.Records.Save(ctx, r.record)); err != nil {
@@ -167,7 +194,7 @@ func (r rollout) converge(ctx context.Context, mode apply.Mode, postponed []inve
 	if err := r.copyStored(ctx, r.on, outcomes); err != nil {
 		return err
 	}
-	return unready(outcomes)
+	return withRetry(unready(outcomes), hook)
 }
 
 // lastLook is the gate before the first object is pruned: applying took time.
@@ -185,6 +212,10 @@ func (r rollout) lastLook(ctx context.Context) inventory.Gate {
 
 // finish makes the plan the applied one. The record says so last, so a crash repeats all of it.
 func (r rollout) finish(ctx context.Context) error {
+	applied, err := changeHooks{r}.applied(ctx)
+	if err != nil {
+		return err
+	}
 	ended := r.record.Changing != "" || r.record.Waiting != ""
 	for _, e := range r.record.Index() {
 		e.Leaving, e.Copied, e.Replicas = false, "", nil
@@ -204,12 +235,18 @@ func (r rollout) finish(ctx context.Context) error {
 			return fmt.Errorf("removing the annotation %s: %w", r.Owner.Group.AllowUpgrade(), err)
 		}
 	}
-	r.record.Finish(r.plan.Applied)
+	r.record.Finish(applied)
 	return nil
 }
 
 func without(objs []inventory.Object, waves []inventory.Wave) []inventory.Object {
 	return slices.DeleteFunc(slices.Clone(objs), func(obj inventory.Object) bool { return slices.Contains(waves, obj.Wave) })
+}
+
+func withoutOutcomes(objs []inventory.Object, outcomes []inventory.Outcome) []inventory.Object {
+	return slices.DeleteFunc(slices.Clone(objs), func(obj inventory.Object) bool {
+		return slices.ContainsFunc(outcomes, func(o inventory.Outcome) bool { return o.ID == obj.ID })
+	})
 }
 
 // running reports whether the record describes a service that has been installed.

@@ -38,7 +38,7 @@ type Installer struct {
 // Apply brings the service to its plan, but for the waves in except, and halts unless all
 // of that is ready. While it cannot, it keeps the service in repair as it is.
 func (i Installer) Apply(ctx context.Context, record *inventory.Record, on access.Clusters, except ...inventory.Wave) error {
-	plan, err := i.Planner.Make(ctx, on)
+	plan, err := i.Planner.Make(ctx, on, record)
 	switch r := (rollout{i, record, on, plan, except}); {
 	case err != nil:
 	case record.Differs(plan.Digest):
@@ -74,9 +74,9 @@ func (i Installer) Rebuild(ctx context.Context, record *inventory.Record, on acc
 		}
 		return err
 	}
-	plan, err := i.Planner.Make(ctx, on)
+	plan, err := i.Planner.Make(ctx, on, record)
 	if err == nil {
-		err = i.announce(ctx, record, on, plan.Objects)
+		err = i.announce(ctx, record, on, plan.All())
 	}
 	if h := report.Explain(err, api.ReasonCheckFailed); h != nil && !h.Raced {
 		return report.Failing(api.ReasonCheckFailed, "The record of what is installed was lost, and cannot be rebuilt yet: %s", h.Message)

@@ -24,7 +24,7 @@ func tell(notes *report.Notes, outcomes []inventory.Outcome) {
 			notes.Warn("VolumeClaimsKept", "The namespace "+o.Name+" stays on the workload cluster, because it "+o.Message)
 		case o.IsVolume():
 			claims = append(claims, text.Name(o.Namespace, o.Name))
-		default:
+		case o.GroupKind() == inventory.CRD(o.Name).GroupKind():
 			crds = append(crds, o.Name)
 		}
 	}

@@ -26,7 +26,7 @@ type upkeep struct {
 // waitsForChange reports whether err leaves a service with a plan that cannot be made or applied.
 func waitsForChange(err error) bool {
 	h := report.Explain(err, api.ReasonReconcileError)
-	return h != nil && !h.Raced && (errors.As(err, new(blocked)) || h.Reason == api.ReasonPlanFailed || h.Reason == api.ReasonUnknownVersion)
+	return h != nil && !h.Raced && (errors.As(err, new(blocked)) || errors.As(err, new(stalled)) || h.Reason == api.ReasonPlanFailed || h.Reason == api.ReasonUnknownVersion)
 }
 
 // run repairs the service, and returns cause.
@@ -56,7 +56,7 @@ func (u upkeep) repair(ctx context.Context, planFailed bool) error {
 	applier := apply.Applier{Clusters: u.on.For(u.Owner), Record: u.record, Mode: apply.Repair}
 	// After a change that was applied in part, no plan describes the service.
 	if u.record.Changing == "" {
-		applier.Plan = u.Planner.Again(ctx, u.on, u.record.Applied, planFailed)
+		applier.Plan = u.Planner.Again(ctx, u.on, u.record, planFailed)
 	}
 	var lacking []inventory.Outcome
 	entries := u.record.Index()

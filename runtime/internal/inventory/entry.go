@@ -56,6 +56,8 @@ type Entry struct {
 	Wave    Wave   `json:"wave"`
 	// Keep is set for an object that is never removed.
 	Keep bool `json:"keep,omitempty"`
+	// Hook is set for an object that is applied at certain moments alone, and is not repaired.
+	Hook bool `json:"hook,omitempty"`
 	// Dropped is set for an object that the plan no longer has.
 	Dropped bool `json:"dropped,omitempty"`
 	// Leaving is set from when a change drops the object until that change is applied in full.
@@ -145,6 +147,10 @@ type Outcome struct {
 	Message string
 	// Unapplied is set if the object could not be brought to its wanted state.
 	Unapplied bool
+	// WebhookDown is set if that is because a webhook did not answer.
+	WebhookDown bool
+	// Stuck is set for a workload whose pods are known to be in trouble.
+	Stuck bool
 	// Repaired says what drift was undone, and Replaced why the object is made anew.
 	Repaired, Replaced string
 }

@@ -36,13 +36,21 @@ type Options struct {
 	Relocate bool
 	// Ceded are the fields that the author leaves to others.
 	Ceded []string
+	// Skipped is set for an object that is left out if it is a hook.
+	Skipped bool
 }
 
-// Object is a wish with a place.
+// Object is a wish with a place. Delete hooks are stored in this form.
 type Object struct {
 	Entry
-	Adopt, Relocate bool
-	Content         *unstructured.Unstructured
+	Adopt    bool `json:"adopt,omitempty"`
+	Relocate bool `json:"-"`
+	Skipped  bool `json:"-"`
+	// Schedule is set for a hook, and for an ordinary object that has taken the place of one.
+	Schedule Schedule `json:"schedule,omitzero"`
+	// AfterHooks is set unless the object must be there before the first hook runs.
+	AfterHooks bool                       `json:"afterHooks,omitempty"`
+	Content    *unstructured.Unstructured `json:"content"`
 	// encoded is Content as JSON, once Prepare has made it final.
 	encoded []byte
 }
@@ -87,7 +95,7 @@ func Resolve(wishes []Wish, scheme *runtime.Scheme, mapper meta.RESTMapper) ([]O
 		if objs[i].Wave == WaveWorkload {
 			foldDuplicates(content.Object)
 		}
-		objs[i].Ceded = wish.Ceded
+		objs[i].Ceded, objs[i].Skipped = wish.Ceded, wish.Skipped
 		objs[i].Keep, objs[i].Adopt, objs[i].Relocate = wish.Keep || AskedToKeep(content), wish.Adopt, wish.Relocate
 	}
 	scopes := scopes{planned: plannedScopes(objs), mapper: mapper}
@@ -134,7 +142,7 @@ func Convert(obj client.Object, scheme *runtime.Scheme) (*unstructured.Unstructu
 func (o Owner) Prepare(objs []Object) ([]Object, error) {
 	seen, holdsKept := map[ID]bool{}, map[ID]bool{}
 	for _, obj := range objs {
-		if seen[obj.ID] {
+		if seen[obj.ID] && !obj.Hook { // A hook may have other content for other moments.
 			return nil, InvalidError{fmt.Errorf("it has %s twice", obj.ID)}
 		}
 		seen[obj.ID] = true

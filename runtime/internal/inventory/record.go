@@ -43,8 +43,13 @@ type Record struct {
 	// Changing is the digest of a plan that has passed its check and may be applied in part.
 	Changing string `json:"changing,omitempty"`
 	// Waiting is set while a change waits, to a value that is new for each wait.
-	Waiting string  `json:"waiting,omitempty"`
-	Entries []Entry `json:"entries,omitempty"`
+	Waiting string `json:"waiting,omitempty"`
+	// Inherited is set during the first change of a service that was there before any plan was on record.
+	Inherited bool `json:"inherited,omitempty"`
+	// Hooks is the progress of those of a change, and DeleteHooks that of a deletion's.
+	Hooks       Progress `json:"hooks,omitzero"`
+	DeleteHooks Progress `json:"deleteHooks,omitzero"`
+	Entries     []Entry  `json:"entries,omitempty"`
 }
 
 // Applied is a plan, and what it takes to make it again.
@@ -52,7 +57,16 @@ type Applied struct {
 	Version string `json:"version"`
 	Digest  string `json:"digest"`
 	// Spec is that of the service object, if the record has room for it.
-	Spec json.RawMessage `json:"spec,omitempty"`
+	Spec     json.RawMessage `json:"spec,omitempty"`
+	Releases []Release       `json:"releases,omitempty"`
+	// DeleteHooks is set if any are stored.
+	DeleteHooks bool `json:"deleteHooks,omitempty"`
+}
+
+// Inherits reports whether the service runs with a plan that is not on record, as it does
+// after an earlier release of the runtime, an orphaning or the loss of a record.
+func (r *Record) Inherits() bool {
+	return r.Inherited || r.Started && !r.Lost && r.Applied.Digest == "" && r.Changing == ""
 }
 
 // Differs reports whether it takes a change to get to the plan with that digest.
@@ -64,6 +78,7 @@ func (r *Record) Finish(plan Applied) {
 		plan.Spec = nil
 	}
 	r.Applied, r.Changing, r.Waiting = plan, "", ""
+	r.Inherited, r.Hooks = false, Progress{}
 }
 
 // Index returns the entries by their identity, to be changed in place.
@@ -81,7 +96,7 @@ func (r *Record) Leaving(wanted []Object) []Entry {
 	for _, obj := range wanted {
 		stays[obj.ID] = true
 	}
-	return slices.DeleteFunc(slices.Clone(r.Entries), func(e Entry) bool { return stays[e.ID] || e.Dropped && !e.Leaving })
+	return slices.DeleteFunc(slices.Clone(r.Entries), func(e Entry) bool { return stays[e.ID] || e.Hook || e.Dropped && !e.Leaving })
 }
 
 // Block is why a deletion is held, and since when for that reason.
@@ -93,6 +108,7 @@ type Block struct {
 // Restart takes the deletion back to its beginning.
 func (r *Record) Restart() {
 	r.Stage, r.Forced, r.Unfenced, r.Unproved = StageServing, false, false, false
+	r.DeleteHooks = Progress{}
 }
 
 // LostRecord stands in for a record of which nothing is known.
@@ -107,7 +123,10 @@ func (r *Record) Announce(wanted []Object) error {
 		known[e.ID] = e
 	}
 	entries, scoped := make([]Entry, 0, len(wanted)), make(map[ID]bool, len(wanted))
-	for _, obj := range wanted {
+	for i, obj := range wanted {
+		if obj.Hook && slices.ContainsFunc(wanted[:i], func(other Object) bool { return other.ID == obj.ID }) {
+			continue
+		}
 		scoped[obj.ID.withoutNamespace()] = obj.Namespace != ""
 		e, was := obj.Entry, known[obj.ID]
 		e.Fingerprint, e.Established, e.Copied = was.Fingerprint, was.Established, was.Copied

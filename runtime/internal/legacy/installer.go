@@ -192,3 +192,8 @@ func (r answer) message() string {
 	}
 	return cmp.Or(r.ready.Message, "it has not finished")
 }
+
+// RunHooks does nothing: a migrated provider has no plan to have any.
+func (*Installer) RunHooks(context.Context, *inventory.Record, access.Clusters, inventory.Moment, inventory.Gate) error {
+	return nil
+}

@@ -147,7 +147,8 @@ func (m Machine) letGo(ctx context.Context, obj Object) error {
 // run, with or without a plan or a config. It returns that outcome, or its own failure
 // if there was none.
 func (m Machine) renewTokens(ctx context.Context, obj Object, record *inventory.Record, outcome error) error {
-	if record == nil || record.Stage.After(inventory.StageWorkloads) {
+	// Past the workloads, only a hook has pods.
+	if record == nil || record.Stage.After(inventory.StageWorkloads) && (record.Stage != inventory.StageAfterTeardown || !record.Applied.DeleteHooks) {
 		return outcome
 	}
 	err := m.Tokens.Renew(ctx, record)

@@ -105,6 +105,9 @@ type Installer interface {
 	// Remove halts until a stage's part of the service is gone from the given clusters.
 	// It asks the gate before it destroys anything, and returns the gate's error.
 	Remove(context.Context, *inventory.Record, access.Clusters, inventory.Removal) error
+	// RunHooks halts until the service's own hooks for a moment of deletion are through. It asks
+	// the gate, if there is one, before each starts. Under force it runs none.
+	RunHooks(context.Context, *inventory.Record, access.Clusters, inventory.Moment, inventory.Gate) error
 	// UsesWorkload reports whether Remove may have work on the workload cluster.
 	UsesWorkload(*inventory.Record) bool
 	// Conclude names what stays on the given clusters, and reports whether any of it

@@ -54,6 +54,11 @@ type notClear struct{ *report.Halt }
 
 func (e notClear) Unwrap() error { return e.Halt }
 
+// undisturbed is the wait for a hook that a repair could undo, such as one that stops the pods.
+type undisturbed struct{ *report.Halt }
+
+func (e undisturbed) Unwrap() error { return e.Halt }
+
 // tearDown returns the clusters that it has cleaned.
 func tearDown(ctx context.Context, m Machine, r row, obj Object, record *inventory.Record) (access.Clusters, error) {
 	on, err := m.connect(ctx, record)
@@ -110,12 +115,21 @@ func (t teardown) awaitClearance(ctx context.Context) error {
 	return t.Fence.Lift(ctx, t.record, t.on) // One may be left from an earlier attempt.
 }
 
-// prepare checks only after the hook, which may make and delete user resources.
+// prepare checks after the hooks, which may make and delete user resources. The service's own
+// may destroy them, so none of those starts on an old check.
 func (t teardown) prepare(ctx context.Context) error {
-	if !t.hasHook(t.row, BeforeTeardown) {
+	if !t.hasHook(t.row, BeforeTeardown) && !t.record.Applied.DeleteHooks {
 		return nil
 	}
-	if err := t.Hooks.Run(ctx, BeforeTeardown, t.on); err != nil {
+	if t.record.DeleteHooks.Run == "" {
+		if err := t.runHook(ctx, t.row, BeforeTeardown, t.on); err != nil {
+			return err
+		}
+	}
+	err := t.Installer.RunHooks(ctx, t.record, t.on, inventory.PreDelete, func(ctx context.Context, _ inventory.Entry) error { return t.checkAndAsk(ctx) })
+	if h := report.Explain(err, api.ReasonHookPending); h != nil && !h.Failure && !errors.As(err, new(notClear)) {
+		return undisturbed{h}
+	} else if err != nil {
 		return err
 	}
 	return t.check(ctx)
@@ -168,6 +182,9 @@ func (t teardown) removeRemainder(ctx context.Context) error {
 }
 
 func (t teardown) conclude(ctx context.Context) error {
+	if err := t.Installer.RunHooks(ctx, t.record, t.on, inventory.PostDelete, nil); err != nil {
+		return err
+	}
 	if err := t.runHook(ctx, t.row, AfterTeardown, t.on); err != nil {
 		return err
 	}
@@ -261,7 +278,7 @@ func (t teardown) retreat(ctx context.Context, cause *report.Halt) error {
 // tenant needs it running to get rid of what blocks. It returns cause.
 func (t teardown) keepServing(ctx context.Context, cause error, extent upkeep) error {
 	h := report.Explain(cause, api.ReasonCheckFailed)
-	if extent == noRepair || t.obj.Unmanaged || h.Raced || h.Reason == api.ReasonRaisingFence {
+	if extent == noRepair || t.obj.Unmanaged || h.Raced || h.Reason == api.ReasonRaisingFence || errors.As(cause, new(undisturbed)) {
 		return cause
 	}
 	var except []inventory.Wave

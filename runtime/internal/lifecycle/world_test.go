@@ -93,6 +93,10 @@ func (w *world) Rebuild(context.Context, *inventory.Record, access.Clusters) err
 func (w *world) UsesWorkload(*inventory.Record) bool { return w.workload }
 func (w *world) Forget(context.Context) error        { return w.do("forget") }
 
+func (w *world) RunHooks(context.Context, *inventory.Record, access.Clusters, inventory.Moment, inventory.Gate) error {
+	return nil
+}
+
 func (w *world) Conclude(context.Context, *inventory.Record, access.Clusters) (bool, error) {
 	return w.claims, nil
 }

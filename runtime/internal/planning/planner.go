@@ -2,8 +2,10 @@ package planning
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,26 +45,31 @@ type Planner struct {
 // Plan is what a run of the author's Plan means for each cluster.
 type Plan struct {
 	inventory.Applied
-	Objects []inventory.Object
+	// Objects are the ordinary ones, which are kept in repair.
+	Objects, Hooks []inventory.Object
 	// Pending names the results of Once in it that are not yet the applied ones.
 	Pending []string
 }
 
-// Make runs the plan.
-func (p Planner) Make(ctx context.Context, on access.Clusters) (Plan, error) {
-	world := &live{Current: p.Config, on: on, stored: p.Stored, notes: p.Notes}
-	objs, err := p.objects(ctx, world)
+// All returns the objects and the hooks.
+func (p Plan) All() []inventory.Object { return slices.Concat(p.Objects, p.Hooks) }
+
+// Make runs the plan. Its releases have no revisions yet.
+func (p Planner) Make(ctx context.Context, on access.Clusters, record *inventory.Record) (Plan, error) {
+	plan, err := p.run(ctx, p.world(on, record))
 	if err != nil {
 		return Plan{}, err
 	}
-	spec, err := specOf(p.Service)
-	return Plan{inventory.Applied{Version: p.Service.GetServiceSpec().Version, Digest: inventory.Digest(objs...), Spec: spec}, objs, world.pending}, err
+	plan.Version = p.Service.GetServiceSpec().Version
+	plan.Spec, err = specOf(p.Service)
+	return plan, err
 }
 
 // Again runs the plan for the spec that was applied, with the results of Once from then. It
 // returns nil unless that gives the very same objects, as a new build or config may not.
 // failed is set if the plan for the present spec has just failed.
-func (p Planner) Again(ctx context.Context, on access.Clusters, applied inventory.Applied, failed bool) []inventory.Object {
+func (p Planner) Again(ctx context.Context, on access.Clusters, record *inventory.Record, failed bool) []inventory.Object {
+	applied := record.Applied
 	present, _ := specOf(p.Service)
 	if applied.Spec == nil || failed && bytes.Equal(present, applied.Spec) {
 		return nil
@@ -72,14 +79,45 @@ func (p Planner) Again(ctx context.Context, on access.Clusters, applied inventor
 	if err != nil {
 		return nil
 	}
-	objs, err := p.objects(ctx, &live{Current: p.Config, on: on, stored: p.Stored, notes: p.Notes, applied: true})
-	if err != nil || inventory.Digest(objs...) != applied.Digest {
+	world := p.world(on, record)
+	world.applied = true
+	plan, err := p.run(ctx, world)
+	if err != nil || plan.Digest != applied.Digest {
 		return nil
 	}
-	return objs
+	return plan.Objects
 }
 
-func (p Planner) objects(ctx context.Context, world *live) ([]inventory.Object, error) {
+func (p Planner) world(on access.Clusters, record *inventory.Record) *live {
+	return &live{Current: p.Config, on: on, owner: p.Owner, record: record, stored: p.Stored, notes: p.Notes}
+}
+
+func (p Planner) run(ctx context.Context, world *live) (Plan, error) {
+	made, err := p.arrange(ctx, world)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{Pending: world.pending}
+	plan.Releases = append(world.releases, inventory.Release{Inputs: made.wished})
+	slices.SortFunc(plan.Releases, func(a, b inventory.Release) int { return cmp.Compare(a.Name, b.Name) })
+	for _, obj := range made.objs {
+		if obj.Hook {
+			plan.Hooks = append(plan.Hooks, obj)
+		} else {
+			plan.Objects = append(plan.Objects, obj)
+		}
+	}
+	plan.Digest = inventory.Digest(made.objs...)
+	if len(plan.Hooks) > 0 {
+		// New values are a change even if they render the same: the hooks run.
+		for _, release := range plan.Releases {
+			plan.Digest += release.Inputs
+		}
+	}
+	return plan, nil
+}
+
+func (p Planner) arrange(ctx context.Context, world *live) (*arrangement, error) {
 	if err := p.Config.Require(); err != nil {
 		return nil, err
 	}
@@ -111,11 +149,11 @@ func (p Planner) objects(ctx context.Context, world *live) ([]inventory.Object, 
 		}
 		layout.remote = &pods.Remote{Namespace: p.Tenant.WorkloadNamespace(), Server: server}
 	}
-	objs, problems, err := layout.arrange(wishes, p.Scheme)
-	if len(problems) > 0 && !world.applied {
-		p.Notes.Warn("NotAcrossClusters", "With its pods on a workload cluster, parts of the service cannot work: "+text.List(problems, 4))
+	made, err := layout.arrange(wishes, p.Scheme)
+	if len(made.problems) > 0 && !world.applied {
+		p.Notes.Warn("NotAcrossClusters", "With its pods on a workload cluster, parts of the service cannot work: "+text.List(made.problems, 4))
 	}
-	return objs, Refuse(err)
+	return &made, Refuse(err)
 }
 
 // Refuse explains err if it is a mistake in the plan, and else returns it as it is.
@@ -130,32 +168,38 @@ func Refuse(err error) error {
 type live struct {
 	config.Current
 	on     access.Clusters
+	owner  inventory.Owner
+	record *inventory.Record
 	stored stored.Objects
 	notes  *report.Notes
 	// applied is set if Once must give what the service runs with, and build nothing.
 	applied bool
 
-	mu      sync.Mutex
-	pending []string
+	mu       sync.Mutex
+	pending  []string
+	releases []inventory.Release
 }
 
 func (l *live) ControlPlaneConfig() *rest.Config { return rest.CopyConfig(l.on.ControlPlane.Config) }
 
 func (l *live) Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error) {
-	var workload client.Client
-	if l.on.Workload != nil {
-		workload = l.on.Workload.Client
-	}
 	if l.applied {
-		return l.stored.Applied(ctx, workload, name)
+		return l.stored.Applied(ctx, l.workload(), name)
 	}
-	objs, pending, err := l.stored.Once(ctx, workload, name, inputs, build)
+	objs, pending, err := l.stored.Once(ctx, l.workload(), name, inputs, build)
 	if pending {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.pending = append(l.pending, name)
 	}
 	return objs, err
+}
+
+func (l *live) workload() client.Client {
+	if l.on.Workload == nil {
+		return nil
+	}
+	return l.on.Workload.Client
 }
 
 func (l *live) Warn(reason, message string) { l.notes.WarningEvent(reason, message) }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/pods"
 )
@@ -27,6 +28,7 @@ type Surroundings interface {
 	Secret(ctx context.Context, name string) (*corev1.Secret, error)
 	CABundle(ctx context.Context) (string, error)
 	Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error)
+	Chart(context.Context, Chart) ([]client.Object, error)
 	Warn(reason, message string)
 }
 
@@ -39,19 +41,34 @@ type layout struct {
 	extras pods.Extras
 }
 
-// arrange also returns what cannot work across clusters.
-func (l layout) arrange(wishes []inventory.Wish, scheme *runtime.Scheme) (objs []inventory.Object, problems []string, err error) {
-	objs, err = inventory.Resolve(wishes, scheme, l.mapper)
+// arrangement is the objects of each cluster, hooks included.
+type arrangement struct {
+	objs []inventory.Object
+	// problems are what cannot work across clusters.
+	problems []string
+	// wished is a digest of the objects as the plan gave them, if it has hooks that are no chart's.
+	wished string
+}
+
+func (l layout) arrange(wishes []inventory.Wish, scheme *runtime.Scheme) (made arrangement, err error) {
+	objs, err := inventory.Resolve(wishes, scheme, l.mapper)
 	if err != nil {
-		return nil, nil, err
+		return made, err
+	}
+	objs, made.wished = hooks.Schedule(objs), "-"
+	if !slices.ContainsFunc(objs, func(obj inventory.Object) bool { return !obj.Hook }) {
+		return made, inventory.InvalidError{Err: errors.New("it has no objects but hooks")}
+	}
+	if slices.ContainsFunc(objs, func(obj inventory.Object) bool { return obj.Hook && obj.Schedule.Release == "" }) {
+		made.wished = inventory.Digest(objs...)
 	}
 	if l.remote != nil {
-		objs, problems = l.remote.Relocate(objs)
+		objs, made.problems = l.remote.Relocate(objs)
 	} else if slices.ContainsFunc(objs, func(obj inventory.Object) bool { return obj.Relocate }) {
-		return nil, nil, inventory.InvalidError{Err: errors.New("it uses Workload, which needs Provider.Workload")}
+		return made, inventory.InvalidError{Err: errors.New("it uses Workload, which needs Provider.Workload")}
 	}
-	objs, err = l.owner.Prepare(l.extras.Equip(objs))
-	return objs, problems, err
+	made.objs, err = l.owner.Prepare(l.extras.Equip(objs))
+	return made, err
 }
 
 // readExtras reads what the config gives to every pod.

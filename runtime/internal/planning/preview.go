@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/pods"
@@ -52,21 +53,26 @@ func (p Preview) Print(ctx context.Context, obj api.Service, config api.Config, 
 	if p.Workload {
 		layout.remote = &pods.Remote{Namespace: tenant.WorkloadNamespace(), Server: &url.URL{Host: "controlplane.example.com"}}
 	}
-	objs, problems, err := layout.arrange(wishes, p.Scheme)
+	made, err := layout.arrange(wishes, p.Scheme)
 	if err != nil {
 		return fmt.Errorf("the plan is not valid: %w", err)
 	}
-	for _, problem := range problems {
+	for _, problem := range made.problems {
 		world.Warn("NotAcrossClusters", problem)
 	}
 
+	objs := made.objs
 	slices.SortStableFunc(objs, func(a, b inventory.Object) int { return cmp.Compare(a.Location, b.Location) })
 	for _, obj := range objs {
 		data, err := yaml.Marshal(obj.Content.Object)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(&world.output, "---\n# Cluster: %s\n%s", obj.Location, data)
+		fmt.Fprintf(&world.output, "---\n# Cluster: %s\n", obj.Location)
+		if obj.Hook {
+			fmt.Fprintf(&world.output, "# Hook: %s\n", hooks.Describe(obj))
+		}
+		world.output.Write(data)
 	}
 	_, err = world.output.WriteTo(out)
 	return err

@@ -47,7 +47,7 @@ func resources(record *inventory.Record, outcomes []inventory.Outcome) []api.Res
 		}
 	default:
 		for _, e := range record.Entries {
-			if _, observed := seen[e.ID]; observed || !record.Stage.After(e.Wave.RemovedIn()) {
+			if _, observed := seen[e.ID]; observed || !e.Hook && !record.Stage.After(e.Wave.RemovedIn()) {
 				show(e.ID, e.Keep)
 			}
 		}

@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/inventory"
 )
 
 const format = 1
@@ -18,6 +20,8 @@ type result struct {
 	// Inputs is the SHA-256 of the inputs.
 	Inputs  string                       `json:"inputs"`
 	Objects []*unstructured.Unstructured `json:"objects"`
+	// Hooks is set in place of Objects for the delete hooks.
+	Hooks []inventory.Object `json:"hooks,omitempty"`
 }
 
 func (r result) objects() []client.Object {

@@ -42,12 +42,18 @@ func (o Objects) Once(ctx context.Context, workload client.Client, name, inputs 
 
 // Applied returns the result that the service was last applied with, whatever its inputs.
 func (o Objects) Applied(ctx context.Context, workload client.Client, name string) ([]client.Object, error) {
-	_, have, err := o.applied(ctx, workload, name)
-	if err != nil {
-		return nil, err
+	objs, err := o.Previous(ctx, workload, name)
+	if err == nil && objs == nil {
+		err = fmt.Errorf("no objects are stored as %q", name)
 	}
+	return objs, err
+}
+
+// Previous is Applied, but returns nil if there is no such result.
+func (o Objects) Previous(ctx context.Context, workload client.Client, name string) ([]client.Object, error) {
+	_, have, err := o.applied(ctx, workload, name)
 	if have == nil {
-		return nil, fmt.Errorf("no objects are stored as %q", name)
+		return nil, err
 	}
 	return have.objects(), nil
 }

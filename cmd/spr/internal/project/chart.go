@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -36,6 +37,24 @@ type Chart struct {
 	URL     string          `json:"url,omitempty"`
 	Version string          `json:"version"`
 	Values  json.RawMessage `json:"values,omitempty"`
+}
+
+// Nulls returns the part of the values that removes defaults, or nil.
+func (c Chart) Nulls() (json.RawMessage, error) {
+	var values map[string]any
+	_ = json.Unmarshal(c.Values, &values) // There may be none.
+	if !keepNulls(values) {
+		return nil, nil
+	}
+	return json.Marshal(values)
+}
+
+func keepNulls(values map[string]any) (found bool) {
+	maps.DeleteFunc(values, func(_ string, value any) bool {
+		inner, _ := value.(map[string]any)
+		return value != nil && !keepNulls(inner)
+	})
+	return len(values) > 0
 }
 
 // ReadChart reads the chart at source, completes the answers from it, and renders it
@@ -68,7 +87,7 @@ func ReadChart(ctx context.Context, a Answers, source, valuesFile string) (Answe
 	if err != nil {
 		return a, service, err
 	}
-	service.Objects, service.Hooks, err = loaded.Render(ctx, a.Release(), a.Namespace, values, nil)
+	service.Objects, err = loaded.Render(ctx, runtime.Release{Name: a.Release(), Namespace: a.Namespace, Values: values})
 	if err != nil {
 		return a, service, fmt.Errorf("rendering %s: %w\nIf the chart needs other values, give them with --values", source, err)
 	}

@@ -29,8 +29,6 @@ type Service struct {
 	// Files are manifests or a chart to embed, named as they will be in their folder.
 	Files   []manifest.File
 	Objects []client.Object
-	// Hooks describes the Helm hooks, which are not among Objects.
-	Hooks []string
 }
 
 // SampleService returns the service of a project that is given no manifests.

@@ -122,6 +122,11 @@ spec:
                       description: HelmValues override the chart's own values.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    helmValuesYAML:
+                      description: |-
+                        HelmValuesYAML overrides HelmValues. It is text, so that a null, which removes one of
+                        the chart's own values, is not dropped by kubectl.
+                      type: string
                     version:
                       description: Version is what a tenant puts in spec.version.
                       minLength: 1

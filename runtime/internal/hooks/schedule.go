@@ -1,0 +1,164 @@
+// Package hooks runs the objects of a plan that have Helm's hook annotations: in Helm's order,
+// and with their progress on record, so that a crash neither skips nor repeats one.
+package hooks
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/spr/spr/runtime/internal/inventory"
+)
+
+// Helm's annotations.
+const (
+	momentsAnnotation = "helm.sh/hook"
+	weightAnnotation  = "helm.sh/hook-weight"
+	policyAnnotation  = "helm.sh/hook-delete-policy"
+)
+
+// With these annotations a chart's objects say, on their way through an author's Plan, where
+// they come from. They reach no cluster.
+const (
+	releaseAnnotation   = "spr/release"
+	templatedAnnotation = "spr/templated"
+)
+
+var (
+	moments = []inventory.Moment{
+		inventory.PreInstall, inventory.PostInstall, inventory.PreUpgrade, inventory.PostUpgrade, inventory.PreDelete, inventory.PostDelete,
+	}
+	never = []inventory.Moment{"test", "test-success", "test-failure", "pre-rollback", "post-rollback"}
+)
+
+// Is reports whether obj is annotated as a hook.
+func Is(obj metav1.Object) bool { return obj.GetAnnotations()[momentsAnnotation] != "" }
+
+// Runs reports whether a hook of these moments ever does.
+func Runs[M ~string](of []M) bool {
+	return slices.ContainsFunc(of, func(m M) bool { return slices.Contains(moments, inventory.Moment(m)) })
+}
+
+// SetRelease says which release a hook belongs to.
+func SetRelease(hook metav1.Object, name string) { annotate(hook, releaseAnnotation, name) }
+
+// SetTemplated says that a CRD is not from a chart's crds/, and so follows its first hooks.
+func SetTemplated(crd metav1.Object) { annotate(crd, templatedAnnotation, "true") }
+
+func annotate(obj metav1.Object, key, value string) {
+	meta := metav1.ObjectMeta{Annotations: obj.GetAnnotations()}
+	metav1.SetMetaDataAnnotation(&meta, key, value)
+	obj.SetAnnotations(meta.Annotations)
+}
+
+// take removes an annotation, and returns its value.
+func take(obj metav1.Object, key string) string {
+	annotations := obj.GetAnnotations()
+	value, ok := annotations[key]
+	delete(annotations, key)
+	if ok && len(annotations) == 0 {
+		obj.SetAnnotations(nil)
+	} else if ok {
+		obj.SetAnnotations(annotations)
+	}
+	return value
+}
+
+// Schedule gives the hooks among objs their schedules, and leaves out those that never run.
+//
+// Where the plan also has a hook's object as an ordinary one, that takes its place. It is
+// applied at the hook's moments too, since later hooks may need it, unless it is a Job or a Pod.
+func Schedule(objs []inventory.Object) []inventory.Object {
+	var all, hooks []inventory.Object
+	for _, obj := range objs {
+		// Helm never deletes a CRD that is a hook, and the guard must know it.
+		lasting := obj.Wave == inventory.WaveCRD || obj.IsNamespace()
+		obj.AfterHooks = take(obj.Content, templatedAnnotation) != "" || !lasting
+		schedule := parse(obj.Content)
+		unknown := slices.ContainsFunc(schedule.Moments, func(m inventory.Moment) bool { return !slices.Contains(moments, m) && !slices.Contains(never, m) })
+		switch {
+		case lasting || unknown:
+			all = append(all, obj)
+		case Runs(schedule.Moments) && !obj.Skipped:
+			obj.Hook, obj.Schedule = true, schedule
+			hooks = append(hooks, obj)
+		}
+	}
+	ordinary := len(all)
+	for _, hook := range hooks {
+		if i := slices.IndexFunc(all[:ordinary], func(obj inventory.Object) bool { return obj.ID == hook.ID }); i < 0 {
+			all = append(all, withoutRivals(hook, hooks))
+		} else if !hook.RunsToEnd() {
+			all[i].Schedule = inventory.Schedule{Moments: slices.Concat(all[i].Schedule.Moments, hook.Schedule.Moments), Weight: hook.Schedule.Weight, Release: hook.Schedule.Release}
+		}
+	}
+	return all
+}
+
+// withoutRivals takes from a chart's hook the moments at which the plan has its own of that name.
+func withoutRivals(hook inventory.Object, hooks []inventory.Object) inventory.Object {
+	for _, other := range hooks {
+		if other.ID == hook.ID && other.Schedule.Release == "" && hook.Schedule.Release != "" {
+			hook.Schedule.Moments = slices.DeleteFunc(slices.Clone(hook.Schedule.Moments), func(m inventory.Moment) bool { return other.Schedule.At(m) })
+		}
+	}
+	return hook
+}
+
+// parse reads the annotations as Helm does. An object with none has one moment, which is unknown.
+func parse(obj metav1.Object) inventory.Schedule {
+	words := func(key string) []string {
+		all := strings.Split(strings.ToLower(obj.GetAnnotations()[key]), ",")
+		for i := range all {
+			all[i] = strings.TrimSpace(all[i])
+		}
+		return all
+	}
+	s := inventory.Schedule{
+		Release:         take(obj, releaseAnnotation),
+		DeleteOnSuccess: slices.Contains(words(policyAnnotation), "hook-succeeded"),
+		DeleteOnFailure: slices.Contains(words(policyAnnotation), "hook-failed"),
+	}
+	s.Weight, _ = strconv.Atoi(obj.GetAnnotations()[weightAnnotation]) // Anything else weighs 0.
+	for _, word := range words(momentsAnnotation) {
+		s.Moments = append(s.Moments, inventory.Moment(word))
+	}
+	return s
+}
+
+// Step is one run of a hook.
+type Step struct {
+	inventory.Object
+	Moment inventory.Moment
+	// Occasion is the inputs of its release. With others, the hook runs again.
+	Occasion string
+}
+
+// Steps returns those of objs that have the moment which when gives for their release, in
+// Helm's order: by weight, then by name, and else as they are.
+func Steps(objs []inventory.Object, when func(release string) (moment inventory.Moment, occasion string)) []Step {
+	var steps []Step
+	for _, obj := range objs {
+		if moment, occasion := when(obj.Schedule.Release); obj.Schedule.At(moment) {
+			steps = append(steps, Step{obj, moment, occasion})
+		}
+	}
+	slices.SortStableFunc(steps, func(a, b Step) int {
+		return cmp.Or(cmp.Compare(a.Schedule.Weight, b.Schedule.Weight), cmp.Compare(a.Name, b.Name))
+	})
+	return steps
+}
+
+// Describe is the kind, the name and the moments of a hook.
+func Describe(hook inventory.Object) string {
+	var words []string
+	for _, m := range hook.Schedule.Moments {
+		if slices.Contains(moments, m) {
+			words = append(words, string(m))
+		}
+	}
+	return hook.Kind + " " + hook.Name + " (" + strings.Join(words, ", ") + ")"
+}

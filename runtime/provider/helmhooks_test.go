@@ -1,0 +1,348 @@
+package provider
+
+import (
+	"context"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/landscape"
+)
+
+// hooked annotates obj with its moments, and then with pairs of what follows helm.sh/hook- and a value.
+func hooked[T client.Object](obj T, moments string, more ...string) T {
+	annotations := labels.Merge(obj.GetAnnotations(), labels.Set{"helm.sh/hook": moments})
+	for pair := range slices.Chunk(more, 2) {
+		annotations["helm.sh/hook-"+pair[0]] = pair[1]
+	}
+	obj.SetAnnotations(annotations)
+	return obj
+}
+
+func (w *world) hookJob(name, moments string, more ...string) *batchv1.Job {
+	return hooked(with(w.job(1), func(j *batchv1.Job) { j.Name = name }), moments, more...)
+}
+
+func (w *world) account(name string) *corev1.ServiceAccount {
+	return &corev1.ServiceAccount{ObjectMeta: w.meta(name)}
+}
+
+// held is obj as one that the landscape does not complete.
+func held[T client.Object](obj T) T {
+	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{landscape.StalledAnnotation: ""}))
+	return obj
+}
+
+func (w *world) complete(job *batchv1.Job) {
+	GinkgoHelper()
+	awaitAll(present, w.cluster, job)
+	patch(w.cluster, job, `{"metadata":{"annotations":{%q:null}}}`, landscape.StalledAnnotation)
+}
+
+func (w *world) fail(job *batchv1.Job) {
+	GinkgoHelper()
+	awaitAll(present, w.cluster, job)
+	live, now := read(w.cluster, job), metav1.Now()
+	live.Status = batchv1.JobStatus{StartTime: &now, Failed: 1}
+	for _, kind := range []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed} {
+		live.Status.Conditions = append(live.Status.Conditions, batchv1.JobCondition{Type: kind, Status: corev1.ConditionTrue, Reason: "BackoffLimitExceeded", Message: "too often"})
+	}
+	Expect(w.cluster.Status().Update(ctx, live)).To(Succeed())
+}
+
+// journal returns a function for the objects that the provider has created (+) and deleted (-)
+// in the ControlPlane since its last call, but for namespaces and the fence.
+func (w *world) journal() func() string {
+	var mu sync.Mutex
+	var lines []string
+	w.net.inject(controlPlaneWrites, func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		resp, err := send()
+		name, _, _ := strings.Cut(path.Base(req.URL.Path), ".")
+		mu.Lock()
+		defer mu.Unlock()
+		switch {
+		case err != nil || name == w.id || name == w.fenceName():
+		case resp.StatusCode == http.StatusCreated:
+			lines = append(lines, "+"+name)
+		case req.Method == http.MethodDelete && resp.StatusCode < http.StatusMultipleChoices:
+			lines = append(lines, "-"+name)
+		}
+		return resp, err
+	})
+	return func() string {
+		mu.Lock()
+		defer mu.Unlock()
+		defer func() { lines = nil }()
+		return strings.Join(lines, " ")
+	}
+}
+
+const succeeded = "before-hook-creation, Hook-Succeeded"
+
+// certified is a service whose hooks are like those that make a webhook's certificate.
+func (w *world) certified(version int) objects {
+	return objects{
+		w.hookJob("patch", "post-install,post-upgrade", "delete-policy", succeeded),
+		w.hookJob("create", "pre-install, pre-upgrade", "delete-policy", succeeded),
+		hooked(w.account("admission"), "pre-install,pre-upgrade,post-install,post-upgrade", "delete-policy", succeeded),
+		w.hookJob("wipe", "pre-delete"), w.hookJob("sweep", "post-delete"), w.hookJob("smoke", "test"), w.hookJob("undo", "pre-rollback"),
+		w.noteCRD(), w.controller(version),
+	}
+}
+
+var _ = Describe("Hooks", Label("hooks"), func() {
+	var w *world
+	var journal func() string
+	BeforeEach(func() {
+		w = newWorld()
+		journal = w.journal()
+	})
+
+	It("run at their moments, in Helm's order, once", func() {
+		more := objects{w.hookJob("z-first", "pre-install", "weight", "-5"), w.hookJob("a-last", "pre-install,pre-upgrade", "weight", "10")}
+		w.offers(append(w.certified(1), more...), append(w.certified(2), more...)).ready()
+		Expect(journal()).To(Equal("+notes +z-first +admission +create +a-last -create -admission +controller +admission +patch -patch -admission"))
+		Expect(w.status().Resources).To(And(HaveLen(3), HaveEach(HaveField("Phase", api.ResourceReady))))
+
+		By("not for a restart, a repair or a new pull secret")
+		w.whileDown(func() { remove(w.cluster, w.hookJob("z-first", "")) })
+		create(w.platform, &corev1.Secret{ObjectMeta: w.meta("pull")})
+		patch(w.platform, w.config(), `{"spec":{"imagePullSecrets":[{"name":"pull"}]}}`)
+		Eventually(journal).Should(Equal("+" + w.id + "-pull"))
+		w.awaitApplied("1")
+		w.expectRest()
+		Expect(journal()).To(BeEmpty())
+
+		w.changeTo("2")
+		Expect(journal()).To(Equal("+admission +create -a-last +a-last -create -admission +admission +patch -patch -admission"))
+
+		By("deleting after a clear check, with no config and no plan")
+		create(w.cluster, w.note("mine"))
+		w.withoutConfig()
+		w.deleteService()
+		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.pass()
+		Expect(journal()).To(BeEmpty())
+		w.unblock()
+		pull := w.id + "-pull"
+		Expect(journal()).To(Equal("+wipe -a-last -wipe -controller -" + pull + " -notes +" + pull + " +sweep -sweep -" + pull))
+	})
+
+	It("of a chart follow its crds/, and not the CRDs among its templates, and run for new values alone", func() {
+		w.servesChart(map[string]string{
+			"crds/notes.yaml":    asYAML(w.noteCRD()),
+			"templates/all.yaml": asYAML(w.boardCRD()) + asYAML(w.hookJob("first", "pre-install")) + asYAML(with(w.hookJob("", "post-upgrade"), func(j *batchv1.Job) { j.GenerateName = "last-" })),
+		}).ready()
+		Expect(journal()).To(Equal("+notes +first +boards"))
+		Expect(read(w.cluster, w.boardCRD()).Annotations).To(HaveLen(1))
+		w.changeTo("2")
+		Expect(journal()).To(Equal("+last-hook"))
+	})
+
+	It("do not wait for the pods, nor for an object that the service's webhook cannot judge yet", func() {
+		webhook := with(w.webhook(), func(c *admissionv1.ValidatingWebhookConfiguration) {
+			c.Webhooks[0].Rules = []admissionv1.RuleWithOperations{{
+				Operations: []admissionv1.OperationType{admissionv1.Create},
+				Rule:       admissionv1.Rule{APIGroups: []string{w.userGroup()}, APIVersions: []string{"*"}, Resources: []string{"*"}},
+			}}
+		})
+		w.plans(w.noteCRD(), webhook)
+		w.ready()
+		Eventually(func() error { return w.cluster.Create(ctx, w.note("mine"), client.DryRunAll) }).Should(MatchError(ContainSubstring("failed calling webhook")))
+		w.plans(w.noteCRD(), webhook, w.note("default"), held(w.deployment()), w.hookJob("patch", "post-upgrade"))
+		w.setVersion("2")
+		awaitAll(present, w.cluster, w.hookJob("patch", ""))
+		Expect(w.status().AppliedVersion).To(Equal("1"))
+	})
+
+	It("leave in place an object that becomes one, and what one made that is no longer rendered", func() {
+		secret := hooked(&corev1.Secret{ObjectMeta: w.meta("password")}, "pre-install")
+		w.offers(objects{w.deployment(), w.account("app"), secret}, objects{w.deployment(), hooked(w.account("app"), "pre-install,pre-upgrade")}).ready()
+		journal()
+		w.changeTo("2")
+		w.changeTo("1")
+		Expect(journal()).To(BeEmpty())
+		w.deleteService()
+		w.awaitUninstalled()
+		expectAll(absent, w.cluster, secret, w.account("app"))
+	})
+
+	It("can be switched off by name, or all", func() {
+		w.provider.Plan = func(_ context.Context, obj *widget, _ *settings, p *Plan) error {
+			p.SkipHooks(map[string][]string{"1": {"cr*te", "admission", "p.tch"}, "2": {"*"}}[obj.Spec.Version]...)
+			p.ControlPlane(w.id).Add(w.certified(1)...)
+			return nil
+		}
+		w.ready()
+		Expect(journal()).To(Equal("+notes +controller +patch -patch"))
+		w.changeTo("2")
+		w.deleteService()
+		w.awaitUninstalled()
+		Expect(journal()).To(Equal("-controller -notes"))
+	})
+
+	It("give way to the same objects that the author has added", func() {
+		w.plans(append(w.certified(1), w.account("admission"), with(w.job(1), func(j *batchv1.Job) { j.Name = "patch" }))...)
+		w.ready()
+		Expect(journal()).To(Equal("+notes +admission +create -create +controller +patch"))
+		w.expectRest()
+	})
+
+	It("do not run for a service that is there already", func() {
+		w.plans(w.certified(1)...)
+		w.ready().setPolicy(api.PolicyOrphan)
+		journal()
+		w.deleteService()
+		w.awaitReleased()
+		w.order()
+		w.awaitApplied("1")
+		w.whileDown(func() { remove(w.platform, w.record()) })
+		w.pass()
+		w.awaitApplied("1")
+		Expect(journal()).To(BeEmpty())
+
+		By("nor under force, after which the next order is an install")
+		w.setPolicy(api.PolicyForce)
+		w.deleteService()
+		w.awaitReleased()
+		Expect(journal()).To(Equal("-controller"))
+		w.order()
+		w.awaitApplied("1")
+		Expect(journal()).To(HavePrefix("+admission +create"))
+	})
+
+	It("that fail say why and are tried again, while the old version stays in repair", func() {
+		migrate := held(w.hookJob("migrate", "pre-upgrade", "delete-policy", "hook-failed"))
+		w.offers(objects{w.controller(1), w.configMap("settings"), w.hookJob("back", "pre-upgrade")}, objects{w.controller(2), migrate}).ready()
+		w.setVersion("2")
+		w.awaitReason(api.ReasonWaitingForResources, "Job "+w.id+"/migrate (pre-upgrade hook: has not completed")
+		first := read(w.cluster, migrate).UID
+		remove(w.cluster, w.configMap("settings"))
+		w.fail(migrate)
+		w.awaitReason(api.ReasonResourcesFailed, "BackoffLimitExceeded", "it is tried again")
+		Eventually(journal).Should(ContainSubstring("+migrate"))
+		Expect(w.image()).To(HaveSuffix(":1"))
+		Eventually(func(g Gomega) {
+			live := clone(migrate)
+			g.Expect(w.cluster.Get(ctx, client.ObjectKeyFromObject(live), live)).To(Succeed())
+			g.Expect(live.UID).NotTo(Equal(first))
+		}).Should(Succeed())
+
+		By("setting the version back, which runs no hook")
+		w.changeTo("1")
+		expectAll(absent, w.cluster, migrate, w.hookJob("back", ""))
+	})
+
+	It("keep the old version in repair while their pod cannot start", func() {
+		migrate := held(w.hookJob("migrate", "pre-upgrade"))
+		w.offers(objects{w.controller(1), w.configMap("settings")}, objects{w.controller(2), migrate}).ready()
+		w.setVersion("2")
+		awaitAll(present, w.cluster, migrate)
+		w.podOf(read(w.cluster, migrate).Spec.Selector, waiting("ImagePullBackOff", "no such image"))
+		w.awaitReason(api.ReasonWaitingForResources, "pre-upgrade hook", "ImagePullBackOff: no such image")
+		remove(w.cluster, w.configMap("settings"))
+		awaitAll(present, w.cluster, w.configMap("settings"))
+		w.deleteService()
+		w.awaitUninstalled()
+		expectAll(absent, w.cluster, migrate)
+	})
+
+	It("that fail at the install do not hold the deletion", func() {
+		w.plansAlso(held(w.hookJob("check", "post-install")), held(w.hookJob("wipe", "pre-delete")))
+		w.initialize().start().order()
+		w.fail(w.hookJob("check", ""))
+		w.awaitReason(api.ReasonResourcesFailed, "post-install hook")
+		w.deleteService()
+		w.awaitUninstalled()
+	})
+
+	It("for deletion start on no old check, and force ends their wait", func() {
+		first, wipe := held(w.hookJob("first", "pre-delete")), held(w.hookJob("wipe", "pre-delete"))
+		w.plansAlso(first, wipe, w.hookJob("sweep", "post-delete"))
+		w.ready().deleteService()
+		w.awaitBlocked(api.ReasonHookPending, "first (pre-delete hook")
+		create(w.cluster, w.note("mine"))
+		w.complete(first)
+		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		expectAll(absent, w.cluster, wipe)
+
+		By("starting over")
+		journal()
+		remove(w.cluster, w.note("mine"))
+		Eventually(func() batchv1.JobStatus {
+			live := clone(first)
+			_ = w.cluster.Get(ctx, client.ObjectKeyFromObject(live), live)
+			return live.Status
+		}).Should(BeZero())
+		w.complete(first)
+		w.fail(wipe)
+		w.awaitBlocked(api.ReasonHookPending, "BackoffLimitExceeded", "force skips it")
+		w.setPolicy(api.PolicyForce)
+		w.awaitReleased()
+		Expect(journal()).To(And(HavePrefix("-first +first +wipe"), Not(ContainSubstring("sweep"))))
+		expectAll(absent, w.cluster, first, wipe)
+	})
+
+	It("do not follow a deletion that had to leave a CRD", func() {
+		w.plans(w.noteCRD(), with(w.note("ours"), func(n *unstructured.Unstructured) { n.SetAnnotations(labels.Set{"helm.sh/resource-policy": "keep"}) }), w.hookJob("sweep", "post-delete"))
+		w.ready().deleteService()
+		w.awaitReleased()
+		w.awaitEvent("HelmHooksNotRun", "had to stay")
+		Expect(journal()).NotTo(ContainSubstring("sweep"))
+	})
+
+	It("run on the workload cluster, with a token for an account that does not last", func() {
+		as := func(j *batchv1.Job) { j.Spec.Template.Spec.ServiceAccountName = "admission" }
+		w.onWorkloadCluster(
+			hooked(w.account("admission"), "pre-install,post-delete", "delete-policy", succeeded),
+			with(held(w.hookJob("create", "pre-install,post-delete")), as),
+		).initialize().start().order()
+		run := func() {
+			job := with(w.hookJob("create", ""), func(j *batchv1.Job) { j.Namespace = w.workloadNamespace().Name })
+			token := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Name: "token-" + w.id + ".admission"}}
+			Eventually(w.condition).WithArguments(api.ConditionReady).Should(HaveField("Message", ContainSubstring("hook: has not completed")))
+			Eventually(func() []byte { return read(land.Workload.Client, token).Data["token"] }).ShouldNot(BeEmpty())
+			patch(land.Workload.Client, job, `{"metadata":{"annotations":{%q:null}}}`, landscape.StalledAnnotation)
+		}
+		run()
+		w.awaitApplied("1")
+		w.expectRest()
+		w.deleteService()
+		run()
+		w.awaitReleased()
+		awaitGone(land.Workload.Client, w.workloadNamespace())
+		expectAll(absent, w.cluster, w.account("admission"))
+	})
+})
+
+// wholeHookedLife installs, upgrades and deletes a service, each of whose hooks must run once.
+func wholeHookedLife(d *driver, onWrite func(write) fault) []write {
+	defer d.retire()
+	journal := d.journal()
+	writes := d.noteWrites(onWrite)
+	hooks := objects{
+		with(d.hookJob("migrate", "pre-install,pre-upgrade"), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(3600)) }),
+		d.hookJob("patch", "post-install", "delete-policy", succeeded), d.hookJob("wipe", "pre-delete"), d.hookJob("sweep", "post-delete"),
+	}
+	d.offers(append(objects{d.configMap("old")}, hooks...), append(objects{d.configMap("new")}, hooks...)).order()
+	d.stepUntil(api.ReasonReconcileSuccess)
+	d.setVersion("2")
+	d.stepUntil(api.ReasonReconcileSuccess)
+	d.deleteService()
+	d.stepUntil(gone)
+	Expect(journal()).To(Equal("+migrate +old +patch -patch -migrate +migrate +new -old +wipe -wipe -migrate -new +sweep -sweep"), d.id)
+	return *writes
+}
