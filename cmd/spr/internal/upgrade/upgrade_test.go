@@ -49,7 +49,7 @@ func TestAnUpgradeThatIsKilledAfterAnyChangeFinishesOnTheNextRun(t *testing.T) {
 	}
 	want, changes := upgrade(0)
 	g.Expect(changes).To(BeNumerically(">", 15))
-	g.Expect(want["Makefile"] + want["go.mod"] + want["Dockerfile"]).To(MatchRegexp(`(?s)merges.*timeout 20m.*mine.*resolved`))
+	g.Expect(want["Makefile"] + want["go.mod"] + want["Dockerfile"]).To(MatchRegexp(`(?s)merges.*,20m.*mine.*resolved`))
 	for n := 1; n <= changes; n++ {
 		got, _ := upgrade(n)
 		g.Expect(got).To(HaveLen(len(want)), "after %d changes", n)
