@@ -9,6 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spr/spr/runtime/api"
 )
@@ -31,12 +33,17 @@ func (g *Guard) Check(ctx context.Context, scope Scope) Result {
 	defs, failures := g.resolve(ctx, scope)
 	result := Result{Failures: failures}
 	counts, errs := inParallel(defs, func(def definition) (tally, error) {
-		return g.count(ctx, def, scope.filterFor(def.kind, def.crd))
+		return g.count(ctx, def, scope)
 	})
 	for i, t := range counts {
 		if errs[i] != nil {
 			result.Failures = append(result.Failures, Failure{What: defs[i].kind.Kind, Err: errs[i]})
-		} else if t.blocker.Count > 0 {
+			continue
+		}
+		if t.unjudged != nil {
+			result.Failures = append(result.Failures, Failure{What: defs[i].kind.Kind, Err: t.unjudged})
+		}
+		if t.blocker.Count > 0 {
 			result.tallies = append(result.tallies, t)
 		}
 	}
@@ -56,10 +63,19 @@ type tally struct {
 	filter          filter
 	blocker         api.Blocker
 	resourceVersion string
+	// owners are those of the dependents, and exampleOwners those of each example.
+	owners        sets.Set[ownership]
+	exampleOwners map[types.UID][]metav1.OwnerReference
+	// unjudged is the first error of Scope.Dependent.
+	unjudged error
 }
 
-func (g *Guard) count(ctx context.Context, def definition, f filter) (tally, error) {
-	t := tally{definition: def, filter: f, blocker: api.Blocker{Group: def.kind.Group, Kind: def.kind.Kind}}
+func (g *Guard) count(ctx context.Context, def definition, scope Scope) (tally, error) {
+	f := scope.filterFor(def)
+	t := tally{
+		definition: def, filter: f, blocker: api.Blocker{Group: def.kind.Group, Kind: def.kind.Kind},
+		owners: sets.New[ownership](), exampleOwners: map[types.UID][]metav1.OwnerReference{},
+	}
 	if def.unborn || f.none() {
 		return t, nil
 	}
@@ -80,9 +96,10 @@ func (g *Guard) count(ctx context.Context, def definition, f filter) (tally, err
 		}
 		t.resourceVersion = page.ResourceVersion
 		for i := range page.Items {
-			t.add(&page.Items[i])
+			t.add(ctx, &page.Items[i], scope)
 		}
-		if page.RemainingItemCount != nil && f.all() && t.blocker.Count > 0 {
+		// The server cannot say how many of the rest are dependents.
+		if page.RemainingItemCount != nil && f.all() && scope.Dependent == nil && t.blocker.Count > 0 {
 			t.blocker.Count += *page.RemainingItemCount
 			break
 		}
@@ -97,14 +114,39 @@ func (g *Guard) count(ctx context.Context, def definition, f filter) (tally, err
 	return t, nil
 }
 
-func (t *tally) add(obj metav1.Object) {
+func (t *tally) add(ctx context.Context, obj metav1.Object, scope Scope) {
 	if !t.filter.blocks(obj) {
 		return
+	}
+	if scope.Dependent != nil && len(obj.GetOwnerReferences()) > 0 {
+		switch dependent, err := scope.Dependent(ctx, t.kind, obj); {
+		case err != nil:
+			t.unjudged = cmp.Or(t.unjudged, err)
+			return
+		case dependent:
+			t.owners.Insert(ownerships(obj)...)
+			return
+		}
 	}
 	t.blocker.Count++
 	if t.blocker.Count <= maxExamples {
 		t.blocker.Examples = append(t.blocker.Examples, example(obj))
+		t.exampleOwners[obj.GetUID()] = obj.GetOwnerReferences()
 	}
+}
+
+// ownership is an owner, as seen from the namespace of a dependent.
+type ownership struct {
+	namespace string
+	owner     types.UID
+}
+
+func ownerships(obj metav1.Object) []ownership {
+	var all []ownership
+	for _, ref := range obj.GetOwnerReferences() {
+		all = append(all, ownership{obj.GetNamespace(), ref.UID})
+	}
+	return all
 }
 
 func example(obj metav1.Object) api.Example {

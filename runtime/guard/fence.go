@@ -34,7 +34,10 @@ func (g *Guard) RaiseFence(ctx context.Context, owner string, scope Scope) (prov
 	if err := scope.Validate(); err != nil {
 		return false, err
 	}
-	want := fenceFor(owner, scope)
+	want, err := g.fenceFor(ctx, owner, scope)
+	if err != nil {
+		return false, err
+	}
 	// The policy must exist as well as refuse: a lifted fence goes on refusing for a moment.
 	policy, binding, err := g.readFence(ctx, want)
 	if err != nil {
@@ -54,10 +57,15 @@ func (g *Guard) RaiseFence(ctx context.Context, owner string, scope Scope) (prov
 }
 
 // FenceIntact reports whether the fence is as RaiseFence made it for this scope.
-// Whoever owns the cluster can edit or delete it, so ask before each step that
-// relies on it, and raise it again if it is not.
+// Whoever owns the cluster can edit or delete it, and a Category or CRDSelector may
+// come to select other CRDs. So ask before each step that relies on it, and raise it
+// again if it is not.
 func (g *Guard) FenceIntact(ctx context.Context, owner string, scope Scope) (bool, error) {
-	policy, binding, err := g.readFence(ctx, fenceFor(owner, scope))
+	want, err := g.fenceFor(ctx, owner, scope)
+	if err != nil {
+		return false, err
+	}
+	policy, binding, err := g.readFence(ctx, want)
 	return policy == intact && binding == intact, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,9 +18,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -156,6 +159,9 @@ var _ = Describe("A guard", func() {
 		for _, broken := range []guard.Scope{
 			{CRDs: []string{"notes"}},
 			{Kinds: []guard.Match{{}}},
+			{Kinds: []guard.Match{{CRDSelector: &metav1.LabelSelector{}}}},
+			{CRDs: scope.CRDs, Exempt: []guard.Match{{Category: "managed"}}},
+			{CRDs: scope.CRDs, Exempt: []guard.Match{{Name: "default/mine"}}},
 			{CRDs: scope.CRDs, Exempt: []guard.Match{{Selector: &metav1.LabelSelector{}}}},
 			{Kinds: []guard.Match{{Kind: "Secret", Selector: &metav1.LabelSelector{MatchLabels: map[string]string{`a"b`: "c"}}}}},
 		} {
@@ -201,6 +207,37 @@ var _ = Describe("A guard", func() {
 		cancel()
 		Eventually(ended).Should(Receive(MatchError(context.Canceled)))
 		Eventually(open.Load).Should(BeZero())
+	})
+
+	It("agrees with its fence on names, and on the CRDs that a category or a label selects", func() {
+		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: scope.CRDs[0]}}
+		tag := strings.Split(group, ".")[0]
+		labelled := &metav1.LabelSelector{MatchLabels: map[string]string{"package": tag}}
+		DeferCleanup(func() { Expect(g.LiftFence(ctx, group)).To(Succeed()) })
+		createMany(1, "a", nil)
+		createMany(1, "b", nil)
+		// A create that the fence admits goes on to find that the object exists.
+		expect := func(scope guard.Scope, blocking ...string) {
+			GinkgoHelper()
+			Eventually(func() (bool, error) { return g.RaiseFence(ctx, group, scope) }).Should(BeTrue())
+			result := g.Check(ctx, scope)
+			Expect(result.Failures).To(BeEmpty())
+			for _, name := range []string{"a00000", "b00000"} {
+				err := cluster.Client.Create(ctx, note(name, nil), client.DryRunAll)
+				Expect(apierrors.IsForbidden(err)).To(Equal(slices.Contains(blocking, name)), "%s: %v", name, err)
+				Expect(strings.Contains(result.Message(), name)).To(Equal(slices.Contains(blocking, name)), name)
+			}
+		}
+		both := guard.Scope{Kinds: []guard.Match{{Category: tag}, {CRDSelector: labelled}}}
+		expect(both)
+		Expect(g.Unmatched(ctx, both)).To(Equal(both.Kinds))
+
+		edit := fmt.Appendf(nil, `{"metadata":{"labels":{"package":%[1]q}},"spec":{"names":{"categories":[%[1]q]}}}`, tag)
+		Expect(cluster.Client.Patch(ctx, crd, client.RawPatch(types.MergePatchType, edit))).To(Succeed())
+		Expect(g.FenceIntact(ctx, group, both)).To(BeFalse())
+		Expect(g.Unmatched(ctx, both)).To(BeEmpty())
+		expect(guard.Scope{Kinds: both.Kinds[:1], Exempt: []guard.Match{{Namespace: "default", Name: "a00000"}, {Namespace: "other", Name: "b00000"}}}, "b00000")
+		expect(guard.Scope{Kinds: []guard.Match{{CRDSelector: labelled, Name: "a00000"}, {Group: "other.example.com", Category: tag}, {Group: group, Category: "other"}}}, "a00000")
 	})
 
 	It("has a fence that refuses exactly what would block", func() {

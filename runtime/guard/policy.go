@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -22,14 +23,27 @@ type fence struct {
 	binding *admissionac.ValidatingAdmissionPolicyBindingApplyConfiguration
 }
 
-func fenceFor(owner string, scope Scope) fence {
-	name, denied := FenceName(owner), deniedExpression(scope)
+// fenceFor names the CRDs that scope selects now, since a policy cannot look at a CRD.
+func (g *Guard) fenceFor(ctx context.Context, owner string, scope Scope) (fence, error) {
+	var selected []definition
+	if slices.ContainsFunc(scope.Kinds, Match.byCRD) {
+		installed, err := g.installedCRDs(ctx)
+		if err != nil {
+			return fence{}, fmt.Errorf("listing the CRDs to fence: %w", err)
+		}
+		var failures []Failure
+		selected, failures = g.selected(ctx, scope.Kinds, installed, scope.CRDs)
+		if len(failures) > 0 {
+			return fence{}, fmt.Errorf("reading the CRDs to fence: %w", failures[0])
+		}
+	}
+	name, denied := FenceName(owner), deniedExpression(scope, selected)
 	canary := name + "-" + digest(denied)
-	return fence{name, canary, fencePolicy(owner, scope, canary, denied), admissionac.ValidatingAdmissionPolicyBinding(name).WithSpec(
-		admissionac.ValidatingAdmissionPolicyBindingSpec().WithPolicyName(name).WithValidationActions(admissionv1.Deny))}
+	return fence{name, canary, fencePolicy(owner, scope, selected, canary, denied), admissionac.ValidatingAdmissionPolicyBinding(name).WithSpec(
+		admissionac.ValidatingAdmissionPolicyBindingSpec().WithPolicyName(name).WithValidationActions(admissionv1.Deny))}, nil
 }
 
-func fencePolicy(owner string, scope Scope, canary, denied string) *admissionac.ValidatingAdmissionPolicyApplyConfiguration {
+func fencePolicy(owner string, scope Scope, selected []definition, canary, denied string) *admissionac.ValidatingAdmissionPolicyApplyConfiguration {
 	create := func(group, resource string) *admissionac.NamedRuleWithOperationsApplyConfiguration {
 		return admissionac.NamedRuleWithOperations().WithOperations(admissionv1.Create).
 			WithAPIGroups(group).WithAPIVersions("*").WithResources(resource).WithScope(admissionv1.AllScopes)
@@ -39,6 +53,9 @@ func fencePolicy(owner string, scope Scope, canary, denied string) *admissionac.
 	for _, name := range slices.Sorted(slices.Values(scope.CRDs)) {
 		crd := schema.ParseGroupResource(name)
 		rules.WithResourceRules(create(crd.Group, crd.Resource))
+	}
+	for _, def := range selected {
+		rules.WithResourceRules(create(def.resource.Group, def.resource.Resource))
 	}
 	for _, group := range groups(scope.Kinds) {
 		rules.WithResourceRules(create(group, "*"))

@@ -12,6 +12,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -30,15 +31,15 @@ type definition struct {
 	crd, revision string
 	// unborn is set for a CRD that has never been served, and so has no objects.
 	unborn bool
+	// categories and labels are those of the CRD.
+	categories []string
+	labels     labels.Set
 }
 
 // lookup returns the definition in the live CRD of that name, or nil if there is
 // none. Schemas are large, so the CRD is read in full only when it has changed.
 func (g *Guard) lookup(ctx context.Context, name string) (*definition, error) {
-	g.mu.Lock()
-	known, ok := g.definitions[name]
-	g.mu.Unlock()
-	if ok {
+	if known, ok := g.known(name); ok {
 		live, err := g.metadata.Resource(crdResource).Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return nil, client.IgnoreNotFound(err)
@@ -58,14 +59,23 @@ func (g *Guard) lookup(ctx context.Context, name string) (*definition, error) {
 	return &def, nil
 }
 
+func (g *Guard) known(name string) (definition, bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	def, ok := g.definitions[name]
+	return def, ok
+}
+
 func revision(obj metav1.Object) string { return string(obj.GetUID()) + "/" + obj.GetResourceVersion() }
 
 func define(crd *apiextensionsv1.CustomResourceDefinition) definition {
 	def := definition{
-		kind:     schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind},
-		resource: schema.GroupVersionResource{Group: crd.Spec.Group, Resource: crd.Spec.Names.Plural},
-		crd:      crd.Name,
-		revision: revision(crd),
+		kind:       schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind},
+		resource:   schema.GroupVersionResource{Group: crd.Spec.Group, Resource: crd.Spec.Names.Plural},
+		crd:        crd.Name,
+		revision:   revision(crd),
+		categories: crd.Spec.Names.Categories,
+		labels:     crd.Labels,
 		// The API server serves a CRD as soon as either condition is true.
 		unborn: !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) &&
 			!apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.NamesAccepted),
@@ -79,13 +89,13 @@ func define(crd *apiextensionsv1.CustomResourceDefinition) definition {
 	return def
 }
 
-// resolve returns the kinds in the CRDs of scope and in the groups of its Kinds.
+// resolve returns the kinds in the CRDs of scope and in the groups and CRDs that its Kinds select.
 func (g *Guard) resolve(ctx context.Context, scope Scope) ([]definition, []Failure) {
 	names := slices.Clone(scope.CRDs)
 	var defs []definition
 	var failures []Failure
 
-	var installed []string
+	var installed []installedCRD
 	if len(scope.Kinds) > 0 {
 		var err error
 		installed, err = g.installedCRDs(ctx)
@@ -96,9 +106,11 @@ func (g *Guard) resolve(ctx context.Context, scope Scope) ([]definition, []Failu
 	var discovered []definition
 	for _, group := range groups(scope.Kinds) {
 		// Discovery omits a CRD that serves no version, so CRDs are looked up too.
-		names = append(names, slices.DeleteFunc(slices.Clone(installed), func(name string) bool {
-			return schema.ParseGroupResource(name).Group != group
-		})...)
+		for _, crd := range installed {
+			if schema.ParseGroupResource(crd.name).Group == group {
+				names = append(names, crd.name)
+			}
+		}
 		served, err := g.discover(ctx, group)
 		if err != nil {
 			failures = append(failures, Failure{What: fmt.Sprintf("API group %q", group), Err: err})
@@ -116,31 +128,65 @@ func (g *Guard) resolve(ctx context.Context, scope Scope) ([]definition, []Failu
 			defs = append(defs, *def)
 		}
 	}
+	selected, unread := g.selected(ctx, scope.Kinds, installed, names)
 	builtIn := slices.DeleteFunc(discovered, func(d definition) bool { return slices.Contains(names, d.resource.GroupResource().String()) })
-	return append(defs, builtIn...), failures
+	return slices.Concat(defs, selected, builtIn), append(failures, unread...)
 }
 
+// selected returns the kinds that matches select by their CRDs, but for the CRDs in except.
+func (g *Guard) selected(ctx context.Context, matches []Match, installed []installedCRD, except []string) (defs []definition, failures []Failure) {
+	candidates := slices.DeleteFunc(slices.Clone(installed), func(crd installedCRD) bool {
+		return slices.Contains(except, crd.name) || !slices.ContainsFunc(matches, func(m Match) bool {
+			return m.byCRD() && (m.Group == "" || m.Group == schema.ParseGroupResource(crd.name).Group) && compile(m.CRDSelector).Matches(crd.labels)
+		})
+	})
+	found, errs := inParallel(candidates, func(crd installedCRD) (*definition, error) {
+		if known, _ := g.known(crd.name); known.revision == crd.revision {
+			return &known, nil
+		}
+		return g.lookup(ctx, crd.name)
+	})
+	for i, def := range found {
+		if errs[i] != nil {
+			failures = append(failures, Failure{What: candidates[i].name, Err: errs[i]})
+		} else if def != nil && slices.ContainsFunc(matches, func(m Match) bool { return m.byCRD() && m.coversDefinition(*def) }) {
+			defs = append(defs, *def)
+		}
+	}
+	return defs, failures
+}
+
+// groups are those that matches name, where no CRD has a say.
 func groups(matches []Match) []string {
 	var names []string
 	for _, m := range matches {
-		names = append(names, m.Group)
+		if !m.byCRD() {
+			names = append(names, m.Group)
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-func (g *Guard) installedCRDs(ctx context.Context) ([]string, error) {
-	var names []string
+// installedCRD is what a list of metadata says about a CRD.
+type installedCRD struct {
+	name, revision string
+	labels         labels.Set
+}
+
+func (g *Guard) installedCRDs(ctx context.Context) ([]installedCRD, error) {
+	var crds []installedCRD
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
 		page, err := g.metadata.Resource(crdResource).List(ctx, options)
 		if err != nil {
 			return nil, err
 		}
 		for i := range page.Items {
-			names = append(names, page.Items[i].Name)
+			crd := &page.Items[i]
+			crds = append(crds, installedCRD{crd.Name, revision(crd), crd.Labels})
 		}
 		if page.Continue == "" {
-			return names, nil
+			return crds, nil
 		}
 		options.Continue = page.Continue
 	}
@@ -192,6 +238,6 @@ func (g *Guard) Unmatched(ctx context.Context, scope Scope) ([]Match, error) {
 		return nil, failures[0]
 	}
 	return slices.DeleteFunc(slices.Clone(scope.Kinds), func(m Match) bool {
-		return slices.ContainsFunc(defs, func(d definition) bool { return m.Covers(d.kind) })
+		return slices.ContainsFunc(defs, m.coversDefinition)
 	}), nil
 }

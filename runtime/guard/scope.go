@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,10 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Scope says what counts as a user resource: anything that CRDs or Kinds covers,
-// in any namespace, less what Exempt or Own covers.
+// in any namespace, less what Exempt, Own or Dependent covers.
 type Scope struct {
 	// CRDs are names of CustomResourceDefinitions, such as "notes.example.com".
 	// One that does not exist has no resources.
@@ -24,19 +26,34 @@ type Scope struct {
 	Exempt []Match
 	// Own are single objects that the caller made and will remove.
 	Own []Object
+	// Dependent, if set, is asked about each object that would block and has owner
+	// references, and reports whether it goes with the service. Check calls it from
+	// several goroutines. After an error the answer is not Clear.
+	Dependent func(ctx context.Context, kind schema.GroupKind, obj metav1.Object) (bool, error)
+	// Owners stands in for Dependent in the fence, which admits an object if all its
+	// owners are here. The key is their namespace, empty for cluster-scoped ones.
+	Owners map[string][]types.UID
 	// WithFinalizers narrows all that to the objects that have finalizers.
 	WithFinalizers bool
 }
 
-// Match selects objects.
+// Match selects the objects that meet all of its fields.
 type Match struct {
 	// Group is the API group, empty for the core group.
 	Group string
-	// Kind is spelt as in a manifest. Empty means every kind of Group, and in an
-	// exemption that has no Group either, every kind at all.
+	// Kind is spelt as in a manifest. Empty means every kind of Group, and with no
+	// Group either, every kind at all.
 	Kind string
 	// Selector narrows the match by label. Nil matches every object.
 	Selector *metav1.LabelSelector
+	// Namespace and Name narrow the match. Empty means any.
+	Namespace, Name string
+
+	// Category and CRDSelector narrow the kinds to those whose CRD has that entry in
+	// spec.names.categories, or those labels. They guard the CRDs that a service
+	// installs in groups that are not known ahead. An exemption cannot have them.
+	Category    string
+	CRDSelector *metav1.LabelSelector
 }
 
 // Object identifies one object for as long as it exists.
@@ -45,8 +62,20 @@ type Object struct {
 	UID  types.UID
 }
 
-// String is "group/Kind", or whichever of the two is set.
-func (m Match) String() string { return strings.Trim(m.Group+"/"+m.Kind, "/") }
+// String names the kinds: "group/Kind" or whichever of the two is set, and what their CRDs must have.
+func (m Match) String() string {
+	s := strings.Trim(m.Group+"/"+m.Kind, "/")
+	if m.Category != "" {
+		s += " in the category " + m.Category
+	}
+	if m.CRDSelector != nil {
+		s += " labelled " + metav1.FormatLabelSelector(m.CRDSelector)
+	}
+	if m.anyKind() && m.byCRD() {
+		return "CRDs" + s
+	}
+	return s
+}
 
 // Validate reports a scope that cannot mean what its author intended. Check
 // answers Unknown for such a scope.
@@ -56,69 +85,114 @@ func (s Scope) Validate() error {
 			return fmt.Errorf("the CRD name %q is not of the form plural.group", name)
 		}
 	}
-	if slices.ContainsFunc(s.Kinds, Match.anyKind) {
-		return errors.New("a guarded kind needs a Group or a Kind")
+	for _, m := range s.Kinds {
+		if m.anyKind() && m.Category == "" && selectsAll(m.CRDSelector) {
+			return errors.New("a guarded kind needs a Group, a Kind, a Category or a CRDSelector")
+		}
 	}
 	for _, m := range s.Exempt {
-		if m.anyKind() && metav1.FormatLabelSelector(m.Selector) == "<none>" {
-			return errors.New("an exemption needs a Group, a Kind or a Selector, or it would exempt everything")
+		if m.byCRD() {
+			return fmt.Errorf("the exemption of %q has a Category or a CRDSelector, which only a guarded kind can have", m)
+		}
+		if m.anyKind() && m.anyObject() {
+			return errors.New("an exemption needs a Group, a Kind, a Selector, a Namespace or a Name, or it would exempt everything")
 		}
 	}
 	for _, m := range slices.Concat(s.Kinds, s.Exempt) {
-		if _, err := metav1.LabelSelectorAsSelector(m.Selector); err != nil {
-			return fmt.Errorf("the selector for %q: %w", m, err)
+		for _, selector := range []*metav1.LabelSelector{m.Selector, m.CRDSelector} {
+			if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
+				return fmt.Errorf("the selector for %q: %w", m, err)
+			}
+		}
+		if m.Namespace != "" && len(validation.IsDNS1123Label(m.Namespace)) > 0 || strings.Contains(m.Name, "/") {
+			return fmt.Errorf("no object of %q can have the Namespace %q and the Name %q; give each in its own field, with no pattern", m, m.Namespace, m.Name)
 		}
 	}
 	return nil
 }
 
-func (m Match) anyKind() bool { return m.Group == "" && m.Kind == "" }
+func (m Match) anyKind() bool   { return m.Group == "" && m.Kind == "" }
+func (m Match) anyObject() bool { return m.Namespace == "" && m.Name == "" && selectsAll(m.Selector) }
+func (m Match) byCRD() bool     { return m.Category != "" || m.CRDSelector != nil }
 
-// Covers reports whether m applies to objects of the given kind, labels aside.
+func selectsAll(s *metav1.LabelSelector) bool {
+	return s == nil || len(s.MatchLabels)+len(s.MatchExpressions) == 0
+}
+
+// compile takes nil for everything, and an invalid selector for nothing.
+func compile(s *metav1.LabelSelector) labels.Selector {
+	if selectsAll(s) {
+		return labels.Everything()
+	}
+	selector, err := metav1.LabelSelectorAsSelector(s)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
+}
+
+// Covers reports whether the Group and Kind of m allow objects of the given kind.
 func (m Match) Covers(kind schema.GroupKind) bool {
 	return m.anyKind() || m.Group == kind.Group && (m.Kind == "" || m.Kind == kind.Kind)
 }
 
-// filter decides, for the objects of one kind, which of them block.
+func (m Match) coversDefinition(def definition) bool {
+	return m.Covers(def.kind) && (!m.byCRD() || def.crd != "" &&
+		(m.Category == "" || slices.Contains(def.categories, m.Category)) && compile(m.CRDSelector).Matches(def.labels))
+}
+
+// Exempts reports whether an entry of Exempt selects obj, which is of the given kind.
+func (s Scope) Exempts(kind schema.GroupKind, obj metav1.Object) bool {
+	return slices.ContainsFunc(criteria(s.Exempt, definition{kind: kind}), func(c criterion) bool { return c.matches(obj) })
+}
+
+// criterion is what a Match asks of the objects of a kind that it covers.
+type criterion struct {
+	labels          labels.Selector
+	namespace, name string
+}
+
+func criteria(matches []Match, def definition) []criterion {
+	var found []criterion
+	for _, m := range matches {
+		if m.coversDefinition(def) {
+			found = append(found, criterion{compile(m.Selector), m.Namespace, m.Name})
+		}
+	}
+	return found
+}
+
+func (c criterion) matches(obj metav1.Object) bool {
+	return (c.namespace == "" || c.namespace == obj.GetNamespace()) && (c.name == "" || c.name == obj.GetName()) &&
+		c.labels.Matches(labels.Set(obj.GetLabels()))
+}
+
+func (c criterion) everything() bool { return c.namespace == "" && c.name == "" && c.labels.Empty() }
+
+// filter decides, for the objects of one kind, which of them block, their owners aside.
 type filter struct {
-	guarded []labels.Selector
-	exempt  []labels.Selector
-	own     []types.UID
+	guarded, exempt []criterion
+	own             []types.UID
 	// finalizers is set if only objects that have some block.
 	finalizers bool
 }
 
 // filterFor must be given a valid scope.
-func (s Scope) filterFor(kind schema.GroupKind, crd string) filter {
-	f := filter{guarded: selectors(s.Kinds, kind), exempt: selectors(s.Exempt, kind), finalizers: s.WithFinalizers}
-	if slices.Contains(s.CRDs, crd) || slices.ContainsFunc(f.guarded, labels.Selector.Empty) {
-		f.guarded = []labels.Selector{labels.Everything()}
+func (s Scope) filterFor(def definition) filter {
+	f := filter{guarded: criteria(s.Kinds, def), exempt: criteria(s.Exempt, def), finalizers: s.WithFinalizers}
+	if slices.Contains(s.CRDs, def.crd) || slices.ContainsFunc(f.guarded, criterion.everything) {
+		f.guarded = []criterion{{labels: labels.Everything()}}
 	}
 	for _, own := range s.Own {
-		if own.Kind == kind {
+		if own.Kind == def.kind {
 			f.own = append(f.own, own.UID)
 		}
 	}
 	return f
 }
 
-func selectors(matches []Match, kind schema.GroupKind) []labels.Selector {
-	var found []labels.Selector
-	for _, m := range matches {
-		if !m.Covers(kind) {
-			continue
-		}
-		selector := labels.Everything()
-		if m.Selector != nil {
-			selector, _ = metav1.LabelSelectorAsSelector(m.Selector)
-		}
-		found = append(found, selector)
-	}
-	return found
-}
-
 func (f filter) blocks(obj metav1.Object) bool {
-	matches := func(s labels.Selector) bool { return s.Matches(labels.Set(obj.GetLabels())) }
+	matches := func(c criterion) bool { return c.matches(obj) }
 	return slices.ContainsFunc(f.guarded, matches) &&
 		!slices.ContainsFunc(f.exempt, matches) &&
 		!slices.Contains(f.own, obj.GetUID()) &&
@@ -127,18 +201,18 @@ func (f filter) blocks(obj metav1.Object) bool {
 
 // none reports whether no object can block, so that there is no need to look.
 func (f filter) none() bool {
-	return len(f.guarded) == 0 || slices.ContainsFunc(f.exempt, labels.Selector.Empty)
+	return len(f.guarded) == 0 || slices.ContainsFunc(f.exempt, criterion.everything)
 }
 
 // all reports whether every object blocks, so that counting them is enough.
 func (f filter) all() bool {
-	return len(f.guarded) == 1 && f.guarded[0].Empty() && len(f.exempt) == 0 && len(f.own) == 0 && !f.finalizers
+	return len(f.guarded) == 1 && f.guarded[0].everything() && len(f.exempt) == 0 && len(f.own) == 0 && !f.finalizers
 }
 
 // serverSide is the part of the filter that a label selector can express.
 func (f filter) serverSide() string {
 	if len(f.guarded) == 1 {
-		return f.guarded[0].String()
+		return f.guarded[0].labels.String()
 	}
 	return ""
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -84,7 +85,7 @@ func (g *Guard) follow(ctx context.Context, t tally, changes chan<- change) {
 		if !ok {
 			break
 		}
-		switch blocks := t.filter.blocks(obj); {
+		switch blocks := t.blocks(obj); {
 		case event.Type == watch.Added && blocks:
 			send(change{delta: 1})
 		case event.Type == watch.Deleted && blocks:
@@ -96,6 +97,12 @@ func (g *Guard) follow(ctx context.Context, t tally, changes chan<- change) {
 	send(change{})
 }
 
+// blocks judges owners by what the check found. A dependent of any other thus
+// counts, and brings on the check that can tell.
+func (t tally) blocks(obj metav1.Object) bool {
+	return t.filter.blocks(obj) && (len(obj.GetOwnerReferences()) == 0 || !t.owners.HasAll(ownerships(obj)...))
+}
+
 // outdatedBy reports whether an update changes what is said about an example.
 // Other updates, which a running service makes all the time, cannot end the
 // block while the examples stand.
@@ -103,6 +110,7 @@ func (t tally) outdatedBy(obj metav1.Object) bool {
 	now := example(obj)
 	return slices.ContainsFunc(t.blocker.Examples, func(e api.Example) bool {
 		return e.Namespace == now.Namespace && e.Name == now.Name &&
-			(!t.filter.blocks(obj) || !slices.Equal(e.Finalizers, now.Finalizers))
+			(!t.filter.blocks(obj) || !slices.Equal(e.Finalizers, now.Finalizers) ||
+				!equality.Semantic.DeepEqual(t.exampleOwners[obj.GetUID()], obj.GetOwnerReferences()))
 	})
 }

@@ -39,12 +39,13 @@ type Provider[S api.Service, C api.Config] struct {
 	Hooks Hooks[S, C]
 
 	// Guard names further kinds whose objects block deletion: those of CRDs that
-	// the service installs by itself, or built-in ones with a selector. Every CRD
-	// in the plan is guarded without being named.
+	// the service installs by itself, by group, category or label, or built-in ones
+	// with a selector. Every CRD in the plan is guarded without being named.
 	Guard []guard.Match
 
-	// Exempt names the objects that the service makes for itself. They do not
-	// block deletion, and are destroyed with their CRD.
+	// Exempt names the objects that the service makes for itself, by kind, label,
+	// namespace or name. They do not block deletion, and are destroyed with their CRD.
+	// An object whose owners all lead up to the plan's objects needs no entry.
 	Exempt []guard.Match
 
 	// Workload requests a workload cluster for each tenant, which [Plan.Workload]

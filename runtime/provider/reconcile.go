@@ -135,8 +135,8 @@ func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memor
 		Access:    session,
 		Tokens:    access.Tokens{Session: session, Owner: owner, Lifetime: r.tokenLifetime, Notes: notes},
 		Config:    cfg,
-		Check:     guarding.Check{Scope: r.scope, HideNames: r.hideNames, Owner: owner, Metrics: metrics, Notes: notes},
-		Fence:     guarding.Fence{Owner: r.serviceKind.GroupKind().String() + " " + key.String(), Scope: r.scope, Settle: r.fenceSettle, Records: records, Memory: &memory.fence},
+		Check:     guarding.Check{Scope: r.scope, HideNames: r.hideNames, Owner: owner, Records: records, Metrics: metrics, Notes: notes},
+		Fence:     guarding.Fence{Owner: r.serviceKind.GroupKind().String() + " " + key.String(), Mark: owner, Scope: r.scope, Settle: r.fenceSettle, Records: records, Memory: &memory.fence},
 		Hooks:     hookRunner{r.hooks, author.Input{Service: service, Config: cfg.Object}, tenant},
 		Notes:     notes,
 

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
@@ -18,6 +17,7 @@ import (
 	"github.com/spr/spr/runtime/internal/crds"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/refusal"
+	"github.com/spr/spr/runtime/internal/selfmade"
 )
 
 // Check is the check of one change.
@@ -77,7 +77,9 @@ func (c Check) Run(ctx context.Context, dryRun bool) (Findings, error) {
 		var loss crds.Loss
 		// Resources are judged before their migration and after it, not at every page.
 		if migrating := migrating(entries[inventory.CRD(crd.Live.Name)]); err == nil && !stranded && !c.Allowed && (dryRun || !migrating) {
-			loss, err = crd.Loss(ctx, c.On.ControlPlane.Client, c.ours(crd, entries))
+			tracer := selfmade.NewTracer(c.On.For(c.Owner), c.Record)
+			loss, err = crd.Loss(ctx, c.On.ControlPlane.Client, c.ours(ctx, crd, entries, tracer))
+			err = cmp.Or(err, tracer.Err())
 		}
 		switch {
 		case refusal.Conversion(err):
@@ -113,20 +115,16 @@ func migrating(entry *inventory.Entry) bool {
 	return entry != nil && entry.Migration != nil && entry.Migration.Generation != 0 && !entry.Migration.Done
 }
 
-// ours matches the resources that are the service's own.
-func (c Check) ours(crd crds.Change, entries map[inventory.ID]*inventory.Entry) func(metav1.Object) bool {
-	kind := crd.Kind()
-	var exempt []labels.Selector
-	for _, m := range c.Exempt {
-		if m.Covers(kind) {
-			selector, _ := metav1.LabelSelectorAsSelector(cmp.Or(m.Selector, &metav1.LabelSelector{})) // The provider has validated it.
-			exempt = append(exempt, selector)
-		}
-	}
+// ours matches the resources that are the service's own. The tracer keeps any error.
+func (c Check) ours(ctx context.Context, crd crds.Change, entries map[inventory.ID]*inventory.Entry, tracer *selfmade.Tracer) func(metav1.Object) bool {
+	kind, scope := crd.Kind(), guard.Scope{Exempt: c.Exempt}
 	return func(obj metav1.Object) bool {
 		entry := entries[inventory.ID{Location: api.LocationControlPlane, Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}]
-		return entry != nil && c.Owner.Marked(obj) && !entry.Keep ||
-			slices.ContainsFunc(exempt, func(s labels.Selector) bool { return s.Matches(labels.Set(obj.GetLabels())) })
+		if entry != nil && c.Owner.Marked(obj) && !entry.Keep || scope.Exempts(kind, obj) {
+			return true
+		}
+		dependent, _ := tracer.Dependent(ctx, kind, obj)
+		return dependent
 	}
 }
 
@@ -151,5 +149,6 @@ func (c Check) InUse(ctx context.Context) guard.Result {
 	for _, own := range owned {
 		scope.Own = append(scope.Own, guard.Object{Kind: own.GroupKind(), UID: own.UID})
 	}
+	scope.Dependent = selfmade.NewTracer(c.On.For(c.Owner), c.Record).Dependent
 	return c.On.ControlPlane.Guard.Check(ctx, scope)
 }

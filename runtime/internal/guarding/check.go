@@ -10,7 +10,9 @@ import (
 	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/refusal"
 	"github.com/spr/spr/runtime/internal/report"
+	"github.com/spr/spr/runtime/internal/selfmade"
 	"github.com/spr/spr/runtime/internal/text"
 )
 
@@ -20,15 +22,22 @@ type Check struct {
 	Scope     guard.Scope
 	HideNames bool
 	Owner     inventory.Owner
+	Records   *inventory.Store
 	Metrics   report.Metrics
 	Notes     *report.Notes
 }
 
-// Clear halts unless a live read finds no user resource.
+// Clear halts unless a live read finds no user resource. It puts on record the owners of
+// what the service has made, which later checks may find gone.
 func (c Check) Clear(ctx context.Context, record *inventory.Record, on access.Clusters) error {
-	switch found := c.find(ctx, record, on); found.Verdict() {
+	tracer := selfmade.NewTracer(on.For(c.Owner), record)
+	switch found := c.find(ctx, record, on, tracer); found.Verdict() {
 	case guard.Clear:
-		return nil
+		if record.Stage == inventory.StageServing {
+			record.Lineage = inventory.Lineage{} // Pods may come and go here for weeks.
+		}
+		record.Lineage = tracer.Extend(record.Lineage)
+		return c.Records.Save(ctx, record)
 	case guard.Blocked:
 		return report.Waiting(api.ReasonUserResourcesPresent, "%s", found.Message()).UntilWoken()
 	default:
@@ -38,7 +47,7 @@ func (c Check) Clear(ctx context.Context, record *inventory.Record, on access.Cl
 
 // Preview notes what would block a deletion.
 func (c Check) Preview(ctx context.Context, record *inventory.Record, on access.Clusters) {
-	if found := c.find(ctx, record, on); len(found.Failures) > 0 {
+	if found := c.find(ctx, record, on, selfmade.NewTracer(on.For(c.Owner), record)); len(found.Failures) > 0 {
 		c.Notes.Warn("PreviewIncomplete", "The preview of the deletion is incomplete: "+found.Message())
 	}
 }
@@ -46,14 +55,19 @@ func (c Check) Preview(ctx context.Context, record *inventory.Record, on access.
 // LastLook is the gate before a CRD goes, and takes its objects with it. Any of
 // our own that are still there were meant to stay, so they count too.
 func (c Check) LastLook(ctx context.Context, on access.Clusters, crd inventory.Entry) error {
-	result := c.look(ctx, on, guard.Scope{CRDs: []string{crd.Name}, Exempt: c.Scope.Exempt})
+	record, err := c.Records.Saved()
+	if err != nil {
+		return err
+	}
+	tracer := selfmade.NewTracer(on.For(c.Owner), record)
+	result := c.look(ctx, on, guard.Scope{CRDs: []string{crd.Name}, Exempt: c.Scope.Exempt, Dependent: tracer.Dependent})
 	switch result.Verdict() {
 	case guard.Clear:
 		return nil
 	case guard.Blocked:
 		return inventory.ErrSpare
 	}
-	if converts, _ := on.For(c.Owner).UsesConversionWebhook(ctx, crd); converts {
+	if converts, _ := on.For(c.Owner).UsesConversionWebhook(ctx, crd); converts || refusal.Conversion(tracer.Err()) {
 		return inventory.ErrSpare // The webhook went with the service, so the list may never work again.
 	}
 	return report.Failing(api.ReasonCheckFailed, "%s", result.Message())
@@ -73,10 +87,15 @@ func (c Check) WarnOfUnknownKinds(ctx context.Context, on access.Clusters) error
 	return err
 }
 
-func (c Check) find(ctx context.Context, record *inventory.Record, on access.Clusters) guard.Result {
+func (c Check) find(ctx context.Context, record *inventory.Record, on access.Clusters, tracer *selfmade.Tracer) guard.Result {
 	scope := withCRDs(c.Scope, record)
+	if len(record.Entries) > 0 { // A migrated provider has none, and no right to read owners.
+		scope.Dependent = tracer.Dependent
+	}
 	candidates := slices.DeleteFunc(slices.Clone(record.Entries), func(e inventory.Entry) bool {
-		return e.Location != api.LocationControlPlane || e.Wave != inventory.WaveCustom && !slices.ContainsFunc(scope.Kinds, func(m guard.Match) bool { return m.Covers(e.GroupKind()) })
+		return e.Location != api.LocationControlPlane || e.Wave != inventory.WaveCustom && !slices.ContainsFunc(scope.Kinds, func(m guard.Match) bool {
+			return m.Category == "" && m.CRDSelector == nil && m.Covers(e.GroupKind())
+		})
 	})
 	owned, err := on.For(c.Owner).Owned(ctx, candidates)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/report"
 	"github.com/spr/spr/runtime/internal/schedule"
+	"github.com/spr/spr/runtime/internal/selfmade"
 	"github.com/spr/spr/runtime/internal/text"
 )
 
@@ -32,6 +33,8 @@ type Memory struct{ tried, proved schedule.Stopwatch }
 type Fence struct {
 	// Owner tells this service's fence from any other in the cluster.
 	Owner string
+	// Mark is that of the service's objects.
+	Mark inventory.Owner
 	// Scope is what the author added to the CRDs on record.
 	Scope guard.Scope
 	// Settle is the time for a proved fence to reach all API servers.
@@ -48,6 +51,7 @@ func (f Fence) Name() string { return guard.FenceName(f.Owner) }
 // service's own webhooks could fail. If the cluster cannot be fenced, it returns why.
 func (f Fence) Hold(ctx context.Context, record *inventory.Record, on access.Clusters) (impossible string, err error) {
 	g, scope := on.ControlPlane.Guard, withCRDs(f.Scope, record)
+	scope.Owners = record.Lineage.Owners
 	raisedBefore := record.Stage.After(inventory.StageFence)
 	if !record.Fence || raisedBefore && !record.Unproved {
 		// The look comes first: a cluster that refuses it would refuse the lifting too.
@@ -67,6 +71,10 @@ func (f Fence) Hold(ctx context.Context, record *inventory.Record, on access.Clu
 	}
 
 	proved, err := g.RaiseFence(ctx, f.Owner, scope)
+	if err != nil && record.Stage.After(inventory.StageTeardown) {
+		// A webhook that the stopping service has registered again would fail the proof for ever.
+		_, _ = selfmade.Unregister(ctx, on.For(f.Mark), record)
+	}
 	if !proved {
 		return f.keepTrying(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/report"
+	"github.com/spr/spr/runtime/internal/selfmade"
 	"github.com/spr/spr/runtime/internal/text"
 )
 
@@ -30,6 +31,9 @@ func (i Installer) Conclude(ctx context.Context, record *inventory.Record, on ac
 	l := leftovers{record: record, clusters: on.For(i.Owner), notes: i.Notes}
 	staying, err := l.objects(ctx)
 	if err != nil {
+		return false, err
+	}
+	if err := l.registrations(ctx); err != nil {
 		return false, err
 	}
 	crdsStay, err := l.crds(ctx)
@@ -92,6 +96,16 @@ func (l leftovers) objects(ctx context.Context) ([]inventory.Entry, error) {
 		l.notes.Event("ResourcesKept", "These stay: "+text.List(names, shown))
 	}
 	return staying, nil
+}
+
+// registrations names those that stay and call a Service that has gone.
+func (l leftovers) registrations(ctx context.Context) error {
+	names, err := selfmade.Dangling(ctx, l.clusters, l.record)
+	if len(names) > 0 {
+		l.notes.WarningEvent("RegistrationsLeft", "These call a Service that was removed, so the requests that they match may fail. "+
+			"They stay because they also call others, or are kept or shared. Edit or delete them in the ControlPlane: "+text.Truncate(text.List(names, shown), 700))
+	}
+	return err
 }
 
 // crds reports whether any stays that may have resources.

@@ -1,16 +1,16 @@
 package install
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,13 +20,17 @@ import (
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/report"
+	"github.com/spr/spr/runtime/internal/selfmade"
 	"github.com/spr/spr/runtime/internal/text"
 )
 
 // Remove halts until the part of the service that goes in one stage is gone from the
 // given clusters. It needs neither the config nor the plan.
 func (i Installer) Remove(ctx context.Context, record *inventory.Record, on access.Clusters, what inventory.Removal) error {
-	r := remover{Removal: what, record: record, clusters: on.For(i.Owner), exempt: i.Exempt, notes: i.Notes}
+	r := remover{Removal: what, record: record, records: i.Records, clusters: on.For(i.Owner), exempt: i.Exempt, settle: i.Settle, notes: i.Notes}
+	if on.ControlPlane != nil {
+		r.dependents = selfmade.Dependents{Guard: on.ControlPlane.Guard, Clusters: r.clusters, Record: record}
+	}
 	switch what.Stage {
 	case inventory.StageOwnResources:
 		return r.ownResources(ctx)
@@ -44,12 +48,16 @@ type remover struct {
 	inventory.Removal
 	record   *inventory.Record
 	clusters inventory.Clusters
-	exempt   []guard.Match
-	notes    *report.Notes
+	records  *inventory.Store
+	// dependents is the zero value with no ControlPlane.
+	dependents selfmade.Dependents
+	exempt     []guard.Match
+	settle     time.Duration
+	notes      *report.Notes
 }
 
-// ownResources removes the plan's custom resources while their controller runs.
-// Shared ones wait for the remainder: without our mark they would block.
+// ownResources removes the plan's custom resources while their controller runs, and
+// lets it finalize what they own. Shared ones wait for the remainder: without our mark they would block.
 func (r remover) ownResources(ctx context.Context) error {
 	owned, err := r.clusters.Owned(ctx, r.entries(inventory.WaveCustom))
 	if err != nil {
@@ -61,7 +69,16 @@ func (r remover) ownResources(ctx context.Context) error {
 			ours = append(ours, own.Entry)
 		}
 	}
-	return awaited(r.remove(ctx, ours))
+	if err := awaited(r.remove(ctx, ours)); err != nil {
+		return err
+	}
+	switch going, err := r.dependents.Finalizing(ctx); {
+	case err != nil:
+		return awaited(nil, err)
+	case len(going) > 0:
+		return report.Waiting(api.ReasonRemovingResources, "Waiting for the service to finalize what its own resources have made: %s", text.List(going, shown))
+	}
+	return nil
 }
 
 func (r remover) workloads(ctx context.Context) error {
@@ -72,20 +89,89 @@ func (r remover) workloads(ctx context.Context) error {
 			}
 		}
 	}
-	return r.waves(ctx, inventory.WaveWorkload)
+	// Nothing could put back what the service has registered, so that goes only behind the last check.
+	gated, unregister := r, sync.OnceValue(func() error { return r.unregister(ctx) })
+	gated.Gate = func(ctx context.Context, e inventory.Entry) error {
+		if r.Gate != nil {
+			if err := r.Gate(ctx, e); err != nil {
+				return err
+			}
+		}
+		return unregister()
+	}
+	pending, err := gated.remove(ctx, r.entries(inventory.WaveWorkload))
+	if err == nil && len(pending) > 0 {
+		// The pods may register it again as they stop.
+		err = r.unregister(ctx)
+		if err == nil && (r.record.Forced || len(r.record.Lineage.Owners)+len(r.exempt) > 0) {
+			err = r.dependents.UnblockOwners(ctx)
+		}
+	}
+	return awaited(pending, err)
+}
+
+// unregister removes the webhooks and APIServices that would be left with no backend.
+func (r remover) unregister(ctx context.Context) error {
+	removed, err := selfmade.Unregister(ctx, r.clusters, r.record)
+	for _, id := range removed {
+		r.notes.EventAbout(id, "RegistrationRemoved", id.String()+" is removed, because it calls only Services that go with the service")
+	}
+	return err
 }
 
 // remainder runs with the service gone, so it must wait for nothing that only the
 // service could do.
 func (r remover) remainder(ctx context.Context) error {
+	if err := r.unregister(ctx); err != nil {
+		return awaited(nil, err)
+	}
 	if !r.record.Forced {
 		if err := r.waves(ctx, inventory.WaveCustom); err != nil {
 			return err
 		}
 	}
+	if err := r.aggregatedRoles(ctx); err != nil {
+		return err
+	}
 	if err := r.waves(ctx, inventory.WaveNamespace, inventory.WaveBase); err != nil {
 		return err
 	}
+	if err := r.dependents.Release(ctx); err != nil {
+		return awaited(nil, err)
+	}
+	if err := r.crds(ctx); err != nil {
+		return err
+	}
+	return r.echoes(ctx)
+}
+
+// aggregatedRoles removes them ahead of the roles that they draw on, which leaves the
+// controller manager little cause to write them again.
+func (r remover) aggregatedRoles(ctx context.Context) error {
+	roles, err := selfmade.AggregatedRoles(ctx, r.clusters, r.entries(inventory.WaveBase))
+	if err != nil || len(roles) == 0 {
+		return awaited(nil, err)
+	}
+	r.record.Aggregated.Add(roles)
+	if err := r.records.Save(ctx, r.record); err != nil {
+		return err
+	}
+	_, err = r.remove(ctx, roles)
+	return awaited(nil, err)
+}
+
+// echoes gives a write that the controller manager had under way time to arrive, and undoes it.
+func (r remover) echoes(ctx context.Context) error {
+	if r.clusters.ControlPlane == nil {
+		return nil
+	}
+	if left := max(r.settle, time.Second) - time.Since(r.record.Aggregated.Since.Time).Abs(); left > 0 {
+		return report.Waiting(api.ReasonRemovingResources, "Making sure that the aggregated ClusterRoles do not come back").RetryAfter(left)
+	}
+	return awaited(nil, selfmade.RemoveEchoes(ctx, r.clusters.ControlPlane, r.record.Aggregated.Roles))
+}
+
+func (r remover) crds(ctx context.Context) error {
 	pending, err := r.remove(ctx, r.entries(inventory.WaveCRD))
 	if r.record.Forced || r.record.Unfenced {
 		return awaited(nil, err) // The gate has spared them all, and any that is going is not our doing.
@@ -138,25 +224,25 @@ func (r remover) finalizeExempt(ctx context.Context, crdName string) error {
 	}
 	version, _ := apihelpers.GetCRDStorageVersion(crd)
 	kind := schema.GroupVersionKind{Group: crd.Spec.Group, Version: version, Kind: crd.Spec.Names.Kind}
-	for _, exempt := range r.exempt {
-		if !exempt.Covers(kind.GroupKind()) {
-			continue
-		}
-		selector, _ := metav1.LabelSelectorAsSelector(cmp.Or(exempt.Selector, &metav1.LabelSelector{}))
-		list := kube.MetadataList(kind)
-		if err := r.clusters.ControlPlane.List(ctx, list, client.MatchingLabelsSelector{Selector: selector}); err != nil && !meta.IsNoMatchError(err) {
+	scope := guard.Scope{Exempt: r.exempt}
+	for token := ""; ; {
+		page := kube.MetadataList(kind)
+		if err := r.clusters.ControlPlane.List(ctx, page, client.Limit(500), client.Continue(token)); err != nil && !meta.IsNoMatchError(err) {
 			return client.IgnoreNotFound(err)
 		}
-		for i := range list.Items {
-			obj := &list.Items[i]
+		for i := range page.Items {
+			obj := &page.Items[i]
 			obj.SetGroupVersionKind(kind)
-			if obj.DeletionTimestamp == nil {
+			if obj.DeletionTimestamp == nil || !scope.Exempts(kind.GroupKind(), obj) {
 				continue
 			}
 			if err := kube.PatchMetadata(ctx, r.clusters.ControlPlane, obj, func() { obj.Finalizers = nil }); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("removing the finalizers of the exempt %s %s: %w", kind.Kind, text.Name(obj.Namespace, obj.Name), err)
 			}
 		}
+		token = page.Continue
+		if token == "" {
+			return nil
+		}
 	}
-	return nil
 }

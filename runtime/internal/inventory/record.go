@@ -36,6 +36,9 @@ type Record struct {
 	Unfenced bool `json:"unfenced,omitempty"`
 	// Forced is set if the teardown skipped the check.
 	Forced bool `json:"forced,omitempty"`
+	// Lineage and Aggregated are what a teardown has seen of objects that it has since removed.
+	Lineage    Lineage    `json:"lineage,omitzero"`
+	Aggregated Aggregated `json:"aggregated,omitzero"`
 	// Block is kept here, and not in status, which a tenant can write.
 	Block Block `json:"block,omitzero"`
 	// Applied is the plan that was last applied in full.

@@ -70,3 +70,50 @@ func TestWhatCannotWorkAcrossClustersIsReported(t *testing.T) {
 		"APIService v1.example.com calls a Service, and is left out",
 	))
 }
+
+func TestWhatPodsLackIsNamed(t *testing.T) {
+	NewWithT(t).Expect(Lacking(objects(NewWithT(t), `
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db}
+spec:
+  volumeClaimTemplates: [{metadata: {name: data}}]
+  template:
+    spec:
+      serviceAccountName: db
+      imagePullSecrets: [{name: registry}]
+      initContainers: [{name: a, envFrom: [{configMapRef: {name: settings}}, {configMapRef: {name: extra, optional: true}}]}]
+      volumes:
+      - {name: data, persistentVolumeClaim: {claimName: data}}
+      - {name: backups, persistentVolumeClaim: {claimName: backups}}
+      - {name: a, projected: {sources: [{configMap: {name: kube-root-ca.crt}}, {secret: {name: issued}}, {secret: {name: hooked}}]}}
+      - {name: b, configMap: {name: present}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: api}, spec: {serviceAccountName: default, volumes: [{name: a, configMap: {name: settings}}]}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: present}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: other}}
+---
+{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a, namespace: home}, spec: {secretName: issued}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: certify}, spec: {template: {spec: {serviceAccountName: certify}}}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: certify}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: a}, rules: [{apiGroups: [""], resources: [secrets], verbs: [create]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: a}, roleRef: {kind: Role, name: a}, subjects: [{kind: ServiceAccount, name: certify}]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: cannot-start}
+roleRef: {kind: ClusterRole, name: cluster-admin}
+subjects: [{kind: ServiceAccount, name: db, namespace: home}]
+`))).To(Equal([]string{
+		"ConfigMap home/settings is needed by Pod home/api, StatefulSet home/db, and nothing in the plan makes it",
+		"PersistentVolumeClaim home/backups is needed by StatefulSet home/db, and nothing in the plan makes it",
+		"Secret home/hooked is needed by StatefulSet home/db, and it is not in the plan, though Job home/certify may make it when it runs",
+		"ServiceAccount home/db is needed by StatefulSet home/db, and nothing in the plan makes it",
+	}))
+}

@@ -12,6 +12,9 @@ import (
 	"github.com/spr/spr/runtime/internal/inventory"
 )
 
+// rootCA is the ConfigMap that Kubernetes puts in every namespace.
+const rootCA = "kube-root-ca.crt"
+
 // use is a pod's reference to a ConfigMap or a Secret.
 type use struct {
 	kind, name string
@@ -80,16 +83,22 @@ func nodeProblems(pod inventory.Object, spec corev1.PodSpec) []string {
 	if pod.Kind == "DaemonSet" || spec.HostNetwork || spec.HostPID || slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil }) {
 		problems = append(problems, pod.ID.String()+" acts on nodes, and gets those of the workload cluster")
 	}
-	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
-		words := slices.Concat(c.Command, c.Args)
-		for _, env := range c.Env {
-			words = append(words, env.Value)
-		}
-		if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, ".svc") }) {
-			return append(problems, pod.ID.String()+" names a Service by its namespace, which is another there")
-		}
+	if slices.ContainsFunc(words(spec), func(word string) bool { return strings.Contains(word, ".svc") }) {
+		problems = append(problems, pod.ID.String()+" names a Service by its namespace, which is another there")
 	}
 	return problems
+}
+
+// words are the commands, arguments and variables of a pod.
+func words(spec corev1.PodSpec) []string {
+	var all []string
+	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
+		all = slices.Concat(all, c.Command, c.Args)
+		for _, env := range c.Env {
+			all = append(all, env.Value)
+		}
+	}
+	return all
 }
 
 // callsService reports whether obj makes the API server call a Service in its own cluster.

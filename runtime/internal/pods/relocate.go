@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/inventory"
@@ -41,8 +40,7 @@ func (r Remote) Relocate(objs []inventory.Object) (placed []inventory.Object, pr
 		case !obj.Relocate:
 			placed = append(placed, obj)
 		case template != nil:
-			var spec corev1.PodSpec
-			_ = runtime.DefaultUnstructuredConverter.FromUnstructured(template.child("spec"), &spec) // The API server will name a mistake.
+			spec := specOf(obj)
 			used, missing := usedBy(obj, spec, objs)
 			for _, source := range used {
 				extra = append(extra, r.moved(source))
@@ -88,7 +86,7 @@ func (r Remote) moved(obj inventory.Object) inventory.Object {
 // connect makes a pod take the ControlPlane for its own cluster, and home for its
 // namespace. It returns the Secret for its token, which is filled in later.
 func (r Remote) connect(obj inventory.Object, home string, typed corev1.PodSpec) inventory.Object {
-	account := cmp.Or(typed.ServiceAccountName, typed.DeprecatedServiceAccount, "default")
+	account := accountOf(typed)
 	secret := beside(obj, "Secret", name("token", home+"."+account), &corev1.Secret{})
 	secret.TokenFor = home + "/" + account
 

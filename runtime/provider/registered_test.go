@@ -1,0 +1,150 @@
+package provider
+
+import (
+	"fmt"
+	"net/http"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	rbacac "k8s.io/client-go/applyconfigurations/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+)
+
+func (w *world) backend(name string) *corev1.Service {
+	return &corev1.Service{ObjectMeta: w.meta(name), Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Ports: []corev1.ServicePort{{Port: 443}}}}
+}
+
+// registered is a webhook configuration that calls these Services, and matches no request.
+func (w *world) registered(name string, services ...string) *admissionv1.MutatingWebhookConfiguration {
+	config := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: w.id + "-" + name}}
+	for _, service := range services {
+		config.Webhooks = append(config.Webhooks, admissionv1.MutatingWebhook{
+			Name:         service + ".example.com",
+			ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: w.id, Name: service}},
+			SideEffects:  new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+		})
+	}
+	return config
+}
+
+var _ = Describe("What the service has registered by itself", func() {
+	var w *world
+	BeforeEach(func() {
+		w = newWorld()
+		w.planWith(func(_ *widget, t Target) error {
+			t.Add(append(w.standardObjects(), w.backend("webhook"), w.backend("shared"))...)
+			t.Keep(w.backend("kept"))
+			return nil
+		})
+	})
+
+	DescribeTable("goes before its Services, and stays if it calls others", func(policy string) {
+		// This one fails closed for what the teardown has yet to do.
+		own := w.registered("own", "webhook")
+		own.Webhooks[0].NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: w.id}}
+		own.Webhooks[0].Rules = []admissionv1.RuleWithOperations{{
+			Operations: []admissionv1.OperationType{admissionv1.Delete},
+			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"}},
+		}}
+		aggregated := &unstructured.Unstructured{}
+		Expect(aggregated.UnmarshalJSON(fmt.Appendf(nil, `{"apiVersion":"apiregistration.k8s.io/v1","kind":"APIService","metadata":{"name":"v1.api.%[1]s"},
+			"spec":{"group":"api.%[1]s","version":"v1","groupPriorityMinimum":1,"versionPriority":1,"service":{"namespace":%q,"name":"webhook"}}}`, w.userGroup(), w.id))).To(Succeed())
+		staying := []client.Object{
+			w.registered("mixed", "webhook", "theirs"), w.registered("theirs", "theirs"), w.registered("kept", "kept"), w.registered("shared", "shared"), w.registered("empty"),
+		}
+		annotate(w.ready().cluster, w.backend("shared"), "other.example.com/spr-owner", "v1/a/b")
+		for _, obj := range append(staying, own, aggregated) {
+			create(w.cluster, obj)
+			DeferCleanup(func() { Expect(client.IgnoreNotFound(w.cluster.Delete(ctx, obj))).To(Succeed()) })
+		}
+		pin(w.cluster, w.deployment())
+		w.setPolicy(policy)
+		w.deleteService()
+		w.awaitReason(api.ReasonRemovingResources, "Deployment")
+		expectAll(absent, w.cluster, own, aggregated)
+
+		By("removing what the pods registered with their last breath, the plan's own included")
+		w.whileDown(func() {
+			create(w.cluster, own)
+			create(w.cluster, w.webhook())
+			unpin(w.cluster, w.deployment())
+		})
+		then := make(chan presence, 1)
+		w.net.inject(call(http.MethodDelete, "/services/"), before(func() { then <- presenceOf(w.cluster, own) }))
+		w.awaitReleased()
+		expectAll(absent, w.cluster, own, w.webhook(), w.backend("webhook"))
+		Expect(then).NotTo(Receive(Equal(present)))
+		expectAll(present, w.cluster, staying...)
+		w.awaitEvent("RegistrationRemoved", own.Name)
+		Eventually(w.events).Should(ContainElement(And(says("RegistrationsLeft"), HaveField("Message", HaveSuffix(": MutatingWebhookConfiguration "+w.id+"-mixed")))))
+	}, Entry(nil, "delete"), Entry(nil, "force"))
+
+	It("stays if the last check brings the service back", func() {
+		create(w.ready().cluster, w.registered("own", "webhook"))
+		w.net.inject(call(http.MethodDelete, "/validatingwebhookconfigurations/"), before(func() {
+			remove(w.cluster, w.fence()[1])
+			create(w.cluster, w.note("mine"))
+		}))
+		w.deleteService()
+		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		expectAll(present, w.cluster, w.registered("own"))
+		w.unblock()
+		expectAll(absent, w.cluster, w.registered("own"))
+	})
+})
+
+var _ = Describe("An aggregated ClusterRole", func() {
+	var w *world
+	BeforeEach(func() { w = newWorld() })
+	// roles returns one that is aggregated, and those that it draws on.
+	roles := func(name string, parts int) []client.Object {
+		labels := map[string]string{"aggregate-to": w.id + name}
+		all := []client.Object{&rbacv1.ClusterRole{
+			ObjectMeta:      metav1.ObjectMeta{Name: w.id + "-" + name},
+			AggregationRule: &rbacv1.AggregationRule{ClusterRoleSelectors: []metav1.LabelSelector{{MatchLabels: labels}}},
+		}}
+		for i := range parts {
+			all = append(all, &rbacv1.ClusterRole{
+				ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(w.id, "-", name, "-", i), Labels: labels},
+				Rules:      []rbacv1.PolicyRule{{APIGroups: []string{w.userGroup()}, Resources: []string{fmt.Sprint("r", i)}, Verbs: []string{"get"}}},
+			})
+		}
+		return all
+	}
+
+	It("is not brought back by the controller manager", func() {
+		requireControllerManager()
+		var all []client.Object
+		for i := range 12 {
+			all = append(all, roles(fmt.Sprint("role", i), 1+i%3)...)
+		}
+		w.plansAlso(all...)
+		w.ready().deleteService()
+		w.awaitUninstalled()
+		expectAll(absent, w.cluster, all...)
+	})
+
+	It("is removed again if it comes back, unlike someone else's of that name", func() {
+		full, empty, theirs := roles("full", 0)[0], roles("empty", 0)[0], roles("theirs", 0)[0]
+		w.plansAlso(full, empty, theirs)
+		w.ready().net.inject(call(http.MethodDelete, "/customresourcedefinitions/"), before(func() {
+			defer GinkgoRecover()
+			rule := rbacac.PolicyRule().WithAPIGroups("").WithResources("pods").WithVerbs("get")
+			aggregator := client.FieldOwner("clusterrole-aggregation-controller")
+			Expect(w.cluster.Apply(ctx, rbacac.ClusterRole(full.GetName()).WithRules(rule), aggregator)).To(Succeed())
+			Expect(w.cluster.Apply(ctx, rbacac.ClusterRole(empty.GetName()), aggregator)).To(Succeed())
+			Expect(w.cluster.Apply(ctx, rbacac.ClusterRole(theirs.GetName()).WithRules(rule), client.FieldOwner("kubectl"))).To(Succeed())
+		}))
+		w.deleteService()
+		w.awaitUninstalled()
+		expectAll(absent, w.cluster, full, empty)
+		expectAll(present, w.cluster, theirs)
+	})
+})
