@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/spr/spr/runtime/internal/inventory"
@@ -116,4 +117,37 @@ subjects: [{kind: ServiceAccount, name: db, namespace: home}]
 		"Secret home/hooked is needed by StatefulSet home/db, and it is not in the plan, though Job home/certify may make it when it runs",
 		"ServiceAccount home/db is needed by StatefulSet home/db, and nothing in the plan makes it",
 	}))
+}
+
+func TestTokensClassesAndVersionsOfTheWrongClusterAreReported(t *testing.T) {
+	g := NewWithT(t)
+	objs := objects(g, `
+apiVersion: v1
+kind: Pod
+metadata: {name: api}
+spec:
+  priorityClassName: high
+  runtimeClassName: sandbox
+  containers: [{name: a, volumeMounts: [{name: replaced, mountPath: `+tokenPath+`}, {name: vault, mountPath: /vault}]}]
+  volumes:
+  - {name: replaced, projected: {sources: [{serviceAccountToken: {path: token}}, {configMap: {name: kube-root-ca.crt}}]}}
+  - {name: vault, projected: {sources: [{serviceAccountToken: {path: token, audience: vault}}]}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: critical}, spec: {priorityClassName: system-cluster-critical}}
+---
+{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: api}}
+`)
+	const token = "Pod home/api has a projected token in the volume vault, and gets one of the workload cluster"
+	remote := Remote{Namespace: "tenant", Server: &url.URL{Host: "example.com"}}
+	unasked, problems := remote.Relocate(objs)
+	g.Expect(problems).To(ConsistOf(token,
+		"Pod home/api needs the PriorityClass high, which an operator has to make on the workload cluster",
+		"Pod home/api needs the RuntimeClass sandbox, which an operator has to make on the workload cluster"))
+
+	remote.Lacks = func(kind schema.GroupVersionKind, name string) bool { return name == "sandbox" || kind.Version != "v1" }
+	asked, problems := remote.Relocate(objs)
+	g.Expect(problems).To(ConsistOf(token,
+		"Pod home/api needs the RuntimeClass sandbox, which the workload cluster lacks",
+		"PodDisruptionBudget home/api is of policy/v1beta1, which the workload cluster does not serve"))
+	g.Expect(asked).To(Equal(unasked), "what the cluster says must restart no pod")
 }

@@ -26,6 +26,8 @@ type Remote struct {
 	Namespace string
 	// Server is the ControlPlane's address, as pods there reach it.
 	Server *url.URL
+	// Lacks is nil where there is no cluster to ask.
+	Lacks Lacks
 }
 
 // Relocate moves the pods among the objects that ask for it into the one namespace
@@ -41,16 +43,19 @@ func (r Remote) Relocate(objs []inventory.Object) (placed []inventory.Object, pr
 			placed = append(placed, obj)
 		case template != nil:
 			spec := specOf(obj)
-			used, missing := usedBy(obj, spec, objs)
+			used, _ := usedBy(obj, spec, objs)
 			for _, source := range used {
 				extra = append(extra, r.moved(source))
 			}
-			problems = slices.Concat(problems, missing, nodeProblems(obj, spec))
+			effective := withoutCredentials(spec)
+			_, missing := usedBy(obj, effective, objs)
+			problems = slices.Concat(problems, missing, nodeProblems(obj, spec), tokenProblems(obj, effective), r.classProblems(obj, spec), r.versionProblems(obj))
 			moved := r.moved(obj)
 			extra = append(extra, r.connect(moved, obj.Namespace, spec))
 			placed = append(placed, moved)
 			homes = append(homes, obj.Namespace)
 		case slices.Contains(companions, obj.GroupKind().String()):
+			problems = append(problems, r.versionProblems(obj)...)
 			placed = append(placed, r.moved(obj))
 		case obj.Wave == inventory.WaveRegistration && callsService(obj):
 			// Installed, it would make the API server fail every request that it matches.
