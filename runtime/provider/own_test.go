@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -207,6 +208,20 @@ var _ = Describe("An object with owners", func() {
 		w.awaitReason(api.ReasonUserResourcesPresent, "first: 1 Note ("+w.id+"/mine)")
 		unpin(w.cluster, w.state("mine"))
 		remove(w.cluster, w.state("mine"))
+		w.awaitReason(api.ReasonReconcileSuccess, "Version 2")
+	})
+
+	It("does not hold a change that drops its fields, as the tenant's does", func() {
+		own, theirs := w.custom("Note", w.id, "state"), w.note("mine")
+		own.Object["spec"], theirs.Object["spec"] = map[string]any{"old": "a"}, map[string]any{"old": "b"}
+		w.make(own, w.ready().startPod())
+		create(w.cluster, theirs)
+		narrow := w.noteCRD()
+		narrow.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"] = apiextensionsv1.JSONSchemaProps{Type: "object"}
+		w.plans(w.deployment(), narrow)
+		w.setVersion("2")
+		w.awaitReason(api.ReasonFieldsWouldBeLost, "first: 1 Note (default/mine")
+		remove(w.cluster, theirs)
 		w.awaitReason(api.ReasonReconcileSuccess, "Version 2")
 	})
 })

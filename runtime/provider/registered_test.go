@@ -86,6 +86,25 @@ var _ = Describe("What the service has registered by itself", func() {
 		Eventually(w.events).Should(ContainElement(And(says("RegistrationsLeft"), HaveField("Message", HaveSuffix(": MutatingWebhookConfiguration "+w.id+"-mixed")))))
 	}, Entry(nil, "delete"), Entry(nil, "force"))
 
+	It("does not keep the fence from being proved again", func() {
+		own := w.registered("own", "webhook")
+		own.Webhooks[0].MatchConditions = []admissionv1.MatchCondition{{Name: "proof", Expression: fmt.Sprintf("request.name.startsWith(%q)", w.fenceName())}}
+		own.Webhooks[0].Rules = []admissionv1.RuleWithOperations{{
+			Operations: []admissionv1.OperationType{admissionv1.Create},
+			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"}},
+		}}
+		pin(w.ready().cluster, w.deployment())
+		w.deleteService()
+		w.awaitReason(api.ReasonRemovingResources, "Deployment")
+		w.whileDown(func() {
+			create(w.cluster, own)
+			Eventually(func() error { return w.cluster.Create(ctx, w.configMap(w.fenceName()), client.DryRunAll) }).Should(MatchError(ContainSubstring("failed calling webhook")))
+			remove(w.cluster, w.fence()[1])
+			unpin(w.cluster, w.deployment())
+		})
+		w.awaitUninstalled()
+	})
+
 	It("stays if the last check brings the service back", func() {
 		create(w.ready().cluster, w.registered("own", "webhook"))
 		w.net.inject(call(http.MethodDelete, "/validatingwebhookconfigurations/"), before(func() {

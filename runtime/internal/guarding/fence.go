@@ -14,6 +14,7 @@ import (
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/refusal"
 	"github.com/spr/spr/runtime/internal/report"
 	"github.com/spr/spr/runtime/internal/schedule"
 	"github.com/spr/spr/runtime/internal/selfmade"
@@ -71,7 +72,7 @@ func (f Fence) Hold(ctx context.Context, record *inventory.Record, on access.Clu
 	}
 
 	proved, err := g.RaiseFence(ctx, f.Owner, scope)
-	if err != nil && record.Stage.After(inventory.StageTeardown) {
+	if err != nil && record.Stage.After(inventory.StageTeardown) && webhookDown(err) {
 		// A webhook that the stopping service has registered again would fail the proof for ever.
 		_, _ = selfmade.Unregister(ctx, on.For(f.Mark), record)
 	}
@@ -84,6 +85,11 @@ func (f Fence) Hold(ctx context.Context, record *inventory.Record, on access.Clu
 	}
 	record.Unproved = false
 	return "", f.Records.Save(ctx, record)
+}
+
+func webhookDown(err error) bool {
+	_, down := refusal.Webhook(err)
+	return down
 }
 
 // keepTrying is for a fence that does not hold, because of err if that is not nil.

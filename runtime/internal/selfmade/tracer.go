@@ -50,9 +50,10 @@ type Tracer struct {
 	mu     sync.Mutex
 	reader reader
 	traced map[reference]descent
-	// proved are the owners that lead to no foreign object, and kinds those of the dependents.
-	proved sets.Set[owner]
-	kinds  sets.Set[metav1.GroupKind]
+	// roots are the owners that we remove, and proved all that lead to no foreign object.
+	roots, proved sets.Set[owner]
+	// kinds are those of the dependents.
+	kinds sets.Set[metav1.GroupKind]
 	// err ends all reading: a cluster that hangs would do so for each owner.
 	err error
 }
@@ -66,7 +67,7 @@ type reference struct {
 func NewTracer(clusters inventory.Clusters, record *inventory.Record) *Tracer {
 	t := &Tracer{
 		mark: clusters.Owner, entries: record.Index(), former: owners(record.Lineage),
-		traced: map[reference]descent{}, proved: sets.New[owner](), kinds: sets.New[metav1.GroupKind](),
+		traced: map[reference]descent{}, roots: sets.New[owner](), proved: sets.New[owner](), kinds: sets.New[metav1.GroupKind](),
 	}
 	t.reader = reader{cluster: clusters.ControlPlane, kinds: map[schema.GroupKind]*ownerKind{}, digest: t.digest}
 	return t
@@ -104,7 +105,10 @@ func (t *Tracer) Extend(l inventory.Lineage) inventory.Lineage {
 		return l
 	}
 	known := owners(l)
-	added := slices.SortedFunc(maps.Keys(t.proved.Difference(known)), func(a, b owner) int { return cmp.Compare(a.uid, b.uid) })
+	sorted := func(s sets.Set[owner]) []owner {
+		return slices.SortedFunc(maps.Keys(s.Difference(known)), func(a, b owner) int { return cmp.Compare(a.uid, b.uid) })
+	}
+	added := slices.Concat(sorted(t.roots), sorted(t.proved.Difference(t.roots))) // The roots go first, and are missed first.
 	next := inventory.Lineage{Owners: map[string][]types.UID{}}
 	maps.Copy(next.Owners, l.Owners)
 	for _, o := range added[:min(len(added), max(0, maxLineage-len(known)))] {
@@ -190,6 +194,7 @@ func (t *Tracer) followOne(ctx context.Context, namespace string, ref metav1.Own
 	case t.err != nil:
 	case live.uid == ref.UID && live.root:
 		d = bound
+		t.roots.Insert(owner{home, ref.UID})
 	case live.uid == ref.UID:
 		d = t.follow(ctx, home, live.owners)
 	case t.former.Has(owner{namespace, ref.UID}):
