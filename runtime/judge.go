@@ -40,6 +40,8 @@ func AliasGrowth(data []byte) int { return aliases.Growth(data) }
 type Judgement struct {
 	// Hooks describes those that run.
 	Hooks []string
+	// Lacking is what pods need and nothing makes.
+	Lacking []string
 	// Problems are what cannot work with the pods on a workload cluster.
 	Problems []string
 }
@@ -55,7 +57,7 @@ func Judge(objs []client.Object, namespace string, workload bool) (Judgement, er
 		return Judgement{}, err
 	}
 	resolved = hooks.Schedule(resolved)
-	var j Judgement
+	j := Judgement{Lacking: pods.Lacking(resolved)}
 	for _, obj := range resolved {
 		if obj.Hook {
 			j.Hooks = append(j.Hooks, hooks.Describe(obj))

@@ -112,7 +112,7 @@ func (s summary) blocks() string {
 }
 
 func (s summary) warnings() string {
-	return warning("these cannot work from a workload cluster (see `spr guide workload`)", s.judged.Problems)
+	return warning("pods need what the service does not bring", s.judged.Lacking) + warning("these cannot work from a workload cluster (see `spr guide workload`)", s.judged.Problems)
 }
 
 func warning(about string, items []string) string {

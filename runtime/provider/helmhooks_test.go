@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"path"
@@ -46,21 +47,27 @@ func held[T client.Object](obj T) T {
 	return obj
 }
 
-func (w *world) complete(job *batchv1.Job) {
+// endJob gives a Job that is held the status with which its controller would end it.
+func endJob(c client.Client, job *batchv1.Job, status batchv1.JobStatus, reason string, conditions ...batchv1.JobConditionType) {
 	GinkgoHelper()
-	awaitAll(present, w.cluster, job)
-	patch(w.cluster, job, `{"metadata":{"annotations":{%q:null}}}`, landscape.StalledAnnotation)
+	awaitAll(present, c, job)
+	status.StartTime = cmp.Or(status.CompletionTime, new(metav1.Now()))
+	for _, kind := range conditions {
+		status.Conditions = append(status.Conditions, batchv1.JobCondition{Type: kind, Status: corev1.ConditionTrue, Reason: reason})
+	}
+	live := read(c, job)
+	live.Status = status
+	Expect(c.Status().Update(ctx, live)).To(Succeed())
 }
 
-func (w *world) fail(job *batchv1.Job) {
+func completeJob(c client.Client, job *batchv1.Job) {
 	GinkgoHelper()
-	awaitAll(present, w.cluster, job)
-	live, now := read(w.cluster, job), metav1.Now()
-	live.Status = batchv1.JobStatus{StartTime: &now, Failed: 1}
-	for _, kind := range []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed} {
-		live.Status.Conditions = append(live.Status.Conditions, batchv1.JobCondition{Type: kind, Status: corev1.ConditionTrue, Reason: "BackoffLimitExceeded", Message: "too often"})
-	}
-	Expect(w.cluster.Status().Update(ctx, live)).To(Succeed())
+	endJob(c, job, batchv1.JobStatus{Succeeded: 1, CompletionTime: new(metav1.Now())}, "", batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
+}
+
+func failJob(c client.Client, job *batchv1.Job) {
+	GinkgoHelper()
+	endJob(c, job, batchv1.JobStatus{Failed: 1}, "BackoffLimitExceeded", batchv1.JobFailureTarget, batchv1.JobFailed)
 }
 
 // journal returns a function for the objects that the provider has created (+) and deleted (-)
@@ -231,7 +238,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		w.awaitReason(api.ReasonWaitingForResources, "Job "+w.id+"/migrate (pre-upgrade hook: has not completed")
 		first := read(w.cluster, migrate).UID
 		remove(w.cluster, w.configMap("settings"))
-		w.fail(migrate)
+		failJob(w.cluster, migrate)
 		w.awaitReason(api.ReasonResourcesFailed, "BackoffLimitExceeded", "it is tried again")
 		Eventually(journal).Should(ContainSubstring("+migrate"))
 		Expect(w.image()).To(HaveSuffix(":1"))
@@ -260,10 +267,40 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		expectAll(absent, w.cluster, migrate)
 	})
 
+	It("that are at work are not undone by a repair", func() {
+		stop := held(w.hookJob("stop", "pre-upgrade,pre-delete"))
+		w.offers(objects{w.controller(1), w.configMap("settings")}, objects{w.controller(2), w.configMap("settings"), stop}).ready()
+		work := func() {
+			GinkgoHelper()
+			Eventually(w.condition).WithArguments(api.ConditionReady).Should(HaveField("Message", ContainSubstring("hook: has not completed")))
+			w.podOf(read(w.cluster, stop).Spec.Selector, corev1.PodStatus{Phase: corev1.PodRunning})
+			w.pass()
+			remove(w.cluster, w.configMap("settings"))
+			w.pass()
+			expectAll(absent, w.cluster, w.configMap("settings"))
+			completeJob(w.cluster, stop)
+		}
+		w.setVersion("2")
+		work()
+		w.awaitApplied("2")
+		w.deleteService()
+		work()
+		w.awaitReleased()
+	})
+
+	It("that follow a deletion leave a workload namespace that holds something kept", func() {
+		w.onWorkloadCluster(w.hookJob("sweep", "post-delete")).ready()
+		kept := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.workloadNamespace().Name, Name: "settings"}}
+		annotate(land.Workload.Client, kept, "helm.sh/resource-policy", "keep")
+		w.deleteService()
+		w.awaitReleased()
+		expectAll(present, land.Workload.Client, w.workloadNamespace(), kept)
+	})
+
 	It("that fail at the install do not hold the deletion", func() {
 		w.plansAlso(held(w.hookJob("check", "post-install")), held(w.hookJob("wipe", "pre-delete")))
 		w.initialize().start().order()
-		w.fail(w.hookJob("check", ""))
+		failJob(w.cluster, w.hookJob("check", ""))
 		w.awaitReason(api.ReasonResourcesFailed, "post-install hook")
 		w.deleteService()
 		w.awaitUninstalled()
@@ -275,7 +312,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		w.ready().deleteService()
 		w.awaitBlocked(api.ReasonHookPending, "first (pre-delete hook")
 		create(w.cluster, w.note("mine"))
-		w.complete(first)
+		completeJob(w.cluster, first)
 		w.awaitBlocked(api.ReasonUserResourcesPresent)
 		expectAll(absent, w.cluster, wipe)
 
@@ -287,8 +324,8 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 			_ = w.cluster.Get(ctx, client.ObjectKeyFromObject(live), live)
 			return live.Status
 		}).Should(BeZero())
-		w.complete(first)
-		w.fail(wipe)
+		completeJob(w.cluster, first)
+		failJob(w.cluster, wipe)
 		w.awaitBlocked(api.ReasonHookPending, "BackoffLimitExceeded", "force skips it")
 		w.setPolicy(api.PolicyForce)
 		w.awaitReleased()
@@ -315,7 +352,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 			token := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Name: "token-" + w.id + ".admission"}}
 			Eventually(w.condition).WithArguments(api.ConditionReady).Should(HaveField("Message", ContainSubstring("hook: has not completed")))
 			Eventually(func() []byte { return read(land.Workload.Client, token).Data["token"] }).ShouldNot(BeEmpty())
-			patch(land.Workload.Client, job, `{"metadata":{"annotations":{%q:null}}}`, landscape.StalledAnnotation)
+			completeJob(land.Workload.Client, job)
 		}
 		run()
 		w.awaitApplied("1")

@@ -28,6 +28,10 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
+// assumedKubernetes is the version with no cluster to ask: that of our client. Helm's own
+// default is the same, but for v1.20 in any test binary, such as the conformance suite.
+const assumedKubernetes = "v1.37.0"
+
 // job is all that a render depends on, but for the answers to `lookup`.
 type job struct {
 	Files           []manifest.File
@@ -47,14 +51,15 @@ func (j job) template(lookups *rest.Config) ([]client.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	capabilities := common.DefaultCapabilities.Copy()
+	capabilities, kubernetes := common.DefaultCapabilities.Copy(), assumedKubernetes
 	if j.Cluster != nil {
-		version, err := common.ParseKubeVersion(j.Cluster.Version)
-		if err != nil {
-			return nil, fmt.Errorf("the ControlPlane's version: %w", err)
-		}
-		capabilities.KubeVersion, capabilities.APIVersions = *version, j.Cluster.APIs
+		capabilities.APIVersions, kubernetes = j.Cluster.APIs, j.Cluster.Version
 	}
+	version, err := common.ParseKubeVersion(kubernetes)
+	if err != nil {
+		return nil, fmt.Errorf("the ControlPlane's version: %w", err)
+	}
+	capabilities.KubeVersion = *version
 	overrides, err := loader.LoadValues(bytes.NewReader(j.Values))
 	if err != nil {
 		return nil, err

@@ -44,11 +44,9 @@ func (i Installer) RunHooks(ctx context.Context, record *inventory.Record, on ac
 		all = append(all, step.Object)
 	}
 	first := neededBy(all, objs)
-	var entries []inventory.Entry
 	for _, obj := range slices.Concat(first, all) {
-		entries = append(entries, obj.Entry)
+		record.Add(obj.Entry)
 	}
-	record.Add(entries...)
 
 	runner := i.hookRunner(record, on, objs, &record.DeleteHooks)
 	runner.Gate = gate
@@ -59,11 +57,25 @@ func (i Installer) RunHooks(ctx context.Context, record *inventory.Record, on ac
 	if due {
 		err = i.runDeleteHooks(ctx, runner, first, steps)
 	}
-	if err != nil || moment == inventory.PreDelete {
+	if err != nil || moment == inventory.PreDelete || len(steps) == 0 {
 		return err
 	}
-	going, err := on.For(i.Owner).Remove(ctx, entries, nil)
-	return awaited(inventory.InPhase(going, api.ResourceTerminating), err)
+	return i.removeAfterHooks(ctx, record, on, all)
+}
+
+// removeAfterHooks removes the post-delete hooks, and again what was brought back for them. A
+// namespace is judged beside all that it may hold, any of which can ask to be kept.
+func (i Installer) removeAfterHooks(ctx context.Context, record *inventory.Record, on access.Clusters, hooks []inventory.Object) error {
+	others := slices.DeleteFunc(record.Select(inventory.WaveWorkload, inventory.WaveRegistration, inventory.WaveCustom), func(e inventory.Entry) bool {
+		return !slices.ContainsFunc(hooks, func(hook inventory.Object) bool { return hook.ID == e.ID })
+	})
+	for _, entries := range [][]inventory.Entry{others, record.Select(inventory.WaveNamespace, inventory.WaveBase)} {
+		going, err := on.For(i.Owner).Remove(ctx, entries, nil)
+		if err := awaited(inventory.InPhase(going, api.ResourceTerminating), err); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (i Installer) runDeleteHooks(ctx context.Context, runner hooks.Runner, first []inventory.Object, steps []hooks.Step) error {

@@ -43,7 +43,7 @@ func (h changeHooks) next(release inventory.Release) (moments, int) {
 		return upgrading, applied.Revision + 1
 	case !h.record.Inherited:
 		return installing, 1
-	case slices.Contains(h.plan.Pending, planning.OnceName(release.Name)):
+	case slices.Contains(h.plan.Pending, planning.OnceName(release.Name)), release.Name == "" && len(h.plan.Pending) > 0:
 		return upgrading, 2
 	default:
 		return moments{}, 1

@@ -46,6 +46,8 @@ type arrangement struct {
 	objs []inventory.Object
 	// problems are what cannot work across clusters.
 	problems []string
+	// lacking is what pods need and nothing makes. Only a preview looks for it.
+	lacking []string
 	// wished is a digest of the objects as the plan gave them, if it has hooks that are no chart's.
 	wished string
 }
@@ -61,6 +63,9 @@ func (l layout) arrange(wishes []inventory.Wish, scheme *runtime.Scheme) (made a
 	}
 	if slices.ContainsFunc(objs, func(obj inventory.Object) bool { return obj.Hook && obj.Schedule.Release == "" }) {
 		made.wished = inventory.Digest(objs...)
+	}
+	if l.mapper == nil {
+		made.lacking = pods.Lacking(objs)
 	}
 	if l.remote != nil {
 		objs, made.problems = l.remote.Relocate(objs)

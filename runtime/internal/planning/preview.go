@@ -57,6 +57,9 @@ func (p Preview) Print(ctx context.Context, obj api.Service, config api.Config, 
 	if err != nil {
 		return fmt.Errorf("the plan is not valid: %w", err)
 	}
+	for _, need := range made.lacking {
+		world.Warn("NotProvided", need)
+	}
 	for _, problem := range made.problems {
 		world.Warn("NotAcrossClusters", problem)
 	}
