@@ -157,7 +157,7 @@ func (s *suite) blocking(ctx context.Context, g Gomega, wanted func(metav1.Objec
 			o := footprint.Object{Location: api.LocationControlPlane, GroupKind: kind, ObjectKey: client.ObjectKeyFromObject(&obj)}
 			named := slices.ContainsFunc(blocker.Examples, func(e api.Example) bool { return e.Namespace == obj.Namespace && e.Name == obj.Name })
 			ours := slices.Contains(s.planned.Objects, o) || slices.ContainsFunc(s.made, func(made *unstructured.Unstructured) bool { return made.GetUID() == obj.UID })
-			if (named || s.hideNames && !builtIn(api.Resource{APIGroup: kind.Group})) && !ours && wanted(&obj) {
+			if (named || s.hideNames && !builtIn(api.Resource{APIGroup: kind.Group})) && !ours && !s.exempts(kind, &obj) && wanted(&obj) {
 				found = append(found, o)
 			}
 		}

@@ -52,6 +52,8 @@ type suite struct {
 	planErr error
 	// made are the user resources that the suite has created.
 	made []*unstructured.Unstructured
+	// unfinalized is the kind of a made-up one whose finalizers the suite had to remove.
+	unfinalized string
 	// abandoned is true while the service object is gone and has left something to adopt.
 	abandoned bool
 

@@ -61,18 +61,21 @@ func (s *suite) summarize(out io.Writer, specs types.SpecReports) {
 	}
 	unrun := 0
 	for _, spec := range specs.WithLeafNodeType(types.NodeTypeIt).WithState(types.SpecStateSkipped | types.SpecStatePending) {
-		// Only Skip fails in the spec's own node: Ginkgo passes over the others.
-		if spec.Failure.FailureNodeContext == types.FailureNodeIsLeafNode {
+		if spec.Failure.Message != "" {
 			lines = append(lines, fmt.Sprintf("Skipped %q: %s.", spec.LeafNodeText, spec.Failure.Message))
 		} else {
 			unrun++
 		}
 	}
 	if unrun > 0 {
-		lines = append(lines, fmt.Sprintf("Skipped %d more: an earlier spec failed, or they were left out.", unrun))
+		lines = append(lines, fmt.Sprintf("Skipped %d that a filter or an interrupt left out.", unrun))
 	}
 	if len(s.Versions) == 1 {
 		lines = append(lines, "No change of version was tested: only one is on offer.")
+	}
+	if s.unfinalized != "" {
+		lines = append(lines, "The service did not finalize the "+s.unfinalized+" that was made up from its schema, so the suite removed the finalizers. "+
+			"To test them, write a resource that works in the sample user-resource.yaml.")
 	}
 	if s.planErr != nil {
 		lines = append(lines, "What the pods need was not checked, since `make plan` fails: "+s.planErr.Error())

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -18,12 +20,20 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
+)
+
+const (
+	// madeUpAnnotation is on a user resource that was made from a schema, and so means nothing.
+	madeUpAnnotation = "conformance.spr.example.com/made-up"
+	// madeUpPatience is how long the service gets to finalize one.
+	madeUpPatience = 20 * time.Second
 )
 
 // findUserResource returns the author's sample, or else the first object made
@@ -61,7 +71,7 @@ func (s *suite) makeUserResource(ctx context.Context, installed []api.Resource) 
 		crd := &apiextensionsv1.CustomResourceDefinition{}
 		Expect(c.Get(ctx, client.ObjectKey{Name: r.Name}, crd)).To(Succeed())
 		obj := fromSchema(crd)
-		if slices.ContainsFunc(s.exempt, func(m guard.Match) bool { return m.Selector == nil && m.Covers(obj.GroupVersionKind().GroupKind()) }) {
+		if s.exempts(obj.GroupVersionKind().GroupKind(), obj) {
 			continue
 		}
 		err := s.dryRun(ctx, obj)
@@ -71,6 +81,14 @@ func (s *suite) makeUserResource(ctx context.Context, installed []api.Resource) 
 		refusals = append(refusals, fmt.Sprintf("%s: %v", obj.GetKind(), err))
 	}
 	return nil, refusals
+}
+
+func (s *suite) exempts(kind schema.GroupKind, obj metav1.Object) bool {
+	return slices.ContainsFunc(s.exempt, func(m guard.Match) bool {
+		selector, err := metav1.LabelSelectorAsSelector(cmp.Or(m.Selector, &metav1.LabelSelector{}))
+		return err == nil && selector.Matches(labels.Set(obj.GetLabels())) && m.Covers(kind) &&
+			cmp.Or(m.Namespace, obj.GetNamespace()) == obj.GetNamespace() && cmp.Or(m.Name, obj.GetName()) == obj.GetName()
+	})
 }
 
 // dryRun returns the API server's verdict. A webhook that cannot be called gives none,
@@ -100,6 +118,7 @@ func fromSchema(crd *apiextensionsv1.CustomResourceDefinition) *unstructured.Uns
 	}
 	obj.SetGroupVersionKind(schema.GroupVersionKind{Group: crd.Spec.Group, Version: version, Kind: crd.Spec.Names.Kind})
 	obj.SetName("conformance")
+	obj.SetAnnotations(map[string]string{madeUpAnnotation: "true"})
 	if crd.Spec.Scope == apiextensionsv1.NamespaceScoped {
 		obj.SetNamespace(metav1.NamespaceDefault)
 	}
