@@ -31,7 +31,11 @@ func guardRights(kinds []guard.Match) []platform.Permission {
 			plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: match.Kind})
 			resource = plural.Resource
 		}
-		if next := rule(match.Group, []string{resource}, "list", "watch"); !slices.ContainsFunc(rules, func(r rbacv1.PolicyRule) bool { return r.String() == next.String() }) {
+		group := match.Group
+		if group == "" && (match.Category != "" || match.CRDSelector != nil) {
+			group, resource = rbacv1.APIGroupAll, rbacv1.ResourceAll // Such a CRD may be in any group.
+		}
+		if next := rule(group, []string{resource}, "list", "watch"); !slices.ContainsFunc(rules, func(r rbacv1.PolicyRule) bool { return r.String() == next.String() }) {
 			rules = append(rules, next)
 		}
 	}

@@ -11,13 +11,16 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -194,6 +197,19 @@ var _ = Describe("A service on a workload cluster", func() {
 		w.awaitReason(api.ReasonReconcileSuccess, "ValidatingWebhookConfiguration "+w.id+" calls a Service")
 		w.awaitEvent("NotAcrossClusters", w.id)
 		expectAll(absent, w.cluster, w.webhook())
+	})
+
+	It("says which classes and API versions the workload cluster lacks", func() {
+		w := newWorld()
+		class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: w.id}}
+		other, budget := w.deployment(), kube.Untyped(schema.GroupVersionKind{Group: "policy", Version: "v1beta1", Kind: "PodDisruptionBudget"})
+		other.Name, other.Spec.Template.Spec.PriorityClassName = "other", class.Name
+		budget.SetName("other")
+		w.onWorkloadCluster(class, other, budget).initialize().start().order()
+		w.awaitEvent("NotAcrossClusters", "needs the PriorityClass "+w.id+", which the workload cluster lacks", "is of policy/v1beta1")
+		create(land.Workload.Client, class)
+		w.pass()
+		Eventually(w.condition).WithArguments(api.ConditionReady).Should(HaveField("Message", And(ContainSubstring("policy/v1beta1"), Not(ContainSubstring("PriorityClass")))))
 	})
 
 	It("removes the pods before their rights, and waits for a workload cluster that is down", func() {

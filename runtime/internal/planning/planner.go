@@ -147,7 +147,7 @@ func (p Planner) arrange(ctx context.Context, world *live) (*arrangement, error)
 		if err != nil {
 			return nil, err
 		}
-		layout.remote = &pods.Remote{Namespace: p.Tenant.WorkloadNamespace(), Server: server}
+		layout.remote = &pods.Remote{Namespace: p.Tenant.WorkloadNamespace(), Server: server, Lacks: pods.Ask(ctx, world.workload())}
 	}
 	made, err := layout.arrange(wishes, p.Scheme)
 	if len(made.problems) > 0 && !world.applied {
