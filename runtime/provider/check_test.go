@@ -128,7 +128,11 @@ var _ = Describe("The check for user resources", func() {
 		w.awaitBlocked(api.ReasonCheckFailed, "Cannot check Note")
 		expectAll(present, w.cluster, w.deployment(), w.noteCRD())
 
-		w.plans(w.deployment(), working)
+		// No change drops a webhook that resources may need, so that is done by hand.
+		w.whileDown(func() {
+			w.plans(w.deployment(), working)
+			patch(w.cluster, c, `{"spec":{"conversion":{"strategy":"None","webhook":null}}}`)
+		})
 		w.awaitBlocked(api.ReasonUserResourcesPresent)
 		w.unblock()
 	})
