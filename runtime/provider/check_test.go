@@ -128,11 +128,7 @@ var _ = Describe("The check for user resources", func() {
 		w.awaitBlocked(api.ReasonCheckFailed, "Cannot check Note")
 		expectAll(present, w.cluster, w.deployment(), w.noteCRD())
 
-		// No change drops a webhook that resources may need, so that is done by hand.
-		w.whileDown(func() {
-			w.plans(w.deployment(), working)
-			patch(w.cluster, c, `{"spec":{"conversion":{"strategy":"None","webhook":null}}}`)
-		})
+		w.plans(w.deployment(), working)
 		w.awaitBlocked(api.ReasonUserResourcesPresent)
 		w.unblock()
 	})

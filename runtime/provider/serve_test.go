@@ -144,7 +144,7 @@ var _ = Describe("A living service", func() {
 		w.plans(w.noteCRD())
 		w.pass()
 		w.awaitReason(api.ReasonWaitingForResources, "Note "+w.id+"/default (waits for example.com/pin)")
-		w.expectIntact()
+		expectAll(present, w.cluster, w.deployment(), w.configMap("settings"), w.noteCRD())
 		unpin(w.cluster, ours)
 		awaitGone(w.cluster, w.deployment(), w.webhook(), w.configMap("settings"))
 	})

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,7 +39,15 @@ func (c Change) NeedsMigration() bool {
 // rewrites reports whether any resource may be stored in a version that could no longer be read.
 func (c Change) rewrites() bool {
 	return slices.ContainsFunc(c.Live.Status.StoredVersions, func(stored string) bool {
-		return version(c.Wanted, stored) == nil || converts(c.Live) && !converts(c.Wanted) && stored != c.target()
+		// Between versions of one schema, no webhook is missed. That lets a change drop one that is down.
+		kept, target := version(c.Wanted, stored), version(c.Wanted, c.target())
+		return kept == nil || converts(c.Live) && !converts(c.Wanted) && stored != c.target() && !sameShape(version(c.Live, stored), kept, target)
+	})
+}
+
+func sameShape(versions ...*apiextensionsv1.CustomResourceDefinitionVersion) bool {
+	return !slices.ContainsFunc(versions, func(v *apiextensionsv1.CustomResourceDefinitionVersion) bool {
+		return v == nil || !equality.Semantic.DeepEqual(v.Schema, versions[0].Schema)
 	})
 }
 

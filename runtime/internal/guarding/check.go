@@ -54,11 +54,7 @@ func (c Check) Preview(ctx context.Context, record *inventory.Record, on access.
 
 // LastLook is the gate before a CRD goes, and takes its objects with it. Any of
 // our own that are still there were meant to stay, so they count too.
-func (c Check) LastLook(ctx context.Context, on access.Clusters, crd inventory.Entry) error {
-	record, err := c.Records.Saved()
-	if err != nil {
-		return err
-	}
+func (c Check) LastLook(ctx context.Context, record *inventory.Record, on access.Clusters, crd inventory.Entry) error {
 	tracer := selfmade.NewTracer(on.For(c.Owner), record)
 	result := c.look(ctx, on, guard.Scope{CRDs: []string{crd.Name}, Exempt: c.Scope.Exempt, Dependent: tracer.Dependent})
 	switch result.Verdict() {

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"encoding/json"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,12 +30,6 @@ func (a *Aggregated) Add(roles []Entry) {
 			a.Roles = append(a.Roles, role.Name)
 		}
 	}
-}
-
-// Saved returns the record as this store last read or wrote it.
-func (s *Store) Saved() (*Record, error) {
-	record := &Record{}
-	return record, json.Unmarshal([]byte(s.configMap.Data[recordKey]), record)
 }
 
 // Removes reports whether a teardown deletes the live object of an entry. That of a

@@ -122,7 +122,7 @@ type Check interface {
 	// Clear halts unless a live read finds none.
 	Clear(context.Context, *inventory.Record, access.Clusters) error
 	// LastLook returns inventory.ErrSpare for a CRD that has any.
-	LastLook(ctx context.Context, on access.Clusters, crd inventory.Entry) error
+	LastLook(ctx context.Context, record *inventory.Record, on access.Clusters, crd inventory.Entry) error
 	Preview(context.Context, *inventory.Record, access.Clusters)
 	WarnOfUnknownKinds(context.Context, access.Clusters) error
 }

@@ -177,7 +177,7 @@ func (t teardown) removeRemainder(ctx context.Context) error {
 		if t.record.Forced || t.record.Unfenced {
 			return inventory.ErrSpare
 		}
-		return t.Check.LastLook(ctx, t.on, e)
+		return t.Check.LastLook(ctx, t.record, t.on, e)
 	})
 }
 

@@ -130,7 +130,7 @@ func (w *world) Clear(context.Context, *inventory.Record, access.Clusters) error
 	return w.fail["check "+strconv.Itoa(w.checks)]
 }
 
-func (w *world) LastLook(context.Context, access.Clusters, inventory.Entry) error {
+func (w *world) LastLook(context.Context, *inventory.Record, access.Clusters, inventory.Entry) error {
 	return w.do("look")
 }
 func (w *world) WarnOfUnknownKinds(context.Context, access.Clusters) error   { return nil }

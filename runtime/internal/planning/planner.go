@@ -98,7 +98,7 @@ func (p Planner) run(ctx context.Context, world *live) (Plan, error) {
 		return Plan{}, err
 	}
 	plan := Plan{Pending: world.pending}
-	plan.Releases = append(world.releases, inventory.Release{Inputs: made.wished})
+	plan.Releases = append([]inventory.Release{{Inputs: made.wished}}, world.releases...)
 	slices.SortFunc(plan.Releases, func(a, b inventory.Release) int { return cmp.Compare(a.Name, b.Name) })
 	for _, obj := range made.objs {
 		if obj.Hook {
