@@ -1,10 +1,13 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -15,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/footprint"
+	"github.com/spr/spr/runtime/internal/text"
 )
 
 // pods returns those in the service's namespaces. An entry is true if the pod has run.
@@ -59,16 +63,13 @@ func (s *suite) summarize(out io.Writer, specs types.SpecReports) {
 		lines = append(lines, "No pod ran: workloads were only marked available, so the service itself is untested. "+
 			"Give a cluster with nodes, as in `make test CONTROLPLANE=kubeconfig`; see `spr guide testing`.")
 	}
-	unrun := 0
+	skipped := map[string][]string{}
 	for _, spec := range specs.WithLeafNodeType(types.NodeTypeIt).WithState(types.SpecStateSkipped | types.SpecStatePending) {
-		if spec.Failure.Message != "" {
-			lines = append(lines, fmt.Sprintf("Skipped %q: %s.", spec.LeafNodeText, spec.Failure.Message))
-		} else {
-			unrun++
-		}
+		why := cmp.Or(strings.TrimPrefix(spec.Failure.Message, "Spec skipped because "), "a filter or an interrupt left them out")
+		skipped[why] = append(skipped[why], strconv.Quote(spec.LeafNodeText))
 	}
-	if unrun > 0 {
-		lines = append(lines, fmt.Sprintf("Skipped %d that a filter or an interrupt left out.", unrun))
+	for _, why := range slices.Sorted(maps.Keys(skipped)) {
+		lines = append(lines, fmt.Sprintf("Skipped %s: %s.", text.List(skipped[why], 3), why))
 	}
 	if len(s.Versions) == 1 {
 		lines = append(lines, "No change of version was tested: only one is on offer.")

@@ -78,6 +78,11 @@ var _ = Describe("make dev", func() {
 		_, err = net.Dial("tcp", server)
 		Expect(err).To(MatchError(syscall.ECONNREFUSED))
 
+		By("keeping a kubeconfig of the user's that is in its own folder")
+		project.write(".dev/controlplane.kubeconfig", "mine")
+		Expect(project.fail("make", "dev", "CONTROLPLANE=.dev/controlplane.kubeconfig")).To(ContainSubstring("move your kubeconfig out of .dev"))
+		Expect(project.read(".dev/controlplane.kubeconfig")).To(Equal("mine"))
+
 		By("exiting non-zero when the provider cannot start")
 		output, err = project.command("bin/provider", "run").CombinedOutput()
 		Expect(err).To(MatchError("exit status 1"), "%s", output)

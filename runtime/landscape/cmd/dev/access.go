@@ -18,6 +18,8 @@ import (
 	"github.com/spr/spr/runtime/landscape"
 )
 
+var clusterNames = []string{"platform", "onboarding", "controlplane", "workload"}
+
 func kubeconfig(cluster string) string { return filepath.Join(stateDir, cluster+".kubeconfig") }
 
 func writeKubeconfigs(l *landscape.Landscape) error {
@@ -31,7 +33,7 @@ func writeKubeconfigs(l *landscape.Landscape) error {
 }
 
 func removeKubeconfigs() error {
-	for _, cluster := range []string{"platform", "onboarding", "controlplane", "workload"} {
+	for _, cluster := range clusterNames {
 		if err := os.Remove(kubeconfig(cluster)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -48,6 +50,17 @@ func refuseSecondRun(ctx context.Context) error {
 	config.Timeout = 2 * time.Second
 	if server, err := discovery.NewDiscoveryClientForConfig(config); err == nil && server.RESTClient().Get().AbsPath("/version").Do(ctx).Error() == nil {
 		return errors.New("`make dev` is already running in this folder")
+	}
+	return nil
+}
+
+// refuseOwnFile protects a kubeconfig that the user has put where ours go.
+func refuseOwnFile(file string) error {
+	given, _ := os.Stat(file)
+	for _, cluster := range clusterNames {
+		if ours, _ := os.Stat(kubeconfig(cluster)); os.SameFile(given, ours) {
+			return fmt.Errorf("`make dev` overwrites and removes %s; move your kubeconfig out of %s", file, stateDir)
+		}
 	}
 	return nil
 }

@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -60,14 +61,12 @@ func run(ctx context.Context, binary string, workload bool) error {
 	if err != nil {
 		return err
 	}
-	if err := refuseSecondRun(ctx); err != nil {
+	controlPlaneFile, workloadFile := os.Getenv("SPR_CONTROLPLANE"), os.Getenv("SPR_WORKLOAD")
+	if err := cmp.Or(refuseSecondRun(ctx), refuseOwnFile(controlPlaneFile), refuseOwnFile(workloadFile)); err != nil {
 		return err
 	}
 	fmt.Println("Starting the clusters...")
-	l, err := landscape.Start(ctx, landscape.Options{
-		Workload: workload, Log: os.Stderr,
-		ControlPlaneKubeconfig: os.Getenv("SPR_CONTROLPLANE"), WorkloadKubeconfig: os.Getenv("SPR_WORKLOAD"),
-	})
+	l, err := landscape.Start(ctx, landscape.Options{Workload: workload, ControlPlaneKubeconfig: controlPlaneFile, WorkloadKubeconfig: workloadFile, Log: os.Stderr})
 	if err != nil {
 		return err
 	}
