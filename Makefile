@@ -6,7 +6,7 @@ export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/am
 
 export GOWORK := off
 
-.PHONY: help build test race lint generate demo soak bench dist record
+.PHONY: help build test test-pods race lint generate demo soak bench dist record
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -16,6 +16,9 @@ build: ## Build bin/spr
 
 test: ## Run all tests, on real API servers
 	go test -vet=off -count=1 -timeout 45m -v ./...
+
+test-pods: ## Run generated providers and their service on a real node. It needs root
+	go test -vet=off -count=1 -timeout 30m -v ./test/pods -pods
 
 race: ## Run the queue, the watches and the specs labelled race under the race detector
 	CGO_ENABLED=1 go test -race -vet=off -count=1 ./runtime/internal/schedule
