@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -187,6 +188,64 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		expectAll(absent, w.cluster, secret, w.account("app"))
 	})
 
+	It("of a chart find what the plan has beside it, and what earlier ones have left", func() {
+		w.servesChart(map[string]string{"templates/all.yaml": facts + asYAML(hooked(w.account("lasting"), "pre-install")) + asYAML(w.hookJob("run", "pre-install,post-delete"))})
+		chart := w.provider.Plan
+		w.provider.Plan = func(ctx context.Context, obj *widget, cfg *settings, p *Plan) error {
+			p.ControlPlane(w.id).Add(&corev1.Secret{ObjectMeta: w.meta("existing")})
+			return chart(ctx, obj, cfg, p)
+		}
+		w.ready().deleteService()
+		w.awaitReleased()
+		Expect(journal()).To(MatchRegexp(`^\+existing \+lasting \+run \+facts -run( -\w+){3} \+lasting \+run -run -lasting$`))
+	})
+
+	It("bring back the password that they made for data that has stayed", func() {
+		w.servesChart(map[string]string{"templates/all.yaml": facts + `
+---
+{apiVersion: v1, kind: Secret, metadata: {name: password, annotations: {helm.sh/hook: pre-install}}, stringData: {password: {{ randAlpha 16 }} }}`}).ready()
+		password := w.password()
+		create(w.cluster, claim(w.id, "data"))
+		w.changeTo("2")
+		w.deleteService()
+		w.awaitReleased()
+		create(w.onboarding, with(w.service(), func(s *widget) { s.Spec.Version = "2" }))
+		w.awaitApplied("2")
+		Expect(w.password()).To(Equal(password))
+	})
+
+	It("keep their account while a Job needs it, and the caBundle that one wrote is put back", func() {
+		webhook, job := with(w.webhook(), func(c *admissionv1.ValidatingWebhookConfiguration) { c.Webhooks[0].ClientConfig.CABundle = nil }), held(w.hookJob("patch", "post-install"))
+		w.plans(webhook, hooked(w.account("admission"), "post-install"), job)
+		w.initialize().start().order()
+		awaitAll(present, w.cluster, job)
+		remove(w.cluster, w.account("admission"))
+		awaitAll(present, w.cluster, w.account("admission"))
+		Expect(w.cluster.Patch(ctx, clone(webhook), client.RawPatch(types.JSONPatchType, []byte(`[{"op":"add","path":"/webhooks/0/clientConfig/caBundle","value":"Y2E="}]`)))).To(Succeed())
+		completeJob(w.cluster, job)
+		w.awaitApplied("1")
+		w.expectRest()
+		remove(w.cluster, webhook)
+		w.expectRest()
+		Expect(read(w.cluster, webhook).Webhooks[0].ClientConfig.CABundle).To(BeEquivalentTo("ca"))
+	})
+
+	It("that stop the service do not run for ever where the author's check needs it", func() {
+		w.provider.Hooks.Blockers = func(ctx context.Context, _ *widget, _ *settings, c Clusters) error {
+			return c.ControlPlane.Get(ctx, client.ObjectKeyFromObject(w.deployment()), w.deployment())
+		}
+		stop := held(w.hookJob("stop", "pre-delete"))
+		w.plansAlso(stop)
+		w.ready().deleteService()
+		awaitAll(present, w.cluster, stop)
+		w.whileDown(func() {
+			remove(w.cluster, w.deployment())
+			completeJob(w.cluster, stop)
+		})
+		w.awaitUninstalled()
+		Expect(strings.Count(journal(), "+stop")).To(Equal(1))
+	})
+
 	It("can be switched off by name, or all", func() {
 		w.provider.Plan = func(_ context.Context, obj *widget, _ *settings, p *Plan) error {
 			p.SkipHooks(map[string][]string{"1": {"cr*te", "admission", "p.tch"}, "2": {"*"}}[obj.Spec.Version]...)
@@ -233,14 +292,17 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 
 	It("that fail say why and are tried again, while the old version stays in repair", func() {
 		migrate := held(w.hookJob("migrate", "pre-upgrade", "delete-policy", "hook-failed"))
-		w.offers(objects{w.controller(1), w.configMap("settings"), w.hookJob("back", "pre-upgrade")}, objects{w.controller(2), migrate}).ready()
+		w.offers(objects{w.controller(1), w.configMap("settings"), w.hookJob("migrate", "pre-upgrade")}, objects{w.controller(2), migrate}).ready()
 		w.setVersion("2")
 		w.awaitReason(api.ReasonWaitingForResources, "Job "+w.id+"/migrate (pre-upgrade hook: has not completed")
 		first := read(w.cluster, migrate).UID
-		remove(w.cluster, w.configMap("settings"))
+		w.podOf(read(w.cluster, migrate).Spec.Selector, corev1.PodStatus{Phase: corev1.PodRunning})
+		w.pass()
+		remove(w.cluster, w.configMap("settings")) // As the hook might.
 		failJob(w.cluster, migrate)
 		w.awaitReason(api.ReasonResourcesFailed, "BackoffLimitExceeded", "it is tried again")
 		Eventually(journal).Should(ContainSubstring("+migrate"))
+		awaitAll(present, w.cluster, w.configMap("settings"))
 		Expect(w.image()).To(HaveSuffix(":1"))
 		Eventually(func(g Gomega) {
 			live := clone(migrate)
@@ -248,9 +310,9 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 			g.Expect(live.UID).NotTo(Equal(first))
 		}).Should(Succeed())
 
-		By("setting the version back, which runs no hook")
+		By("setting the version back, which ends that Job and runs no other")
 		w.changeTo("1")
-		expectAll(absent, w.cluster, migrate, w.hookJob("back", ""))
+		awaitGone(w.cluster, migrate)
 	})
 
 	It("keep the old version in repair while their pod cannot start", func() {
@@ -368,8 +430,8 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 // wholeHookedLife installs, upgrades and deletes a service, each of whose hooks must run once.
 func wholeHookedLife(d *driver, onWrite func(write) fault) []write {
 	defer d.retire()
-	journal := d.journal()
 	writes := d.noteWrites(onWrite)
+	journal := d.journal() // Nearer to the server than the fault, so it sees a write whose answer is lost.
 	hooks := objects{
 		with(d.hookJob("migrate", "pre-install,pre-upgrade"), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(3600)) }),
 		d.hookJob("patch", "post-install", "delete-policy", succeeded), d.hookJob("wipe", "pre-delete"), d.hookJob("sweep", "post-delete"),

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,6 +25,8 @@ type Plan struct {
 	wishes  []inventory.Wish
 	ceded   []cession
 	skipped []string
+	// charted has the kinds and names of what charts have rendered.
+	charted sync.Map
 }
 
 type cession struct {
@@ -71,7 +74,15 @@ func (p *Plan) SkipHooks(names ...string) {
 
 // Chart is for the package chart. Call chart.Render.
 func (p *Plan) Chart(ctx context.Context, c planning.Chart) ([]client.Object, error) {
-	return p.world.Chart(ctx, c)
+	objs, err := p.world.Chart(ctx, c)
+	for _, obj := range objs {
+		p.charted.Store(kindAndName(obj), true)
+	}
+	return objs, err
+}
+
+func kindAndName(obj client.Object) string {
+	return obj.GetObjectKind().GroupVersionKind().Kind + "/" + obj.GetName()
 }
 
 // result is what the author has asked for.
@@ -81,6 +92,7 @@ func (p *Plan) result(scheme *runtime.Scheme) []inventory.Wish {
 		if wish.Object == nil || reflect.ValueOf(wish.Object).IsNil() {
 			continue
 		}
+		_, p.wishes[i].Charted = p.charted.Load(kindAndName(wish.Object))
 		if len(p.skipped) > 0 {
 			p.wishes[i].Skipped, _ = regexp.MatchString("^("+strings.Join(p.skipped, "|")+")$", wish.Object.GetName())
 		}

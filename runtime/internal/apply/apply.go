@@ -99,6 +99,9 @@ func (a Applier) apply(ctx context.Context, obj inventory.Object, entry *invento
 		}
 		*a.fingerprint(entry) = seen.obj.FingerprintOn(live, a.Clusters.Owner)
 	}
+	if err := a.keepAuthority(ctx, obj, entry, live); err != nil {
+		return unapplied(obj.ID, api.ResourceProgressing, "waits for its caBundle to be put back: "+text.Cause(err)), nil
+	}
 	switch {
 	case obj.IsJob():
 		outcome.Phase, outcome.Message = followJob(obj, entry, live)

@@ -80,6 +80,9 @@ func podsOf(ctx context.Context, cluster client.Reader, live *unstructured.Unstr
 		return pod.DeletionTimestamp != nil || owner != nil && owner.Kind == "Job" && owner.UID != live.GetUID()
 	})
 	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	if live.GetKind() == "Job" {
+		return pods[:min(len(pods), 1)] // The others are tries that are over.
+	}
 	return pods
 }
 

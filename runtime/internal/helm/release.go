@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/inventory"
 )
 
@@ -39,6 +40,13 @@ func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) 
 		return nil, err
 	}
 	upgrade := r.Revision > 1
+	for _, obj := range r.Previous {
+		// No upgrade applies such a Secret, so the stored one must stay the one that the data was made with.
+		if obj.GetObjectKind().GroupVersionKind().Kind == "Secret" && hooks.InstallOnly(obj) && (upgrade || inventory.AskedToKeep(obj)) &&
+			!slices.ContainsFunc(objs, func(now client.Object) bool { return same(obj)(now) && !hooks.InstallOnly(now) }) {
+			objs = append(slices.DeleteFunc(objs, same(obj)), obj)
+		}
+	}
 	// An upgrade may lack such an object, and a second install would give it a new password.
 	doubtful := slices.DeleteFunc(slices.Clone(r.Previous), func(obj client.Object) bool {
 		return has(objs, obj) && upgrade || !inventory.AskedToKeep(obj) && (!upgrade || !isCRD(obj)) || isCRD(obj) && has(objs, obj)

@@ -62,12 +62,15 @@ func (r Runner) Run(ctx context.Context, steps []Step) (*Wait, error) {
 		return nil, nil
 	}
 	var spent []inventory.Entry
+	done := func(step Step) bool { return slices.Contains(r.Progress.Done, keyOf(step)) }
+	unfinished := slices.ContainsFunc(steps, func(step Step) bool { return !done(step) })
 	for _, step := range steps {
 		// A volume may hold data, whatever its policy says.
 		if step.Schedule.DeleteOnSuccess && !step.IsVolume() {
 			spent = append(spent, step.Entry)
 		}
-		if slices.Contains(r.Progress.Done, keyOf(step)) {
+		// An account or a role is kept as it should be for as long as a Job may need it.
+		if done(step) && (step.RunsToEnd() || !unfinished) {
 			continue
 		}
 		wait, err := r.take(ctx, step)
@@ -75,7 +78,12 @@ func (r Runner) Run(ctx context.Context, steps []Step) (*Wait, error) {
 			wait.Message = string(step.Moment) + " hook: " + wait.Message
 			return &wait, err
 		}
-		r.Progress.Done, r.Progress.Attempt = append(r.Progress.Done, keyOf(step)), inventory.Attempt{}
+		if !done(step) {
+			r.Progress.Done = append(r.Progress.Done, keyOf(step))
+		}
+		if step.RunsToEnd() {
+			r.Progress.Attempt = inventory.Attempt{}
+		}
 	}
 	if err := r.Save(ctx); err != nil {
 		return nil, err
@@ -91,8 +99,9 @@ func (r Runner) Run(ctx context.Context, steps []Step) (*Wait, error) {
 	return nil, r.Save(ctx)
 }
 
-// Forget drops the progress of any step but these, so that it runs again if it comes back.
-func (r Runner) Forget(but ...[]Step) {
+// Forget drops the progress of any step but these, so that it runs again if it comes back. A Job
+// or Pod of theirs that has not ended is deleted: it might yet act on a service that it is not meant for.
+func (r Runner) Forget(ctx context.Context, but ...[]Step) error {
 	keep := map[string]bool{}
 	for _, steps := range but {
 		keep[keyOf(steps...)+"*"] = true
@@ -101,6 +110,13 @@ func (r Runner) Forget(but ...[]Step) {
 		}
 	}
 	r.Progress.Done = slices.DeleteFunc(r.Progress.Done, func(key string) bool { return !keep[key] })
+	if attempt := r.Progress.Attempt; attempt.Step != "" && !keep[attempt.Step] {
+		if err := r.delete(ctx, inventory.Entry{ID: attempt.Of, Version: "v1"}); err != nil {
+			return err
+		}
+		r.Progress.Attempt = inventory.Attempt{}
+	}
+	return nil
 }
 
 // take applies any kind but a Job or a Pod in place, where Helm would delete it first: a
@@ -142,7 +158,7 @@ func (r Runner) try(ctx context.Context, step Step) (Wait, error) {
 		return Wait{}, err
 	}
 	if live != nil && r.Applier.Clusters.Owner.Marked(live) && live.Annotations[annotation] != token {
-		if err := r.delete(ctx, step); err != nil {
+		if err := r.delete(ctx, step.Entry); err != nil {
 			return Wait{}, err
 		}
 		live = nil
@@ -160,7 +176,8 @@ func (r Runner) try(ctx context.Context, step Step) (Wait, error) {
 	}
 	if outcome.Phase == api.ResourceFailed && !outcome.Unapplied {
 		delay := min(firstRetry<<min(attempt.Failures, 10), lastRetry)
-		*attempt = inventory.Attempt{Key: key, Failures: attempt.Failures + 1, Failure: text.Abridge(outcome.Message, maxFailure), NotBefore: metav1.NewTime(time.Now().Add(delay)).Rfc3339Copy()}
+		attempt.Failures++
+		attempt.Failure, attempt.NotBefore = text.Abridge(outcome.Message, maxFailure), metav1.NewTime(time.Now().Add(delay)).Rfc3339Copy()
 		if err := r.Save(ctx); err != nil {
 			return Wait{}, err
 		}
@@ -175,7 +192,7 @@ func (r Runner) try(ctx context.Context, step Step) (Wait, error) {
 func (r Runner) beginAttempt(ctx context.Context, step Step, key string) error {
 	r.Begin()
 	if r.Progress.Attempt.Key != key {
-		r.Progress.Attempt = inventory.Attempt{Key: key}
+		r.Progress.Attempt = inventory.Attempt{Step: keyOf(step), Key: key, Of: step.ID}
 	}
 	r.Progress.Attempt.NotBefore = metav1.Time{}
 	r.Applier.Record.Index()[step.ID].Ran = ""
@@ -185,21 +202,21 @@ func (r Runner) beginAttempt(ctx context.Context, step Step, key string) error {
 // rest is the wait between a failure and the next attempt.
 func (r Runner) rest(ctx context.Context, step Step) (wait Wait, err error) {
 	if step.Schedule.DeleteOnFailure {
-		err = r.delete(ctx, step)
+		err = r.delete(ctx, step.Entry)
 	}
 	attempt := r.Progress.Attempt
 	return Wait{inventory.Outcome{ID: step.ID, Phase: api.ResourceFailed, Message: attempt.Failure + "; it is tried again"}, attempt.NotBefore.Time}, err
 }
 
 // delete removes an earlier run, even if it asks to be kept. Its pods must not run beside the next.
-func (r Runner) delete(ctx context.Context, step Step) error {
-	live, err := r.Applier.Clusters.Metadata(ctx, step.Entry)
+func (r Runner) delete(ctx context.Context, e inventory.Entry) error {
+	live, err := r.Applier.Clusters.Metadata(ctx, e)
 	if err != nil || live == nil || live.DeletionTimestamp != nil || !r.Applier.Clusters.Owner.Marked(live) {
 		return err
 	}
-	err = r.Applier.Clusters.At(step.ID).Delete(ctx, live, client.PropagationPolicy(metav1.DeletePropagationForeground), client.Preconditions{UID: &live.UID})
+	err = r.Applier.Clusters.At(e.ID).Delete(ctx, live, client.PropagationPolicy(metav1.DeletePropagationForeground), client.Preconditions{UID: &live.UID})
 	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting the last run of the hook %s: %w", step.ID, err)
+		return fmt.Errorf("deleting the last run of the hook %s: %w", e.ID, err)
 	}
 	return nil
 }

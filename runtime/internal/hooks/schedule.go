@@ -42,6 +42,12 @@ func Runs[M ~string](of []M) bool {
 	return slices.ContainsFunc(of, func(m M) bool { return slices.Contains(moments, inventory.Moment(m)) })
 }
 
+// InstallOnly reports whether obj is a hook that no upgrade or deletion runs.
+func InstallOnly(obj metav1.Object) bool {
+	s := parse(obj)
+	return s.At(inventory.PreInstall, inventory.PostInstall) && !s.At(inventory.PreUpgrade, inventory.PostUpgrade, inventory.PreDelete, inventory.PostDelete)
+}
+
 // SetRelease says which release a hook belongs to.
 func SetRelease(hook metav1.Object, name string) { annotate(hook, releaseAnnotation, name) }
 
@@ -78,6 +84,7 @@ func Schedule(objs []inventory.Object) []inventory.Object {
 		lasting := obj.Wave == inventory.WaveCRD || obj.IsNamespace()
 		obj.AfterHooks = take(obj.Content, templatedAnnotation) != "" || !lasting
 		schedule := parse(obj.Content)
+		schedule.Release = take(obj.Content, releaseAnnotation)
 		unknown := slices.ContainsFunc(schedule.Moments, func(m inventory.Moment) bool { return !slices.Contains(moments, m) && !slices.Contains(never, m) })
 		switch {
 		case lasting || unknown:
@@ -118,7 +125,6 @@ func parse(obj metav1.Object) inventory.Schedule {
 		return all
 	}
 	s := inventory.Schedule{
-		Release:         take(obj, releaseAnnotation),
 		DeleteOnSuccess: slices.Contains(words(policyAnnotation), "hook-succeeded"),
 		DeleteOnFailure: slices.Contains(words(policyAnnotation), "hook-failed"),
 	}

@@ -57,7 +57,7 @@ func (r rollout) change(ctx context.Context) error {
 		return err
 	}
 	previous := r.record.Changing
-	r.record.Changing = r.plan.Digest
+	r.record.Changing, r.record.Intact = r.plan.Digest, r.record.Intact || previous == ""
 	if err := r.announce(ctx, r.record, r.on, r.plan.All()); err != nil {
 		r.record.Changing = previous
 		return err
@@ -78,7 +78,11 @@ func (r rollout) change(ctx context.Context) error {
 // prepare does what comes before the objects, and returns the CRDs that have to wait. A dropped
 // webhook goes first, unless a hook may yet fail and leave the service as it is.
 func (r rollout) prepare(ctx context.Context, found change.Findings) ([]inventory.Outcome, error) {
-	if !(changeHooks{r}).preDue() {
+	due, err := changeHooks{r}.preDue(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !due {
 		if err := apply.PruneAdmission(ctx, r.on.For(r.Owner), r.record); err != nil {
 			return nil, err
 		}

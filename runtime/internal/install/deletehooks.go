@@ -15,7 +15,18 @@ import (
 // deleteHooksOf returns the delete hooks of a plan, and all that they need once the service has gone.
 func deleteHooksOf(plan []inventory.Object) []inventory.Object {
 	found := slices.DeleteFunc(slices.Clone(plan), func(obj inventory.Object) bool { return !obj.Schedule.At(inventory.PreDelete, inventory.PostDelete) })
+	if slices.ContainsFunc(found, func(obj inventory.Object) bool { return obj.Schedule.At(inventory.PostDelete) }) {
+		found = append(found, lasting(plan)...)
+	}
 	return append(neededBy(found, plan), found...)
+}
+
+// lasting returns the accounts, roles and the like that earlier hooks leave. Helm never removes
+// them, so a post-delete hook may count on them.
+func lasting(objs []inventory.Object) []inventory.Object {
+	return slices.DeleteFunc(slices.Clone(objs), func(obj inventory.Object) bool {
+		return !obj.Hook || obj.Wave != inventory.WaveBase || obj.IsVolume() || obj.Keep || obj.Schedule.DeleteOnSuccess || obj.Schedule.At(inventory.PreDelete, inventory.PostDelete)
+	})
 }
 
 // neededBy returns the namespaces of hooks, and what the runtime adds for their pods.
@@ -43,7 +54,11 @@ func (i Installer) RunHooks(ctx context.Context, record *inventory.Record, on ac
 	for _, step := range steps {
 		all = append(all, step.Object)
 	}
-	first := neededBy(all, objs)
+	var first []inventory.Object
+	if moment == inventory.PostDelete {
+		first = lasting(objs)
+	}
+	first = append(neededBy(slices.Concat(all, first), objs), first...)
 	for _, obj := range slices.Concat(first, all) {
 		record.Add(obj.Entry)
 	}

@@ -77,17 +77,21 @@ func (i Installer) hookRunner(record *inventory.Record, on access.Clusters, plan
 }
 
 // preDue reports whether hooks have yet to run before the rest is applied.
-func (h changeHooks) preDue() bool {
+func (h changeHooks) preDue(ctx context.Context) (bool, error) {
 	pre, post := h.steps()
-	h.runner().Forget(pre, post)
-	return !h.runner().Over(pre)
+	err := h.runner().Forget(ctx, pre, post)
+	return !h.runner().Over(pre), err
 }
 
 // runPre halts until those hooks are through. Before them go the namespaces, the CRDs but for the
-// postponed ones, and what the runtime adds for pods.
+// postponed ones, and what the runtime adds for pods. So do the new Secrets, roles and the like that
+// the plan has beside a chart, which under Helm would be there already.
 func (h changeHooks) runPre(ctx context.Context, postponed []inventory.Outcome) error {
-	first := slices.DeleteFunc(withoutOutcomes(h.plan.Objects, postponed), func(obj inventory.Object) bool { return obj.AfterHooks })
 	pre, _ := h.steps()
+	ofChart, entries := slices.ContainsFunc(pre, func(s hooks.Step) bool { return s.Schedule.Release != "" }), h.record.Index()
+	first := slices.DeleteFunc(withoutOutcomes(h.plan.Objects, postponed), func(obj inventory.Object) bool {
+		return obj.AfterHooks && (!ofChart || obj.Charted || obj.Wave != inventory.WaveBase || entries[obj.ID].Fingerprint != "")
+	})
 	wait, err := h.runAfter(ctx, h.runner(), first, pre)
 	if err != nil || wait == nil {
 		return err
@@ -104,14 +108,16 @@ type stalled struct{ error }
 
 func (s stalled) Unwrap() error { return s.error }
 
-// runAfter runs steps once the objects that they need are ready.
+// runAfter runs steps once the objects that they need are there.
 func (i Installer) runAfter(ctx context.Context, runner hooks.Runner, first []inventory.Object, steps []hooks.Step) (*hooks.Wait, error) {
 	outcomes, err := runner.Applier.Apply(ctx, first)
 	if err != nil {
 		return nil, err
 	}
 	var wait *hooks.Wait
-	if n := slices.IndexFunc(outcomes, func(o inventory.Outcome) bool { return o.Phase != api.ResourceReady }); n >= 0 {
+	if n := slices.IndexFunc(outcomes, func(o inventory.Outcome) bool {
+		return o.Unapplied || o.Phase != api.ResourceReady && o.GroupKind() == inventory.CRD("").GroupKind()
+	}); n >= 0 {
 		wait = &hooks.Wait{Outcome: outcomes[n]}
 	} else {
 		wait, err = runner.Run(ctx, steps)
@@ -126,6 +132,7 @@ func (i Installer) runAfter(ctx context.Context, runner hooks.Runner, first []in
 // touch notes that the releases which change are about to be neither old nor new. To go back
 // from there is an upgrade too.
 func (h changeHooks) touch() {
+	h.record.Intact = false
 	for _, release := range h.plan.Releases {
 		if applied := h.record.Applied.Release(release.Name); applied != nil && applied.Inputs != release.Inputs {
 			applied.Inputs = ""

@@ -76,6 +76,7 @@ func (i Installer) Rebuild(ctx context.Context, record *inventory.Record, on acc
 	}
 	plan, err := i.Planner.Make(ctx, on, record)
 	if err == nil {
+		record.Applied.DeleteHooks = len(deleteHooksOf(plan.All())) > 0
 		err = i.announce(ctx, record, on, plan.All())
 	}
 	if h := report.Explain(err, api.ReasonCheckFailed); h != nil && !h.Raced {

@@ -55,8 +55,11 @@ func (u upkeep) repair(ctx context.Context, planFailed bool) error {
 	}
 	applier := apply.Applier{Clusters: u.on.For(u.Owner), Record: u.record, Mode: apply.Repair}
 	// After a change that was applied in part, no plan describes the service.
-	if u.record.Changing == "" {
+	if u.record.Changing == "" || u.record.Intact {
 		applier.Plan = u.Planner.Again(ctx, u.on, u.record, planFailed)
+	}
+	if u.record.Changing != "" {
+		applier.Plan = without(applier.Plan, []inventory.Wave{inventory.WaveCRD}) // Only a check may take them back.
 	}
 	var lacking []inventory.Outcome
 	entries := u.record.Index()

@@ -75,6 +75,8 @@ type Entry struct {
 	Copied string `json:"copied,omitempty"`
 	// Ran is the digest of the spec with which a Job has completed.
 	Ran string `json:"ran,omitempty"`
+	// Authority is the caBundle that a hook, or the service, has given a registration.
+	Authority string `json:"authority,omitempty"`
 	// Replicas is the number that an autoscaler had set, while the object is being replaced.
 	Replicas *int64 `json:"replicas,omitempty"`
 	// Migration is set for a CRD whose resources a change moves off a version.

@@ -65,7 +65,10 @@ type Progress struct {
 
 // Attempt is one try of a Job or a Pod.
 type Attempt struct {
-	Key string `json:"key"`
+	// Step is the key that it will have among those that are done. Key also covers its content.
+	Step string `json:"step"`
+	Key  string `json:"key"`
+	Of   ID     `json:"of"`
 	// Failures counts the earlier ones, and Failure says how the last ended.
 	Failures int    `json:"failures,omitempty"`
 	Failure  string `json:"failure,omitempty"`

@@ -38,6 +38,8 @@ type Options struct {
 	Ceded []string
 	// Skipped is set for an object that is left out if it is a hook.
 	Skipped bool
+	// Charted is set for an object that a chart has rendered.
+	Charted bool
 }
 
 // Object is a wish with a place. Delete hooks are stored in this form.
@@ -46,6 +48,7 @@ type Object struct {
 	Adopt    bool `json:"adopt,omitempty"`
 	Relocate bool `json:"-"`
 	Skipped  bool `json:"-"`
+	Charted  bool `json:"-"`
 	// Schedule is set for a hook, and for an ordinary object that has taken the place of one.
 	Schedule Schedule `json:"schedule,omitzero"`
 	// AfterHooks is set unless the object must be there before the first hook runs.
@@ -95,7 +98,7 @@ func Resolve(wishes []Wish, scheme *runtime.Scheme, mapper meta.RESTMapper) ([]O
 		if objs[i].Wave == WaveWorkload {
 			foldDuplicates(content.Object)
 		}
-		objs[i].Ceded, objs[i].Skipped = wish.Ceded, wish.Skipped
+		objs[i].Ceded, objs[i].Skipped, objs[i].Charted = wish.Ceded, wish.Skipped, wish.Charted
 		objs[i].Keep, objs[i].Adopt, objs[i].Relocate = wish.Keep || AskedToKeep(content), wish.Adopt, wish.Relocate
 	}
 	scopes := scopes{planned: plannedScopes(objs), mapper: mapper}

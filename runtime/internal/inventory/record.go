@@ -49,6 +49,8 @@ type Record struct {
 	Waiting string `json:"waiting,omitempty"`
 	// Inherited is set during the first change of a service that was there before any plan was on record.
 	Inherited bool `json:"inherited,omitempty"`
+	// Intact is set during a change until it gets to the objects of the applied plan, CRDs aside.
+	Intact bool `json:"intact,omitempty"`
 	// Hooks is the progress of those of a change, and DeleteHooks that of a deletion's.
 	Hooks       Progress `json:"hooks,omitzero"`
 	DeleteHooks Progress `json:"deleteHooks,omitzero"`
@@ -133,7 +135,7 @@ func (r *Record) Announce(wanted []Object) error {
 		scoped[obj.ID.withoutNamespace()] = obj.Namespace != ""
 		e, was := obj.Entry, known[obj.ID]
 		e.Fingerprint, e.Established, e.Copied = was.Fingerprint, was.Established, was.Copied
-		e.Ran, e.Replicas, e.Migration = was.Ran, was.Replicas, was.Migration
+		e.Ran, e.Replicas, e.Migration, e.Authority = was.Ran, was.Replicas, was.Migration, was.Authority
 		// What was once kept in a namespace may still be there.
 		e.Keep = e.Keep || e.Wave == WaveNamespace && was.Keep
 		entries = append(entries, e)

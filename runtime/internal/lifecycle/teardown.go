@@ -121,7 +121,7 @@ func (t teardown) prepare(ctx context.Context) error {
 	if !t.hasHook(t.row, BeforeTeardown) && !t.record.Applied.DeleteHooks {
 		return nil
 	}
-	if t.record.DeleteHooks.Run == "" {
+	if t.record.DeleteHooks.Attempt.Key == "" {
 		if err := t.runHook(ctx, t.row, BeforeTeardown, t.on); err != nil {
 			return err
 		}
@@ -263,7 +263,12 @@ func (t teardown) retreat(ctx context.Context, cause *report.Halt) error {
 		t.Notes.Warn("NotRepaired", "The service is not kept in repair, because its removal has begun")
 		return cause
 	}
+	hooks := t.record.DeleteHooks
 	t.record.Restart()
+	if cause.Failure {
+		// A hook that stops the service may be why the check failed, and would be so again.
+		t.record.DeleteHooks = hooks
+	}
 	if err := t.Records.Save(ctx, t.record); err != nil {
 		return err
 	}

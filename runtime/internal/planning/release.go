@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/inventory"
 )
@@ -86,6 +87,10 @@ func (l *live) history(ctx context.Context, c Chart) (History, error) {
 // orphaned one is. It looks for objects that any removal would have taken.
 func Installed(ctx context.Context, clusters inventory.Clusters, objs []inventory.Object) (bool, error) {
 	var some []inventory.Entry
+	if slices.ContainsFunc(objs, func(obj inventory.Object) bool { return obj.Location == api.LocationWorkload }) {
+		// There the pods go in every exit, and with them what hooks have left for them.
+		objs = slices.DeleteFunc(slices.Clone(objs), func(obj inventory.Object) bool { return obj.Location != api.LocationWorkload })
+	}
 	for _, wave := range []inventory.Wave{inventory.WaveWorkload, inventory.WaveBase} {
 		n := 0
 		for _, obj := range objs {
