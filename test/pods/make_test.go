@@ -15,6 +15,8 @@ import (
 	"github.com/onsi/gomega/gexec"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/spr/spr/test/pods/node"
 )
 
 const podsRan = "The service's pods ran"
@@ -87,7 +89,9 @@ var _ = Describe("A provider with a workload cluster", func() {
 		Expect(append(traces(withNode), traces(nodeless)...)).To(BeEmpty(), output)
 	})
 
-	It("serves the ControlPlane with its relocated token under make dev, and goes at Ctrl-C", func() {
+	// serve starts make dev, and returns once the service has taken on a Pot.
+	serve := func() (dev *gexec.Session, ctrlC func()) {
+		GinkgoHelper()
 		cmd := project.command("make", append(clusters, "dev")...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		dev, err := gexec.Start(cmd, GinkgoWriter, GinkgoWriter)
@@ -100,14 +104,38 @@ var _ = Describe("A provider with a workload cluster", func() {
 		kubectl(onboarding, "wait", "kiln/dev", "--for=condition=Ready", "--timeout=5m")
 		apply(tenant, pot)
 		kubectl(tenant, "wait", "pot/vase", "--for=jsonpath={.metadata.finalizers[0]}=kiln.example.com/cool-down", "--timeout=5m")
+		return dev, func() {
+			Expect(syscall.Kill(-cmd.Process.Pid, syscall.SIGINT)).To(Succeed())
+			Eventually(dev).Should(gexec.Exit())
+		}
+	}
+
+	It("serves the ControlPlane with its relocated token under make dev, and goes at Ctrl-C", func() {
+		dev, ctrlC := serve()
 		Expect(contents(nodeless)).NotTo(ContainElement(HavePrefix("pod/")))
 		Expect(contents(withNode)).To(And(ContainElement(HavePrefix("pod/kiln-")), Not(ContainElement(HaveSuffix(".kiln.example.com")))))
-		kubectl(tenant, "delete", "pot/vase", "--timeout=5m")
+		kubectl(nodeless.Kubeconfig, "delete", "pot/vase", "--timeout=5m")
 
-		Expect(syscall.Kill(-cmd.Process.Pid, syscall.SIGINT)).To(Succeed())
-		Eventually(dev).Should(gexec.Exit())
+		ctrlC()
 		Expect(dev).To(gbytes.Say("These are left in the cluster: Namespace kiln-system\n"))
-		kubectl(nodeless.Kubeconfig, "delete", "namespace", "kiln-system")
+		kubectl(nodeless.Kubeconfig, "delete", "namespace", "kiln-system", "--wait=false")
+		Eventually(func() []string { return append(traces(withNode), traces(nodeless)...) }).Should(BeEmpty())
+	})
+
+	It("stays at Ctrl-C under a user resource, with the provider's access taken back, and is then refused", func() {
+		dev, ctrlC := serve()
+		ctrlC()
+		Expect(dev).To(gbytes.Say(`The service dev stays: .*1 Pot \(default/vase\)`))
+		left := append(traces(withNode), traces(nodeless)...)
+		Expect(left).NotTo(ContainElement(ContainSubstring("/access-")))
+		Expect(project.fail("make", append(clusters, "dev")...)).To(ContainSubstring("in the cluster already"))
+		Expect(append(traces(withNode), traces(nodeless)...)).To(Equal(left))
+
+		By("still finalizing the resource")
+		kubectl(nodeless.Kubeconfig, "delete", "pot/vase", "--timeout=5m")
+		for _, cluster := range []*node.Cluster{withNode, nodeless} {
+			kubectl(cluster.Kubeconfig, append([]string{"delete", "--ignore-not-found", "--wait=false"}, traces(cluster)...)...)
+		}
 		Eventually(func() []string { return append(traces(withNode), traces(nodeless)...) }).Should(BeEmpty())
 	})
 })
