@@ -56,7 +56,9 @@ func TestPods(t *testing.T) {
 	inside := node.Isolated(t.Context(), os.Args[0], append(os.Args[1:], "-prepared", string(scratch))...)
 	inside.Env = append(os.Environ(), "KUBEBUILDER_ASSETS="+assets, "TMPDIR="+scratch.path("tmp"), "GOPROXY=off")
 	inside.Stdout, inside.Stderr = os.Stdout, os.Stderr
-	Expect(inside.Run()).To(Succeed())
+	if err := inside.Run(); err != nil {
+		t.Fatal(err)
+	}
 }
 
 // prepare does all that may need the network, and returns the folder with the programs of Kubernetes.
