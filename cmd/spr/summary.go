@@ -93,7 +93,7 @@ func (s summary) installs() string {
 
 func (s summary) blocks() string {
 	kinds := s.service.Kinds()
-	const advice = "If the service has user resources, name their kinds in Guard, in main.go. See `spr guide deletion`.\n"
+	const advice = "If the service has user resources, name their kinds, or their CRDs' category, in Guard, in main.go. See `spr guide deletion`.\n"
 	if len(kinds) == 0 && s.answers.Chart != nil {
 		return "Warning: the chart renders no CRDs, so nothing will block deletion.\nIf a value switches them on, give it with --values, or in helmValues later.\n" + advice
 	} else if len(kinds) == 0 {

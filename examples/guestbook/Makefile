@@ -8,6 +8,13 @@ GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run git
 # A go.work in a folder above would otherwise decide which modules are used.
 export GOWORK := off
 
+# The kubeconfigs of clusters with nodes, for test and dev. They count on the command line alone.
+CONTROLPLANE :=
+WORKLOAD :=
+unexport CONTROLPLANE WORKLOAD
+export SPR_CONTROLPLANE := $(value CONTROLPLANE)
+export SPR_WORKLOAD := $(value WORKLOAD)
+
 .PHONY: help build test lint generate check-generated vuln plan dev image release
 
 help: ## List the targets
@@ -16,8 +23,8 @@ help: ## List the targets
 build: ## Build bin/provider
 	go build -o bin/provider .
 
-test: ## Run the conformance suite on real API servers
-	go test -count=1 -timeout 20m -v ./...
+test: ## Run the conformance suite on real API servers; with CONTROLPLANE=kubeconfig, on real pods
+	go test -count=1 -timeout $(if $(SPR_CONTROLPLANE),90m,20m) -v ./...
 
 lint: ## Run go vet and golangci-lint
 	go vet ./...
@@ -38,7 +45,7 @@ vuln: ## Look for known vulnerabilities in the code that the provider calls
 plan: ## Print what the samples would put on each cluster
 	@go run . plan
 
-dev: build ## Run the provider against local clusters until Ctrl-C
+dev: build ## Run the provider against local clusters until Ctrl-C; it takes CONTROLPLANE too
 	go build -o bin/dev github.com/spr/spr/runtime/landscape/cmd/dev
 	@exec bin/dev --workload bin/provider
 

@@ -125,14 +125,20 @@ func wholeChange(d *driver, port int32, onWrite func(write) fault) []write {
 	return reached
 }
 
-// sweep runs a story once to learn its writes, and then with a crash before and after each.
+// The sides of a write. To die after one leaves the clusters as to die before the next does.
+var (
+	beforeAndAfter = []bool{false, true}
+	afterOnly      = []bool{true}
+)
+
+// sweep runs a story once to learn its writes, and then with a crash on the given sides of each.
 // How often a write in waits repeats depends on how long a wait takes, so a run may not get to the nth.
-func sweep(least int, waits []string, story func(d *driver, run int, onWrite func(write) fault) []write) {
+func sweep(least int, sides []bool, waits []string, story func(d *driver, run int, onWrite func(write) fault) []write) {
 	base := newSeparateWorld().initialize()
 	writes := story(newDriver(base, "count"), 0, func(write) fault { return nil })
 	var crashes atomic.Int64
-	concurrently(2*len(writes), func(i int) {
-		d, fatal, after := newDriver(base, fmt.Sprint(i)), writes[i/2], i%2 == 1
+	concurrently(len(sides)*len(writes), func(i int) {
+		d, fatal, after := newDriver(base, fmt.Sprint(i)), writes[i/len(sides)], sides[i%len(sides)]
 		GinkgoWriter.Printf("%s dies at %v, after it: %t\n", d.id, fatal, after)
 		reached := story(d, i+1, func(w write) fault {
 			if w != fatal {
@@ -151,15 +157,15 @@ func sweep(least int, waits []string, story func(d *driver, run int, onWrite fun
 
 var _ = Describe("A provider that dies before or after any one of its writes", Label("crash"), func() {
 	It("reaches the same end", func() {
-		sweep(40, []string{"/status", "-record", "/notes/default", "/deployments/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeLife(d, onWrite) })
+		sweep(40, beforeAndAfter, []string{"/status", "-record", "/notes/default", "/deployments/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeLife(d, onWrite) })
 	})
 
 	It("neither skips nor repeats a hook", func() {
-		sweep(40, []string{"/status", "-record", "/jobs/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeHookedLife(d, onWrite) })
+		sweep(40, afterOnly, []string{"/status", "-record", "/jobs/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeHookedLife(d, onWrite) })
 	})
 
 	It("ends a change in the same way, and loses nothing of the tenant's", func() {
-		sweep(25, []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}, func(d *driver, run int, onWrite func(write) fault) []write {
+		sweep(25, beforeAndAfter, []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}, func(d *driver, run int, onWrite func(write) fault) []write {
 			return wholeChange(d, int32(31000+run), onWrite)
 		})
 	})

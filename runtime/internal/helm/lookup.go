@@ -54,22 +54,22 @@ func asRelease(r Release) *rest.Config {
 	if r.Cluster == nil || r.Ours == nil {
 		return r.Cluster
 	}
-	claim := func(item runtime.Object) error {
-		if obj := item.(*unstructured.Unstructured); r.Ours(obj) && !hooks.Is(obj) {
+	claim := func(obj *unstructured.Unstructured) {
+		if r.Ours(obj) && !hooks.Is(obj) {
 			obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{"app.kubernetes.io/managed-by": "Helm"}))
 			obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{"meta.helm.sh/release-name": r.Name, "meta.helm.sh/release-namespace": r.Namespace}))
 		}
-		return nil
 	}
 	return rewriting(r.Cluster, func(_ *http.Request, status int, body []byte) runtime.Object {
 		answer := &unstructured.Unstructured{}
 		if status != http.StatusOK || !bytes.Contains(body, []byte(`"annotations"`)) || answer.UnmarshalJSON(body) != nil {
 			return nil
 		}
-		_ = claim(answer)
-		if answer.IsList() {
-			_ = answer.EachListItem(claim)
-		}
+		claim(answer)
+		_ = answer.EachListItem(func(item runtime.Object) error { // It fails for what is no list.
+			claim(item.(*unstructured.Unstructured))
+			return nil
+		})
 		return answer
 	})
 }
