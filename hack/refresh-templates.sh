@@ -44,11 +44,14 @@ refresh() {
 	crd providerconfigs "templates/$1/config/crd/providerconfig.yaml.tmpl"
 }
 
-# The copy of the runtime requires all that the root does, so that a project is
-# tidy against either.
+# The copy of the runtime requires all that the root does, so that a project's
+# go.mod is tidy against either.
 requirements go.mod templates/runtime/go.mod.tmpl
 go build -o "$work/spr" ./cmd/spr
 refresh project
 crd xplural templates/project/config/crd/service.yaml.tmpl
 (cd "$project" && go list -m -f '{{if not (or .Main .Replace)}}{{.Path}} {{.Version}}{{end}}' all) >templates/selected.txt
+# A checkout has the runtime's tests, which render charts, and tidy wants their sums too.
+(cd "$project" && go mod edit -replace "$runtime=$root" && go mod tidy)
+cp "$project/go.sum" templates/checkout/go.sum.tmpl
 refresh chart --chart examples/guestbook/charts/0.1.0

@@ -57,6 +57,9 @@ func Generate(answers project.Answers) (Rendering, error) {
 	if answers.Chart != nil {
 		layers = append(layers, "chart")
 	}
+	if answers.Chart == nil && answers.RuntimeDir != "" {
+		layers = append(layers, "checkout")
+	}
 	if answers.Sample {
 		layers = append(layers, "sample")
 	}
