@@ -29,6 +29,7 @@ lint: ## Run go vet and golangci-lint, here and in the generated examples
 	$(GOLANGCI_LINT) run
 	$(MAKE) -C examples/scaffold lint
 	$(MAKE) -C examples/guestbook lint
+	$(MAKE) -C examples/archive lint
 
 generate: ## Refresh the deepcopy code, the templates that tools derive, and the examples
 	go tool controller-gen object paths=./runtime/api/... paths=./runtime/compat/openmcp/... paths=./runtime/internal/platform/...

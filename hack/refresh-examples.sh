@@ -18,6 +18,11 @@ for authored in README.md plan.go provider_test.go; do
 	cp "$root/examples/guestbook/$authored" examples/guestbook
 done
 (cd examples/guestbook && go mod tidy)
+./spr init archive --dir examples/archive --runtime-dir . --manifests "$root/examples/archive/manifests/v1" >/dev/null
+for authored in README.md main.go plan.go status.go hooks.go provider_test.go api/v1alpha1/types.go config/samples manifests; do
+	cp -R "$root/examples/archive/$authored" "examples/archive/$(dirname "$authored")"
+done
+(cd examples/archive && go mod tidy && make -s generate)
 
 for example in examples/*; do
 	if [ "${1:-}" = --check ]; then

@@ -7,5 +7,5 @@ import "embed"
 
 // Source has one folder for each package.
 //
-//go:embed api chart compat conformance guard internal landscape manifest provider
+//go:embed api chart compat conformance guard internal landscape manifest provider providertest
 var Source embed.FS

@@ -139,6 +139,7 @@ func (o initOptions) run(ctx context.Context, out io.Writer) error {
 	for _, kind := range service.Kinds() {
 		answers.Blocking = append(answers.Blocking, kind.String())
 	}
+	answers.Tested = service.MainKind()
 	dir := cmp.Or(o.dir, answers.Name)
 	if o.runtimeDir != "" {
 		answers.RuntimeDir, err = project.RuntimePath(dir, o.runtimeDir)

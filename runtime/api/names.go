@@ -74,7 +74,12 @@ const (
 	ReasonWaitingForAccess       = "WaitingForAccess"
 	ReasonWaitingForResources    = "WaitingForResources"
 	ReasonUnknownVersion         = "UnknownVersion"
+	ReasonWaitingForService      = "WaitingForService"
+	ReasonInvalidSpec            = "InvalidSpec"
+	ReasonReferenceMissing       = "ReferenceMissing"
+	ReasonPlanPending            = "PlanPending"
 	ReasonPlanFailed             = "PlanFailed"
+	ReasonStatusFailed           = "StatusFailed"
 	ReasonResourcesFailed        = "ResourcesFailed"
 	ReasonResourceConflict       = "ResourceConflict"
 	ReasonNamespaceTerminating   = "NamespaceTerminating"
@@ -84,11 +89,13 @@ const (
 	ReasonReleasingAccess        = "ReleasingAccess"
 )
 
+// ReasonNotObserved is that of an author's condition which the latest pass could not work out.
+const ReasonNotObserved = "NotObserved"
+
 // Reasons that only a ProviderConfig has.
 const (
 	ReasonDependentsPresent = "DependentsPresent"
 	ReasonNoDependents      = "NoDependents"
-	ReasonReferenceMissing  = "ReferenceMissing"
 	ReasonNameMismatch      = "NameMismatch"
 )
 

@@ -20,7 +20,8 @@ import (
 
 // Options adapt the suite to a provider. The zero value suits a generated one.
 type Options struct {
-	// Samples holds service.yaml and providerconfig.yaml. It may hold
+	// Samples holds service.yaml and providerconfig.yaml. Any Secrets and ConfigMaps
+	// in the first are created beside the service object. It may hold
 	// user-resource.yaml, with one object that blocks deletion, which the suite
 	// otherwise makes from the schemas of the service's CRDs. The default is the
 	// folder config/samples.
@@ -44,9 +45,12 @@ type Options struct {
 }
 
 // Run runs the suite, and with it any other Ginkgo specs in the test binary. Call
-// it once, from a test function.
+// it once, from a test function. Under `go test -short` it skips.
 func Run[S api.Service, C api.Config](t *testing.T, p provider.Provider[S, C], opts Options) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("the conformance suite starts API servers")
+	}
 	if opts.Samples == nil {
 		opts.Samples = os.DirFS("config/samples")
 	}

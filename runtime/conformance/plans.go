@@ -26,14 +26,17 @@ func (s *suite) plan(ctx context.Context, scratch, version string) (string, erro
 		objs, err := manifest.Parse(files...)
 		if err != nil {
 			return "", err
-		} else if len(objs) != 1 {
-			return "", fmt.Errorf("the sample %s must hold one object", name)
 		}
-		sample, file := objs[0].(*unstructured.Unstructured), filepath.Join(scratch, name)
-		if flag == "service" && version != "" {
-			sample = atVersion(sample, version)
+		var data []byte
+		for _, obj := range objs {
+			sample := obj.(*unstructured.Unstructured)
+			if flag == "service" && version != "" && sample.GroupVersionKind().Group != "" {
+				sample = atVersion(sample, version)
+			}
+			document, _ := sample.MarshalJSON() // It was read from YAML.
+			data = fmt.Appendf(data, "---\n%s", document)
 		}
-		data, _ := sample.MarshalJSON() // It was read from YAML.
+		file := filepath.Join(scratch, name)
 		if err := os.WriteFile(file, data, 0o600); err != nil {
 			return "", err
 		}

@@ -146,6 +146,9 @@ func (s *suite) describePolicies() {
 
 	It("deletes with the ControlPlane, needing no ProviderConfig and no status", func(ctx SpecContext) {
 		s.stopProvider()
+		for _, obj := range s.beside {
+			Expect(s.landscape.Onboarding.Client.Delete(ctx, obj)).To(Succeed())
+		}
 		s.removeConfig(ctx)
 		emptied := client.RawPatch(types.MergePatchType, []byte(`{"status":null}`))
 		Expect(s.landscape.Onboarding.Client.Status().Patch(ctx, s.service.DeepCopy(), emptied)).To(Succeed())

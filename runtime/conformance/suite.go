@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/footprint"
+	"github.com/spr/spr/runtime/internal/references"
 	"github.com/spr/spr/runtime/internal/text"
 	"github.com/spr/spr/runtime/landscape"
 	"github.com/spr/spr/runtime/manifest"
@@ -41,6 +43,10 @@ type suite struct {
 	landscape       *landscape.Landscape
 	service, config *unstructured.Unstructured
 	group           api.Group
+	// beside are the tenant's Secrets and ConfigMaps.
+	beside references.Given
+	// unmet is what the author's Status waited for, with no pod to bring it about.
+	unmet string
 	// installed is the inventory of the ready service.
 	installed []api.Resource
 	// userResource is nil for a service that has no kind for one.
@@ -67,7 +73,8 @@ type suite struct {
 func (s *suite) start(ctx context.Context) {
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	s.service, s.config = s.sample("service.yaml"), s.sample("providerconfig.yaml")
+	s.service, s.beside = s.sampleWithReferences("service.yaml")
+	s.config = s.sample("providerconfig.yaml")
 	Expect(s.service).NotTo(BeNil(), "the samples need a service.yaml")
 	Expect(s.config).NotTo(BeNil(), "the samples need a providerconfig.yaml")
 	if s.service.GetNamespace() == "" {
@@ -97,6 +104,10 @@ func (s *suite) start(ctx context.Context) {
 	}
 	Expect(s.landscape.AddProvider(ctx, s.config.GetName())).To(Succeed())
 	Expect(s.landscape.AddControlPlane(ctx, s.key())).To(Succeed())
+	for _, obj := range s.beside {
+		obj.SetNamespace(cmp.Or(obj.GetNamespace(), s.service.GetNamespace()))
+		Expect(s.landscape.Onboarding.Client.Create(ctx, obj)).To(Succeed())
+	}
 	Expect(s.run(ctx, "init")).To(Succeed())
 	s.create(ctx, s.landscape.Platform, s.config)
 	s.startProvider(ctx)
@@ -129,15 +140,21 @@ func (s *suite) startProvider(ctx context.Context) {
 // sample returns the one object in a sample file, or nil if there is no such file.
 func (s *suite) sample(name string) *unstructured.Unstructured {
 	GinkgoHelper()
+	obj, beside := s.sampleWithReferences(name)
+	Expect(beside).To(BeEmpty(), "the sample %s must hold one object", name)
+	return obj
+}
+
+func (s *suite) sampleWithReferences(name string) (*unstructured.Unstructured, references.Given) {
+	GinkgoHelper()
 	files, err := manifest.Files(s.Samples, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	}
 	Expect(err).NotTo(HaveOccurred())
-	objs, err := manifest.Parse(files...)
+	obj, beside, err := references.ReadSample(files...)
 	Expect(err).NotTo(HaveOccurred())
-	Expect(objs).To(HaveLen(1), "the sample %s must hold one object", name)
-	return objs[0].(*unstructured.Unstructured)
+	return obj, beside
 }
 
 func (s *suite) key() types.NamespacedName { return client.ObjectKeyFromObject(s.service) }
@@ -196,9 +213,18 @@ func (s *suite) awaitReason(ctx context.Context, reason string) (status api.Serv
 		status = s.status(ctx, g)
 		ready := meta.FindStatusCondition(status.Conditions, api.ConditionReady)
 		g.Expect(ready).NotTo(BeNil())
-		g.Expect(ready.Reason).To(Equal(reason), "the service says: %s", ready.Message)
+		g.Expect(s.reasonOf(ready)).To(Equal(reason), "the service says: %s", ready.Message)
 	})
 	return status
+}
+
+// reasonOf takes a service for ready if it only waits for what its pods would do, and none runs.
+func (s *suite) reasonOf(ready *metav1.Condition) string {
+	if ready.Reason == api.ReasonWaitingForService && !s.onPods() {
+		s.unmet = ready.Message
+		return api.ReasonReconcileSuccess
+	}
+	return ready.Reason
 }
 
 func (s *suite) order(ctx context.Context) {

@@ -71,6 +71,9 @@ func (s *suite) summarize(out io.Writer, specs types.SpecReports) {
 	for _, why := range slices.Sorted(maps.Keys(skipped)) {
 		lines = append(lines, fmt.Sprintf("Skipped %s: %s.", text.List(skipped[why], 3), why))
 	}
+	if s.unmet != "" {
+		lines = append(lines, "The provider's Status held back Ready, which only real pods can test: "+s.unmet)
+	}
 	if len(s.Versions) == 1 {
 		lines = append(lines, "No change of version was tested: only one is on offer.")
 	}

@@ -109,6 +109,12 @@ func (t *tour) changeTo(ctx context.Context, version string) {
 			Expect(live.Object["spec"]).To(HaveKey(field), "%s, the user resource lost a field", step)
 		}
 	}
+	if strings.HasPrefix(obstacle, api.ReasonInvalidSpec) {
+		AddReportEntry(step+", the plan refuses", obstacle, ReportEntryVisibilityAlways)
+		t.uninstall(ctx)
+		t.install(ctx, version)
+		return
+	}
 	if obstacle != "" {
 		AddReportEntry(step+", the change waits", obstacle, ReportEntryVisibilityAlways)
 		t.deleteResource(ctx)
@@ -135,10 +141,12 @@ func (t *tour) awaitOutcome(ctx context.Context) (obstacle string) {
 		switch {
 		case blocked != nil && blocked.Reason != api.ReasonCheckFailed:
 			obstacle = blocked.Reason + ": " + blocked.Message
+		case ready.Reason == api.ReasonInvalidSpec:
+			obstacle = ready.Reason + ": " + ready.Message
 		case !t.onPods() && slices.ContainsFunc(status.Resources, func(r api.Resource) bool { return strings.HasPrefix(r.Message, crds.AwaitsWebhook) }):
 			obstacle = "No pod runs here to serve its webhook: " + ready.Message
 		default:
-			g.Expect(ready.Reason).To(Equal(api.ReasonReconcileSuccess), "the service says: %s", ready.Message)
+			g.Expect(t.reasonOf(ready)).To(Equal(api.ReasonReconcileSuccess), "the service says: %s", ready.Message)
 		}
 	})
 	return obstacle

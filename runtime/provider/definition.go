@@ -19,8 +19,10 @@ import (
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/legacy"
 	"github.com/spr/spr/runtime/internal/lifecycle"
+	"github.com/spr/spr/runtime/internal/observe"
 	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/references"
 )
 
 // definition is a Provider that has been checked and rid of its type parameters,
@@ -33,10 +35,13 @@ type definition struct {
 	newService              func() api.Service
 	newConfig               func() api.Config
 
-	plan  planning.Func
-	hooks hooks
-	holds func(api.Config) (secrets, configMaps []string)
-	terms lifecycle.Terms
+	plan   planning.Func
+	status statusFunc
+	hooks  hooks
+	holds  func(api.Config) (secrets, configMaps []string)
+	terms  lifecycle.Terms
+	// tenantKinds are those that a plan may read beside the service object.
+	tenantKinds []references.Kind
 
 	// scope lacks the CRDs and the own objects, which each service adds.
 	scope                                  guard.Scope
@@ -55,6 +60,10 @@ func (p Provider[S, C]) define() (*definition, error) {
 		return nil, errors.New("AddToScheme, CRDs and Plan are required")
 	case reflect.TypeFor[S]().Kind() != reflect.Pointer || reflect.TypeFor[C]().Kind() != reflect.Pointer:
 		return nil, errors.New("both type parameters must be pointers to API types")
+	case p.Status != nil && p.Compat != nil:
+		return nil, errors.New("a migrated provider sets its status in its own code, and takes no Status")
+	case p.Status != nil && !observe.Supports(newObject[S]()):
+		return nil, errors.New("the service type needs a field named Status for the function Status to fill")
 	}
 	scheme := runtime.NewScheme()
 	d := &definition{
@@ -67,6 +76,7 @@ func (p Provider[S, C]) define() (*definition, error) {
 			err := p.Plan(ctx, obj.(S), cfg.(C), plan)
 			return plan.result(scheme), err
 		},
+		status:               p.eraseStatus(),
 		hooks:                p.Hooks.erase(),
 		holds:                p.holds,
 		scope:                guard.Scope{Kinds: p.Guard, Exempt: p.Exempt},
@@ -76,6 +86,12 @@ func (p Provider[S, C]) define() (*definition, error) {
 		tenantController:     p.TenantController,
 		roles:                platform.DefaultRoles(),
 		adapter:              p.Compat,
+	}
+	if p.TenantSecrets {
+		d.tenantKinds = append(d.tenantKinds, references.Secret)
+	}
+	if p.TenantConfigMaps {
+		d.tenantKinds = append(d.tenantKinds, references.ConfigMap)
 	}
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, platform.AddToScheme, p.AddToScheme)
 	err := builder.AddToScheme(d.scheme)
@@ -105,6 +121,25 @@ func newObject[T any]() T { return reflect.New(reflect.TypeFor[T]().Elem()).Inte
 
 func (d *definition) records() inventory.Records {
 	return inventory.Records{Group: d.group, Controller: d.tenantController}
+}
+
+func (d *definition) preview() planning.Preview {
+	return planning.Preview{
+		Plan: d.plan, Scheme: d.scheme, Group: d.group, Controller: d.tenantController, Workload: d.workload,
+		TenantKinds: d.tenantKinds, ServiceKind: d.serviceKind, ConfigKind: d.configKind,
+	}
+}
+
+// Preview is for the package providertest. Call providertest.Plan.
+func (p Provider[S, C]) Preview() (planning.Preview, error) {
+	d, err := p.define()
+	if err == nil && p.Plan == nil {
+		err = errors.New("a migrated provider has no Plan")
+	}
+	if err != nil {
+		return planning.Preview{}, err
+	}
+	return d.preview(), nil
 }
 
 // holds is everything that cfg names.

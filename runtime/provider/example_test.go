@@ -18,7 +18,11 @@ import (
 
 // Vault and ProviderConfig stand for a provider's API types.
 type (
-	Vault          struct{ api.Service }
+	Vault struct {
+		api.Service
+		Spec   struct{ UnsealSecret, PoliciesConfigMap string }
+		Status struct{ Address string }
+	}
 	ProviderConfig struct {
 		api.Config
 		Spec struct{ LicenceSecret string }
@@ -66,7 +70,7 @@ func volumesInUse(ctx context.Context, obj *Vault, cfg *ProviderConfig, c provid
 }
 
 func lastBackup(ctx context.Context, obj *Vault, cfg *ProviderConfig, c provider.Clusters) error {
-	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "vault-system", Name: "backup-" + string(obj.GetUID())}}
+	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "vault-system", Name: "backup-" + c.Attempt}}
 	job.Spec.Template.Spec = corev1.PodSpec{
 		RestartPolicy: corev1.RestartPolicyOnFailure,
 		Containers:    []corev1.Container{{Name: "backup", Image: "example.com/vault-backup:1"}},

@@ -98,7 +98,7 @@ func awaitGone(c client.Client, objs ...client.Object) { GinkgoHelper(); awaitAl
 
 func (w *world) status() api.ServiceStatus {
 	GinkgoHelper()
-	return read(w.onboarding, w.service()).Status
+	return read(w.onboarding, w.service()).Status.ServiceStatus
 }
 
 // condition returns the zero value unless the condition is about the current spec.

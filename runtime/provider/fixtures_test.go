@@ -23,15 +23,20 @@ import (
 type widget struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
-	Spec              api.ServiceSpec   `json:"spec"`
-	Status            api.ServiceStatus `json:"status,omitzero"`
+	Spec              api.ServiceSpec `json:"spec"`
+	Status            widgetStatus    `json:"status,omitzero"`
+}
+
+type widgetStatus struct {
+	api.ServiceStatus `json:",inline"`
+	Endpoint          string `json:"endpoint,omitempty"`
 }
 
 func (o *widget) GetServiceSpec() api.ServiceSpec      { return o.Spec }
-func (o *widget) GetServiceStatus() api.ServiceStatus  { return o.Status }
-func (o *widget) SetServiceStatus(s api.ServiceStatus) { o.Status = s }
+func (o *widget) GetServiceStatus() api.ServiceStatus  { return o.Status.ServiceStatus }
+func (o *widget) SetServiceStatus(s api.ServiceStatus) { o.Status.ServiceStatus = s }
 func (o *widget) DeepCopyObject() runtime.Object {
-	return &widget{o.TypeMeta, *o.ObjectMeta.DeepCopy(), *o.Spec.DeepCopy(), *o.Status.DeepCopy()}
+	return &widget{o.TypeMeta, *o.ObjectMeta.DeepCopy(), *o.Spec.DeepCopy(), widgetStatus{*o.Status.ServiceStatus.DeepCopy(), o.Status.Endpoint}}
 }
 
 type settings struct {
@@ -82,6 +87,10 @@ func providerCRDs(group api.Group) fstest.MapFS {
 		platformCluster:   crd(string(group), "ProviderConfig", apiextensionsv1.ClusterScoped),
 	} {
 		c.Labels = map[string]string{clusterLabel: cluster}
+		c.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"] = apiextensionsv1.JSONSchemaProps{
+			Type: "object", XPreserveUnknownFields: new(true),
+			Properties: map[string]apiextensionsv1.JSONSchemaProps{"endpoint": {Type: "string", MaxLength: new(int64(100))}},
+		}
 		data, err := yaml.Marshal(c)
 		Expect(err).NotTo(HaveOccurred())
 		files[cluster+".yaml"] = &fstest.MapFile{Data: data}

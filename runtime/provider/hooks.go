@@ -2,13 +2,16 @@ package provider
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/author"
+	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/lifecycle"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/report"
@@ -43,7 +46,7 @@ type Hooks[S api.Service, C api.Config] struct {
 // its context ends after 30 seconds. cfg is nil if there is no ProviderConfig.
 type Hook[S api.Service, C api.Config] func(ctx context.Context, obj S, cfg C, clusters Clusters) error
 
-// Clusters gives a hook clients that read live.
+// Clusters gives a hook, or Status, clients that read live.
 type Clusters struct {
 	// ControlPlane is the tenant's cluster. It is nil in Teardown and AfterTeardown
 	// if that cluster is gone, or is unreachable under the policy force.
@@ -56,15 +59,22 @@ type Clusters struct {
 	Platform client.Client
 	// TenantNamespace is the tenant's namespace on the platform cluster.
 	TenantNamespace string
+	// Attempt names one try at a deletion, in 12 lower-case letters and digits. It is new when
+	// something blocks and the deletion starts over, and for a new service object. It outlasts
+	// a restart. Put it in the name of what a hook makes once a try. It is empty for Status.
+	Attempt string
 }
 
-// Wait returns the error with which a hook says that it is not done yet. The
-// tenant reads the reason, so it should say what is awaited.
-func Wait(reason string) error { return waitError(reason) }
-
-type waitError string
-
-func (e waitError) Error() string { return string(e) }
+func clustersOf(tenant platform.Tenant, on access.Clusters) Clusters {
+	clusters := Clusters{Platform: tenant.Client, TenantNamespace: tenant.Namespace()}
+	if on.ControlPlane != nil {
+		clusters.ControlPlane = on.ControlPlane.Client
+	}
+	if on.Workload != nil {
+		clusters.Workload, clusters.WorkloadNamespace = on.Workload.Client, tenant.WorkloadNamespace()
+	}
+	return clusters
+}
 
 // hooks are those that an author has set, without their types.
 type hooks map[lifecycle.Hook]Hook[api.Service, api.Config]
@@ -94,21 +104,19 @@ type hookRunner struct {
 func (r hookRunner) Has(name lifecycle.Hook) bool { return r.hooks[name] != nil }
 
 // Run turns anything but success into a halt.
-func (r hookRunner) Run(ctx context.Context, name lifecycle.Hook, on access.Clusters) error {
-	clusters := Clusters{Platform: r.tenant.Client, TenantNamespace: r.tenant.Namespace()}
-	if on.ControlPlane != nil {
-		clusters.ControlPlane = on.ControlPlane.Client
+func (r hookRunner) Run(ctx context.Context, name lifecycle.Hook, record *inventory.Record, on access.Clusters) error {
+	clusters, attempt := clustersOf(r.tenant, on), r.input.Service.GetUID()
+	if record != nil {
+		attempt += record.Attempt
 	}
-	if on.Workload != nil {
-		clusters.Workload, clusters.WorkloadNamespace = on.Workload.Client, r.tenant.WorkloadNamespace()
-	}
+	clusters.Attempt = fmt.Sprintf("%.6x", sha256.Sum256([]byte(attempt)))
 	err := r.input.Call(ctx, author.Timeout, func(ctx context.Context, obj api.Service, cfg api.Config) error {
 		return r.hooks[name](ctx, obj, cfg, clusters)
 	})
 	switch {
 	case err == nil:
 		return nil
-	case errors.As(err, new(waitError)):
+	case errors.As(err, new(author.Wait)):
 		return report.Waiting(api.ReasonHookPending, "The %s hook waits: %s", name, err)
 	default:
 		return report.Failing(api.ReasonHookPending, "The %s hook failed: %s", name, text.Cause(err))

@@ -96,11 +96,15 @@ func (p Provider[S, C]) Execute(ctx context.Context, env Environment, args ...st
 
 // printPlan is the command `plan`.
 func printPlan(ctx context.Context, d *definition, opts options, out io.Writer) error {
-	obj, config := d.newService(), d.newConfig()
-	if err := cmp.Or(planning.ReadObject(opts.serviceFile, d.serviceKind, obj), planning.ReadObject(opts.configFile, d.configKind, config)); err != nil {
+	preview, c := d.preview(), planning.Case{Service: d.newService(), Config: d.newConfig()}
+	if err := preview.Read(&c, opts.serviceFile, opts.configFile); err != nil {
 		return err
 	}
-	return planning.Preview{Plan: d.plan, Scheme: d.scheme, Group: d.group, Controller: d.tenantController, Workload: d.workload}.Print(ctx, obj, config, out)
+	result, err := preview.Run(ctx, c)
+	if err != nil {
+		return err
+	}
+	return result.Print(out)
 }
 
 // process is one provider, started with one set of options.

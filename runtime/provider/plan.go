@@ -116,6 +116,26 @@ func (p *Plan) Secret(ctx context.Context, name string) (*corev1.Secret, error) 
 	return p.world.Secret(ctx, name)
 }
 
+// TenantSecret reads a Secret that the tenant keeps beside the service object, in its
+// namespace. It needs [Provider.TenantSecrets]. The result has the name, the type and those
+// keys, or all keys if none is given, and can be added to the plan as it is.
+//
+// Return its error: it tells the tenant which Secret or key is missing. A change to
+// the Secret starts a pass at once. Its values are hidden in all messages of the pass.
+func (p *Plan) TenantSecret(ctx context.Context, name string, keys ...string) (*corev1.Secret, error) {
+	return p.world.Tenant().Secret(ctx, name, keys)
+}
+
+// TenantConfigMap is TenantSecret for a ConfigMap. It needs [Provider.TenantConfigMaps].
+func (p *Plan) TenantConfigMap(ctx context.Context, name string, keys ...string) (*corev1.ConfigMap, error) {
+	return p.world.Tenant().ConfigMap(ctx, name, keys)
+}
+
+// AppliedVersion returns the version that was last applied in full, which the tenant cannot
+// forge. It is empty until then, also for a service that is adopted. Use it to refuse a step
+// with [InvalidSpec]. Objects must not depend on it: it changes as soon as they are applied.
+func (p *Plan) AppliedVersion() string { return p.world.AppliedVersion() }
+
 // CABundle returns the certificates that the config's caBundleRef names, if any.
 func (p *Plan) CABundle(ctx context.Context) (string, error) { return p.world.CABundle(ctx) }
 

@@ -32,8 +32,22 @@ type Provider[S api.Service, C api.Config] struct {
 	// difference is a change, which is checked before it is applied, and what Plan
 	// stops giving is removed. An error, a panic or an empty plan shows in status, and
 	// the service stays as it is. While a change waits, Plan is also called with the
-	// spec that was last applied. Deletion does not need it.
+	// spec that was last applied. Deletion does not need it. It may return [InvalidSpec]
+	// or [Wait]. See `spr guide plan`.
 	Plan func(ctx context.Context, obj S, cfg C, p *Plan) error
+
+	// Status, if set, reads the live service and fills in the author's own fields of
+	// obj.Status, which start out empty, and conditions. It runs after the plan's objects
+	// on every pass, whether they are ready or not, so what it reads may be missing. It
+	// should change nothing, and give the same result while the service stays the same.
+	//
+	// After [Wait], any other error or a panic, Ready is false, the fields stay as they
+	// were, and the conditions are Unknown. It never holds a deletion or a change.
+	Status func(ctx context.Context, obj S, cfg C, s *Status) error
+
+	// TenantSecrets and TenantConfigMaps allow [Plan.TenantSecret] and [Plan.TenantConfigMap].
+	// Each makes the provider request the right to read that kind on the onboarding cluster.
+	TenantSecrets, TenantConfigMaps bool
 
 	// Hooks take part in deletion.
 	Hooks Hooks[S, C]

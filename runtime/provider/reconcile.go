@@ -21,8 +21,10 @@ import (
 	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/legacy"
 	"github.com/spr/spr/runtime/internal/lifecycle"
+	"github.com/spr/spr/runtime/internal/observe"
 	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/references"
 	"github.com/spr/spr/runtime/internal/report"
 	"github.com/spr/spr/runtime/internal/schedule"
 	"github.com/spr/spr/runtime/internal/stored"
@@ -36,10 +38,11 @@ type reconciler struct {
 	events     events.EventRecorder
 	configs    config.Source
 	// code is nil unless the provider was migrated.
-	code    *legacy.Code
-	queue   *schedule.Queue
-	tenants *schedule.Tenants[memory]
-	oldCRD  *atomic.Bool
+	code       *legacy.Code
+	queue      *schedule.Queue
+	tenants    *schedule.Tenants[memory]
+	oldCRD     *atomic.Bool
+	references *references.Index
 }
 
 // memory is what the process keeps about one service object between passes. Losing
@@ -58,7 +61,7 @@ func newReconciler(ctx context.Context, p *process, onboarding client.Client, re
 		configs.AlsoRefers = code.Refers
 	}
 	queue := schedule.NewQueue(p.workers)
-	return &reconciler{p, onboarding, recorder, configs, code, queue, schedule.NewTenants[memory](ctx, queue), new(atomic.Bool)}
+	return &reconciler{p, onboarding, recorder, configs, code, queue, schedule.NewTenants[memory](ctx, queue), new(atomic.Bool), &references.Index{}}
 }
 
 func (r *reconciler) close() {
@@ -129,6 +132,7 @@ func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memor
 			return config
 		},
 	}}
+	input := author.Input{Service: service, Config: cfg.Object}
 	machine := lifecycle.Machine{
 		Finalizer: finalizer{r.onboarding, service, r.terms.Finalizer},
 		Records:   records,
@@ -137,7 +141,8 @@ func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memor
 		Config:    cfg,
 		Check:     guarding.Check{Scope: r.scope, HideNames: r.hideNames, Owner: owner, Records: records, Metrics: metrics, Notes: notes},
 		Fence:     guarding.Fence{Owner: r.serviceKind.GroupKind().String() + " " + key.String(), Mark: owner, Scope: r.scope, Settle: r.fenceSettle, Records: records, Memory: &memory.fence},
-		Hooks:     hookRunner{r.hooks, author.Input{Service: service, Config: cfg.Object}, tenant},
+		Hooks:     hookRunner{r.hooks, input, tenant},
+		Observer:  observe.Observer{Status: r.status.of(tenant), Input: input, Records: records, Notes: notes},
 		Notes:     notes,
 
 		AccessTimeout: r.accessTimeout,
@@ -155,11 +160,13 @@ func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memor
 	planner := planning.Planner{
 		Plan: r.plan, Scheme: r.scheme, Provider: r.name, Workload: r.workload,
 		Service: service, Config: cfg, Tenant: tenant, Owner: owner, Stored: kept, Notes: notes,
+		References: references.Reader{Kinds: r.tenantKinds, Namespace: key.Namespace, Source: r.references.Begin(r.onboarding, key), Notes: notes},
 	}
 	machine.Installer = install.Installer{
 		Planner: planner, Records: records, Stored: kept, Owner: owner, Exempt: r.scope.Exempt, HideNames: r.hideNames, Settle: r.fenceSettle, Notes: notes,
 		Patch: func(ctx context.Context, patch client.Patch) error {
-			return kube.Patch(ctx, r.onboarding, service, patch)
+			// It takes no lock, so its answer may hide a write that the one for status must not miss.
+			return kube.Patch(ctx, r.onboarding, service.DeepCopyObject().(api.Service), patch)
 		},
 	}
 	machine.Traits = lifecycle.Traits{Workload: r.workload, LastReversible: inventory.StageWorkloads}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,7 @@ import (
 	"github.com/spr/spr/runtime/internal/config"
 	"github.com/spr/spr/runtime/internal/legacy"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/references"
 	"github.com/spr/spr/runtime/internal/schedule"
 )
 
@@ -73,6 +75,7 @@ func (p *process) run(ctx context.Context) error {
 	watches := schedule.Watches{
 		ServiceKind: p.serviceKind, ConfigKind: p.configKind, Services: onboarding.GetCache(),
 		Records: p.records(), Holds: configs.Holds(), Refers: configs.Refers,
+		TenantKinds: p.tenantKinds, References: services.references,
 	}
 
 	err = errors.Join(
@@ -89,17 +92,23 @@ func (p *process) run(ctx context.Context) error {
 }
 
 func (p *process) onboardingCluster(ctx context.Context) (cluster.Cluster, error) {
-	cfg, err := p.connectOnboarding(ctx,
-		rbacv1.PolicyRule{APIGroups: []string{string(p.group)}, Resources: []string{"*"}, Verbs: []string{"get", "list", "watch", "patch"}},
-		rbacv1.PolicyRule{APIGroups: []string{"events.k8s.io"}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}},
-	)
+	rules := []rbacv1.PolicyRule{
+		{APIGroups: []string{string(p.group)}, Resources: []string{"*"}, Verbs: []string{"get", "list", "watch", "patch"}},
+		{APIGroups: []string{"events.k8s.io"}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}},
+	}
+	namesOnly := map[client.Object]cache.ByObject{}
+	for _, kind := range p.tenantKinds {
+		rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{strings.ToLower(string(kind)) + "s"}, Verbs: []string{"get", "list", "watch"}})
+		namesOnly[kind.Metadata()] = cache.ByObject{Transform: references.NameOnly}
+	}
+	cfg, err := p.connectOnboarding(ctx, rules...)
 	if err != nil {
 		return nil, err
 	}
 	return cluster.New(cfg, func(o *cluster.Options) {
 		o.Scheme = p.scheme
 		o.Logger = log.FromContext(ctx)
-		o.Cache.DefaultTransform = cache.TransformStripManagedFields()
+		o.Cache = cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: namesOnly}
 	})
 }
 

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"sync/atomic"
 
@@ -37,6 +38,7 @@ type world struct {
 	provider Provider[*widget, *settings]
 	net      network
 	flags    []string
+	log      io.Writer
 	stop     func()
 
 	// planned is what the provider's Plan does. A test may swap it at any time.
@@ -58,7 +60,7 @@ func newSeparateWorld() *world {
 func newID() string { return fmt.Sprint("w", worlds.Add(1)) }
 
 func newWorldIn(id string, group api.Group) *world {
-	w := &world{id: id, group: group, key: types.NamespacedName{Namespace: id, Name: "dev"}, stop: func() {}}
+	w := &world{id: id, group: group, key: types.NamespacedName{Namespace: id, Name: "dev"}, stop: func() {}, log: GinkgoWriter}
 	w.plans(w.standardObjects()...)
 	w.provider = Provider[*widget, *settings]{
 		AddToScheme: addToScheme(group),
@@ -94,7 +96,7 @@ func (w *world) plansAlso(objs ...client.Object) { w.plans(append(w.standardObje
 func (w *world) environment() Environment {
 	cfg := rest.CopyConfig(land.Platform.Config)
 	cfg.Wrap(w.net.wrap)
-	return Environment{Platform: cfg, Namespace: w.id, Output: GinkgoWriter}
+	return Environment{Platform: cfg, Namespace: w.id, Output: w.log}
 }
 
 func (w *world) execute(ctx context.Context, args ...string) error {

@@ -41,10 +41,15 @@ func find(t *testing.T, pattern, text string) []string {
 }
 
 func TestTheGuidesCodeIsCodeThatCompiles(t *testing.T) {
-	compiled := strings.ReplaceAll(read(t, "runtime/provider/example_test.go"), "\t", "")
-	for _, code := range find(t, "(?s)```go\n(.*?)```", read(t, "docs/deletion.md")) {
-		if !strings.Contains(compiled, strings.ReplaceAll(code, "\t", "")) {
-			t.Errorf("not in runtime/provider/example_test.go:\n%s", code)
+	for page, sources := range map[string][]string{
+		"docs/deletion.md": {"runtime/provider/example_test.go"},
+		"docs/plan.md":     {"examples/archive/*.go", "examples/archive/api/*/types.go"},
+	} {
+		compiled := strings.ReplaceAll(read(t, sources...), "\t", "")
+		for _, code := range find(t, "(?s)```go\n(.*?)```", read(t, page)) {
+			if !strings.Contains(compiled, strings.ReplaceAll(code, "\t", "")) {
+				t.Errorf("%s has code that is not in %s:\n%s", page, sources, code)
+			}
 		}
 	}
 }

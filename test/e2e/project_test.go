@@ -134,7 +134,16 @@ var _ = Describe("The examples", func() {
 		Expect(example("scaffold").run("go", "mod", "tidy", "-diff")).NotTo(ContainSubstring("diff"))
 	})
 
-	It("pass their tests: scaffold", func() { example("scaffold").expectConformance() })
+	// The scaffold is what `spr init` writes, whose suite the commands for getting started run.
+	It("pass their tests with no API server: scaffold", func() {
+		Expect(example("scaffold").run("env", "GOWORK=off", "KUBEBUILDER_ASSETS=/nowhere", "go", "test", "-short", "-count=1", "-v", ".")).
+			To(And(ContainSubstring("--- PASS: TestPlan"), ContainSubstring("--- SKIP: TestConformance")))
+	})
+
+	It("pass their tests: archive", func() {
+		Expect(example("archive").run("make", "test")).To(And(MatchRegexp(conformant),
+			MatchRegexp(`(?s)From v2 to v1, the plan refuses.*InvalidSpec.*Status held back Ready.*StorageAvailable`)))
+	})
 
 	It("pass their tests: guestbook", func() {
 		// It has a workload cluster, and so no policy orphan.

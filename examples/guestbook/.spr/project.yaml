@@ -12,6 +12,7 @@ answers:
   plural: guestbooks
   runtimeDir: ../..
   serviceVersion: 0.1.0
+  tested: Deployment
   workload: true
 format: 1
 version: v0.2.0

@@ -11,5 +11,6 @@ answers:
   runtimeDir: ../..
   sample: true
   serviceVersion: v1
+  tested: Deployment
 format: 1
 version: v0.2.0

@@ -12,8 +12,18 @@ import (
 	"github.com/spr/spr/runtime/api"
 )
 
-// Timeout bounds the context that Plan and the hooks get.
+// Timeout bounds the context that Plan, Status and the hooks get.
 const Timeout = 30 * time.Second
+
+// Wait is the error for "not yet".
+type Wait string
+
+func (e Wait) Error() string { return string(e) }
+
+// InvalidSpec is the error for a spec that the tenant has to change.
+type InvalidSpec string
+
+func (e InvalidSpec) Error() string { return string(e) }
 
 // Input is what an author's code is given. Config is nil if there is none.
 type Input struct {
@@ -31,7 +41,8 @@ func (in Input) Call(ctx context.Context, timeout time.Duration, code func(conte
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v", cause)
-			log.FromContext(ctx).Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
+			// The cause may quote a tenant's Secret. It is logged with the halt, which hides that.
+			log.FromContext(ctx).Error(nil, "Recovered from a panic", "stack", string(debug.Stack()))
 		}
 	}()
 	var cfg api.Config

@@ -74,6 +74,7 @@ func (i Installer) Rebuild(ctx context.Context, record *inventory.Record, on acc
 		}
 		return err
 	}
+	i.Planner.References.Lenient = true // Only the names of the objects count, and a tenant's Secret often goes first.
 	plan, err := i.Planner.Make(ctx, on, record)
 	if err == nil {
 		record.Applied.DeleteHooks = len(deleteHooksOf(plan.All())) > 0

@@ -12,6 +12,7 @@ import (
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/apply"
 	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/internal/report"
 )
 
@@ -26,7 +27,7 @@ type upkeep struct {
 // waitsForChange reports whether err leaves a service with a plan that cannot be made or applied.
 func waitsForChange(err error) bool {
 	h := report.Explain(err, api.ReasonReconcileError)
-	return h != nil && !h.Raced && (errors.As(err, new(blocked)) || errors.As(err, new(stalled)) || h.Reason == api.ReasonPlanFailed || h.Reason == api.ReasonUnknownVersion)
+	return h != nil && !h.Raced && (errors.As(err, new(blocked)) || errors.As(err, new(stalled)) || planning.Unmade(h))
 }
 
 // run repairs the service, and returns cause.
@@ -35,7 +36,7 @@ func (u upkeep) run(ctx context.Context, cause error) error {
 	if !errors.As(cause, new(blocked)) {
 		u.Notes.ChangeWaits(report.Change{})
 	}
-	trouble := report.Explain(u.repair(ctx, h.Reason == api.ReasonPlanFailed), api.ReasonReconcileError)
+	trouble := report.Explain(u.repair(ctx, planning.Unmade(&h)), api.ReasonReconcileError)
 	h.Repaired = true
 	if trouble == nil {
 		return &h

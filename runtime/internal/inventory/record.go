@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/spr/spr/runtime/api"
 )
@@ -41,6 +42,10 @@ type Record struct {
 	Aggregated Aggregated `json:"aggregated,omitzero"`
 	// Block is kept here, and not in status, which a tenant can write.
 	Block Block `json:"block,omitzero"`
+	// Attempt is new each time that the deletion starts over, and empty the first time.
+	Attempt types.UID `json:"attempt,omitempty"`
+	// Conditions are the types of the author's that status may have.
+	Conditions []string `json:"conditions,omitempty"`
 	// Applied is the plan that was last applied in full.
 	Applied Applied `json:"applied,omitzero"`
 	// Changing is the digest of a plan that has passed its check and may be applied in part.
@@ -112,6 +117,9 @@ type Block struct {
 
 // Restart takes the deletion back to its beginning.
 func (r *Record) Restart() {
+	if r.Stage != StageServing {
+		r.Attempt = uuid.NewUUID()
+	}
 	r.Stage, r.Forced, r.Unfenced, r.Unproved = StageServing, false, false, false
 	r.DeleteHooks = Progress{}
 }

@@ -69,11 +69,11 @@ func PatchMetadata(ctx context.Context, c client.Client, obj client.Object, chan
 }
 
 // PatchStatus writes the difference between before and after, if there is one and the object exists.
-func PatchStatus(ctx context.Context, c client.Client, before, after client.Object) error {
+func PatchStatus(ctx context.Context, c client.Client, before, after client.Object, opts ...client.MergeFromOption) error {
 	if equality.Semantic.DeepEqual(before, after) {
 		return nil
 	}
-	target, patch, err := blind(c, after, client.MergeFrom(before))
+	target, patch, err := blind(c, after, client.MergeFromWithOptions(before, opts...))
 	if err != nil {
 		return err
 	}

@@ -123,6 +123,8 @@ func (*Installer) Forget(context.Context) error { return nil }
 func (i *Installer) WithStatus(status api.ServiceStatus) api.Service {
 	obj := cmp.Or(i.authored, i.Service).DeepCopyObject().(api.Service)
 	own := obj.GetServiceStatus()
+	// The code was given those of other controllers too, and has the last word on them.
+	status.Conditions = slices.DeleteFunc(slices.Clone(status.Conditions), func(c metav1.Condition) bool { return !report.IsRuntimes(c.Type) })
 	status.Conditions = append(status.Conditions, authorsConditions(own)...)
 	if i.authored != nil && status.Phase == api.PhaseProgressing && own.Phase != "" && own.Phase != api.PhaseReady {
 		status.Phase = own.Phase

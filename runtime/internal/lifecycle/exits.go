@@ -217,9 +217,9 @@ func (m Machine) hasHook(r row, hook Hook) bool {
 	return slices.Contains(r.hooks, hook) && m.Hooks.Has(hook)
 }
 
-func (m Machine) runHook(ctx context.Context, r row, hook Hook, on access.Clusters) error {
+func (m Machine) runHook(ctx context.Context, r row, hook Hook, record *inventory.Record, on access.Clusters) error {
 	if !m.hasHook(r, hook) {
 		return nil
 	}
-	return m.Hooks.Run(ctx, hook, on)
+	return m.Hooks.Run(ctx, hook, record, on)
 }

@@ -93,8 +93,8 @@ func (m Machine) begin(ctx context.Context, obj Object) (*inventory.Record, erro
 	}
 	// What was installed passes to a new object of that name; a deletion does not.
 	if obj.State != Gone && record.UID != obj.UID {
-		record.UID, record.Block = obj.UID, inventory.Block{}
 		record.Restart()
+		record.UID, record.Block, record.Attempt = obj.UID, inventory.Block{}, ""
 	}
 	return record, nil
 }

@@ -20,6 +20,7 @@ type Machine struct {
 	Tokens    Tokens
 	Config    Config
 	Installer Installer
+	Observer  Observer
 	Check     Check
 	Fence     Fence
 	Hooks     Hooks
@@ -117,6 +118,12 @@ type Installer interface {
 	Forget(context.Context) error
 }
 
+// Observer works out the author's part of status.
+type Observer interface {
+	// Observe halts if that holds back Ready.
+	Observe(context.Context, *inventory.Record, access.Clusters) error
+}
+
 // Check looks for user resources.
 type Check interface {
 	// Clear halts unless a live read finds none.
@@ -151,8 +158,8 @@ const (
 // Hooks are the author's part in deletion.
 type Hooks interface {
 	Has(Hook) bool
-	// Run halts unless a hook that the author has succeeds.
-	Run(context.Context, Hook, access.Clusters) error
+	// Run halts unless a hook that the author has succeeds. The record may be nil.
+	Run(context.Context, Hook, *inventory.Record, access.Clusters) error
 }
 
 // Notes take what the tenant should hear of, beside the halt.

@@ -75,6 +75,9 @@ func (m Machine) install(ctx context.Context, obj Object, record *inventory.Reco
 	if !obj.Unmanaged && err == nil {
 		err = m.Check.WarnOfUnknownKinds(ctx, on)
 	}
+	if unready := m.Observer.Observe(ctx, record, on); !obj.Unmanaged && err == nil {
+		err = unready
+	}
 	if obj.Preview {
 		m.Check.Preview(ctx, record, on)
 	}

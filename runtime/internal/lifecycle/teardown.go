@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/uuid"
+
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/inventory"
@@ -66,6 +68,7 @@ func tearDown(ctx context.Context, m Machine, r row, obj Object, record *invento
 		return on, report.Waiting(api.ReasonCheckFailed, "Cannot check for user resources without access: %s", err)
 	}
 	if err == nil && record.Lost {
+		record.Attempt = uuid.NewUUID() // Any earlier one was lost with it.
 		err = m.Installer.Rebuild(ctx, record, on)
 	}
 	if err != nil {
@@ -122,7 +125,7 @@ func (t teardown) prepare(ctx context.Context) error {
 		return nil
 	}
 	if t.record.DeleteHooks.Attempt.Key == "" {
-		if err := t.runHook(ctx, t.row, BeforeTeardown, t.on); err != nil {
+		if err := t.runHook(ctx, t.row, BeforeTeardown, t.record, t.on); err != nil {
 			return err
 		}
 	}
@@ -152,7 +155,7 @@ func (t teardown) disconnect(ctx context.Context) error {
 		if err := t.checkBehindFence(ctx); err != nil {
 			return err
 		}
-		if err := t.Hooks.Run(ctx, Teardown, t.on); err != nil {
+		if err := t.Hooks.Run(ctx, Teardown, t.record, t.on); err != nil {
 			return err
 		}
 	}
@@ -185,7 +188,7 @@ func (t teardown) conclude(ctx context.Context) error {
 	if err := t.Installer.RunHooks(ctx, t.record, t.on, inventory.PostDelete, nil); err != nil {
 		return err
 	}
-	if err := t.runHook(ctx, t.row, AfterTeardown, t.on); err != nil {
+	if err := t.runHook(ctx, t.row, AfterTeardown, t.record, t.on); err != nil {
 		return err
 	}
 	return t.Fence.Lift(ctx, t.record, t.on)
@@ -214,7 +217,7 @@ func (t teardown) checkAndAsk(ctx context.Context) error {
 	if err := t.check(ctx); err != nil {
 		return err
 	}
-	return unlessClear(t.runHook(ctx, t.row, Blockers, t.on))
+	return unlessClear(t.runHook(ctx, t.row, Blockers, t.record, t.on))
 }
 
 func (t teardown) checkBehindFence(ctx context.Context) error {
@@ -291,6 +294,7 @@ func (t teardown) keepServing(ctx context.Context, cause error, extent upkeep) e
 		except = append(except, inventory.WaveCustom)
 	}
 	trouble := report.Explain(t.Installer.Apply(ctx, t.record, t.on, except...), api.ReasonReconcileError)
+	_ = t.Observer.Observe(ctx, t.record, t.on) // It decides nothing but Ready.
 	if trouble == nil {
 		return h
 	}

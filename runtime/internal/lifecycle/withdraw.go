@@ -29,13 +29,13 @@ func (w withdrawal) run(ctx context.Context, found way) (on access.Clusters, err
 	if err != nil {
 		return on, err
 	}
-	if err := w.runHook(ctx, w.row, Teardown, on); err != nil {
+	if err := w.runHook(ctx, w.row, Teardown, w.record, on); err != nil {
 		return on, err
 	}
 	if err := w.clearWorkload(ctx, on); err != nil {
 		return on, err
 	}
-	if err := w.runHook(ctx, w.row, AfterTeardown, on); err != nil {
+	if err := w.runHook(ctx, w.row, AfterTeardown, w.record, on); err != nil {
 		return on, err
 	}
 	if fenced && obstacle != nil {

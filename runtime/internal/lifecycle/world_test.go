@@ -35,7 +35,7 @@ func (w *world) do(action string) error {
 
 func (w *world) machine(traits Traits, memory *Memory) Machine {
 	return Machine{
-		Finalizer: finalizer{w}, Records: w, Access: w, Tokens: w, Config: w, Installer: w, Check: w, Fence: w, Hooks: w, Notes: w,
+		Finalizer: finalizer{w}, Records: w, Access: w, Tokens: w, Config: w, Installer: w, Observer: w, Check: w, Fence: w, Hooks: w, Notes: w,
 		Traits: traits, AccessTimeout: accessTimeout, Memory: memory,
 	}
 }
@@ -152,8 +152,11 @@ func (w *world) Lift(_ context.Context, r *inventory.Record, _ access.Clusters) 
 func (w *world) Find(context.Context, *inventory.Record, access.Clusters) error { return nil }
 func (w *world) Name() string                                                   { return "the-fence" }
 
-func (w *world) Has(Hook) bool                                             { return true }
-func (w *world) Run(_ context.Context, hook Hook, _ access.Clusters) error { return w.do(string(hook)) }
+func (w *world) Has(Hook) bool { return true }
+func (w *world) Run(_ context.Context, hook Hook, _ *inventory.Record, _ access.Clusters) error {
+	return w.do(string(hook))
+}
+func (w *world) Observe(context.Context, *inventory.Record, access.Clusters) error { return nil }
 
 func (w *world) Warn(reason, _ string)         { _ = w.do("!" + reason) }
 func (w *world) Event(reason, _ string)        { _ = w.do("!" + reason) }

@@ -19,6 +19,7 @@ import (
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/pods"
+	"github.com/spr/spr/runtime/internal/references"
 	"github.com/spr/spr/runtime/internal/report"
 	"github.com/spr/spr/runtime/internal/stored"
 	"github.com/spr/spr/runtime/internal/text"
@@ -34,12 +35,13 @@ type Planner struct {
 	// Workload is set if it uses a workload cluster.
 	Workload bool
 
-	Service api.Service
-	Config  config.Current
-	Tenant  platform.Tenant
-	Owner   inventory.Owner
-	Stored  stored.Objects
-	Notes   *report.Notes
+	Service    api.Service
+	Config     config.Current
+	Tenant     platform.Tenant
+	Owner      inventory.Owner
+	Stored     stored.Objects
+	References references.Reader
+	Notes      *report.Notes
 }
 
 // Plan is what a run of the author's Plan means for each cluster.
@@ -89,7 +91,7 @@ func (p Planner) Again(ctx context.Context, on access.Clusters, record *inventor
 }
 
 func (p Planner) world(on access.Clusters, record *inventory.Record) *live {
-	return &live{Current: p.Config, on: on, owner: p.Owner, record: record, stored: p.Stored, notes: p.Notes}
+	return &live{Current: p.Config, on: on, owner: p.Owner, record: record, stored: p.Stored, references: p.References, notes: p.Notes}
 }
 
 func (p Planner) run(ctx context.Context, world *live) (Plan, error) {
@@ -127,14 +129,8 @@ func (p Planner) arrange(ctx context.Context, world *live) (*arrangement, error)
 		wishes, err = p.Plan(ctx, obj, cfg, world)
 		return err
 	})
-	var unknown *manifest.UnknownVersionError
-	switch {
-	case errors.As(err, &unknown):
-		return nil, report.Failing(api.ReasonUnknownVersion, "The %s", unknown).UntilWoken()
-	case errors.As(err, new(*report.Halt)):
-		return nil, err
-	case err != nil:
-		return nil, report.Failing(api.ReasonPlanFailed, "The plan failed: %s", text.Cause(err))
+	if err != nil {
+		return nil, explain(err)
 	}
 
 	layout := layout{owner: p.Owner, mapper: on.ControlPlane.Client.RESTMapper()}
@@ -156,6 +152,29 @@ func (p Planner) arrange(ctx context.Context, world *live) (*arrangement, error)
 	return &made, Refuse(err)
 }
 
+// explain returns the halt for an error of the author's Plan.
+func explain(err error) *report.Halt {
+	var unknown *manifest.UnknownVersionError
+	var halt *report.Halt
+	switch {
+	case errors.As(err, &unknown):
+		return report.Failing(api.ReasonUnknownVersion, "The %s", unknown).UntilWoken()
+	case errors.As(err, &halt):
+		return halt
+	case errors.As(err, new(author.InvalidSpec)):
+		return report.Failing(api.ReasonInvalidSpec, "The spec is refused: %s", text.Cause(err)).UntilWoken()
+	case errors.As(err, new(author.Wait)):
+		return report.Waiting(api.ReasonPlanPending, "The plan waits: %s", text.Cause(err))
+	default:
+		return report.Failing(api.ReasonPlanFailed, "The plan failed: %s", text.Cause(err))
+	}
+}
+
+// Unmade reports whether h says that the author's Plan gave no objects to go by.
+func Unmade(h *report.Halt) bool {
+	return slices.Contains([]string{api.ReasonPlanFailed, api.ReasonPlanPending, api.ReasonInvalidSpec, api.ReasonReferenceMissing, api.ReasonUnknownVersion}, h.Reason)
+}
+
 // Refuse explains err if it is a mistake in the plan, and else returns it as it is.
 func Refuse(err error) error {
 	if errors.As(err, new(inventory.InvalidError)) {
@@ -167,11 +186,12 @@ func Refuse(err error) error {
 // live is the surroundings of a plan in a pass.
 type live struct {
 	config.Current
-	on     access.Clusters
-	owner  inventory.Owner
-	record *inventory.Record
-	stored stored.Objects
-	notes  *report.Notes
+	on         access.Clusters
+	owner      inventory.Owner
+	record     *inventory.Record
+	stored     stored.Objects
+	references references.Reader
+	notes      *report.Notes
 	// applied is set if Once must give what the service runs with, and build nothing.
 	applied bool
 
@@ -181,6 +201,10 @@ type live struct {
 }
 
 func (l *live) ControlPlaneConfig() *rest.Config { return rest.CopyConfig(l.on.ControlPlane.Config) }
+
+func (l *live) Tenant() references.Reader { return l.references }
+
+func (l *live) AppliedVersion() string { return l.record.Applied.Version }
 
 func (l *live) Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error) {
 	if l.applied {

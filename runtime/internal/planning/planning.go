@@ -17,16 +17,19 @@ import (
 	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/pods"
+	"github.com/spr/spr/runtime/internal/references"
 )
 
 // Func is an author's Plan without its types.
 type Func func(context.Context, api.Service, api.Config, Surroundings) ([]inventory.Wish, error)
 
-// Surroundings is what a plan can see. The methods are those of provider.Plan.
+// Surroundings is what a plan can see. The methods are behind those of provider.Plan.
 type Surroundings interface {
 	ControlPlaneConfig() *rest.Config
 	Secret(ctx context.Context, name string) (*corev1.Secret, error)
 	CABundle(ctx context.Context) (string, error)
+	Tenant() references.Reader
+	AppliedVersion() string
 	Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error)
 	Chart(context.Context, Chart) ([]client.Object, error)
 	Warn(reason, message string)

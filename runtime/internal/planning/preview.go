@@ -13,7 +13,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -25,6 +24,8 @@ import (
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/pods"
+	"github.com/spr/spr/runtime/internal/references"
+	"github.com/spr/spr/runtime/internal/report"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -36,15 +37,35 @@ type Preview struct {
 	// Controller is the name for the provider's requests, or empty for that of the config.
 	Controller string
 	Workload   bool
+	// TenantKinds are those that a plan may read beside the service object.
+	TenantKinds []references.Kind
+
+	ServiceKind, ConfigKind schema.GroupVersionKind
 }
 
-// Print writes the objects of each cluster as YAML.
-func (p Preview) Print(ctx context.Context, obj api.Service, config api.Config, out io.Writer) error {
+// Case is what a preview runs a plan for.
+type Case struct {
+	Service        api.Service
+	Config         api.Config
+	AppliedVersion string
+	// Tenant are the objects beside Service, and Platform the Secrets in the provider's namespace.
+	Tenant, Platform references.Given
+}
+
+// Result is what a plan would put on each cluster, with any warnings as "Reason: message".
+type Result struct {
+	Objects  []inventory.Object
+	Warnings []string
+}
+
+// Run returns an error that report.Explain can tell as status would.
+func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
+	obj, config := c.Service.DeepCopyObject().(api.Service), c.Config.DeepCopyObject().(api.Config)
 	obj.SetNamespace(cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault))
-	world := &offline{config: config}
+	world := &offline{Case: c, references: references.Reader{Kinds: p.TenantKinds, Namespace: obj.GetNamespace(), Source: c.Tenant.Source(obj.GetNamespace())}}
 	wishes, err := p.Plan(ctx, obj, config, world)
 	if err != nil {
-		return fmt.Errorf("the plan failed: %w", err)
+		return Result{}, failure{explain(err), fmt.Errorf("the plan failed: %w", err)}
 	}
 
 	tenant := platform.Tenant{Controller: cmp.Or(p.Controller, config.GetName()), Key: client.ObjectKeyFromObject(obj)}
@@ -55,7 +76,7 @@ func (p Preview) Print(ctx context.Context, obj api.Service, config api.Config, 
 	}
 	made, err := layout.arrange(wishes, p.Scheme)
 	if err != nil {
-		return fmt.Errorf("the plan is not valid: %w", err)
+		return Result{}, failure{report.Explain(Refuse(err), api.ReasonPlanFailed), fmt.Errorf("the plan is not valid: %w", err)}
 	}
 	for _, need := range made.lacking {
 		world.Warn("NotProvided", need)
@@ -63,57 +84,87 @@ func (p Preview) Print(ctx context.Context, obj api.Service, config api.Config, 
 	for _, problem := range made.problems {
 		world.Warn("NotAcrossClusters", problem)
 	}
+	slices.SortStableFunc(made.objs, func(a, b inventory.Object) int { return cmp.Compare(a.Location, b.Location) })
+	return Result{made.objs, world.warnings}, nil
+}
 
-	objs := made.objs
-	slices.SortStableFunc(objs, func(a, b inventory.Object) int { return cmp.Compare(a.Location, b.Location) })
-	for _, obj := range objs {
+// failure is an error for the author, and the halt that a tenant would read.
+type failure struct {
+	halt *report.Halt
+	error
+}
+
+func (f failure) Unwrap() []error { return []error{f.halt, f.error} }
+
+// Print writes the objects of each cluster as YAML.
+func (r Result) Print(out io.Writer) error {
+	var output bytes.Buffer
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(&output, "# Warning %s\n", strings.ReplaceAll(warning, "\n", "\n# "))
+	}
+	for _, obj := range r.Objects {
 		data, err := yaml.Marshal(obj.Content.Object)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(&world.output, "---\n# Cluster: %s\n", obj.Location)
+		fmt.Fprintf(&output, "---\n# Cluster: %s\n", obj.Location)
 		if obj.Hook {
-			fmt.Fprintf(&world.output, "# Hook: %s\n", hooks.Describe(obj))
+			fmt.Fprintf(&output, "# Hook: %s\n", hooks.Describe(obj))
 		}
-		world.output.Write(data)
+		output.Write(data)
 	}
-	_, err = world.output.WriteTo(out)
+	_, err := output.WriteTo(out)
 	return err
 }
 
-// ReadObject reads the one object in a file, and refuses a field that into lacks.
-func ReadObject(file string, kind schema.GroupVersionKind, into client.Object) error {
+// Read fills in a case from the files with its service object and its config.
+func (p Preview) Read(c *Case, serviceFile, configFile string) (err error) {
+	c.Tenant, err = readObject(serviceFile, p.ServiceKind, c.Service)
+	if err == nil {
+		_, err = readObject(configFile, p.ConfigKind, c.Config)
+	}
+	return err
+}
+
+// readObject refuses a field that into lacks.
+func readObject(file string, kind schema.GroupVersionKind, into client.Object) (references.Given, error) {
 	data, err := os.ReadFile(file)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	objs, err := manifest.Parse(manifest.File{Name: file, Data: data})
+	sample, beside, err := references.ReadSample(manifest.File{Name: file, Data: data})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if len(objs) != 1 || objs[0].GetObjectKind().GroupVersionKind() != kind {
-		return fmt.Errorf("%s must hold one %s of %s", file, kind.Kind, kind.GroupVersion())
+	if sample.GroupVersionKind() != kind {
+		return nil, fmt.Errorf("%s must hold one %s of %s", file, kind.Kind, kind.GroupVersion())
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(objs[0].(*unstructured.Unstructured).Object, into, true); err != nil {
-		return fmt.Errorf("%s: %w", file, err)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(sample.Object, into, true); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	return nil
+	return beside, nil
 }
 
 // offline is the surroundings of a plan that runs with no cluster.
 type offline struct {
-	config api.Config
-	output bytes.Buffer
+	Case
+	references references.Reader
+	warnings   []string
 }
 
 func (*offline) ControlPlaneConfig() *rest.Config { return nil }
 
-func (*offline) Secret(_ context.Context, name string) (*corev1.Secret, error) {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}}, nil
+func (o *offline) Tenant() references.Reader { return o.references }
+
+func (o *offline) AppliedVersion() string { return o.Case.AppliedVersion }
+
+func (o *offline) Secret(ctx context.Context, name string) (*corev1.Secret, error) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	return secret, client.IgnoreNotFound(o.Platform.Source("")(ctx, references.Secret, name, secret))
 }
 
 func (o *offline) CABundle(context.Context) (string, error) {
-	if ref := o.config.GetConfigSpec().CABundleRef; ref != nil {
+	if ref := o.Config.GetConfigSpec().CABundleRef; ref != nil {
 		return "# The certificates from the ConfigMap " + ref.Name, nil
 	}
 	return "", nil
@@ -124,5 +175,5 @@ func (*offline) Once(_ context.Context, _, _ string, build func() ([]client.Obje
 }
 
 func (o *offline) Warn(reason, message string) {
-	fmt.Fprintf(&o.output, "# Warning %s: %s\n", reason, strings.ReplaceAll(message, "\n", "\n# "))
+	o.warnings = append(o.warnings, reason+": "+message)
 }

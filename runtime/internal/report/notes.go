@@ -10,6 +10,7 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/text"
 )
 
 // Notes take what the steps of one pass see. Steps only write here, so none can
@@ -24,7 +25,23 @@ type Notes struct {
 	warnings []event
 	send     func(event)
 	due      time.Time
+	// observed is nil if the pass did not get to the author's Status.
+	observed *Observation
+	// secrets and settings are what the plan has read of the tenant's.
+	secrets, settings text.Concealer
 }
+
+// Observation is the author's part of status.
+type Observation struct {
+	// Fill, if set, gives an object the author's fields. It erases the runtime's.
+	Fill       func(api.Service)
+	Conditions []Condition
+	// Failure is why there are none.
+	Failure string
+}
+
+// Observed notes the author's part of status.
+func (n *Notes) Observed(o Observation) { n.observed = &o }
 
 type event struct {
 	kind, reason, message string

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
@@ -8,16 +9,17 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/inventory"
-	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/refusal"
 	"github.com/spr/spr/runtime/internal/text"
 )
 
@@ -46,6 +48,8 @@ type Memory struct {
 	// said holds the last message of each reason, so that each is an Event once.
 	said  map[string]string
 	races int
+	// own are the types of the author's conditions, for a pass that has no record.
+	own []string
 }
 
 // Reporter reports on one service object.
@@ -63,18 +67,22 @@ type Reporter struct {
 
 // Notes returns those for a new pass.
 func (r Reporter) Notes(ctx context.Context) *Notes {
-	return &Notes{send: func(e event) {
+	n := &Notes{secrets: text.Concealer{Piece: secretPiece}, settings: text.Concealer{Piece: settingPiece}}
+	n.send = func(e event) {
+		e.message = n.hide(e.message)
 		r.send(e)
 		if r.Service.GetDeletionTimestamp() != nil || r.Service.GetUID() == "" {
 			// The object's namespace may be going, and then takes no Event.
 			log.FromContext(ctx).Info(e.message, "reason", e.reason)
 		}
-	}}
+	}
+	return n
 }
 
 // Report sets the metrics, and writes status once, if it has changed. withStatus returns
 // a copy of the object with a status. The result is the Halt by which to plan the next pass.
 func (r Reporter) Report(ctx context.Context, outcome Outcome, notes *Notes, withStatus func(api.ServiceStatus) api.Service) (*Halt, error) {
+	outcome.Halt = notes.conceal(outcome.Halt)
 	if r.racesQuietly(outcome.Halt) {
 		return Waiting("", "%s", outcome.Halt), nil
 	}
@@ -84,28 +92,31 @@ func (r Reporter) Report(ctx context.Context, outcome Outcome, notes *Notes, wit
 		return outcome.Halt, nil
 	}
 	r.Metrics.update(key, outcome.Block, notes.found.Blockers)
-	if err := r.write(ctx, r.status(outcome, notes), withStatus); err != nil {
+	if outcome.Record != nil {
+		r.Memory.own = outcome.Record.Conditions
+	}
+	fill := cmp.Or(notes.observed, &Observation{}).Fill
+	status, announce := r.status(outcome, notes)
+	err := r.write(ctx, status, func(status api.ServiceStatus) api.Service {
+		after := withStatus(status)
+		if fill != nil {
+			fill(after)
+			after.SetServiceStatus(status)
+		}
+		return after
+	})
+	if fill != nil && apierrors.IsInvalid(err) {
+		// The author's fields must not keep the rest from the tenant.
+		notes.Observed(Observation{Failure: notes.hide("the provider's own fields were refused: " + refusal.Text(schema.GroupKind{}, err))})
+		outcome.Halt = cmp.Or(outcome.Halt, Failing(api.ReasonStatusFailed, "The state of the service cannot be told: %s", notes.observed.Failure))
+		status, announce = r.status(outcome, notes)
+		err = r.write(ctx, status, withStatus)
+	}
+	announce()
+	if err != nil {
 		return nil, fmt.Errorf("writing status: %w", err)
 	}
 	return outcome.Halt, nil
-}
-
-// write does not keep sending a field that the server drops.
-func (r Reporter) write(ctx context.Context, status api.ServiceStatus, withStatus func(api.ServiceStatus) api.Service) error {
-	after, rest := withStatus(status), status
-	rest.AppliedVersion = ""
-	onlyVersion := status.AppliedVersion != "" && equality.Semantic.DeepEqual(r.Service, withStatus(rest))
-	if r.Service.GetServiceStatus().AppliedVersion != "" {
-		r.OldCRD.Store(false)
-	}
-	if onlyVersion && r.OldCRD.Load() {
-		return nil
-	}
-	err := kube.PatchStatus(ctx, r.Client, r.Service, after)
-	if err == nil && onlyVersion && after.GetResourceVersion() == r.Service.GetResourceVersion() {
-		r.OldCRD.Store(true)
-	}
-	return err
 }
 
 // racesQuietly counts lost races. One that is lost again and again is no race.
@@ -118,14 +129,14 @@ func (r Reporter) racesQuietly(h *Halt) bool {
 	return r.Memory.races <= quietRaces
 }
 
-// status builds the whole status from this pass, and sends the Events for what is new in it.
-func (r Reporter) status(outcome Outcome, notes *Notes) api.ServiceStatus {
+// status builds the whole status from this pass. announce sends the Events for what is new in it.
+func (r Reporter) status(outcome Outcome, notes *Notes) (status api.ServiceStatus, announce func()) {
 	all := resources(outcome.Record, notes.outcomes)
 	change, blockers := r.change(outcome, notes), notes.found.Blockers
 	if notes.finder == nil {
 		blockers = change.Blockers
 	}
-	status := api.ServiceStatus{
+	status = api.ServiceStatus{
 		ObservedGeneration: r.Service.GetGeneration(),
 		Blockers:           blockers[:min(len(blockers), maxBlockerKinds)],
 		Resources:          bounded(all),
@@ -170,19 +181,21 @@ func (r Reporter) status(outcome Outcome, notes *Notes) api.ServiceStatus {
 	if change.Reason != "" {
 		c.Set(api.ConditionUpgradeBlocked, true, change.Reason, change.Message)
 	}
-	status.Conditions = c.List
+	c.setAuthors(notes.observed, r.Memory.own)
+	status.Conditions = c.withOthers(r.Memory.own)
 
 	headline := event{kind: corev1.EventTypeNormal, reason: reason, message: message}
-	if !ready && (h.Failure || h.Blocks() || h.Repaired) {
+	if !ready && (h.Failure || h.Blocks() || h.Repaired && reason != api.ReasonPlanPending) {
 		headline.kind = corev1.EventTypeWarning
 		// The count of blockers may change every second, and is not news each time.
 		changed = changed || h.Failure && r.Memory.said[reason] != message
 	}
-	if changed {
-		r.send(headline)
+	return status, func() {
+		if changed {
+			r.send(headline)
+		}
+		r.sendWarnings(headline, warnings)
 	}
-	r.sendWarnings(headline, warnings)
-	return status
 }
 
 // change is why a change waits, if one does. A pass that ended before its check repeats the last word.

@@ -22,6 +22,7 @@ import (
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/references"
 )
 
 const tenantIndex = "tenantNamespace"
@@ -36,6 +37,9 @@ type Watches struct {
 	Holds    inuse.Holds
 	// Refers reports whether the config depends on a Secret or ConfigMap.
 	Refers func(context.Context, schema.GroupVersionKind, *metav1.PartialObjectMetadata) bool
+	// TenantKinds are watched beside the service objects, for those that References knows to read them.
+	TenantKinds []references.Kind
+	References  *references.Index
 }
 
 // Complete adds to mgr a controller that runs r from the queue.
@@ -80,7 +84,17 @@ func (w Watches) Complete(ctx context.Context, mgr manager.Manager, queue *Queue
 		return nil
 	})
 
-	return builder.ControllerManagedBy(mgr).Named("service").WithOptions(queue.controllerOptions()).
+	controller := builder.ControllerManagedBy(mgr).Named("service").WithOptions(queue.controllerOptions())
+	for _, kind := range w.TenantKinds {
+		readers := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) (requests []reconcile.Request) {
+			for _, key := range w.References.Readers(kind, obj) {
+				requests = append(requests, reconcile.Request{NamespacedName: key})
+			}
+			return requests
+		})
+		controller.WatchesRawSource(source.Kind[client.Object](w.Services, kind.Metadata(), readers, predicate.ResourceVersionChangedPredicate{}))
+	}
+	return controller.
 		WatchesRawSource(source.Kind[client.Object](w.Services, kube.Metadata(w.ServiceKind), &handler.EnqueueRequestForObject{}, UpdatesIf(serviceChanged))).
 		Watches(kube.Untyped(w.ConfigKind), everyone, builder.WithPredicates(UpdatesIf(configChanged))).
 		WatchesMetadata(kube.Metadata(platform.ClustersVersion.WithKind("ClusterRequest")), tenant).

@@ -40,6 +40,8 @@ type Answers struct {
 	Namespace      string `json:"namespace"`
 	// Blocking are the kinds of that version's CRDs, as Kind.group, for the README.
 	Blocking []string `json:"blocking,omitempty"`
+	// Tested is the kind that TestPlan looks for. A project without it has no such test, and an upgrade adds none.
+	Tested string `json:"tested,omitempty"`
 	// Chart is nil for a service made of manifests.
 	Chart *Chart `json:"chart,omitempty"`
 	// Workload is set if the pods run on a workload cluster.

@@ -116,6 +116,23 @@ func loadable(name string) string {
 	return name + ".yaml"
 }
 
+// MainKind returns a kind that the service's plan is sure to have.
+func (s Service) MainKind() string {
+	for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet", "CustomResourceDefinition"} {
+		if slices.ContainsFunc(s.Objects, func(obj client.Object) bool {
+			return obj.GetObjectKind().GroupVersionKind().Kind == kind && obj.GetAnnotations()["helm.sh/hook"] == ""
+		}) {
+			return kind
+		}
+	}
+	for _, obj := range s.Objects {
+		if obj.GetAnnotations()["helm.sh/hook"] == "" {
+			return obj.GetObjectKind().GroupVersionKind().Kind
+		}
+	}
+	return ""
+}
+
 // Kinds returns the kinds that the service's CRDs define, sorted.
 func (s Service) Kinds() []schema.GroupKind {
 	var kinds []schema.GroupKind

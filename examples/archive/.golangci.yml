@@ -1,0 +1,10 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - errorlint
+    - misspell
+    - nilerr
+formatters:
+  enable:
+    - gofmt

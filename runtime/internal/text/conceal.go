@@ -1,0 +1,72 @@
+package text
+
+import (
+	"index/suffixarray"
+	"strings"
+	"sync"
+)
+
+const (
+	hidden = "[hidden]"
+	// shortest is the length below which a value is too common a word to hide.
+	shortest = 6
+)
+
+// Concealer takes values out of messages that others wrote. A message may quote a value
+// in part, escaped or cut, so any piece of one counts.
+type Concealer struct {
+	// Piece is the length of the pieces.
+	Piece int
+
+	mu    sync.Mutex
+	short []string
+	long  []byte
+	// index is built by the first message, which most passes never have.
+	index *suffixarray.Index
+}
+
+// Add makes a value one to hide.
+func (c *Concealer) Add(value string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	value = strings.Join(strings.Fields(value), " ")
+	switch {
+	case len(value) >= c.Piece:
+		c.long, c.index = append(append(c.long, value...), 0), nil
+	case len(value) >= shortest:
+		c.short = append(c.short, value)
+	}
+}
+
+// Hide returns message with a mark in place of each stretch that comes from a value.
+func (c *Concealer) Hide(message string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.long) > 0 && len(message) >= c.Piece {
+		message = c.hidePieces(message)
+	}
+	for _, value := range c.short {
+		message = strings.ReplaceAll(message, value, hidden)
+	}
+	return message
+}
+
+func (c *Concealer) hidePieces(message string) string {
+	if c.index == nil {
+		c.index = suffixarray.New(c.long)
+	}
+	var out strings.Builder
+	data, end := []byte(message), -1
+	for i, b := range data {
+		if i+c.Piece <= len(data) && len(c.index.Lookup(data[i:i+c.Piece], 1)) > 0 {
+			if i > end {
+				out.WriteString(hidden)
+			}
+			end = i + c.Piece
+		}
+		if i >= end {
+			out.WriteByte(b)
+		}
+	}
+	return strings.ToValidUTF8(out.String(), "")
+}
