@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/spr/spr/runtime/internal/crds"
 	"github.com/spr/spr/runtime/internal/inuse"
 	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/platform"
@@ -35,7 +36,7 @@ const (
 
 // initialize is the command `init`.
 func (p *process) initialize(ctx context.Context) error {
-	crds, err := p.readCRDs()
+	own, err := p.readCRDs()
 	if err != nil {
 		return err
 	}
@@ -57,7 +58,7 @@ func (p *process) initialize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, crd := range crds {
+	for _, crd := range own {
 		target := p.platform.Client
 		if crd.Labels[clusterLabel] == onboardingCluster {
 			target = onboarding
@@ -87,7 +88,7 @@ func (p *process) readCRDs() ([]*apiextensionsv1.CustomResourceDefinition, error
 	if err != nil {
 		return nil, err
 	}
-	var crds []*apiextensionsv1.CustomResourceDefinition
+	var own []*apiextensionsv1.CustomResourceDefinition
 	clusters := map[schema.GroupKind]string{}
 	for _, obj := range objs {
 		crd := &apiextensionsv1.CustomResourceDefinition{}
@@ -98,13 +99,16 @@ func (p *process) readCRDs() ([]*apiextensionsv1.CustomResourceDefinition, error
 		if cluster != platformCluster && cluster != onboardingCluster {
 			return nil, fmt.Errorf("the CRD %s needs the label %s=%s or =%s", crd.Name, clusterLabel, platformCluster, onboardingCluster)
 		}
+		if err := crds.RequireConvertible(crd); err != nil {
+			return nil, err
+		}
 		clusters[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = cluster
-		crds = append(crds, crd)
+		own = append(own, crd)
 	}
 	if clusters[p.serviceKind.GroupKind()] != onboardingCluster || clusters[p.configKind.GroupKind()] != platformCluster {
 		return nil, fmt.Errorf("the CRDs must define %s for the onboarding cluster and %s for the platform cluster; run `make generate`", p.serviceKind.Kind, p.configKind.Kind)
 	}
-	return crds, nil
+	return own, nil
 }
 
 // installCRD creates or updates a CRD and waits until it is served.

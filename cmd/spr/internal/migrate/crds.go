@@ -50,6 +50,15 @@ func extendCRD(m *module, plan *Plan, others *edit.Changes, embedded *pkg, t *ap
 			if err := unstructured.SetNestedMap(root, schema, a.location()...); err != nil {
 				return nil //nolint:nilerr // So is this.
 			}
+			for _, other := range unconverted(crd) {
+				// Where the part is missing, the versions differ anyway.
+				if _, found, _ := unstructured.NestedMap(other, a.location()[:2]...); found {
+					_ = unstructured.SetNestedMap(other, schema, a.location()...)
+				}
+			}
+		}
+		if len(unconverted(crd)) > 1 {
+			plan.Steps = append(plan.Steps, "Give every version of "+t.Name+" the same fields in Go, the new ones too: "+name+" has no conversion webhook, so `init` refuses it if their schemas differ")
 		}
 		text, err := yaml.Marshal(crd)
 		if start := bytes.Index(original.Text, []byte("apiVersion:")); len(t.added) > 0 {
@@ -70,16 +79,37 @@ func (a addition) location() []string {
 
 // schemaOf returns the schema of the version of that name, or of the only one.
 func schemaOf(crd map[string]any, name string) map[string]any {
-	field, _, _ := unstructured.NestedFieldNoCopy(crd, "spec", "versions")
-	versions, _ := field.([]any)
-	for _, entry := range versions {
-		if version, _ := entry.(map[string]any); version["name"] == name || len(versions) == 1 {
+	versions := versionsOf(crd)
+	for _, version := range versions {
+		if version["name"] == name || len(versions) == 1 {
 			field, _, _ := unstructured.NestedFieldNoCopy(version, "schema", "openAPIV3Schema")
 			schema, _ := field.(map[string]any)
 			return schema
 		}
 	}
 	return nil
+}
+
+// unconverted returns the schemas of all versions, unless a webhook converts between them.
+func unconverted(crd map[string]any) (schemas []map[string]any) {
+	if strategy, _, _ := unstructured.NestedString(crd, "spec", "conversion", "strategy"); strategy == "Webhook" {
+		return nil
+	}
+	for _, version := range versionsOf(crd) {
+		name, _ := version["name"].(string)
+		schemas = append(schemas, schemaOf(crd, name))
+	}
+	return schemas
+}
+
+func versionsOf(crd map[string]any) (versions []map[string]any) {
+	field, _, _ := unstructured.NestedFieldNoCopy(crd, "spec", "versions")
+	entries, _ := field.([]any)
+	for _, entry := range entries {
+		version, _ := entry.(map[string]any)
+		versions = append(versions, version)
+	}
+	return versions
 }
 
 // schema is that of the same field in a generated project.
