@@ -79,6 +79,8 @@ func (p *Plan) upgradeFile(ctx context.Context, ours, base edit.File, next []byt
 	case authored(name):
 		p.note(Kept, name, "it is yours; "+base.Path+" shows the new template")
 		p.Generate = p.Generate || name == deepCopyFile
+	case name == makefileName:
+		return p.upgradeMakefile(ctx, ours, base, next)
 	default:
 		merged, conflicts, err := merge(ctx, ours.Text, base.Text, next)
 		p.Generate = p.Generate || isCRD
