@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"net"
+	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"syscall"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -51,6 +53,30 @@ var _ = Describe("make dev", func() {
 		project.write("repository.yaml", gitRepository)
 		kubectl("controlplane", "apply", "-f", "repository.yaml")
 		Expect(kubectl("platform", "get", "providerconfig")).To(MatchRegexp(`flux +Ready +True`))
+
+		By("showing the provider's log, and a compile error")
+		Eventually(dev).Should(gbytes.Say(`\d default/dev: Reconciled\n`))
+		identities := func() string {
+			return kubectl("onboarding", "get", "flux", "-o", "jsonpath={..uid}") + kubectl("controlplane", "get", "deployments,gitrepositories", "-A", "-o", "jsonpath={..uid}")
+		}
+		before := identities()
+		project.write("extra.go", "package main\n\nfunc init() { mistake() }\n")
+		Eventually(dev).Should(gbytes.Say(`(?s)extra.go:3:15: undefined: mistake.*The last good build is running`))
+
+		By("going back from a build that dies at its start")
+		project.write("extra.go", "package main\n\nimport \"os\"\n\nfunc init() { if os.Args[1] == \"run\" { panic(\"too early\") } }\n")
+		Eventually(dev).Should(gbytes.Say("(?s)panic: too early.*`run` ended \\(exit status 2\\).*The last good build is running"))
+
+		By("taking a new field, a new manifest and a new config, with all objects in place")
+		project.write("api/v1alpha1/types.go", strings.Replace(project.read("api/v1alpha1/types.go"), "type FluxSpec struct {", "type FluxSpec struct {\nColour string `json:\"colour,omitempty\"`", 1))
+		project.write("manifests/2.8.5/more/extra.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}}")
+		project.write("config/samples/providerconfig.yaml", strings.Replace(project.read("config/samples/providerconfig.yaml"), "pollInterval: 1m", "pollInterval: 2m", 1))
+		Expect(os.Remove(project.path("extra.go"))).To(Succeed())
+		Eventually(dev).Should(gbytes.Say("(?s)The new build is running.*Applied config/samples/providerconfig.yaml"))
+		kubectl("controlplane", "wait", "configmap/extra", "-n", "flux-system", "--for=create", "--timeout=3m")
+		Expect(kubectl("onboarding", "patch", "flux/dev", "--type=merge", "-p", `{"spec":{"colour":"red"}}`, "-o", "jsonpath={.spec.colour}")).To(Equal("red"))
+		Expect(kubectl("platform", "get", "providerconfig/flux", "-o", "jsonpath={.spec.pollInterval}")).To(Equal("2m"))
+		Expect(identities()).To(Equal(before))
 
 		By("deleting the service object, which stays and names the GitRepository")
 		kubectl("onboarding", "delete", "flux/dev", "--wait=false")

@@ -84,7 +84,7 @@ func findKubectl(l *landscape.Landscape) string {
 	return link
 }
 
-func printInstructions(kubectl string) {
+func instructions(kubectl string) string {
 	onboarding := kubectl + " --kubeconfig " + kubeconfig("onboarding")
 	tenant := kubectl + " --kubeconfig " + kubeconfig("controlplane")
 	service, userResource := samplesDir+"/service.yaml", samplesDir+"/user-resource.yaml"
@@ -92,7 +92,7 @@ func printInstructions(kubectl string) {
 	if err != nil {
 		userResource = "YOUR-RESOURCE.yaml"
 	}
-	fmt.Printf(`Landscape ready
+	return fmt.Sprintf(`Landscape ready
 
 Try these in another terminal, in this folder:
 
@@ -109,6 +109,7 @@ Try these in another terminal, in this folder:
   %[2]s delete -f %[4]s
   %[1]s wait -f %[3]s --for=delete
 
-The provider logs to %[6]s. Ctrl-C stops everything.
+Saving a file rebuilds and restarts the provider. Its log follows here, and is in
+%[6]s in full. Ctrl-C stops everything.
 `, onboarding, tenant, service, userResource, controlPlane, logFile)
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/footprint"
+	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/landscape"
 )
 
@@ -32,48 +33,81 @@ type visit struct {
 	kind     schema.GroupVersionKind
 	// claimed are the service's objects, none of which was there before.
 	claimed []footprint.Object
+	// admitted are the builds whose plans are claimed.
+	admitted []string
 }
 
-// arrive refuses clusters that have the service already.
-func arrive(ctx context.Context, l *landscape.Landscape, binary string) (*visit, error) {
+func newVisit(l *landscape.Landscape) (*visit, error) {
 	service, err := readSample("service.yaml")
 	if err != nil {
 		return nil, err
+	}
+	return &visit{Landscape: l, kind: service.GroupVersionKind(), clusters: footprint.Clusters{ControlPlane: l.ControlPlane.Client, Workload: l.Workload.Client}}, nil
+}
+
+// admit refuses a build that plans an object which the clusters have, and not from this visit.
+func (v *visit) admit(ctx context.Context, binary string) error {
+	if slices.Contains(v.admitted, binary) {
+		return nil
 	}
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, binary, "plan")
 	cmd.Stderr = &stderr
 	plan, err := cmd.Output()
 	if err != nil {
-		return nil, fmt.Errorf("without `make plan` there is no telling whether the cluster has the service already, and that fails (%w): %s", err, stderr.String())
+		return fmt.Errorf("without `make plan` there is no telling whether the cluster has the service already, and that fails (%w): %s", err, stderr.String())
 	}
 	var planned footprint.Footprint
 	if err := planned.Read(string(plan)); err != nil {
-		return nil, err
+		return err
 	}
-	v := &visit{Landscape: l, kind: service.GetObjectKind().GroupVersionKind(), clusters: footprint.Clusters{ControlPlane: l.ControlPlane.Client, Workload: l.Workload.Client}}
-	v.claimed, err = v.clusters.Claim(ctx, planned.Objects)
-	return v, err
+	if err := v.claim(ctx, planned.Objects); err != nil {
+		return err
+	}
+	v.admitted = append(v.admitted, binary)
+	return nil
+}
+
+func (v *visit) claim(ctx context.Context, planned []footprint.Object) error {
+	owner := inventory.Owner{Group: api.Group(v.kind.Group), Key: controlPlane}
+	var ours, unknown []footprint.Object
+	for _, o := range planned {
+		if slices.Contains(v.claimed, o) {
+			continue
+		}
+		// An earlier build may have installed it, for another version than the sample's.
+		if live, _ := v.clusters.Live(ctx, o); len(v.admitted) > 0 && live != nil && owner.Marked(live) {
+			ours = append(ours, o)
+		} else {
+			unknown = append(unknown, o)
+		}
+	}
+	absent, err := v.clusters.Claim(ctx, unknown)
+	v.claimed = slices.Concat(v.claimed, ours, absent)
+	return err
 }
 
 // leave has the provider delete every service as a tenant would, so that user resources
 // block as ever. It names what stays.
-func (v *visit) leave(provider func(context.Context) *exec.Cmd) error {
+func (v *visit) leave(provider launcher, binary string) error {
+	if binary == "" {
+		return nil // No provider has run.
+	}
 	fmt.Println("Removing the service from the cluster. Another Ctrl-C leaves it there...")
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	// A Ctrl-C has ended the provider too.
-	running := provider(ctx)
-	if err := running.Start(); err != nil {
+	// The provider has ended with the loop.
+	running, err := provider.start(ctx, binary)
+	if err != nil {
 		return err
 	}
 	var obstacles []string
-	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, removalTimeout, true, func(ctx context.Context) (settled bool, err error) {
+	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, removalTimeout, true, func(ctx context.Context) (settled bool, err error) {
 		obstacles, settled, err = v.deleteServices(ctx)
 		return settled && !v.namespaceIsGoing(ctx), err
 	})
+	running.stop()
 	stop()
-	_ = running.Wait() // It reports the signal.
 	for _, obstacle := range obstacles {
 		fmt.Println(obstacle)
 	}

@@ -1,5 +1,6 @@
 // Command dev is `make dev`: it runs a provider's binary against a local
 // landscape until it gets SIGINT or SIGTERM. Run it in the provider's folder.
+// When a source is saved, it has `make build` write BINARY anew, and restarts it.
 //
 //	dev [--workload] BINARY
 //
@@ -13,26 +14,21 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/spr/spr/runtime/landscape"
-	"github.com/spr/spr/runtime/manifest"
 )
 
 const (
-	stateDir   = ".dev"
-	samplesDir = "config/samples"
-	logFile    = stateDir + "/provider.log"
+	stateDir = ".dev"
+	logFile  = stateDir + "/provider.log"
 )
 
 var controlPlane = types.NamespacedName{Namespace: "default", Name: "dev"}
@@ -46,6 +42,8 @@ func main() {
 	}
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
+	// In a pipe, Ctrl-C ends the reader first. The next line of the log must not end us before the clusters.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx, flag.Arg(0), *workload)
 	interrupted := ctx.Err() != nil
@@ -57,7 +55,7 @@ func main() {
 }
 
 func run(ctx context.Context, binary string, workload bool) error {
-	config, err := readSample("providerconfig.yaml")
+	config, err := readSample(configSample)
 	if err != nil {
 		return err
 	}
@@ -65,6 +63,13 @@ func run(ctx context.Context, binary string, workload bool) error {
 	if err := cmp.Or(refuseSecondRun(ctx), refuseOwnFile(controlPlaneFile), refuseOwnFile(workloadFile)); err != nil {
 		return err
 	}
+	out := &console{to: os.Stdout}
+	watch := newWatcher(out)
+	defer watch.close()
+	maker := &builder{read: watch.read, seen: watch.read()}
+	maker.seen.forgetNewerThan(binary)
+	watch.stir()
+
 	fmt.Println("Starting the clusters...")
 	l, err := landscape.Start(ctx, landscape.Options{Workload: workload, ControlPlaneKubeconfig: controlPlaneFile, WorkloadKubeconfig: workloadFile, Log: os.Stderr})
 	if err != nil {
@@ -78,13 +83,6 @@ func run(ctx context.Context, binary string, workload bool) error {
 		}
 	}()
 
-	var given *visit
-	if l.ControlPlane.Given {
-		given, err = arrive(ctx, l, binary)
-		if err != nil {
-			return err
-		}
-	}
 	name := config.GetName()
 	if err := errors.Join(writeKubeconfigs(l), l.AddProvider(ctx, name), l.AddControlPlane(ctx, controlPlane)); err != nil {
 		return err
@@ -94,62 +92,38 @@ func run(ctx context.Context, binary string, workload bool) error {
 		return err
 	}
 	defer output.Close()
-	provider := func(ctx context.Context, args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(ctx, binary, append(args, "--environment=dev", "--verbosity=INFO", "--provider-name="+name)...)
-		cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig("platform"), "POD_NAMESPACE="+landscape.PodNamespace, "DEV_DEBUG=true")
-		cmd.Stdout, cmd.Stderr = output, output
-		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-		cmd.WaitDelay = 10 * time.Second
-		return cmd
-	}
-	if err := provider(ctx, "init").Run(); err != nil {
-		return failed("init", err)
-	}
-	if err := l.Platform.Client.Create(ctx, config, client.FieldValidation("Strict")); err != nil {
-		return fmt.Errorf("applying %s/providerconfig.yaml: %w", samplesDir, err)
-	}
+	defer os.RemoveAll(buildsDir)
 
-	serve := func(ctx context.Context) *exec.Cmd { return provider(ctx, "run", "--health-probe-bind-address=0") }
-	if given != nil {
+	commands := &provider{name: name, log: output, out: out}
+	builds := &supervisor{launcher: commands, out: out}
+	if l.ControlPlane.Given {
+		given, err := newVisit(l)
+		if err != nil {
+			return err
+		}
+		commands.admit = given.admit
 		defer func() {
-			if err := given.leave(serve); err != nil {
+			if err := given.leave(commands, builds.current); err != nil {
 				fmt.Fprintln(os.Stderr, "The service may be left in the cluster:", err)
 			}
 		}()
 	}
-	running := serve(ctx)
-	if err := running.Start(); err != nil {
+	defer builds.stop()
+	if _, err := builds.replace(ctx, binary); err != nil {
 		return err
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- running.Wait() }()
+	configure := func(ctx context.Context) error { return applyConfig(ctx, l.Platform.Client, name) }
+	if err := configure(ctx); err != nil {
+		return err
+	}
 	for !configSeen(ctx, l, config) {
 		select {
-		case err := <-exited:
-			return failed("run", err)
+		case <-builds.ended():
+			return builds.running.err
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
-	printInstructions(findKubectl(l))
-	return failed("run", <-exited)
-}
-
-func readSample(name string) (client.Object, error) {
-	files, err := manifest.Files(os.DirFS("."), samplesDir+"/"+name)
-	if err != nil {
-		return nil, err
-	}
-	objs, err := manifest.Parse(files...)
-	if err != nil {
-		return nil, err
-	}
-	if len(objs) != 1 {
-		return nil, fmt.Errorf("%s must hold one object, and has %d", filepath.Join(samplesDir, name), len(objs))
-	}
-	return objs[0], nil
-}
-
-func failed(command string, err error) error {
-	output, _ := os.ReadFile(logFile)
-	return fmt.Errorf("the provider's `%s` ended (%v). The end of %s:\n%s", command, err, logFile, output[max(0, len(output)-2000):]) //nolint:errorlint // err may be nil.
+	out.print(instructions(findKubectl(l)))
+	(&loop{binary: binary, stirred: watch.stirred, builder: maker, supervisor: builds, applyConfig: configure, out: out}).run(ctx)
+	return nil
 }
