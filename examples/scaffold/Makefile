@@ -18,7 +18,7 @@ export SPR_WORKLOAD := $(value WORKLOAD)
 .PHONY: help build test lint generate check-generated vuln plan dev image release
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[A-Za-z0-9][^:=]*:([^=].*)?## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/provider
 	go build -o bin/provider .
@@ -45,7 +45,7 @@ vuln: ## Look for known vulnerabilities in the code that the provider calls
 plan: ## Print what the samples would put on each cluster
 	@go run . plan
 
-dev: build ## Run the provider against local clusters until Ctrl-C; it takes CONTROLPLANE too
+dev: build ## Run the provider against local clusters, and rebuild it on every save; it takes CONTROLPLANE too
 	go build -o bin/dev github.com/spr/spr/runtime/landscape/cmd/dev
 	@exec bin/dev bin/provider
 
