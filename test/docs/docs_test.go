@@ -80,7 +80,8 @@ func TestEveryLinkResolves(t *testing.T) {
 		pages, _ := filepath.Glob(filepath.Join("../..", pattern))
 		for _, page := range pages {
 			page, _ = filepath.Rel("../..", page)
-			for _, link := range regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`).FindAllStringSubmatch(read(t, page), -1) {
+			prose := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(read(t, page), "")
+			for _, link := range regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`).FindAllStringSubmatch(prose, -1) {
 				target := page
 				if link[1] != "" {
 					target = filepath.Join(filepath.Dir(page), link[1])

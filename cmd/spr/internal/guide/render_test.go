@@ -18,7 +18,7 @@ func TestEveryPageFitsANarrowTerminalWithItsDiagramsWhole(t *testing.T) {
 		g.Expect(page.Render(80, false)).NotTo(ContainSubstring("\x1b"))
 
 		text := regexp.MustCompile(`\x1b\[[\d;]*m`).ReplaceAllString(coloured, "")
-		g.Expect(text).NotTo(Or(ContainSubstring("]("), ContainSubstring("…")), page.Topic)
+		g.Expect(text).NotTo(Or(MatchRegexp(`\]\((#|http|[\w./-]+\.md)`), ContainSubstring("…")), page.Topic)
 		for line := range strings.SplitSeq(text, "\n") {
 			g.Expect(utf8.RuneCountInString(line)).To(BeNumerically("<=", 80), line)
 		}

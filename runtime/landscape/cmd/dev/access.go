@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -92,24 +93,32 @@ func instructions(kubectl string) string {
 	if err != nil {
 		userResource = "YOUR-RESOURCE.yaml"
 	}
+	// The file may hold a Secret too, which never gets ready.
+	object := "-f " + service
+	if sample, err := readSample("service.yaml"); err == nil {
+		object = strings.ToLower(sample.GroupVersionKind().GroupKind().String()) + "/" + sample.GetName()
+		if namespace := sample.GetNamespace(); namespace != "" && namespace != controlPlane.Namespace {
+			object += " -n " + namespace
+		}
+	}
 	return fmt.Sprintf(`Landscape ready
 
 Try these in another terminal, in this folder:
 
   # Order the service for the ControlPlane %[5]s, and use it there.
   %[1]s apply -f %[3]s
-  %[1]s wait -f %[3]s --for=condition=Ready
+  %[1]s wait %[7]s --for=condition=Ready
   %[2]s apply -f %[4]s
 
   # The deletion waits, and says for what.
-  %[1]s delete -f %[3]s --wait=false
-  %[1]s get -f %[3]s
+  %[1]s delete %[7]s --wait=false
+  %[1]s get %[7]s
 
   # Now it finishes.
   %[2]s delete -f %[4]s
-  %[1]s wait -f %[3]s --for=delete
+  %[1]s wait %[7]s --for=delete
 
 Saving a file rebuilds and restarts the provider. Its log follows here, and is in
 %[6]s in full. Ctrl-C stops everything.
-`, onboarding, tenant, service, userResource, controlPlane, logFile)
+`, onboarding, tenant, service, userResource, controlPlane, logFile, object)
 }

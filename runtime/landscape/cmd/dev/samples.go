@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -12,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/spr/spr/runtime/internal/references"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -22,14 +22,8 @@ func readSample(name string) (*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
-	objs, err := manifest.Parse(files...)
-	if err != nil {
-		return nil, err
-	}
-	if len(objs) != 1 {
-		return nil, fmt.Errorf("%s must hold one object, and has %d", filepath.Join(samplesDir, name), len(objs))
-	}
-	return objs[0].(*unstructured.Unstructured), nil
+	sample, _, err := references.ReadSample(files...)
+	return sample, err
 }
 
 // applyConfig gives the ProviderConfig of that name the sample's spec.
