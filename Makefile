@@ -39,8 +39,8 @@ generate: ## Refresh the deepcopy code, the templates that tools derive, and the
 demo: ## Generate a provider, run it, and show a blocked deletion
 	@hack/demo.sh
 
-soak: ## Run SEQUENCES random sequences under the race detector
-	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 0 -v ./runtime/provider -ginkgo.timeout 24h -ginkgo.label-filter random -sequences $(SEQUENCES) -first-seed $(FIRST_SEED)
+soak: ## Run SEQUENCES random sequences, and the crash sweep on both sides of each write, under the race detector
+	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 0 -v ./runtime/provider -ginkgo.timeout 24h -ginkgo.label-filter 'random || crash' -both-sides -sequences $(SEQUENCES) -first-seed $(FIRST_SEED)
 
 bench: ## Run the benchmarks that match BENCH, on real API servers
 	SPR_SHARED="$${SPR_SHARED:-$(abspath $(wildcard ../shared))}" go test -vet=off -v -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./test/bench

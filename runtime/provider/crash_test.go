@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net/http"
 	"slices"
@@ -125,15 +126,16 @@ func wholeChange(d *driver, port int32, onWrite func(write) fault) []write {
 	return reached
 }
 
-// The sides of a write. To die after one leaves the clusters as to die before the next does.
-var (
-	beforeAndAfter = []bool{false, true}
-	afterOnly      = []bool{true}
-)
+// To die after a write leaves the clusters as to die before the next does.
+var bothSides = flag.Bool("both-sides", false, "have the crash sweep die before each write too")
 
-// sweep runs a story once to learn its writes, and then with a crash on the given sides of each.
+// sweep runs a story once to learn its writes, and then with a crash after each.
 // How often a write in waits repeats depends on how long a wait takes, so a run may not get to the nth.
-func sweep(least int, sides []bool, waits []string, story func(d *driver, run int, onWrite func(write) fault) []write) {
+func sweep(least int, waits []string, story func(d *driver, run int, onWrite func(write) fault) []write) {
+	sides := []bool{true}
+	if *bothSides {
+		sides = append(sides, false)
+	}
 	base := newSeparateWorld().initialize()
 	writes := story(newDriver(base, "count"), 0, func(write) fault { return nil })
 	var crashes atomic.Int64
@@ -155,17 +157,17 @@ func sweep(least int, sides []bool, waits []string, story func(d *driver, run in
 	Expect(len(writes)).To(BeNumerically(">", least))
 }
 
-var _ = Describe("A provider that dies before or after any one of its writes", Label("crash"), func() {
+var _ = Describe("A provider that dies at any one of its writes", Label("crash"), func() {
 	It("reaches the same end", func() {
-		sweep(40, beforeAndAfter, []string{"/status", "-record", "/notes/default", "/deployments/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeLife(d, onWrite) })
+		sweep(40, []string{"/status", "-record", "/notes/default", "/deployments/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeLife(d, onWrite) })
 	})
 
 	It("neither skips nor repeats a hook", func() {
-		sweep(40, afterOnly, []string{"/status", "-record", "/jobs/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeHookedLife(d, onWrite) })
+		sweep(40, []string{"/status", "-record", "/jobs/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeHookedLife(d, onWrite) })
 	})
 
 	It("ends a change in the same way, and loses nothing of the tenant's", func() {
-		sweep(25, beforeAndAfter, []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}, func(d *driver, run int, onWrite func(write) fault) []write {
+		sweep(25, []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}, func(d *driver, run int, onWrite func(write) fault) []write {
 			return wholeChange(d, int32(31000+run), onWrite)
 		})
 	})

@@ -30,13 +30,14 @@ type widget struct {
 type widgetStatus struct {
 	api.ServiceStatus `json:",inline"`
 	Endpoint          string `json:"endpoint,omitempty"`
+	Full              bool   `json:"full"`
 }
 
 func (o *widget) GetServiceSpec() api.ServiceSpec      { return o.Spec }
 func (o *widget) GetServiceStatus() api.ServiceStatus  { return o.Status.ServiceStatus }
 func (o *widget) SetServiceStatus(s api.ServiceStatus) { o.Status.ServiceStatus = s }
 func (o *widget) DeepCopyObject() runtime.Object {
-	return &widget{o.TypeMeta, *o.ObjectMeta.DeepCopy(), *o.Spec.DeepCopy(), widgetStatus{*o.Status.ServiceStatus.DeepCopy(), o.Status.Endpoint}}
+	return &widget{o.TypeMeta, *o.ObjectMeta.DeepCopy(), *o.Spec.DeepCopy(), widgetStatus{*o.Status.ServiceStatus.DeepCopy(), o.Status.Endpoint, o.Status.Full}}
 }
 
 type settings struct {

@@ -61,7 +61,8 @@ type Clusters struct {
 	TenantNamespace string
 	// Attempt names one try at a deletion, in 12 lower-case letters and digits. It is new when
 	// something blocks and the deletion starts over, and for a new service object. It outlasts
-	// a restart. Put it in the name of what a hook makes once a try. It is empty for Status.
+	// a restart, and a check that fails for under ten minutes.
+	// Put it in the name of what a hook makes once a try. It is empty for Status.
 	Attempt string
 }
 

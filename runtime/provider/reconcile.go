@@ -87,7 +87,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 
-	reporter := report.Reporter{Client: r.onboarding, Events: r.events, Metrics: report.Metrics(r.name), Memory: &memory.report, Service: service, OldCRD: r.oldCRD}
+	reporter := report.Reporter{Client: r.onboarding, Events: r.events, Metrics: report.Metrics(r.name), Memory: &memory.report, Service: service, OwnFields: r.status != nil, OldCRD: r.oldCRD}
 	notes := reporter.Notes(ctx)
 	machine, withStatus := r.wire(service, cfg, memory, notes)
 	outcome := machine.Run(ctx, obj)

@@ -95,6 +95,7 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 			w.deleteService()
 		})
 		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		Expect(w.condition(api.ConditionReady).Message).NotTo(ContainSubstring("Secret"))
 		Expect(installed()).To(HaveKeyWithValue("token", []byte("second")))
 		w.unblock()
 		expectAll(absent, w.cluster, ours())
@@ -103,6 +104,10 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 	It("never shows, whoever quotes it", func() {
 		logged := gbytes.NewBuffer()
 		w.log = io.MultiWriter(logged, GinkgoWriter)
+		w.provider.Status = func(_ context.Context, _ *widget, _ *settings, s *Status) error {
+			s.Set("Storage", false, "Denied", "no access for "+token)
+			return nil
+		}
 		create(w.onboarding, theirs(token))
 		w.ready()
 		for _, c := range []struct {
@@ -128,6 +133,11 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 		w.awaitEvent("Odd", "[hidden]")
 		Expect(fmt.Sprint(w.events(), read(w.platform, w.record()).Data)).NotTo(ContainSubstring(token[4:12]))
 		Expect(string(logged.Contents())).To(And(ContainSubstring("over [hidden]"), Not(ContainSubstring(token[4:12]))))
+
+		By("quoting a value that the tenant has since deleted")
+		remove(w.onboarding, ours())
+		w.awaitReason(api.ReasonReferenceMissing)
+		Expect(w.condition("Storage")).To(says("Denied", "no access for [hidden]"))
 
 		By("naming what is not a tenant's to name")
 		account := with(theirs(token), func(s *corev1.Secret) {

@@ -11,10 +11,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/kube"
 )
 
 func (w *world) endpoint() string { return read(w.onboarding, w.service()).Status.Endpoint }
@@ -64,6 +66,9 @@ var _ = Describe("Status", Label("author"), func() {
 		available()
 		Expect(w.endpoint()).To(Equal("s3://a"))
 		Expect(w.status().Phase).To(Equal(api.PhaseReady))
+		raw := kube.Untyped(schema.GroupVersionKind{Group: string(w.group), Version: "v1", Kind: "Widget"})
+		Expect(w.onboarding.Get(ctx, w.key, raw)).To(Succeed())
+		Expect(raw.Object["status"]).To(HaveKeyWithValue("full", false), "a CRD may require it")
 		Expect(w.condition("Storage").Status).To(Equal(metav1.ConditionTrue))
 		Expect(w.condition("Tidy").Status).To(Equal(metav1.ConditionFalse))
 		w.expectRest()

@@ -67,7 +67,7 @@ func (c Current) AwaitHold() error {
 	if holds.Held(c.Object) || holds.Waived(c.Object) || kube.Operation(c.Object) == api.OperationIgnore {
 		return nil
 	}
-	return report.Waiting(api.ReasonWaitingForConfig, "Waiting for the ProviderConfig %s to be held for this service", c.Name())
+	return report.Waiting(api.ReasonWaitingForConfig, "The service is being registered with the ProviderConfig %s", c.Name())
 }
 
 // Secret reads a Secret in the provider's namespace. The name may come from a tenant,

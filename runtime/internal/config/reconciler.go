@@ -77,7 +77,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		state.failure = err
 		err = errors.Join(err, r.writeStatus(ctx, config, state))
 	}
-	if kube.LostRace(err) {
+	if kube.LostRace(err) || ctx.Err() != nil { // Shutting down is no failure either.
 		return reconcile.Result{RequeueAfter: schedule.FirstRetry}, nil
 	}
 	return reconcile.Result{}, err

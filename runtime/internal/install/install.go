@@ -74,8 +74,13 @@ func (i Installer) Rebuild(ctx context.Context, record *inventory.Record, on acc
 		}
 		return err
 	}
-	i.Planner.References.Lenient = true // Only the names of the objects count, and a tenant's Secret often goes first.
 	plan, err := i.Planner.Make(ctx, on, record)
+	if h := report.Explain(err, api.ReasonCheckFailed); h != nil && h.Reason == api.ReasonReferenceMissing {
+		i.Planner.References.Lenient = true // Only the names of the objects count, and a tenant's Secret often goes first.
+		if guessed, failure := i.Planner.Make(ctx, on, record); failure == nil {
+			plan, err = guessed, nil
+		}
+	}
 	if err == nil {
 		record.Applied.DeleteHooks = len(deleteHooksOf(plan.All())) > 0
 		err = i.announce(ctx, record, on, plan.All())

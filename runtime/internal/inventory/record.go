@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,6 +45,8 @@ type Record struct {
 	Block Block `json:"block,omitzero"`
 	// Attempt is new each time that the deletion starts over, and empty the first time.
 	Attempt types.UID `json:"attempt,omitempty"`
+	// Interrupted is when a failure took the deletion back to its start, if that has kept its Attempt.
+	Interrupted metav1.Time `json:"interrupted,omitzero"`
 	// Conditions are the types of the author's that status may have.
 	Conditions []string `json:"conditions,omitempty"`
 	// Applied is the plan that was last applied in full.
@@ -117,11 +120,28 @@ type Block struct {
 
 // Restart takes the deletion back to its beginning.
 func (r *Record) Restart() {
-	if r.Stage != StageServing {
-		r.Attempt = uuid.NewUUID()
+	if r.Stage != StageServing || !r.Interrupted.IsZero() {
+		r.Attempt, r.Interrupted = uuid.NewUUID(), metav1.Time{}
 	}
 	r.Stage, r.Forced, r.Unfenced, r.Unproved = StageServing, false, false, false
 	r.DeleteHooks = Progress{}
+}
+
+// attemptGrace is how long failures may hold a deletion before its hooks' work counts as stale.
+const attemptGrace = 10 * time.Minute
+
+// Interrupt is Restart after a failure. A hook that stops the service may be why a check
+// failed, and would be so again, so the hooks keep their progress.
+func (r *Record) Interrupt(now time.Time) {
+	before := *r
+	if r.Stage != StageServing {
+		before.Interrupted = metav1.NewTime(now)
+	}
+	r.Restart()
+	r.DeleteHooks = before.DeleteHooks
+	if now.Sub(before.Interrupted.Time) < attemptGrace {
+		r.Attempt, r.Interrupted = before.Attempt, before.Interrupted
+	}
 }
 
 // LostRecord stands in for a record of which nothing is known.

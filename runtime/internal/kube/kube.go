@@ -69,11 +69,16 @@ func PatchMetadata(ctx context.Context, c client.Client, obj client.Object, chan
 }
 
 // PatchStatus writes the difference between before and after, if there is one and the object exists.
-func PatchStatus(ctx context.Context, c client.Client, before, after client.Object, opts ...client.MergeFromOption) error {
+func PatchStatus(ctx context.Context, c client.Client, before, after client.Object) error {
 	if equality.Semantic.DeepEqual(before, after) {
 		return nil
 	}
-	target, patch, err := blind(c, after, client.MergeFromWithOptions(before, opts...))
+	return SendStatus(ctx, c, after, client.MergeFrom(before))
+}
+
+// SendStatus sends a merge patch for the status of after, if the object exists.
+func SendStatus(ctx context.Context, c client.Client, after client.Object, patch client.Patch) error {
+	target, patch, err := blind(c, after, patch)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/uuid"
 
@@ -266,11 +267,10 @@ func (t teardown) retreat(ctx context.Context, cause *report.Halt) error {
 		t.Notes.Warn("NotRepaired", "The service is not kept in repair, because its removal has begun")
 		return cause
 	}
-	hooks := t.record.DeleteHooks
-	t.record.Restart()
 	if cause.Failure {
-		// A hook that stops the service may be why the check failed, and would be so again.
-		t.record.DeleteHooks = hooks
+		t.record.Interrupt(time.Now())
+	} else {
+		t.record.Restart()
 	}
 	if err := t.Records.Save(ctx, t.record); err != nil {
 		return err
@@ -300,6 +300,7 @@ func (t teardown) keepServing(ctx context.Context, cause error, extent upkeep) e
 	}
 	switch {
 	case h.Reason == api.ReasonCheckFailed || trouble.Raced:
+	case trouble.Reason == api.ReasonReferenceMissing: // The tenant would think that the deletion needs it.
 	case trouble.Repaired:
 		t.Notes.Warn("NotChanged", "The service stays as it is: "+trouble.Message)
 	case trouble.Failure || trouble.Reason == api.ReasonWaitingForConfig:

@@ -27,3 +27,11 @@ func TestTheCacheKeepsNoCopyThatKubectlMade(t *testing.T) {
 	obj.Name, obj.ResourceVersion, obj.Annotations = "bucket", "7", map[string]string{corev1.LastAppliedConfigAnnotation: `{"stringData":{}}`}
 	NewWithT(t).Expect(NameOnly(obj)).To(HaveField("ObjectMeta", metav1.ObjectMeta{Name: "bucket", ResourceVersion: "7"}))
 }
+
+func TestPartOfASecretHasATypeThatFitsIt(t *testing.T) {
+	g := NewWithT(t)
+	tls := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "tls"}, Type: corev1.SecretTypeTLS, StringData: map[string]string{"ca.crt": "a", "tls.crt": "b", "tls.key": "c"}}
+	r := Reader{Kinds: []Kind{Secret}, Source: Given{tls}.Source("")}
+	g.Expect(r.Secret(t.Context(), "tls", []string{"ca.crt"})).To(HaveField("Type", corev1.SecretTypeOpaque))
+	g.Expect(r.Secret(t.Context(), "tls", []string{"tls.crt", "tls.key"})).To(HaveField("Type", corev1.SecretTypeTLS))
+}

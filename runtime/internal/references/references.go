@@ -64,7 +64,24 @@ func (r Reader) Secret(ctx context.Context, name string, keys []string) (*corev1
 			r.Notes.ConcealSecret(string(value))
 		}
 	}
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Type: live.Type, Data: data}, err
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Type: typeFor(live, data), Data: data}, err
+}
+
+// typeFor is Opaque if data lacks a key that the API server requires for the type of live.
+func typeFor(live *corev1.Secret, data map[string][]byte) corev1.SecretType {
+	required := map[corev1.SecretType][]string{
+		corev1.SecretTypeTLS:              {corev1.TLSCertKey, corev1.TLSPrivateKeyKey},
+		corev1.SecretTypeDockerConfigJson: {corev1.DockerConfigJsonKey},
+		corev1.SecretTypeDockercfg:        {corev1.DockerConfigKey},
+		corev1.SecretTypeSSHAuth:          {corev1.SSHAuthPrivateKey},
+		corev1.SecretTypeBasicAuth:        {corev1.BasicAuthUsernameKey, corev1.BasicAuthPasswordKey},
+	}
+	for _, key := range required[live.Type] {
+		if live.Data[key] != nil && data[key] == nil {
+			return corev1.SecretTypeOpaque
+		}
+	}
+	return live.Type
 }
 
 // ConfigMap is Secret for a ConfigMap.

@@ -29,6 +29,7 @@ type Notes struct {
 	observed *Observation
 	// secrets and settings are what the plan has read of the tenant's.
 	secrets, settings text.Concealer
+	known             *known
 }
 
 // Observation is the author's part of status.

@@ -49,7 +49,8 @@ type Memory struct {
 	said  map[string]string
 	races int
 	// own are the types of the author's conditions, for a pass that has no record.
-	own []string
+	own   []string
+	known known
 }
 
 // Reporter reports on one service object.
@@ -60,6 +61,8 @@ type Reporter struct {
 	Memory  *Memory
 	// Service is the object as the pass read it.
 	Service api.Service
+	// OwnFields is set if the author has a Status.
+	OwnFields bool
 	// OldCRD is shared by all service objects. It is set once the API server has
 	// dropped status.appliedVersion, which the CRD of an earlier release lacks.
 	OldCRD *atomic.Bool
@@ -67,7 +70,10 @@ type Reporter struct {
 
 // Notes returns those for a new pass.
 func (r Reporter) Notes(ctx context.Context) *Notes {
-	n := &Notes{secrets: text.Concealer{Piece: secretPiece}, settings: text.Concealer{Piece: settingPiece}}
+	n := &Notes{secrets: text.Concealer{Piece: secretPiece}, settings: text.Concealer{Piece: settingPiece}, known: &r.Memory.known}
+	for _, value := range n.known.values {
+		n.secrets.Add(value)
+	}
 	n.send = func(e event) {
 		e.message = n.hide(e.message)
 		r.send(e)

@@ -2,12 +2,15 @@ package report
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -39,14 +42,14 @@ func (r Reporter) patch(ctx context.Context, after api.Service) error {
 	status, before := after.GetServiceStatus(), r.Service
 	read, wanted := before.GetServiceStatus().Conditions, status.Conditions
 	if equality.Semantic.DeepEqual(read, wanted) {
-		return kube.PatchStatus(ctx, r.Client, before, after)
+		return r.sendStatus(ctx, before, after)
 	}
 	kind, err := r.Client.GroupVersionKindFor(before)
 	if err != nil {
 		return err
 	}
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		conflict := kube.PatchStatus(ctx, r.Client, before, after, client.MergeFromWithOptimisticLock{})
+		conflict := r.sendStatus(ctx, before, after, client.MergeFromWithOptimisticLock{})
 		if !apierrors.IsConflict(conflict) {
 			return conflict
 		}
@@ -61,6 +64,39 @@ func (r Reporter) patch(ctx context.Context, after api.Service) error {
 		after.SetServiceStatus(status)
 		return conflict
 	})
+}
+
+// sendStatus sends all of an author's fields with any difference. Go takes a missing field for
+// one that is false or empty, and so no difference would bring a required one about.
+func (r Reporter) sendStatus(ctx context.Context, before, after api.Service, opts ...client.MergeFromOption) error {
+	if equality.Semantic.DeepEqual(before, after) {
+		return nil
+	}
+	patch, err := client.MergeFromWithOptions(before, opts...).Data(after)
+	if err == nil && r.OwnFields {
+		patch, err = withOwnFields(patch, after)
+	}
+	if err != nil {
+		return err
+	}
+	return kube.SendStatus(ctx, r.Client, after, client.RawPatch(types.MergePatchType, patch))
+}
+
+func withOwnFields(patch []byte, obj api.Service) ([]byte, error) {
+	obj = obj.DeepCopyObject().(api.Service)
+	obj.SetServiceStatus(api.ServiceStatus{})
+	var own struct {
+		Status json.RawMessage `json:"status,omitempty"`
+	}
+	data, err := json.Marshal(obj)
+	if err == nil {
+		err = json.Unmarshal(data, &own)
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, _ = json.Marshal(own) // It is JSON already.
+	return jsonpatch.MergeMergePatches(patch, data)
 }
 
 // rebase returns live with the changes that lead from read to wanted.

@@ -58,7 +58,7 @@ func (c *Concealer) hidePieces(message string) string {
 	var out strings.Builder
 	data, end := []byte(message), -1
 	for i, b := range data {
-		if i+c.Piece <= len(data) && len(c.index.Lookup(data[i:i+c.Piece], 1)) > 0 {
+		if i+c.Piece <= len(data) && b != ' ' && data[i+c.Piece-1] != ' ' && len(c.index.Lookup(data[i:i+c.Piece], 1)) > 0 {
 			if i > end {
 				out.WriteString(hidden)
 			}

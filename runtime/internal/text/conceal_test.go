@@ -14,7 +14,7 @@ func TestAConcealerHidesValuesAndLeavesTheRest(t *testing.T) {
 	}
 	for message, want := range map[string]string{
 		"nothing of it, true":             "nothing of it, true",
-		"bad key wJalrXUtnFEMI/K7MDENG!":  "bad key[hidden]!",
+		"bad key wJalrXUtnFEMI/K7MDENG!":  "bad key [hidden]!",
 		`cut: "wJalrXUtn...`:              `cut: "[hidden]...`,
 		"wJalrXUtnFEMI/K7MDENG":           "[hidden]",
 		`the password "hunter2" is wrong`: `the password "[hidden]" is wrong`,

@@ -8,6 +8,9 @@ import (
 	"github.com/spr/spr/runtime/internal/text"
 )
 
+// maxBuilds is how many builds in a row may be overtaken.
+const maxBuilds = 5
+
 // loop turns saves into a running provider. Nothing that goes wrong in it ends `make dev`.
 type loop struct {
 	// binary is what `make build` writes.
@@ -41,7 +44,11 @@ func (l *loop) reload(ctx context.Context) {
 	}
 	// A build that a save has overtaken may have half of a change, and is not run.
 	var err error
-	for ; len(changed) > 0 && ctx.Err() == nil; changed = l.builder.changes() {
+	for builds := 0; len(changed) > 0 && ctx.Err() == nil; builds, changed = builds+1, l.builder.changes() {
+		if builds == maxBuilds {
+			l.out.say("Going on without the latest change to %s, which the build itself may write. If that was a save, save again", text.List(changed, 3))
+			break
+		}
 		l.out.say("Building, for %s", text.List(changed, 3))
 		l.configChanged = l.configChanged || slices.Contains(changed, samplesDir+"/"+configSample)
 		err = l.builder.build(ctx)

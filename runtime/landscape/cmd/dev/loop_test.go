@@ -234,3 +234,9 @@ func TestASaveBetweenTheFirstBuildAndTheWatchIsAChange(t *testing.T) {
 	b.seen.forgetNewerThan("bin/provider")
 	w.Expect(b.changes()).To(ConsistOf("plan.go"))
 }
+
+func TestABuildThatAlwaysWritesASourceIsRunInTheEnd(t *testing.T) {
+	w := newWorkbench(t)
+	w.save("manifests/stamp", "", "Makefile", strings.Replace(makefile, "build:\n", "build:\n\techo $$$$ >>manifests/stamp\n", 1), "plan.go", "two\n")
+	w.Eventually(w.terminal).Should(gbytes.Say(`(?s)latest change to manifests/stamp.*run two a`))
+}
