@@ -2,11 +2,12 @@ GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run git
 SEQUENCES ?= 300
 FIRST_SEED ?= 1
 BENCH ?= .
+GO_TEST := go test -vet=off -count=1 -timeout 45m -v
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 export GOWORK := off
 
-.PHONY: help build test test-pods race lint generate demo soak bench dist record
+.PHONY: help build test test-specs test-search test-others test-pods race lint generate demo soak bench dist record
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -15,7 +16,16 @@ build: ## Build bin/spr
 	go build -o bin/spr ./cmd/spr
 
 test: ## Run all tests, on real API servers
-	go test -vet=off -count=1 -timeout 45m -v ./...
+	go build ./...
+	@$(MAKE) --no-print-directory --keep-going --jobs 3 test-specs test-search test-others
+
+# The provider's specs mostly wait, so they run beside the others.
+test-specs:
+	$(GO_TEST) ./runtime/provider -ginkgo.label-filter '!crash && !random'
+test-search:
+	$(GO_TEST) -run '^TestProvider$$' ./runtime/provider -ginkgo.label-filter 'crash || random'
+test-others:
+	$(GO_TEST) $$(go list ./... | grep -v /runtime/provider$$)
 
 test-pods: ## Run generated providers and their service on a real node. It needs root
 	go test -vet=off -count=1 -timeout 30m -v ./test/pods -pods
