@@ -73,11 +73,19 @@ var _ = Describe("Status", Label("author"), func() {
 		Expect(w.condition("Tidy").Status).To(Equal(metav1.ConditionFalse))
 		w.expectRest()
 
-		w.net.forget()
+		var taken atomic.Int64
+		w.net.inject(writesStatus, func(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			resp, err := send()
+			if err == nil && resp.StatusCode == http.StatusOK {
+				taken.Add(1)
+			}
+			return resp, err
+		})
 		annotate(w.cluster, w.configMap("settings"), "endpoint", "")
 		annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationReconcile)
 		w.awaitReason(api.ReasonWaitingForService)
-		Expect(w.net.seen(writesStatus)).To(HaveLen(1))
+		w.pass()
+		Expect(taken.Load()).To(BeEquivalentTo(1))
 		Expect(w.endpoint()).To(BeEmpty())
 		Expect(w.status().Phase).To(Equal(api.PhaseProgressing))
 

@@ -77,8 +77,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		state.failure = err
 		err = errors.Join(err, r.writeStatus(ctx, config, state))
 	}
-	if kube.LostRace(err) || ctx.Err() != nil { // Shutting down is no failure either.
-		return reconcile.Result{RequeueAfter: schedule.FirstRetry}, nil
+	if kube.LostRace(err) || ctx.Err() != nil {
+		return reconcile.Result{RequeueAfter: schedule.FirstRetry}, nil //nolint:nilerr // Shutting down is no failure either.
 	}
 	return reconcile.Result{}, err
 }
