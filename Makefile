@@ -7,7 +7,7 @@ export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/am
 
 export GOWORK := off
 
-.PHONY: help build test test-specs test-search test-others test-pods race lint generate demo soak bench dist record
+.PHONY: help build test test-some-specs test-other-specs test-rest test-pods race lint generate demo soak bench dist record
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -17,14 +17,15 @@ build: ## Build bin/spr
 
 test: ## Run all tests, on real API servers
 	go build ./...
-	@$(MAKE) --no-print-directory --keep-going --jobs 3 test-specs test-search test-others
+	@$(MAKE) --no-print-directory --keep-going --jobs 3 test-some-specs test-other-specs test-rest
 
-# The provider's specs mostly wait, so they run beside the others.
-test-specs:
-	$(GO_TEST) ./runtime/provider -ginkgo.label-filter '!crash && !random'
-test-search:
-	$(GO_TEST) -run '^TestProvider$$' ./runtime/provider -ginkgo.label-filter 'crash || random'
-test-others:
+# The provider's specs mostly wait, so two halves of about the same length run beside the rest.
+SHARD := crash || random || change || hooks
+test-some-specs:
+	$(GO_TEST) ./runtime/provider -ginkgo.label-filter '!($(SHARD))'
+test-other-specs:
+	$(GO_TEST) -run '^TestProvider$$' ./runtime/provider -ginkgo.label-filter '$(SHARD)'
+test-rest:
 	$(GO_TEST) $$(go list ./... | grep -v /runtime/provider$$)
 
 test-pods: ## Run generated providers and their service on a real node. It needs root
