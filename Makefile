@@ -2,7 +2,8 @@ GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run git
 SEQUENCES ?= 300
 FIRST_SEED ?= 1
 BENCH ?= .
-GO_TEST := go test -vet=off -count=1 -timeout 45m -v
+# The tests run Make too, which must not inherit the flags of `make test`.
+GO_TEST := MAKEFLAGS= go test -vet=off -count=1 -timeout 45m -v
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 export GOWORK := off
