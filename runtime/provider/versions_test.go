@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strconv"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -90,10 +91,15 @@ func (w *world) expectRefusal(version, reason string, parts ...string) {
 // expectRest asserts that further passes write nothing.
 func (w *world) expectRest() {
 	GinkgoHelper()
+	writes := func() []string {
+		before := len(w.net.seen(request.writes))
+		w.pass()
+		return w.net.seen(request.writes)[before:]
+	}
 	w.pass()
-	before := len(w.net.seen(request.writes))
-	w.pass()
-	Expect(w.net.seen(request.writes)[before:]).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be taken off")
+	// A workload is marked ready in its own time, and status and Events follow.
+	Eventually(writes).WithTimeout(20 * time.Second).ShouldNot(ContainElement(Or(HaveSuffix("/status"), ContainSubstring("/events"))))
+	Expect(writes()).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be taken off")
 }
 
 func (w *world) allowUpgrade() {
