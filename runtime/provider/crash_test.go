@@ -127,7 +127,7 @@ func wholeChange(d *driver, port int32, onWrite func(write) fault) []write {
 }
 
 // To die after a write leaves the clusters as to die before the next does.
-var bothSides = flag.Bool("both-sides", false, "have the crash sweep die before each write too")
+var bothSides = flag.Bool("both-sides", false, "have the crash sweep die before each write too, and at every write of status")
 
 // sweep runs a story once to learn its writes, and then with a crash after each.
 // How often a write in waits repeats depends on how long a wait takes, so a run may not get to the nth.
@@ -138,6 +138,11 @@ func sweep(least int, waits []string, story func(d *driver, run int, onWrite fun
 	}
 	base := newSeparateWorld().initialize()
 	writes := story(newDriver(base, "count"), 0, func(write) fault { return nil })
+	total := len(writes)
+	if !*bothSides {
+		// Status steers nothing, so to die after writing it is to die after the write before.
+		writes = slices.DeleteFunc(writes, func(w write) bool { return strings.HasSuffix(w.request, "/widgets/dev/status") && w.nth > 1 })
+	}
 	var crashes atomic.Int64
 	concurrently(len(sides)*len(writes), func(i int) {
 		d, fatal, after := newDriver(base, fmt.Sprint(i)), writes[i/len(sides)], sides[i%len(sides)]
@@ -153,8 +158,8 @@ func sweep(least int, waits []string, story func(d *driver, run int, onWrite fun
 			Expect(reached).To(ContainElement(fatal))
 		}
 	})
-	AddReportEntry("sweep", fmt.Sprintf("%d writes, %d crashes", len(writes), crashes.Load()))
-	Expect(len(writes)).To(BeNumerically(">", least))
+	AddReportEntry("sweep", fmt.Sprintf("%d writes, %d crashes", total, crashes.Load()))
+	Expect(total).To(BeNumerically(">", least))
 }
 
 var _ = Describe("A provider that dies at any one of its writes", Label("crash"), func() {

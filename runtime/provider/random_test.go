@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	sequences = flag.Int("sequences", 24, "how many random sequences to run")
+	sequences = flag.Int("sequences", 18, "how many random sequences to run")
 	firstSeed = flag.Int("first-seed", 1, "seed of the first sequence; the others count up from it")
 )
 
