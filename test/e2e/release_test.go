@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"strings"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -54,6 +56,11 @@ var _ = Describe("A project", Label("release"), func() {
 				project.run(spr, "upgrade")
 				project.run(spr, "upgrade", "--check")
 				if kind != "migrated" {
+					// An upgrade adds no TestPlan, which could clash with a test of the author's.
+					if !strings.Contains(project.read(".spr/project.yaml"), "tested:") {
+						fresh.edit(".spr/project.yaml", "  tested: Deployment\n", "")
+						fresh.run(spr, "upgrade")
+					}
 					project.run("diff", "-ru", ".", string(fresh))
 					return
 				}
