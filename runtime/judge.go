@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"os"
 
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/aliases"
+	"github.com/spr/spr/runtime/internal/download"
 	"github.com/spr/spr/runtime/internal/helm"
 	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/input"
@@ -24,8 +26,23 @@ type Chart = helm.Chart
 // Release is what a chart is rendered for.
 type Release = helm.Release
 
-// ReadChart reads a folder, a .tgz file, or an oci:// reference.
+// ReadChart reads a folder, a .tgz file or its address, or a chart in a registry or a repository.
 func ReadChart(ctx context.Context, source string) (*Chart, error) { return helm.Read(ctx, source) }
+
+// IsPulled reports whether source names a chart in a registry or a repository.
+func IsPulled(source string) bool { return helm.IsPulled(source) }
+
+// Download returns a file of up to manifest.MaxSize, and its address as it may be shown.
+func Download(ctx context.Context, address *url.URL) (data []byte, name string, err error) {
+	data, err = download.Get(ctx, address, "")
+	return data, download.Name(address), err
+}
+
+// DownloadTransport has the limits of Download, for a library's requests.
+func DownloadTransport(ctx context.Context) (transport http.RoundTripper, done func(), err error) {
+	transport, done, err = download.Transport(ctx, "")
+	return download.HTTPSOnly(transport), done, err
+}
 
 // OpenFile opens a file or a pipe that the user named. It refuses one that would hang.
 func OpenFile(name string) (*os.File, error) { return input.Open(name) }

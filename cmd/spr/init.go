@@ -33,17 +33,21 @@ func newInitCommand() *cobra.Command {
 NAME is the name of the ServiceProvider. Less a "service-provider-" prefix, it also
 gives the kind and the API group.
 
-The service is YAML or JSON manifests, or a Helm chart, up to %d MiB and %d objects.
-Objects of every CRD in it block the deletion of the service.
+The service is YAML or JSON manifests, a kustomization or a Helm chart, up to %d MiB
+and %d objects. Objects of every CRD in it block the deletion of the service.
 
-init runs no other program and needs no network, except to pull an oci:// chart,
-which it does with your "helm registry login". It overwrites nothing, and on any
-error it writes nothing.`, manifest.MaxSize>>20, manifest.MaxObjects),
+init needs the network only for an address that you, the chart or the kustomization
+give, and pulls from a registry with your "helm registry login". It runs no other
+program but git, for a kustomization's remote base. It overwrites nothing, and on
+any error it writes nothing.`, manifest.MaxSize>>20, manifest.MaxObjects),
 		Example: `  # A provider for a small sample service
   spr init my-provider
 
   # A provider for Flux
   spr init flux --manifests install.yaml --service-version 2.8.5
+
+  # From a kustomization
+  spr init metallb --manifests ./config/native
 
   # For a chart that is built into the provider, with its pods on a workload cluster
   spr init flux --chart ./flux2 --workload
@@ -65,13 +69,13 @@ error it writes nothing.`, manifest.MaxSize>>20, manifest.MaxObjects),
 			if err := cmp.Or(refuseEmpty(cmd.Flags()), o.refuseConflicts()); err != nil {
 				return err
 			}
-			return o.run(cmd.Context(), cmd.OutOrStdout())
+			return o.run(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.manifests, "manifests", "", "file or folder with the service's manifests (default: a sample service)")
-	flags.StringVar(&o.chart, "chart", "", "the service's Helm chart: a folder, a .tgz file, or oci://HOST/PATH/NAME[:VERSION]")
+	flags.StringVar(&o.manifests, "manifests", "", "the service's manifests: a file, a folder, a kustomization, an https:// address, or - (default: a sample service)")
+	flags.StringVar(&o.chart, "chart", "", "the service's Helm chart: a folder, a .tgz file, or oci:// or https://HOST/PATH/NAME[:VERSION]")
 	flags.StringVar(&o.values, "values", "", "file with values for that chart, which go into the ProviderConfig sample")
 	flags.BoolVar(&o.answers.Workload, "workload", false, "run the service's pods on a workload cluster, not in the ControlPlane")
 	flags.StringVar(&o.answers.ServiceVersion, "service-version", "", "version that tenants order (default: the chart's, else v1)")
@@ -114,14 +118,14 @@ func (o initOptions) refuseConflicts() error {
 }
 
 // readService also completes the answers, some of which follow from the service.
-func (o initOptions) readService(ctx context.Context) (project.Answers, project.Service, error) {
+func (o initOptions) readService(ctx context.Context, in io.Reader) (project.Answers, project.Service, error) {
 	if o.chart != "" {
 		return project.ReadChart(ctx, o.answers, o.chart, o.values)
 	}
 	service, err := project.SampleService()
 	o.answers.Sample = o.manifests == ""
 	if !o.answers.Sample {
-		service, err = project.ReadService(o.manifests)
+		service, err = project.ReadService(ctx, o.manifests, in)
 	}
 	if err != nil {
 		return o.answers, service, err
@@ -131,8 +135,8 @@ func (o initOptions) readService(ctx context.Context) (project.Answers, project.
 	return answers, service, err
 }
 
-func (o initOptions) run(ctx context.Context, out io.Writer) error {
-	answers, service, err := o.readService(ctx)
+func (o initOptions) run(ctx context.Context, in io.Reader, out io.Writer) error {
+	answers, service, err := o.readService(ctx, in)
 	if err != nil {
 		return err
 	}

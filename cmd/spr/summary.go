@@ -82,6 +82,9 @@ func (s summary) installs() string {
 	if a.Chart != nil {
 		out += "The versions on offer, and their values, are in config/samples/providerconfig.yaml.\n"
 	}
+	if len(s.service.Fetched) > 0 {
+		out += "It fetched the subcharts " + strings.Join(s.service.Fetched, ", ") + ".\n"
+	}
 	if a.Workload {
 		out += "Its pods run on a workload cluster.\n"
 	}

@@ -26,9 +26,10 @@ type ChartVersion struct {
 	// +kubebuilder:validation:MinLength=1
 	Version string `json:"version"`
 
-	// ChartURL is the chart's repository, as oci://host/path/name. If it is empty,
+	// ChartURL is the chart's address: oci://host/path/name in a registry, or
+	// https://host/path/name in the repository whose index.yaml is in path. If it is empty,
 	// the chart is one that the provider was built with.
-	// +kubebuilder:validation:Pattern=`^oci://.+`
+	// +kubebuilder:validation:Pattern=`^(oci|https)://.+`
 	// +optional
 	ChartURL string `json:"chartURL,omitempty"`
 
@@ -36,8 +37,8 @@ type ChartVersion struct {
 	// +kubebuilder:validation:MinLength=1
 	ChartVersion string `json:"chartVersion"`
 
-	// ChartPullSecret names a Secret of the type kubernetes.io/dockerconfigjson in
-	// the provider's namespace, with the credentials for ChartURL.
+	// ChartPullSecret names a Secret in the provider's namespace with the credentials
+	// for ChartURL: a .dockerconfigjson, or a username and a password.
 	// +optional
 	ChartPullSecret string `json:"chartPullSecret,omitempty"`
 

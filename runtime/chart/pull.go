@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -71,6 +73,9 @@ func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*
 
 // login finds the credentials for a chart. Its errors quote nothing from the Secret.
 func login(secret *corev1.Secret, chartURL string) (username, password string, err error) {
+	if secret.Data[corev1.DockerConfigJsonKey] == nil && secret.Data[corev1.BasicAuthUsernameKey] != nil {
+		return string(secret.Data[corev1.BasicAuthUsernameKey]), string(secret.Data[corev1.BasicAuthPasswordKey]), nil
+	}
 	var config struct {
 		Auths map[string]struct{ Username, Password, Auth string }
 	}
@@ -78,10 +83,10 @@ func login(secret *corev1.Secret, chartURL string) (username, password string, e
 		return "", "", errors.New("has no valid " + corev1.DockerConfigJsonKey)
 	}
 	// Of the entries that are a prefix of the chart's address, the longest is meant.
-	address, best := strings.TrimPrefix(chartURL, "oci://")+"/", ""
-	for key, entry := range config.Auths {
-		prefix := strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://")
-		prefix = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(prefix, "/"), "/v1"), "/v2") + "/"
+	address, best := canonical(chartURL)+"/", ""
+	for _, key := range slices.Sorted(maps.Keys(config.Auths)) {
+		entry := config.Auths[key]
+		prefix := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(canonical(key), "/"), "/v1"), "/v2") + "/"
 		if !strings.HasPrefix(address, prefix) || len(prefix) <= len(best) {
 			continue
 		}
@@ -94,4 +99,17 @@ func login(secret *corev1.Secret, chartURL string) (username, password string, e
 		return "", "", errors.New("has no credentials for " + chartURL)
 	}
 	return username, password, nil
+}
+
+// canonical is an address less its scheme, with one name for Docker Hub: `docker login` files
+// its credentials under index.docker.io, and its charts are at registry-1.docker.io.
+func canonical(address string) string {
+	if _, rest, found := strings.Cut(address, "://"); found {
+		address = rest
+	}
+	host, rest, _ := strings.Cut(address, "/")
+	if host == "index.docker.io" || host == "registry-1.docker.io" {
+		host = "docker.io"
+	}
+	return strings.TrimSuffix(host+"/"+rest, "/")
 }

@@ -12,13 +12,17 @@ func TestTheLoginIsThatOfTheLongestMatchingEntry(t *testing.T) {
 	pair := base64.StdEncoding.EncodeToString([]byte("team:pass:word"))
 	secret := &corev1.Secret{Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(`{"auths":{
 		"https://example.com/v1/": {"username":"everyone","password":"open"},
+		"https://index.docker.io/v1/": {"username":"hub","password":"whale"},
 		"example.com/team": {"auth":"` + pair + `"}}}`)}}
 
 	for url, want := range map[string]string{
-		"oci://example.com/shop":         "everyone open",
-		"oci://example.com/team/shop":    "team pass:word",
-		"oci://example.com/teams/shop":   "everyone open",
-		"oci://example.com.example/shop": "has no credentials for oci://example.com.example/shop",
+		"oci://registry-1.docker.io/team/shop": "hub whale",
+		"oci://docker.io/team/shop":            "hub whale",
+		"https://example.com/team/shop":        "team pass:word",
+		"oci://example.com/shop":               "everyone open",
+		"oci://example.com/team/shop":          "team pass:word",
+		"oci://example.com/teams/shop":         "everyone open",
+		"oci://example.com.example/shop":       "has no credentials for oci://example.com.example/shop",
 	} {
 		username, password, err := login(secret, url)
 		got := username + " " + password
@@ -31,4 +35,9 @@ func TestTheLoginIsThatOfTheLongestMatchingEntry(t *testing.T) {
 	secret.Data[corev1.DockerConfigJsonKey] = []byte("hunter2")
 	_, _, err := login(secret, "oci://example.com/shop")
 	NewWithT(t).Expect(err).To(MatchError("has no valid .dockerconfigjson"))
+}
+
+func TestAPlainLoginIsForAnyAddress(t *testing.T) {
+	username, password, err := login(&corev1.Secret{Data: map[string][]byte{"username": []byte("me"), "password": []byte("open")}}, "https://example.com/shop")
+	NewWithT(t).Expect(username+" "+password, err).To(Equal("me open"))
 }

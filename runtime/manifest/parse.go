@@ -195,7 +195,7 @@ func (c *collector) add(at document, value json.RawMessage) error {
 	case err != nil:
 		return err
 	case version.Group == "kustomize.config.k8s.io":
-		return errors.New("a kustomization is not a Kubernetes object: use the output of `kubectl kustomize`")
+		return errors.New("a kustomization is not a Kubernetes object: give its folder to `spr init`, or use the output of `kubectl kustomize`")
 	case head.APIVersion == "" || head.Kind == "":
 		return errors.New("this is not a Kubernetes object: apiVersion or kind is missing")
 	case head.Metadata.Name == "" && strings.HasSuffix(head.Kind, "List"):

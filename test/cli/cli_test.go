@@ -2,6 +2,9 @@
 package cli
 
 import (
+	"encoding/pem"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -75,6 +78,20 @@ func TestScripts(t *testing.T) {
 				archive, err := chartutil.Save(chart, ts.MkAbs("."))
 				ts.Check(err)
 				ts.Check(os.Rename(archive, ts.MkAbs(args[1])))
+			},
+			// serve FOLDER serves it over HTTPS on loopback, at $SERVER.
+			"serve": func(ts *testscript.TestScript, _ bool, args []string) {
+				server := httptest.NewTLSServer(http.FileServer(http.Dir(ts.MkAbs(args[0]))))
+				ts.Defer(server.Close)
+				ts.Check(os.WriteFile(ts.MkAbs("ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+				ts.Setenv("SERVER", server.URL)
+				ts.Setenv("SSL_CERT_FILE", ts.MkAbs("ca.pem"))
+			},
+			// expand FILE... replaces the variables in files.
+			"expand": func(ts *testscript.TestScript, _ bool, args []string) {
+				for _, name := range args {
+					ts.Check(os.WriteFile(ts.MkAbs(name), []byte(os.Expand(ts.ReadFile(name), ts.Getenv)), 0o600))
+				}
 			},
 			// grow FILE BYTES pads a file without writing to the disk.
 			"grow": func(ts *testscript.TestScript, _ bool, args []string) {

@@ -2,65 +2,81 @@ package helm
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net/http"
 	"path"
 	"strings"
-	"time"
 
 	"helm.sh/helm/v4/pkg/registry"
+
+	"github.com/spr/spr/runtime/internal/download"
 )
 
-const pullTimeout = 2 * time.Minute
+const ociScheme, httpsScheme = "oci://", "https://"
 
-// Access is what it takes to pull from a registry. With no user, Helm's own login is used.
+// Access is what it takes to pull. With no user, Helm's own login is used for a registry.
 type Access struct{ Username, Password, CABundle string }
 
-// Pull takes the newest version if ref names none.
+// Pull takes oci://HOST/PATH/NAME from a registry, and https://HOST/PATH/NAME from the
+// repository whose index is in PATH. It takes the newest version unless :VERSION follows.
 func Pull(ctx context.Context, ref string, with Access) (*Chart, error) {
-	ctx, cancel := context.WithTimeout(ctx, pullTimeout)
-	defer cancel()
-	roots, err := x509.SystemCertPool()
+	dir, base := path.Split(ref)
+	end := strings.IndexAny(base+":", ":@")
+	version, digest, _ := strings.Cut(strings.TrimPrefix(base[end:], ":"), "@")
+	data, err := archiveOf(ctx, wanted{repository: dir, name: base[:end], version: version, digest: digest}, with)
 	if err != nil {
 		return nil, err
 	}
-	roots.AppendCertsFromPEM([]byte(with.CABundle))
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}
-	defer transport.CloseIdleConnections()
-	client, err := registry.NewClient(
-		registry.ClientOptHTTPClient(&http.Client{Transport: bound{ctx, transport}}),
-		registry.ClientOptBasicAuth(with.Username, with.Password))
-	if err != nil {
-		return nil, err
-	}
+	return fromArchive(data)
+}
 
-	name := strings.TrimPrefix(ref, "oci://")
-	if !strings.ContainsAny(path.Base(name), ":@") {
+// wanted is a chart in a registry or a repository.
+type wanted struct {
+	repository, name string
+	// version is one version, empty for the newest, or a range if isRange is set.
+	version string
+	isRange bool
+	digest  string
+}
+
+func (w wanted) String() string { return strings.TrimSuffix(w.repository, "/") + "/" + w.name }
+
+func archiveOf(ctx context.Context, w wanted, with Access) ([]byte, error) {
+	if !strings.HasPrefix(w.repository, ociScheme) {
+		return fromRepository(ctx, w, with)
+	}
+	return fromRegistry(ctx, w, with)
+}
+
+func fromRegistry(ctx context.Context, w wanted, with Access) ([]byte, error) {
+	transport, done, err := download.Transport(ctx, with.CABundle)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	client, err := registry.NewClient(registry.ClientOptHTTPClient(&http.Client{Transport: transport}), registry.ClientOptBasicAuth(with.Username, with.Password))
+	if err != nil {
+		return nil, err
+	}
+	name := strings.TrimPrefix(w.String(), ociScheme)
+	if w.isRange || w.version == "" && w.digest == "" {
 		versions, err := client.Tags(name)
-		var newest string
 		if err == nil {
-			newest, err = registry.GetTagMatchingVersionOrConstraint(versions, "")
+			w.version, err = registry.GetTagMatchingVersionOrConstraint(versions, w.version)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("finding the newest version of %s: %w", ref, err)
+			return nil, fmt.Errorf("finding the newest version of %s: %w", w, err)
 		}
-		name += ":" + newest
+	}
+	if w.version != "" {
+		name += ":" + w.version
+	}
+	if w.digest != "" {
+		name += "@" + w.digest
 	}
 	result, err := client.Pull(name)
 	if err != nil {
-		return nil, fmt.Errorf("pulling %s: %w", ref, err)
+		return nil, fmt.Errorf("pulling %s%s: %w", ociScheme, name, err)
 	}
-	return fromArchive(result.Chart.Data)
-}
-
-// bound gives its context to the requests of Helm's client, which takes none.
-type bound struct {
-	ctx  context.Context
-	next http.RoundTripper
-}
-
-func (b bound) RoundTrip(req *http.Request) (*http.Response, error) {
-	return b.next.RoundTrip(req.WithContext(b.ctx))
+	return result.Chart.Data, nil
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path"
 	"slices"
@@ -16,6 +17,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/ignore"
 
+	"github.com/spr/spr/runtime/internal/download"
 	"github.com/spr/spr/runtime/internal/input"
 	"github.com/spr/spr/runtime/manifest"
 )
@@ -29,12 +31,18 @@ type Chart struct {
 	Files []manifest.File
 }
 
-// Read reads a chart for a tool: a folder, a .tgz file, or oci://host/path/name with
-// an optional :version, the newest by default. It pulls with the credentials of
-// `helm registry login`.
+// Read reads a chart for a tool: a folder, a .tgz file or its https:// address, or what
+// Pull takes. It pulls from a registry with the credentials of `helm registry login`.
 func Read(ctx context.Context, source string) (*Chart, error) {
-	if strings.HasPrefix(source, "oci://") {
+	if IsPulled(source) {
 		return Pull(ctx, source, Access{})
+	}
+	if address, err := url.Parse(source); err == nil && strings.HasPrefix(source, httpsScheme) {
+		data, err := download.Get(ctx, address, "")
+		if err != nil {
+			return nil, err
+		}
+		return fromArchive(data)
 	}
 	if info, err := os.Stat(source); err == nil && info.IsDir() {
 		folder, err := input.Folder(source)
@@ -53,6 +61,12 @@ func Read(ctx context.Context, source string) (*Chart, error) {
 		return nil, err
 	}
 	return fromArchive(data)
+}
+
+// IsPulled reports whether source names a chart in a registry or a repository, rather than a file.
+func IsPulled(source string) bool {
+	file, _, _ := strings.Cut(source, "?")
+	return strings.HasPrefix(source, ociScheme) || strings.HasPrefix(source, httpsScheme) && path.Ext(file) != ".tgz"
 }
 
 func fromArchive(data []byte) (*Chart, error) { return fromFiles(newBudget().unpack(data)) }

@@ -37,6 +37,15 @@ func (b *budget) spend(what string, size int) error {
 	return nil
 }
 
+func (b *budget) spendAll(files []manifest.File) error {
+	for _, file := range files {
+		if err := b.spend(file.Name, len(file.Data)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (b *budget) readFile(folder fs.FS, name string) ([]byte, error) {
 	file, err := folder.Open(name)
 	if err != nil {

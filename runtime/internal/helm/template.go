@@ -92,9 +92,9 @@ func load(files []manifest.File) (*v2.Chart, error) {
 	left, buffered := newBudget(), make([]*archive.BufferedFile, len(files))
 	for i, file := range files {
 		buffered[i] = &archive.BufferedFile{Name: file.Name, Data: file.Data}
-		if err := left.spend(file.Name, len(file.Data)); err != nil {
-			return nil, err
-		}
+	}
+	if err := left.spendAll(files); err != nil {
+		return nil, err
 	}
 	if err := left.expand(files); err != nil {
 		return nil, err

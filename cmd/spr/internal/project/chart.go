@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -24,12 +25,9 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-const (
-	ociScheme = "oci://"
-	// The values go into the ProviderConfig, and `kubectl apply` copies that into an
-	// annotation, which may hold 256 KiB.
-	maxValues = 200 << 10
-)
+// The values go into the ProviderConfig, and `kubectl apply` copies that into an
+// annotation, which may hold 256 KiB.
+const maxValues = 200 << 10
 
 // Chart is the first version of a chart that a provider offers.
 type Chart struct {
@@ -70,10 +68,10 @@ func ReadChart(ctx context.Context, a Answers, source, valuesFile string) (Answe
 	var loaded *runtime.Chart
 	var service Service
 	a.Chart = &Chart{Values: values}
-	if strings.HasPrefix(source, ociScheme) {
+	if runtime.IsPulled(source) {
 		loaded, err = a.Chart.pull(ctx, source, a.ServiceVersion)
 	} else {
-		loaded, err = readLocalChart(ctx, source)
+		loaded, service.Fetched, err = readLocalChart(ctx, source)
 	}
 	if err != nil {
 		return a, service, err
@@ -89,7 +87,7 @@ func ReadChart(ctx context.Context, a Answers, source, valuesFile string) (Answe
 	}
 	service.Objects, err = loaded.Render(ctx, runtime.Release{Name: a.Release(), Namespace: a.Namespace, Values: values})
 	if err != nil {
-		return a, service, fmt.Errorf("rendering %s: %w\nIf the chart needs other values, give them with --values", source, err)
+		return a, service, fmt.Errorf("rendering %s: %w\nIf the chart needs other values, give them with --values", shown(source), err)
 	}
 	return a, service, nil
 }
@@ -100,15 +98,18 @@ func (c *Chart) pull(ctx context.Context, source, fallback string) (*runtime.Cha
 	repository, name := path.Split(strings.TrimRight(source, "/"))
 	end := strings.IndexAny(name+":", ":@")
 	c.URL, c.Version = repository+name[:end], cmp.Or(strings.TrimPrefix(name[end:], ":"), fallback)
-	if host, _, _ := strings.Cut(strings.TrimPrefix(repository, ociScheme), "/"); host == "" || strings.Contains(host, "@") || end == 0 {
-		return nil, errors.New("a chart in a registry is oci://HOST/PATH/NAME, with an optional :VERSION and no password")
+	_, location, _ := strings.Cut(repository, "://")
+	if host, _, _ := strings.Cut(location, "/"); host == "" || strings.Contains(host, "@") || strings.ContainsAny(source, "?#") || end == 0 || name == "index.yaml" {
+		return nil, errors.New("a chart is oci://HOST/PATH/NAME in a registry, or https://HOST/PATH/NAME in the repository https://HOST/PATH, with an optional :VERSION and no password")
 	}
 	reference := c.URL + c.Version
 	if c.Version != "" && !strings.HasPrefix(c.Version, "@") {
 		reference = c.URL + ":" + c.Version
 	}
 	loaded, err := runtime.ReadChart(ctx, reference)
-	if err != nil {
+	if err != nil && strings.HasPrefix(source, "https://") {
+		return nil, fmt.Errorf("%w\nThe address is the repository's followed by the chart's name. A private CA needs the variable SSL_CERT_FILE", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%w\nA private registry needs `helm registry login`, and a private CA the variable SSL_CERT_FILE", err)
 	}
 	if c.Version == "" || strings.HasPrefix(c.Version, "@") {
@@ -117,19 +118,24 @@ func (c *Chart) pull(ctx context.Context, source, fallback string) (*runtime.Cha
 	return loaded, nil
 }
 
-func readLocalChart(ctx context.Context, source string) (*runtime.Chart, error) {
-	if strings.Contains(source, "://") {
-		return nil, fmt.Errorf("--chart takes a folder, a .tgz file or an oci:// reference; get %s with `helm pull` first", source)
+// readLocalChart reads one that the project will embed, and names the subcharts that it had to fetch.
+func readLocalChart(ctx context.Context, source string) (loaded *runtime.Chart, fetched []string, err error) {
+	if strings.Contains(source, "://") && !strings.HasPrefix(source, "https://") {
+		return nil, nil, errors.New("--chart takes a folder, a .tgz file, or an oci:// or https:// address; get any other with `helm pull` first")
 	}
 	if info, err := os.Stat(source); err == nil && info.IsDir() {
 		// Or all that the wrong folder holds would be read first.
 		if _, err := os.Stat(filepath.Join(source, "Chart.yaml")); errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%s is not a chart: it has no Chart.yaml", source)
+			return nil, nil, fmt.Errorf("%s is not a chart: it has no Chart.yaml", source)
 		}
 	}
-	loaded, err := runtime.ReadChart(ctx, source)
+	loaded, err = runtime.ReadChart(ctx, source)
+	// An archive is packed with its subcharts, and may not name a folder of the user's.
+	if info, statErr := os.Stat(source); err == nil && statErr == nil && info.IsDir() {
+		fetched, err = loaded.FetchSubcharts(ctx, source)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("reading the chart %s: %w", source, err)
+		return nil, nil, fmt.Errorf("reading the chart %s: %w", shown(source), err)
 	}
 	loaded.Files = slices.DeleteFunc(loaded.Files, func(file manifest.File) bool {
 		return slices.Contains(strings.Split(file.Name, "/"), ".git")
@@ -140,10 +146,18 @@ func readLocalChart(ctx context.Context, source string) (*runtime.Chart, error) 
 			err = errors.New("it would become part of the provider's Go code")
 		}
 		if err != nil {
-			return nil, fmt.Errorf("the chart's file %s: %w; list it in .helmignore", file.Name, err)
+			return nil, nil, fmt.Errorf("the chart's file %s: %w; list it in .helmignore", file.Name, err)
 		}
 	}
-	return loaded, nil
+	return loaded, fetched, nil
+}
+
+// shown leaves out what may be secret in an address.
+func shown(source string) string {
+	if address, err := url.Parse(source); err == nil && address.Host != "" {
+		return address.Scheme + "://" + address.Host + address.Path
+	}
+	return source
 }
 
 // readValues returns the values in a file as a JSON object, or nil if there are none.

@@ -2,24 +2,15 @@ package project
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
 
-	"golang.org/x/mod/module"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	spr "github.com/spr/spr/runtime"
 	"github.com/spr/spr/runtime/manifest"
 	"github.com/spr/spr/templates"
 )
@@ -29,6 +20,8 @@ type Service struct {
 	// Files are manifests or a chart to embed, named as they will be in their folder.
 	Files   []manifest.File
 	Objects []client.Object
+	// Fetched are the subcharts that the chart lacked.
+	Fetched []string
 }
 
 // SampleService returns the service of a project that is given no manifests.
@@ -40,80 +33,6 @@ func SampleService() (Service, error) {
 	var service Service // Its files come with the templates, so that an upgrade reaches them.
 	service.Objects, err = manifest.Parse(manifest.File{Name: "notes.yaml", Data: data})
 	return service, err
-}
-
-// ReadService reads and checks the manifests in a file or a folder.
-func ReadService(source string) (Service, error) {
-	info, err := os.Stat(source)
-	switch {
-	case strings.Contains(source, "://"):
-		return Service{}, fmt.Errorf("--manifests takes a file or a folder; download %s first", source)
-	case err != nil:
-		return Service{}, fmt.Errorf("reading the manifests: %w", err)
-	}
-	dir, name := filepath.Dir(source), filepath.Base(source)
-	var fsys fs.FS = namedFile(source)
-	if info.IsDir() {
-		dir, name = source, "."
-		fsys, err = spr.OpenFolder(dir)
-		if err != nil {
-			return Service{}, fmt.Errorf("reading the manifests: %w", err)
-		}
-	}
-	if _, err := fs.Stat(fsys, "Chart.yaml"); err == nil && info.IsDir() {
-		return Service{}, fmt.Errorf("%s is a Helm chart; give it to --chart", source)
-	}
-	files, err := manifest.Files(fsys, name)
-	if err != nil {
-		return Service{}, fmt.Errorf("reading the manifests in %s: %w", dir, err)
-	}
-
-	var service Service
-	for i, file := range files {
-		files[i].Name = filepath.Join(dir, file.Name) // Errors name the file as the author knows it.
-		if !info.IsDir() {
-			file.Name = loadable(file.Name)
-		}
-		if err := checkEmbeddable(file.Name); err != nil {
-			return Service{}, fmt.Errorf("%s: %w; rename it", files[i].Name, err)
-		}
-		service.Files = append(service.Files, file)
-	}
-	service.Objects, err = manifest.Parse(files...)
-	if err != nil {
-		return Service{}, err
-	}
-	switch count := len(service.Objects); {
-	case count == 0:
-		return Service{}, fmt.Errorf("%s holds no Kubernetes objects (in a folder, only .yaml, .yml and .json files are read)", source)
-	case count > manifest.MaxObjects:
-		return Service{}, fmt.Errorf("%s holds %d objects, and the limit is %d", source, count, manifest.MaxObjects)
-	}
-	return service, nil
-}
-
-// namedFile is a file that the user named, whatever name it is asked for by.
-type namedFile string
-
-func (f namedFile) Open(string) (fs.File, error) { return spr.OpenFile(string(f)) }
-
-// Stat does not open it, since a pipe can be opened only once.
-func (f namedFile) Stat(string) (fs.FileInfo, error) { return os.Stat(string(f)) }
-
-func checkEmbeddable(name string) error {
-	if err := module.CheckFilePath(name); err != nil {
-		return fmt.Errorf("Go cannot embed a file of that name (%w)", errors.Unwrap(err)) //nolint:staticcheck // Go is a name.
-	}
-	return nil
-}
-
-// loadable returns a name under which manifest.Load will not pass a file over.
-func loadable(name string) string {
-	name = strings.TrimLeft(name, ".")
-	if slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name)) {
-		return name
-	}
-	return name + ".yaml"
 }
 
 // MainKind returns a kind that the service's plan is sure to have.

@@ -1,0 +1,91 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	spr "github.com/spr/spr/runtime"
+	"github.com/spr/spr/runtime/manifest"
+)
+
+// readCost is what any file takes of the limit. It ends bases that multiply each other.
+const readCost = 4 << 10
+
+// kustomizationAt returns the folder of the kustomization that source is or holds, if any.
+func kustomizationAt(source string, info fs.FileInfo) (dir string, found bool) {
+	names := konfig.RecognizedKustomizationFileNames()
+	if !info.IsDir() {
+		return filepath.Dir(source), slices.Contains(names, filepath.Base(source))
+	}
+	return source, slices.ContainsFunc(names, func(name string) bool {
+		_, err := os.Stat(filepath.Join(source, name))
+		return err == nil
+	})
+}
+
+// kustomize is `kubectl kustomize`: with no plugins, and no file from outside a kustomization's folder.
+func kustomize(ctx context.Context, dir string) ([]byte, error) {
+	transport, done, err := spr.DownloadTransport(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	// The library gets remote files with a client of its own, which has no other setting.
+	defer func(usual http.RoundTripper) { http.DefaultTransport = usual }(http.DefaultTransport)
+	http.DefaultTransport = transport
+
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionUnspecified
+	disk := &boundedDisk{FileSystem: filesys.MakeFsOnDisk(), left: manifest.MaxSize}
+	resources, err := krusty.MakeKustomizer(options).Run(disk, dir)
+	if err := cmp.Or(disk.refusal, err); err != nil {
+		return nil, fmt.Errorf("building the kustomization in %s: %w", dir, err)
+	}
+	return resources.AsYaml()
+}
+
+// boundedDisk reads regular files, up to the limit for manifests in all.
+type boundedDisk struct {
+	filesys.FileSystem
+	left int
+	// refusal is the first. The library takes any error for a missing file, and goes on to try a folder.
+	refusal error
+}
+
+func (d *boundedDisk) ReadFile(name string) ([]byte, error) {
+	info, err := os.Stat(name)
+	switch {
+	case d.refusal != nil:
+		return nil, d.refusal
+	case err != nil || info.IsDir():
+		return d.FileSystem.ReadFile(name)
+	case !info.Mode().IsRegular():
+		d.refusal = fmt.Errorf("%s is not a regular file", name)
+		return nil, d.refusal
+	}
+	var data []byte
+	d.left -= readCost + int(min(info.Size(), manifest.MaxSize))
+	if d.left >= 0 {
+		data, err = d.FileSystem.ReadFile(name)
+	}
+	if err == nil && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	d.left -= spr.AliasGrowth(data)
+	if d.left < 0 {
+		d.refusal = fmt.Errorf("%s takes the manifests past the limit of %d MiB", name, manifest.MaxSize>>20)
+	}
+	return data, cmp.Or(d.refusal, err)
+}
