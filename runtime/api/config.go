@@ -37,6 +37,27 @@ type ConfigSpec struct {
 	// certificates. The service's pods, and chart pulls, trust them.
 	// +optional
 	CABundleRef *ConfigMapKeyReference `json:"caBundleRef,omitempty"`
+
+	// ImageMirrors rewrite the images in the service's pod templates. Of those that
+	// fit an image, the one with the longest From counts.
+	// +listType=map
+	// +listMapKey=from
+	// +kubebuilder:validation:MaxItems=100
+	// +optional
+	ImageMirrors []ImageMirror `json:"imageMirrors,omitempty"`
+}
+
+// ImageMirror replaces the start of an image's name.
+type ImageMirror struct {
+	// From is a registry, with or without a path in it, such as docker.io or docker.io/library/nginx.
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:Pattern=`^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9.-]+:[0-9]+)(/[a-z0-9._-]+)*/?$`
+	From string `json:"from"`
+
+	// To takes its place, and has the same form.
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:Pattern=`^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9.-]+:[0-9]+)(/[a-z0-9._-]+)*/?$`
+	To string `json:"to"`
 }
 
 // SecretReference names a Secret in the provider's namespace.

@@ -33,6 +33,15 @@ var _ = Describe("Pull secrets and the CA bundle", func() {
 	}
 	BeforeEach(func() { w = newWorld() })
 
+	It("come with mirrors for the images, which a running service follows", func() {
+		image := func() string { return read(w.cluster, w.deployment()).Spec.Template.Spec.Containers[0].Image }
+		w.ready()
+		patch(w.platform, w.config(), `{"spec":{"imageMirrors":[{"from":"example.com","to":"mirror.example.com/all"}]}}`)
+		Eventually(image).Should(Equal("mirror.example.com/all/notes:1"))
+		patch(w.platform, w.config(), `{"spec":{"imageMirrors":null}}`)
+		Eventually(image).Should(Equal("example.com/notes:1"))
+	})
+
 	DescribeTable("are copied beside the pods, followed, and removed", func(remote bool) {
 		cluster, deployment := w.cluster, w.deployment()
 		if remote {

@@ -28,8 +28,8 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-// Main runs the subcommand on the command line, `init`, `run` or `plan`, until it is
-// done or the process gets SIGINT or SIGTERM. On failure it exits with status 1.
+// Main runs the subcommand on the command line, `init`, `run`, `plan` or `images`, until it
+// is done or the process gets SIGINT or SIGTERM. On failure it exits with status 1.
 func Main[S api.Service, C api.Config](p Provider[S, C]) {
 	env := Environment{
 		Namespace: os.Getenv("POD_NAMESPACE"),
@@ -55,7 +55,7 @@ type Environment struct {
 	Namespace string
 	// Output takes the log and the help text. Nil discards them.
 	Output io.Writer
-	// Stdout takes what `plan` prints. Nil discards it.
+	// Stdout takes what `plan` and `images` print. Nil discards it.
 	Stdout io.Writer
 
 	useLogger func(logr.Logger)
@@ -75,7 +75,7 @@ func (p Provider[S, C]) Execute(ctx context.Context, env Environment, args ...st
 	} else if err != nil {
 		return err
 	}
-	if opts.command == commandPlan {
+	if opts.offline() {
 		return printPlan(ctx, def, opts, cmp.Or(env.Stdout, io.Discard))
 	}
 	logger := logr.FromSlogHandler(slog.NewJSONHandler(env.Output, &slog.HandlerOptions{Level: opts.verbosity})).
@@ -94,10 +94,17 @@ func (p Provider[S, C]) Execute(ctx context.Context, env Environment, args ...st
 	return proc.run(log.IntoContext(ctx, logger))
 }
 
-// printPlan is the command `plan`.
+// printPlan is the commands `plan` and `images`.
 func printPlan(ctx context.Context, d *definition, opts options, out io.Writer) error {
 	preview, c := d.preview(), planning.Case{Service: d.newService(), Config: d.newConfig()}
 	if err := preview.Read(&c, opts.serviceFile, opts.configFile); err != nil {
+		return err
+	}
+	if opts.command == commandImages {
+		images, err := preview.Images(ctx, c)
+		for _, image := range images {
+			fmt.Fprintln(out, image)
+		}
 		return err
 	}
 	result, err := preview.Run(ctx, c)

@@ -13,15 +13,17 @@ import (
 )
 
 const (
-	commandInit = "init"
-	commandRun  = "run"
-	commandPlan = "plan"
+	commandInit   = "init"
+	commandRun    = "run"
+	commandPlan   = "plan"
+	commandImages = "images"
 
 	usage = `Usage: <provider> COMMAND [flags]
 
-  init   install the provider's CRDs and register its service kind, then exit
-  run    serve tenants until stopped
-  plan   print what a service object would put on each cluster; needs no cluster
+  init     install the provider's CRDs and register its service kind, then exit
+  run      serve tenants until stopped
+  plan     print what a service object would put on each cluster; needs no cluster
+  images   list the images of every version; needs no cluster
 
 init and run need --provider-name and POD_NAMESPACE, and reach the platform cluster
 through KUBECONFIG or the pod's service account. Add --help to a command for its flags.
@@ -59,13 +61,13 @@ func parseOptions(args []string, adapter *legacy.Adapter, help io.Writer) (optio
 	case slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]):
 		_, _ = io.WriteString(help, usage)
 		return options{}, flag.ErrHelp
-	case !slices.Contains([]string{commandInit, commandRun, commandPlan}, args[0]):
+	case !slices.Contains([]string{commandInit, commandRun, commandPlan, commandImages}, args[0]):
 		return options{}, fmt.Errorf("unknown command %q\n\n%s", args[0], usage)
 	}
 
 	o := options{command: args[0]}
 	flags := o.flags()
-	if adapter != nil && o.command == commandPlan {
+	if adapter != nil && o.offline() {
 		return o, errors.New("a migrated provider has no plan to print")
 	} else if adapter != nil && adapter.Flags != nil {
 		adapter.Flags(flags)
@@ -79,7 +81,7 @@ func parseOptions(args []string, adapter *legacy.Adapter, help io.Writer) (optio
 		return o, err
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case o.command == commandPlan:
+	case o.offline():
 		return o, nil
 	case o.name == "":
 		return o, errors.New("--provider-name is required: it is the name of the ServiceProvider")
@@ -95,10 +97,12 @@ func parseOptions(args []string, adapter *legacy.Adapter, help io.Writer) (optio
 	return o, nil
 }
 
+func (o *options) offline() bool { return o.command == commandPlan || o.command == commandImages }
+
 func (o *options) flags() *flag.FlagSet {
 	flags := flag.NewFlagSet(o.command, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	if o.command == commandPlan {
+	if o.offline() {
 		flags.StringVar(&o.serviceFile, "service", "config/samples/service.yaml", "file with the service object")
 		flags.StringVar(&o.configFile, "config", "config/samples/providerconfig.yaml", "file with the ProviderConfig")
 		return flags

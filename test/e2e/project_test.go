@@ -141,6 +141,7 @@ var _ = Describe("The examples", func() {
 	})
 
 	It("pass their tests: archive", func() {
+		Expect(example("archive").run("make", "--no-print-directory", "images")).To(HaveSuffix("example.com/archive:v1\nexample.com/archive:v2\n"))
 		Expect(example("archive").run("make", "test")).To(And(MatchRegexp(conformant),
 			MatchRegexp(`(?s)From v2 to v1, the plan refuses.*InvalidSpec.*Status held back Ready.*StorageAvailable`)))
 	})

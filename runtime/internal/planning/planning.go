@@ -81,7 +81,7 @@ func (l layout) arrange(wishes []inventory.Wish, scheme *runtime.Scheme) (made a
 
 // readExtras reads what the config gives to every pod.
 func readExtras(ctx context.Context, world Surroundings, provider string, config api.Config) (pods.Extras, error) {
-	extras := pods.Extras{Prefix: provider}
+	extras := pods.Extras{Prefix: provider, Mirrors: config.GetConfigSpec().ImageMirrors}
 	for _, ref := range config.GetConfigSpec().ImagePullSecrets {
 		if slices.ContainsFunc(extras.PullSecrets, func(s *corev1.Secret) bool { return s.Name == ref.Name }) {
 			continue

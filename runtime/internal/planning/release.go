@@ -103,8 +103,12 @@ func Installed(ctx context.Context, clusters inventory.Clusters, objs []inventor
 	return slices.ContainsFunc(owned, func(own inventory.Owned) bool { return !own.Keep }), err
 }
 
-func (*offline) Chart(_ context.Context, c Chart) ([]client.Object, error) {
-	objs, err := c.Render(History{Revision: 1})
+func (o *offline) Chart(_ context.Context, c Chart) ([]client.Object, error) {
+	history := History{Revision: 1}
+	if o.AppliedVersion() != "" {
+		history.Revision++
+	}
+	objs, err := c.Render(history)
 	return ofRelease(objs, c.Name), err
 }
 

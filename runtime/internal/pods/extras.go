@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/inventory"
 )
 
@@ -23,6 +24,7 @@ type Extras struct {
 	Prefix      string
 	PullSecrets []*corev1.Secret
 	CABundle    string
+	Mirrors     []api.ImageMirror
 }
 
 // Equip wires the extras into every pod template, and adds copies of them to each
@@ -34,6 +36,7 @@ func (e Extras) Equip(objs []inventory.Object) []inventory.Object {
 		if template == nil {
 			continue
 		}
+		eachImage(obj, func(image string) string { return mirrored(image, e.Mirrors) })
 		for _, source := range e.PullSecrets {
 			secret := beside(obj, "Secret", name(e.Prefix, source.Name), &corev1.Secret{Type: source.Type, Data: source.Data})
 			template.child("spec").put("imagePullSecrets", "name", &corev1.LocalObjectReference{Name: secret.Name})

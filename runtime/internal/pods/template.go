@@ -1,5 +1,5 @@
 // Package pods changes the pod templates of a service: to run them on another
-// cluster, and to give them pull secrets and a CA bundle.
+// cluster, and to give them pull secrets, a CA bundle and mirrored images.
 package pods
 
 import (
