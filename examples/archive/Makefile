@@ -15,7 +15,7 @@ unexport CONTROLPLANE WORKLOAD
 export SPR_CONTROLPLANE := $(value CONTROLPLANE)
 export SPR_WORKLOAD := $(value WORKLOAD)
 
-.PHONY: help build test lint generate check-generated vuln plan dev image release
+.PHONY: help build test lint generate check-generated vuln plan images dev image release
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[A-Za-z0-9][^:=]*:([^=].*)?## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -44,6 +44,9 @@ vuln: ## Look for known vulnerabilities in the code that the provider calls
 
 plan: ## Print what the samples would put on each cluster
 	@go run . plan
+
+images: ## List the images of every version, for a mirror
+	@go run . images
 
 dev: build ## Run the provider against local clusters, and rebuild it on every save; it takes CONTROLPLANE too
 	go build -o bin/dev github.com/spr/spr/runtime/landscape/cmd/dev

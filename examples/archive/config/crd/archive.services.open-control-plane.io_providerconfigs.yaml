@@ -71,6 +71,33 @@ spec:
                 - key
                 - name
                 type: object
+              imageMirrors:
+                description: |-
+                  ImageMirrors rewrite the images in the service's pod templates. Of those that
+                  fit an image, the one with the longest From counts.
+                items:
+                  description: ImageMirror replaces the start of an image's name.
+                  properties:
+                    from:
+                      description: From is a registry, with or without a path in it,
+                        such as docker.io or docker.io/library/nginx.
+                      maxLength: 255
+                      pattern: ^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9.-]+:[0-9]+)(/[a-z0-9._-]+)*/?$
+                      type: string
+                    to:
+                      description: To takes its place, and has the same form.
+                      maxLength: 255
+                      pattern: ^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9.-]+:[0-9]+)(/[a-z0-9._-]+)*/?$
+                      type: string
+                  required:
+                  - from
+                  - to
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - from
+                x-kubernetes-list-type: map
               imagePullSecrets:
                 description: |-
                   ImagePullSecrets names Secrets in the provider's namespace. They are copied

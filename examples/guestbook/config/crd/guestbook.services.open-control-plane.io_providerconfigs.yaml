@@ -71,6 +71,33 @@ spec:
                 - key
                 - name
                 type: object
+              imageMirrors:
+                description: |-
+                  ImageMirrors rewrite the images in the service's pod templates. Of those that
+                  fit an image, the one with the longest From counts.
+                items:
+                  description: ImageMirror replaces the start of an image's name.
+                  properties:
+                    from:
+                      description: From is a registry, with or without a path in it,
+                        such as docker.io or docker.io/library/nginx.
+                      maxLength: 255
+                      pattern: ^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9.-]+:[0-9]+)(/[a-z0-9._-]+)*/?$
+                      type: string
+                    to:
+                      description: To takes its place, and has the same form.
+                      maxLength: 255
+                      pattern: ^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9.-]+:[0-9]+)(/[a-z0-9._-]+)*/?$
+                      type: string
+                  required:
+                  - from
+                  - to
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - from
+                x-kubernetes-list-type: map
               imagePullSecrets:
                 description: |-
                   ImagePullSecrets names Secrets in the provider's namespace. They are copied
@@ -105,14 +132,15 @@ spec:
                   properties:
                     chartPullSecret:
                       description: |-
-                        ChartPullSecret names a Secret of the type kubernetes.io/dockerconfigjson in
-                        the provider's namespace, with the credentials for ChartURL.
+                        ChartPullSecret names a Secret in the provider's namespace with the credentials
+                        for ChartURL: a .dockerconfigjson, or a username and a password.
                       type: string
                     chartURL:
                       description: |-
-                        ChartURL is the chart's repository, as oci://host/path/name. If it is empty,
+                        ChartURL is the chart's address: oci://host/path/name in a registry, or
+                        https://host/path/name in the repository whose index.yaml is in path. If it is empty,
                         the chart is one that the provider was built with.
-                      pattern: ^oci://.+
+                      pattern: ^(oci|https)://.+
                       type: string
                     chartVersion:
                       description: ChartVersion is the version of the chart.
