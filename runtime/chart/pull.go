@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +34,10 @@ type attempt struct {
 var attempts sync.Map
 
 func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*helm.Chart, error) {
+	if address, err := url.Parse(version.ChartURL); err != nil || address.User != nil || address.RawQuery != "" {
+		// Tenants read the errors that quote it.
+		return nil, errors.New("the version's chartURL must be an address with no password or query; credentials go into its chartPullSecret")
+	}
 	var with helm.Access
 	var err error
 	with.CABundle, err = p.CABundle(ctx)
@@ -87,7 +92,11 @@ func login(secret *corev1.Secret, chartURL string) (username, password string, e
 	for _, key := range slices.Sorted(maps.Keys(config.Auths)) {
 		entry := config.Auths[key]
 		prefix := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(canonical(key), "/"), "/v1"), "/v2") + "/"
-		if !strings.HasPrefix(address, prefix) || len(prefix) <= len(best) {
+		if !strings.HasPrefix(address, prefix) || len(prefix) < len(best) || entry.Auth+entry.Username == "" {
+			continue
+		}
+		// Among Docker Hub's names, the chart's own comes first.
+		if host, _, _ := strings.Cut(key, "/"); len(prefix) == len(best) && !strings.Contains(chartURL, "://"+host+"/") {
 			continue
 		}
 		best, username, password = prefix, entry.Username, entry.Password

@@ -13,10 +13,14 @@ func TestTheLoginIsThatOfTheLongestMatchingEntry(t *testing.T) {
 	secret := &corev1.Secret{Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(`{"auths":{
 		"https://example.com/v1/": {"username":"everyone","password":"open"},
 		"https://index.docker.io/v1/": {"username":"hub","password":"whale"},
+		"docker.io": {},
+		"registry-1.docker.io/own": {"username":"exact","password":"name"},
+		"index.docker.io/own": {"username":"other","password":"name"},
 		"example.com/team": {"auth":"` + pair + `"}}}`)}}
 
 	for url, want := range map[string]string{
 		"oci://registry-1.docker.io/team/shop": "hub whale",
+		"oci://registry-1.docker.io/own/shop":  "exact name",
 		"oci://docker.io/team/shop":            "hub whale",
 		"https://example.com/team/shop":        "team pass:word",
 		"oci://example.com/shop":               "everyone open",

@@ -34,7 +34,7 @@ type T interface {
 type Input[S api.Service, C api.Config] struct {
 	Service S
 	Config  C
-	// AppliedVersion is what Plan.AppliedVersion returns. With one, a chart is rendered as an upgrade.
+	// AppliedVersion is what Plan.AppliedVersion returns.
 	AppliedVersion string
 	// Tenant has the *corev1.Secret and *corev1.ConfigMap objects beside the service object.
 	Tenant []client.Object

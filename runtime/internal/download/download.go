@@ -90,7 +90,15 @@ func get(ctx context.Context, address *url.URL, caBundle string) ([]byte, error)
 		return nil, err
 	}
 	defer done()
-	resp, err := (&http.Client{Transport: HTTPSOnly(transport)}).Get(address.String())
+	// The password follows a redirect within its host, and no other.
+	loggedIn := kube.RoundTripper(func(req *http.Request) (*http.Response, error) {
+		if password, _ := address.User.Password(); address.User != nil && req.URL.Host == address.Host {
+			req = req.Clone(req.Context())
+			req.SetBasicAuth(address.User.Username(), password)
+		}
+		return transport.RoundTrip(req)
+	})
+	resp, err := (&http.Client{Transport: HTTPSOnly(loggedIn)}).Get(address.String())
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/Masterminds/semver/v3"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
@@ -32,6 +33,9 @@ type indexEntry struct {
 	Version string   `json:"version"`
 	URLs    []string `json:"urls"`
 }
+
+// parsing lets one index be read at a time, since that takes many times its size in memory.
+var parsing sync.Mutex
 
 func fromRepository(ctx context.Context, w wanted, with Access) ([]byte, error) {
 	base, err := url.Parse(strings.TrimSuffix(w.repository, "/") + "/")
@@ -75,6 +79,8 @@ func lookUp(ctx context.Context, address *url.URL, w wanted, caBundle string) (i
 	if len(data)+aliases.Growth(data) > manifest.MaxSize {
 		return indexEntry{}, fmt.Errorf("expanding the YAML aliases takes %s past the limit of %d MiB", download.Name(address), manifest.MaxSize>>20)
 	}
+	parsing.Lock()
+	defer parsing.Unlock()
 	var all index
 	if err := yaml.Unmarshal(data, &all); err != nil {
 		return indexEntry{}, fmt.Errorf("%s: %w", download.Name(address), err)

@@ -42,6 +42,8 @@ func TestARepositorysPasswordGoesToItsHostAlone(t *testing.T) {
 		case req.URL.Path == "/charts/index.yaml":
 			fmt.Fprintf(w, `entries: {db: [{version: 1.0.0, urls: [db.tgz]}, {version: v2.0.0, urls: ["%s/db.tgz"]}, {version: 3.0.0, urls: [moved.tgz]},
   {version: 4.0.0, urls: ["%[1]s/endless.tgz"]}, {version: 5.0.0, urls: ["http://127.0.0.1:1/db.tgz"]}, {version: 6.0.0, urls: ["https://%s/charts/db.tgz"]}]}`, elsewhere.URL, req.Host)
+		case req.URL.Path == "/charts/db.tgz":
+			http.Redirect(w, req, "https://"+req.Host+"/files/db.tgz", http.StatusFound)
 		case req.URL.Path == "/charts/moved.tgz":
 			http.Redirect(w, req, elsewhere.URL, http.StatusFound)
 		default:

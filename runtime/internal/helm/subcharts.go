@@ -13,6 +13,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 	v2 "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/ignore"
 
 	"github.com/spr/spr/runtime/internal/input"
 	"github.com/spr/spr/runtime/manifest"
@@ -31,36 +32,49 @@ func (c *Chart) FetchSubcharts(ctx context.Context, dir string) (fetched []strin
 		return nil, err
 	}
 	for _, dependency := range outline.Metadata.Dependencies {
-		if dependency.Repository == "" || slices.ContainsFunc(outline.Dependencies(), func(sub *v2.Chart) bool { return sub.Name() == dependency.Name }) {
+		if dependency.Repository == "" || !lacks(outline, dependency) {
 			continue
 		}
-		sub, err := fetchSubchart(ctx, dependency, outline.Lock, dir)
+		version, files, err := fetchSubchart(ctx, dependency, outline.Lock, dir)
 		if err != nil {
 			return nil, fmt.Errorf("fetching the subchart %s: %w", dependency.Name, err)
 		}
 		// Two aliases may share one.
-		if name := dependency.Name + " " + sub.Version; !slices.Contains(fetched, name) {
+		if name := dependency.Name + " " + version; !slices.Contains(fetched, name) {
 			fetched = append(fetched, name)
-			for _, file := range sub.Files {
-				c.Files = append(c.Files, manifest.File{Name: path.Join("charts", path.Base(dependency.Name+"-"+sub.Version), file.Name), Data: file.Data})
+			for _, file := range files {
+				c.Files = append(c.Files, manifest.File{Name: "charts/" + path.Base(dependency.Name+"-"+version) + file.Name, Data: file.Data})
 			}
 		}
 		if err := newBudget().spendAll(c.Files); err != nil {
 			return nil, err
 		}
 	}
+	if len(fetched) > 0 {
+		// Its rules have been applied, and were not meant for these.
+		c.Files = slices.DeleteFunc(c.Files, func(file manifest.File) bool { return file.Name == ignore.HelmIgnore })
+	}
 	slices.SortFunc(c.Files, func(a, b manifest.File) int { return cmp.Compare(a.Name, b.Name) })
 	return fetched, nil
 }
 
-func fetchSubchart(ctx context.Context, dependency *v2.Dependency, lock *v2.Lock, dir string) (*Chart, error) {
+// lacks reports whether chart has no subchart of the dependency's name, but for those that serve another.
+func lacks(chart *v2.Chart, dependency *v2.Dependency) bool {
+	return !slices.ContainsFunc(chart.Dependencies(), func(sub *v2.Chart) bool {
+		serves := func(d *v2.Dependency) bool { return d.Name == sub.Name() && fits(sub.Metadata.Version, d.Version) }
+		return serves(dependency) || sub.Name() == dependency.Name && !slices.ContainsFunc(chart.Metadata.Dependencies, serves)
+	})
+}
+
+// fetchSubchart names each file by what follows charts/NAME-VERSION.
+func fetchSubchart(ctx context.Context, dependency *v2.Dependency, lock *v2.Lock, dir string) (version string, files []manifest.File, err error) {
 	w := wanted{repository: dependency.Repository, name: dependency.Name, version: dependency.Version, isRange: true}
 	if lock != nil {
 		i := slices.IndexFunc(lock.Dependencies, func(locked *v2.Dependency) bool {
 			return locked != nil && locked.Name == w.name && locked.Repository == w.repository && (locked.Version == w.version || fits(locked.Version, w.version))
 		})
 		if i < 0 {
-			return nil, errors.New("the lock file is out of date; run `helm dependency update`")
+			return "", nil, errors.New("the lock file is out of date; run `helm dependency update`")
 		}
 		w.version = lock.Dependencies[i].Version
 	}
@@ -71,30 +85,40 @@ func fetchSubchart(ctx context.Context, dependency *v2.Dependency, lock *v2.Lock
 	case isLocal:
 		return readSubchart(local, dir, w.version)
 	case !strings.HasPrefix(w.repository, ociScheme) && !strings.HasPrefix(w.repository, httpsScheme):
-		return nil, errors.New("its repository is not an oci://, https:// or file:// address; run `helm dependency build`")
+		return "", nil, errors.New("its repository is not an oci://, https:// or file:// address; run `helm dependency build`")
 	}
 	data, err := archiveOf(ctx, w, Access{})
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
-	return fromArchive(data)
+	sub, err := fromArchive(data)
+	if err != nil {
+		return "", nil, err
+	}
+	return sub.Version, []manifest.File{{Name: ".tgz", Data: data}}, nil
 }
 
-func readSubchart(local, dir, version string) (*Chart, error) {
+func readSubchart(local, dir, version string) (string, []manifest.File, error) {
 	if !filepath.IsAbs(local) {
 		local = filepath.Join(dir, local)
 	}
 	folder, err := input.Folder(local)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	// Or all that a wrong folder holds would be read first.
 	if _, err := fs.Stat(folder, "Chart.yaml"); err != nil {
-		return nil, fmt.Errorf("%s is not a chart: it has no Chart.yaml", local)
+		return "", nil, fmt.Errorf("%s is not a chart: it has no Chart.yaml", local)
 	}
 	sub, err := fromFiles(readFolder(folder))
-	if err == nil && !fits(sub.Version, version) {
-		return nil, fmt.Errorf("%s has the version %s, and %s is needed", local, sub.Version, version)
+	if err != nil {
+		return "", nil, err
 	}
-	return sub, err
+	if !fits(sub.Version, version) {
+		return "", nil, fmt.Errorf("%s has the version %s, and %s is needed", local, sub.Version, version)
+	}
+	for i := range sub.Files {
+		sub.Files[i].Name = "/" + sub.Files[i].Name
+	}
+	return sub.Version, sub.Files, nil
 }

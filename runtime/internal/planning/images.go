@@ -13,9 +13,10 @@ import (
 )
 
 // Images returns those of every version on offer, sorted, as they are before any mirror. A chart
-// may render a hook for an upgrade alone, so each version is also planned as one that is applied.
+// may render a hook for an upgrade alone, so each version is also rendered as one. With no cluster
+// to look passwords up in, that may fail, and the install has to do.
 func (p Preview) Images(ctx context.Context, c Case) ([]string, error) {
-	c.Unmirrored = true
+	c.unmirrored = true
 	versions := []string{c.Service.GetServiceSpec().Version}
 	var unknown *manifest.UnknownVersionError
 	if _, err := p.Run(ctx, c.at("not-on-offer")); errors.As(err, &unknown) {
@@ -23,10 +24,10 @@ func (p Preview) Images(ctx context.Context, c Case) ([]string, error) {
 	}
 	var images []string
 	for _, version := range versions {
-		for _, applied := range []string{"", version} {
-			c.AppliedVersion = applied
+		for _, upgrade := range []bool{false, true} {
+			c.upgrade = upgrade
 			result, err := p.Run(ctx, c.at(version))
-			if err != nil {
+			if err != nil && !upgrade {
 				return nil, fmt.Errorf("version %s: %w", version, err)
 			}
 			for _, obj := range result.Objects {

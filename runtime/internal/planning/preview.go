@@ -48,8 +48,8 @@ type Case struct {
 	Service        api.Service
 	Config         api.Config
 	AppliedVersion string
-	// Unmirrored leaves the images as the plan gives them.
-	Unmirrored bool
+	// unmirrored leaves the images as the plan gives them, and upgrade renders charts as for one.
+	unmirrored, upgrade bool
 	// Tenant are the objects beside Service, and Platform the Secrets in the provider's namespace.
 	Tenant, Platform references.Given
 }
@@ -73,7 +73,7 @@ func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 	tenant := platform.Tenant{Controller: cmp.Or(p.Controller, config.GetName()), Key: client.ObjectKeyFromObject(obj)}
 	layout := layout{owner: inventory.Owner{Group: p.Group, Key: tenant.Key}}
 	layout.extras, _ = readExtras(ctx, world, config.GetName(), config) // A preview reads nothing.
-	if c.Unmirrored {
+	if c.unmirrored {
 		layout.extras.Mirrors = nil
 	}
 	if p.Workload {

@@ -105,7 +105,7 @@ func Installed(ctx context.Context, clusters inventory.Clusters, objs []inventor
 
 func (o *offline) Chart(_ context.Context, c Chart) ([]client.Object, error) {
 	history := History{Revision: 1}
-	if o.AppliedVersion() != "" {
+	if o.upgrade {
 		history.Revision++
 	}
 	objs, err := c.Render(history)

@@ -1,9 +1,11 @@
 package project
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -44,11 +46,11 @@ func kustomize(ctx context.Context, dir string) ([]byte, error) {
 	defer done()
 	// The library gets remote files with a client of its own, which has no other setting.
 	defer func(usual http.RoundTripper) { http.DefaultTransport = usual }(http.DefaultTransport)
-	http.DefaultTransport = transport
+	disk := &boundedDisk{FileSystem: filesys.MakeFsOnDisk(), remote: transport, left: manifest.MaxSize}
+	http.DefaultTransport = disk
 
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified
-	disk := &boundedDisk{FileSystem: filesys.MakeFsOnDisk(), left: manifest.MaxSize}
 	resources, err := krusty.MakeKustomizer(options).Run(disk, dir)
 	if err := cmp.Or(disk.refusal, err); err != nil {
 		return nil, fmt.Errorf("building the kustomization in %s: %w", dir, err)
@@ -56,10 +58,11 @@ func kustomize(ctx context.Context, dir string) ([]byte, error) {
 	return resources.AsYaml()
 }
 
-// boundedDisk reads regular files, up to the limit for manifests in all.
+// boundedDisk reads regular files and remote ones, up to the limit for manifests in all.
 type boundedDisk struct {
 	filesys.FileSystem
-	left int
+	remote http.RoundTripper
+	left   int
 	// refusal is the first. The library takes any error for a missing file, and goes on to try a folder.
 	refusal error
 }
@@ -83,9 +86,27 @@ func (d *boundedDisk) ReadFile(name string) ([]byte, error) {
 	if err == nil && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
-	d.left -= spr.AliasGrowth(data)
-	if d.left < 0 {
+	return data, cmp.Or(d.spend(name, spr.AliasGrowth(data)), err)
+}
+
+func (d *boundedDisk) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := d.remote.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	if err := cmp.Or(err, d.spend(shown(req.URL.String()), readCost+len(data)+spr.AliasGrowth(data))); err != nil {
+		return nil, err
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(data))
+	return resp, nil
+}
+
+func (d *boundedDisk) spend(name string, size int) error {
+	d.left -= size
+	if d.left < 0 && d.refusal == nil {
 		d.refusal = fmt.Errorf("%s takes the manifests past the limit of %d MiB", name, manifest.MaxSize>>20)
 	}
-	return data, cmp.Or(d.refusal, err)
+	return d.refusal
 }
