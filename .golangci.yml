@@ -32,6 +32,10 @@ formatters:
     goimports:
       local-prefixes:
         - github.com/spr/spr
+  exclusions:
+    paths:
+      # To a generated project, spr is a library like any other.
+      - examples/[^/]+/api/
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

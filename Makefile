@@ -38,12 +38,12 @@ race: ## Run the queue, the watches and the specs labelled race under the race d
 	CGO_ENABLED=1 go test -race -vet=off -count=1 ./runtime/internal/schedule
 	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 20m ./runtime/provider -ginkgo.label-filter race
 
+# In one workspace, the libraries are analysed once and not for each module.
+EXAMPLES := $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
 lint: ## Run go vet and golangci-lint, here and in the generated examples
-	go vet ./...
-	$(GOLANGCI_LINT) run
-	$(MAKE) -C examples/scaffold lint
-	$(MAKE) -C examples/guestbook lint
-	$(MAKE) -C examples/archive lint
+	@mkdir -p bin && rm -f bin/lint.work* && GOWORK="$(CURDIR)/bin/lint.work" go work init "$(CURDIR)" $(EXAMPLES:%="$(CURDIR)/%")
+	GOWORK="$(CURDIR)/bin/lint.work" go vet ./... $(EXAMPLES:%=./%/...)
+	GOWORK="$(CURDIR)/bin/lint.work" $(GOLANGCI_LINT) run ./... $(EXAMPLES:%=./%/...)
 
 generate: ## Refresh the deepcopy code, the templates that tools derive, and the examples
 	go tool controller-gen object paths=./runtime/api/... paths=./runtime/compat/openmcp/... paths=./runtime/internal/platform/...
