@@ -123,6 +123,12 @@ func TestOwnTargetsSurviveAnywhereInAReleasedMakefile(t *testing.T) {
 
 		files := contents(g, dir)
 		for line := range strings.Lines(files[".spr/base/Makefile.base"]) {
+			if strings.HasPrefix(line, ".PHONY:") {
+				_, merged, _ := strings.Cut(files["Makefile"], "\n.PHONY:")
+				merged, _, _ = strings.Cut(merged, "\n")
+				g.Expect(strings.Fields(merged)).To(ConsistOf(append(strings.Fields(line)[1:], names...)))
+				continue
+			}
 			g.Expect(files["Makefile"]).To(ContainSubstring(strings.TrimSuffix(line, "\n")))
 		}
 		output, err := exec.CommandContext(t.Context(), "make", append([]string{"-C", dir, "help"}, names...)...).CombinedOutput()
