@@ -33,8 +33,8 @@ func newInitCommand() *cobra.Command {
 NAME is the name of the ServiceProvider. Less a "service-provider-" prefix, it also
 gives the kind and the API group.
 
-The service is YAML or JSON manifests, a kustomization or a Helm chart, up to %d MiB
-and %d objects. Objects of every CRD in it block the deletion of the service.
+The service is manifests, a kustomization or a Helm chart, up to %d MiB and %d objects.
+Objects of every CRD in it block the deletion of the service.
 
 init needs the network only for an address that you, the chart or the kustomization
 give, and pulls from a registry with your "helm registry login". It runs no other

@@ -43,8 +43,6 @@ func exceeded(format string, limit any) error {
 func (l limits) run(ctx context.Context, j job, cluster *relay) (report, error) {
 	limited, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	// Not a deadline, before which a rate limiter would give up with an error of its own.
-	defer time.AfterFunc(l.time, func() { cancel(context.DeadlineExceeded) }).Stop()
 
 	self, err := executable()
 	if err != nil {
@@ -60,6 +58,8 @@ func (l limits) run(ctx context.Context, j job, cluster *relay) (report, error) 
 	if err := errors.Join(inErr, outErr, child.Start()); err != nil {
 		return report{}, fmt.Errorf("starting a process to render the chart: %w", err)
 	}
+	// Not a deadline, before which a rate limiter would give up with an error of its own.
+	defer time.AfterFunc(l.time, func() { cancel(context.DeadlineExceeded) }).Stop()
 	last, err := converse(limited, in, out, order{Job: j, Memory: l.memory}, cluster)
 	late := limited.Err() != nil
 	in.Close()
