@@ -32,11 +32,13 @@ func ReadChart(ctx context.Context, source string) (*Chart, error) { return helm
 // IsPulled reports whether source names a chart in a registry or a repository.
 func IsPulled(source string) bool { return helm.IsPulled(source) }
 
-// Download returns a file of up to manifest.MaxSize, and its address as it may be shown.
-func Download(ctx context.Context, address *url.URL) (data []byte, name string, err error) {
-	data, err = download.Get(ctx, address, "")
-	return data, download.Name(address), err
+// Download returns a file of up to manifest.MaxSize.
+func Download(ctx context.Context, address *url.URL) ([]byte, error) {
+	return download.Get(ctx, address, "")
 }
+
+// AddressName is an address as it may be shown: with no password and no query.
+func AddressName(address *url.URL) string { return download.Name(address) }
 
 // DownloadTransport has the limits of Download, for a library's requests.
 func DownloadTransport(ctx context.Context) (transport http.RoundTripper, done func(), err error) {

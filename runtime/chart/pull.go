@@ -91,7 +91,7 @@ func login(secret *corev1.Secret, chartURL string) (username, password string, e
 	address, best := canonical(chartURL)+"/", ""
 	for _, key := range slices.Sorted(maps.Keys(config.Auths)) {
 		entry := config.Auths[key]
-		prefix := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(canonical(key), "/"), "/v1"), "/v2") + "/"
+		prefix := strings.TrimSuffix(strings.TrimSuffix(canonical(key), "/v1"), "/v2") + "/"
 		if !strings.HasPrefix(address, prefix) || len(prefix) < len(best) || entry.Auth+entry.Username == "" {
 			continue
 		}

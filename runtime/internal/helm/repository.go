@@ -76,11 +76,11 @@ func lookUp(ctx context.Context, address *url.URL, w wanted, caBundle string) (i
 	if err != nil {
 		return indexEntry{}, err
 	}
+	parsing.Lock()
+	defer parsing.Unlock()
 	if len(data)+aliases.Growth(data) > manifest.MaxSize {
 		return indexEntry{}, fmt.Errorf("expanding the YAML aliases takes %s past the limit of %d MiB", download.Name(address), manifest.MaxSize>>20)
 	}
-	parsing.Lock()
-	defer parsing.Unlock()
 	var all index
 	if err := yaml.Unmarshal(data, &all); err != nil {
 		return indexEntry{}, fmt.Errorf("%s: %w", download.Name(address), err)

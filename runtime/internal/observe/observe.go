@@ -52,11 +52,12 @@ func (o Observer) Observe(ctx context.Context, record *inventory.Record, on acce
 	}
 	seen, conditions, err := o.call(ctx, on)
 	if err != nil {
-		o.Notes.Observed(report.Observation{Failure: text.Cause(err)})
+		cause := text.Cause(err)
+		o.Notes.Observed(report.Observation{Failure: cause})
 		if errors.As(err, new(author.Wait)) {
-			return report.Waiting(api.ReasonWaitingForService, "The service is not ready yet: %s", text.Cause(err))
+			return report.Waiting(api.ReasonWaitingForService, "The service is not ready yet: %s", cause)
 		}
-		return report.Failing(api.ReasonStatusFailed, "The state of the service cannot be told: %s", text.Cause(err))
+		return report.StatusFailed(cause)
 	}
 
 	// The record tells the author's conditions from other controllers', until status is rid of them.

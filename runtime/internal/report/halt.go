@@ -52,6 +52,11 @@ func Failing(reason, format string, args ...any) *Halt {
 	return &Halt{Reason: reason, Message: fmt.Sprintf(format, args...), Failure: true}
 }
 
+// StatusFailed is the Halt for an author's part of status that cannot be had.
+func StatusFailed(cause string) *Halt {
+	return Failing(api.ReasonStatusFailed, "The state of the service cannot be told: %s", cause)
+}
+
 // UntilWoken returns h for a wait whose end a watch announces.
 func (h Halt) UntilWoken() *Halt {
 	h.Idle = true

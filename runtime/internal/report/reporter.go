@@ -114,7 +114,7 @@ func (r Reporter) Report(ctx context.Context, outcome Outcome, notes *Notes, wit
 	if fill != nil && apierrors.IsInvalid(err) {
 		// The author's fields must not keep the rest from the tenant.
 		notes.Observed(Observation{Failure: notes.hide("the provider's own fields were refused: " + refusal.Text(schema.GroupKind{}, err))})
-		outcome.Halt = cmp.Or(outcome.Halt, Failing(api.ReasonStatusFailed, "The state of the service cannot be told: %s", notes.observed.Failure))
+		outcome.Halt = cmp.Or(outcome.Halt, StatusFailed(notes.observed.Failure))
 		status, announce = r.status(outcome, notes)
 		err = r.write(ctx, status, withStatus)
 	}

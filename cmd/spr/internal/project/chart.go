@@ -123,7 +123,9 @@ func readLocalChart(ctx context.Context, source string) (loaded *runtime.Chart, 
 	if strings.Contains(source, "://") && !strings.HasPrefix(source, "https://") {
 		return nil, nil, errors.New("--chart takes a folder, a .tgz file, or an oci:// or https:// address; get any other with `helm pull` first")
 	}
-	if info, err := os.Stat(source); err == nil && info.IsDir() {
+	info, err := os.Stat(source)
+	isFolder := err == nil && info.IsDir()
+	if isFolder {
 		// Or all that the wrong folder holds would be read first.
 		if _, err := os.Stat(filepath.Join(source, "Chart.yaml")); errors.Is(err, fs.ErrNotExist) {
 			return nil, nil, fmt.Errorf("%s is not a chart: it has no Chart.yaml", source)
@@ -131,7 +133,7 @@ func readLocalChart(ctx context.Context, source string) (loaded *runtime.Chart, 
 	}
 	loaded, err = runtime.ReadChart(ctx, source)
 	// An archive is packed with its subcharts, and may not name a folder of the user's.
-	if info, statErr := os.Stat(source); err == nil && statErr == nil && info.IsDir() {
+	if err == nil && isFolder {
 		fetched, err = loaded.FetchSubcharts(ctx, source)
 	}
 	if err != nil {
@@ -155,7 +157,7 @@ func readLocalChart(ctx context.Context, source string) (loaded *runtime.Chart, 
 // shown leaves out what may be secret in an address.
 func shown(source string) string {
 	if address, err := url.Parse(source); err == nil && address.Host != "" {
-		return address.Scheme + "://" + address.Host + address.Path
+		return runtime.AddressName(address)
 	}
 	return source
 }

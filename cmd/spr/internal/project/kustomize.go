@@ -96,7 +96,7 @@ func (d *boundedDisk) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
-	if err := cmp.Or(err, d.spend(shown(req.URL.String()), readCost+len(data)+spr.AliasGrowth(data))); err != nil {
+	if err := cmp.Or(err, d.spend(spr.AddressName(req.URL), readCost+len(data)+spr.AliasGrowth(data))); err != nil {
 		return nil, err
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(data))

@@ -60,7 +60,8 @@ func readStream(ctx context.Context, source string, stdin io.Reader) ([]manifest
 		if invalid != nil {
 			return nil, fmt.Errorf("the address of the manifests is not valid: %w", errors.Unwrap(invalid))
 		}
-		file.Data, file.Name, err = spr.Download(ctx, address)
+		file.Name = spr.AddressName(address)
+		file.Data, err = spr.Download(ctx, address)
 	case err != nil:
 		return nil, fmt.Errorf("reading the manifests: %w", err)
 	default:

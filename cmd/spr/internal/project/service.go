@@ -37,19 +37,18 @@ func SampleService() (Service, error) {
 
 // MainKind returns a kind that the service's plan is sure to have.
 func (s Service) MainKind() string {
+	var kinds []string
+	for _, obj := range s.Objects {
+		if obj.GetAnnotations()["helm.sh/hook"] == "" {
+			kinds = append(kinds, obj.GetObjectKind().GroupVersionKind().Kind)
+		}
+	}
 	for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet", "CustomResourceDefinition"} {
-		if slices.ContainsFunc(s.Objects, func(obj client.Object) bool {
-			return obj.GetObjectKind().GroupVersionKind().Kind == kind && obj.GetAnnotations()["helm.sh/hook"] == ""
-		}) {
+		if slices.Contains(kinds, kind) {
 			return kind
 		}
 	}
-	for _, obj := range s.Objects {
-		if obj.GetAnnotations()["helm.sh/hook"] == "" {
-			return obj.GetObjectKind().GroupVersionKind().Kind
-		}
-	}
-	return ""
+	return cmp.Or(kinds...)
 }
 
 // Kinds returns the kinds that the service's CRDs define, sorted.

@@ -70,13 +70,17 @@ func (v *visit) admit(ctx context.Context, binary string) error {
 
 func (v *visit) claim(ctx context.Context, planned []footprint.Object) error {
 	owner := inventory.Owner{Group: api.Group(v.kind.Group), Key: controlPlane}
+	// An earlier build may have installed an object, for another version than the sample's.
+	installed := func(o footprint.Object) bool {
+		live, _ := v.clusters.Live(ctx, o)
+		return live != nil && owner.Marked(live)
+	}
 	var ours, unknown []footprint.Object
 	for _, o := range planned {
 		if slices.Contains(v.claimed, o) {
 			continue
 		}
-		// An earlier build may have installed it, for another version than the sample's.
-		if live, _ := v.clusters.Live(ctx, o); len(v.admitted) > 0 && live != nil && owner.Marked(live) {
+		if len(v.admitted) > 0 && installed(o) {
 			ours = append(ours, o)
 		} else {
 			unknown = append(unknown, o)
