@@ -84,6 +84,7 @@ const (
 	ReasonResourceConflict       = "ResourceConflict"
 	ReasonNamespaceTerminating   = "NamespaceTerminating"
 	ReasonMigratingResources     = "MigratingResources"
+	ReasonTakingOver             = "TakingOver"
 	ReasonRaisingFence           = "RaisingFence"
 	ReasonRemovingResources      = "RemovingResources"
 	ReasonReleasingAccess        = "ReleasingAccess"
@@ -129,6 +130,14 @@ func (g Group) PreviewDeletion() string { return string(g) + "/preview-deletion"
 // AllowUpgrade is the annotation that, set to "true", lets one change go ahead although
 // user resources lose their controller or fields. The provider removes it afterwards.
 func (g Group) AllowUpgrade() string { return string(g) + "/allow-upgrade" }
+
+// TakeOver is the annotation that, set to "true", has the provider take over an installation
+// that Helm, a Flux HelmRelease or kubectl made. Any other value but [TakeOverForce] forbids that.
+func (g Group) TakeOver() string { return string(g) + "/take-over" }
+
+// TakeOverForce is the value for taking over objects that still bear the traces of a
+// reconciler, such as Argo CD, which has let go of them.
+const TakeOverForce = "force"
 
 // AllowUnfenced is the annotation that, set to "true", lets a migrated provider
 // remove its service from a ControlPlane in which no fence can be raised.

@@ -14,10 +14,12 @@ import (
 	"flag"
 	"io/fs"
 	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/compat/openmcp"
@@ -70,6 +72,14 @@ type Provider[S Service, C api.Config, K Cluster] struct {
 	// Concurrent lets the reconciler serve several tenants at once. Upstream never
 	// does, so set it only if the reconciler shares no unguarded state.
 	Concurrent bool
+
+	// Plan, if set, replaces the reconciler for each tenant that has the annotation G/take-over, or
+	// with TakeOver for all. It takes over what the reconciler installed, and there is no way back.
+	// Once every tenant has moved, leave out NewReconciler. Plan, TakeOver and Holds are
+	// those of [provider.Provider]. See `spr guide migrate`.
+	Plan     func(ctx context.Context, obj S, cfg C, p *provider.Plan) error
+	TakeOver bool
+	Holds    func(cfg C) provider.Holds
 }
 
 // Access is what a provider asks of one cluster.
@@ -105,14 +115,24 @@ func (p Provider[S, C, K]) adapt() provider.Provider[S, C] {
 	if p.Workload != nil {
 		roles.Workload = p.Workload.role(roles.Workload)
 	}
+	if admin := platform.ClusterAdmin; p.Plan != nil && !slices.Contains(roles.ControlPlane.Token.RoleRefs, admin) {
+		roles.ControlPlane.Token.RoleRefs = append(roles.ControlPlane.Token.RoleRefs, admin)
+	}
+	start := p.start
+	if p.NewReconciler == nil {
+		start = nil
+	}
 	return provider.Provider[S, C]{
+		Plan:                 p.Plan,
+		TakeOver:             p.TakeOver || start == nil,
+		Holds:                p.Holds,
 		AddToScheme:          p.addToScheme,
 		CRDs:                 p.CRDs,
 		Guard:                p.Guard,
 		Exempt:               p.Exempt,
 		Workload:             p.Workload != nil,
-		DisableOrphan:        true,
-		DisableForce:         true,
+		DisableOrphan:        start != nil,
+		DisableForce:         start != nil,
 		OnboardingController: p.OnboardingController,
 		TenantController:     p.TenantController,
 		Compat: &legacy.Adapter{
@@ -122,7 +142,7 @@ func (p Provider[S, C, K]) adapt() provider.Provider[S, C] {
 			Onboarding: p.Onboarding.token(),
 			Roles:      roles,
 			Concurrent: p.Concurrent,
-			Start:      p.start,
+			Start:      start,
 		},
 	}
 }
@@ -138,11 +158,20 @@ func (a Access) role(defaults platform.Role) platform.Role {
 // addToScheme gives the runtime the provider's own types from the provider's schemes.
 func (p Provider[S, C, K]) addToScheme(to *runtime.Scheme) error {
 	switch {
-	case p.Platform.Scheme == nil || p.Onboarding.Scheme == nil || p.Connect == nil || p.NewReconciler == nil:
+	case p.Platform.Scheme == nil || p.Onboarding.Scheme == nil || (p.Connect == nil || p.NewReconciler == nil) && (p.Plan == nil || p.NewReconciler != nil):
 		return errors.New("the schemes of Platform and Onboarding, Connect and NewReconciler are required")
-	case len(p.Guard) == 0:
+	case p.Plan != nil && p.Workload != nil:
+		return errors.New("a migrated provider with a workload cluster cannot move on to Plan: what it installed there cannot be taken over")
+	case len(p.Guard) == 0 && p.NewReconciler != nil:
 		return errors.New("Guard is empty, so deleting the service would not wait for its users; " + //nolint:staticcheck // It starts with a field's name.
 			`name the API groups of their resources in main.go, as in Guard: []guard.Match{{Group: "example.com"}}` + "; see `spr guide migrate`")
+	}
+	if p.Plan != nil && p.ControlPlane.Scheme != nil {
+		for kind, goType := range p.ControlPlane.Scheme.AllKnownTypes() {
+			if obj, ok := reflect.New(goType).Interface().(client.Object); ok && !to.Recognizes(kind) {
+				to.AddKnownTypeWithName(kind, obj)
+			}
+		}
 	}
 	for _, from := range []*runtime.Scheme{p.Onboarding.Scheme, p.Platform.Scheme} {
 		for kind, goType := range from.AllKnownTypes() {

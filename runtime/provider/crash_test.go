@@ -171,6 +171,10 @@ var _ = Describe("A provider that dies at any one of its writes", Label("crash")
 		sweep(40, []string{"/status", "-record", "/jobs/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeHookedLife(d, onWrite) })
 	})
 
+	It("ends a take-over in the same way", Label("takeover"), func() {
+		sweep(15, []string{"/status", "-record"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeTakeOver(d, onWrite) })
+	})
+
 	It("ends a change in the same way, and loses nothing of the tenant's", func() {
 		sweep(25, []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}, func(d *driver, run int, onWrite func(write) fault) []write {
 			return wholeChange(d, int32(31000+run), onWrite)

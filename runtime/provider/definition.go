@@ -35,6 +35,7 @@ type definition struct {
 	newService              func() api.Service
 	newConfig               func() api.Config
 
+	// plan is nil if a migrated provider has none.
 	plan   planning.Func
 	status statusFunc
 	hooks  hooks
@@ -45,7 +46,7 @@ type definition struct {
 
 	// scope lacks the CRDs and the own objects, which each service adds.
 	scope                                  guard.Scope
-	workload, hideNames                    bool
+	workload, hideNames, takeOver          bool
 	onboardingController, tenantController string
 	configName                             string
 	roles                                  platform.Roles
@@ -67,25 +68,28 @@ func (p Provider[S, C]) define() (*definition, error) {
 	}
 	scheme := runtime.NewScheme()
 	d := &definition{
-		scheme:     scheme,
-		crds:       p.CRDs,
-		newService: func() api.Service { return newObject[S]() },
-		newConfig:  func() api.Config { return newObject[C]() },
-		plan: func(ctx context.Context, obj api.Service, cfg api.Config, world planning.Surroundings) ([]inventory.Wish, error) {
-			plan := &Plan{world: world}
-			err := p.Plan(ctx, obj.(S), cfg.(C), plan)
-			return plan.result(scheme), err
-		},
+		scheme:               scheme,
+		crds:                 p.CRDs,
+		newService:           func() api.Service { return newObject[S]() },
+		newConfig:            func() api.Config { return newObject[C]() },
 		status:               p.eraseStatus(),
 		hooks:                p.Hooks.erase(),
 		holds:                p.holds,
 		scope:                guard.Scope{Kinds: p.Guard, Exempt: p.Exempt},
 		hideNames:            p.HideBlockerNames,
 		workload:             p.Workload,
+		takeOver:             p.TakeOver,
 		onboardingController: p.OnboardingController,
 		tenantController:     p.TenantController,
 		roles:                platform.DefaultRoles(),
 		adapter:              p.Compat,
+	}
+	if p.Plan != nil {
+		d.plan = func(ctx context.Context, obj api.Service, cfg api.Config, world planning.Surroundings) ([]inventory.Wish, error) {
+			plan := &Plan{world: world}
+			err := p.Plan(ctx, obj.(S), cfg.(C), plan)
+			return plan.result(scheme), err
+		}
 	}
 	if p.TenantSecrets {
 		d.tenantKinds = append(d.tenantKinds, references.Secret)

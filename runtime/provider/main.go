@@ -96,6 +96,9 @@ func (p Provider[S, C]) Execute(ctx context.Context, env Environment, args ...st
 
 // printPlan is the commands `plan` and `images`.
 func printPlan(ctx context.Context, d *definition, opts options, out io.Writer) error {
+	if d.plan == nil {
+		return errors.New("a migrated provider has no plan to print")
+	}
 	preview, c := d.preview(), planning.Case{Service: d.newService(), Config: d.newConfig()}
 	if err := preview.Read(&c, opts.serviceFile, opts.configFile); err != nil {
 		return err

@@ -67,9 +67,7 @@ func parseOptions(args []string, adapter *legacy.Adapter, help io.Writer) (optio
 
 	o := options{command: args[0]}
 	flags := o.flags()
-	if adapter != nil && o.offline() {
-		return o, errors.New("a migrated provider has no plan to print")
-	} else if adapter != nil && adapter.Flags != nil {
+	if adapter != nil && adapter.Flags != nil {
 		adapter.Flags(flags)
 	}
 	switch err := flags.Parse(args[1:]); {

@@ -51,6 +51,7 @@ func (p *Plan) Workload(namespace string) Target {
 // inputs, for this tenant, by any process. It is for objects with random content.
 // They are kept in a Secret on the platform cluster, and must fit 1 MiB compressed.
 // The result that the service runs with is kept until one for other inputs is applied.
+// A take-over calls build more often, and keeps the live value of whatever differs between two calls.
 func (p *Plan) Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error) {
 	return p.world.Once(ctx, name, inputs, build)
 }
@@ -157,8 +158,9 @@ func (t Target) Add(objs ...client.Object) { t.add(inventory.Options{}, objs) }
 // Keep is Add for objects that are never removed, such as a volume claim.
 func (t Target) Keep(objs ...client.Object) { t.add(inventory.Options{Keep: true}, objs) }
 
-// Adopt is Add for objects that are taken over if they exist. From then on they
-// are the provider's, and are removed with the service.
+// Adopt is Add for objects that are overwritten if they exist. From then on they are the
+// provider's, and are removed with the service. Whatever installed them is left as it is, and can
+// still delete them: for a whole installation, use [Provider.TakeOver].
 func (t Target) Adopt(objs ...client.Object) { t.add(inventory.Options{Adopt: true}, objs) }
 
 func (t Target) add(options inventory.Options, objs []client.Object) {

@@ -66,6 +66,10 @@ type Provider[S api.Service, C api.Config] struct {
 	// needs. It switches the policy orphan off: nothing would renew the pods' tokens.
 	Workload bool
 
+	// TakeOver has every tenant's service taken over from Helm, a Flux HelmRelease or kubectl,
+	// as the annotation G/take-over does for one. See `spr guide takeover`.
+	TakeOver bool
+
 	// HideBlockerNames keeps the names of user resources out of status and Events,
 	// which people with no access to the ControlPlane may read.
 	HideBlockerNames bool
@@ -83,7 +87,7 @@ type Provider[S api.Service, C api.Config] struct {
 	// one strands the requests and records made under the old name.
 	OnboardingController, TenantController string
 
-	// Compat is for the package compat, which sets it in place of Plan.
+	// Compat is for the package compat, which sets it in place of Plan, or beside it.
 	Compat *legacy.Adapter
 }
 

@@ -149,27 +149,31 @@ func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memor
 		Memory:        &memory.lifecycle,
 	}
 
-	if r.code != nil {
-		installer := &legacy.Installer{Code: r.code, Service: service, Config: cfg, Records: records, Notes: notes}
-		machine.Installer, session.Renamed = installer, true
-		// Delete cannot be undone halfway, and with no config cannot run at all.
-		machine.Traits = lifecycle.Traits{Workload: r.workload, LastReversible: inventory.StageFence, NeedsFence: true, MayPredateRecord: cfg.Object != nil}
-		return machine, installer.WithStatus
-	}
+	session.Renamed = r.adapter != nil
 	kept := stored.Objects{Tenant: tenant, Group: r.group, UID: service.GetUID(), Scheme: r.scheme}
 	planner := planning.Planner{
 		Plan: r.plan, Scheme: r.scheme, Provider: r.name, Workload: r.workload,
 		Service: service, Config: cfg, Tenant: tenant, Owner: owner, Stored: kept, Notes: notes,
 		References: references.Reader{Kinds: r.tenantKinds, Namespace: key.Namespace, Source: r.references.Begin(r.onboarding, key), Notes: notes},
 	}
-	machine.Installer = install.Installer{
-		Planner: planner, Records: records, Stored: kept, Owner: owner, Exempt: r.scope.Exempt, HideNames: r.hideNames, Settle: r.fenceSettle, Notes: notes,
+	planned := install.Installer{
+		Planner: planner, Records: records, Stored: kept, Owner: owner, Exempt: r.scope.Exempt, HideNames: r.hideNames, TakeOver: r.takeOver, Settle: r.fenceSettle, Notes: notes,
 		Patch: func(ctx context.Context, patch client.Patch) error {
 			// It takes no lock, so its answer may hide a write that the one for status must not miss.
 			return kube.Patch(ctx, r.onboarding, service.DeepCopyObject().(api.Service), patch)
 		},
 	}
-	machine.Traits = lifecycle.Traits{Workload: r.workload, LastReversible: inventory.StageWorkloads}
+	machine.Installer, machine.Traits = planned, lifecycle.Traits{Workload: r.workload, LastReversible: inventory.StageWorkloads}
+	if r.code != nil {
+		installer := &legacy.Installer{Code: r.code, Service: service, Config: cfg, Records: records, Notes: notes}
+		machine.Installer = installer
+		if r.plan != nil {
+			machine.Installer = legacy.Moving{From: installer, To: planned}
+		}
+		// Delete cannot be undone halfway, and with no config cannot run at all.
+		machine.Traits = lifecycle.Traits{Workload: r.workload, LastReversible: inventory.StageFence, NeedsFence: true, MayPredateRecord: cfg.Object != nil}
+		return machine, installer.WithStatus
+	}
 	return machine, func(status api.ServiceStatus) api.Service {
 		after := service.DeepCopyObject().(api.Service)
 		after.SetServiceStatus(status)

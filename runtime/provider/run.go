@@ -58,7 +58,7 @@ func (p *process) run(ctx context.Context) error {
 		return fmt.Errorf("setting up the manager: %w", err)
 	}
 	var code *legacy.Code
-	if p.adapter != nil {
+	if p.adapter != nil && p.adapter.Start != nil {
 		service, err := p.adapter.Start(ctx, mgr, legacy.Process{Name: p.name, Environment: p.environment, Platform: p.platformConfig, Onboarding: onboarding.GetConfig()})
 		if err != nil {
 			return fmt.Errorf("building the provider's reconciler: %w", err)

@@ -18,6 +18,7 @@ import (
 	"github.com/spr/spr/runtime/internal/fields"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/origin"
 	"github.com/spr/spr/runtime/internal/refusal"
 	"github.com/spr/spr/runtime/internal/text"
 )
@@ -179,6 +180,8 @@ func (a Applier) look(ctx context.Context, obj inventory.Object, entry *inventor
 		return settled(api.ResourceReady, "")
 	case owner.Objection(live, obj.Adopt) != "":
 		return settled(api.ResourceConflict, owner.Objection(live, obj.Adopt))
+	case a.Record.Surveyed && rival(obj, live) != "":
+		return settled(api.ResourceConflict, "is also reconciled by "+rival(obj, live)+", and is left alone. Have that let go without deleting anything, and remove its labels and annotations")
 	}
 	last := *a.fingerprint(entry)
 	if obj.FingerprintOn(live, owner) == last {
@@ -188,6 +191,14 @@ func (a Applier) look(ctx context.Context, obj inventory.Object, entry *inventor
 		obj = withoutTTL(obj)
 	}
 	return sighting{obj: obj, live: live, stale: obj.FingerprintOn(live, owner) != last}, nil
+}
+
+// rival names a tool that has come back to an object since a take-over.
+func rival(obj inventory.Object, live *unstructured.Unstructured) string {
+	if name := origin.Of(live).Rival(); name != origin.Of(obj.Content).Rival() {
+		return name
+	}
+	return ""
 }
 
 // refused is the outcome of a write that failed. A change may clear the way for the next pass.

@@ -22,9 +22,6 @@ import (
 	"github.com/spr/spr/runtime/internal/refusal"
 )
 
-// transitionManager makes the patch that an apply cannot, and owns nothing for longer than that.
-const transitionManager = "spr-transition"
-
 const replicasField = "spec.replicas"
 
 // writer writes one object. It does what kubectl would where server-side apply is stricter.
@@ -45,7 +42,7 @@ func (w writer) write(ctx context.Context) (*unstructured.Unstructured, error) {
 		}
 	}
 	if patch := w.transition(content, err); patch != nil {
-		err = cluster.Patch(ctx, w.live, patch, client.FieldOwner(transitionManager))
+		err = cluster.Patch(ctx, w.live, patch, client.FieldOwner(fields.Transition))
 		if err == nil {
 			_, result, err = w.send(ctx)
 		}
@@ -55,7 +52,7 @@ func (w writer) write(ctx context.Context) (*unstructured.Unstructured, error) {
 	}
 	return result, kube.PatchMetadata(ctx, cluster, result, func() {
 		if entries := result.GetManagedFields(); len(entries) > 1 {
-			result.SetManagedFields(slices.DeleteFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == transitionManager }))
+			result.SetManagedFields(slices.DeleteFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == fields.Transition }))
 		}
 	})
 }

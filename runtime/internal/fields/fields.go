@@ -23,10 +23,7 @@ type Owners struct {
 func Of(obj metav1.Object, manager string) Owners {
 	o := Owners{ours: &fieldpath.Set{}, others: map[string]*fieldpath.Set{}}
 	for _, entry := range obj.GetManagedFields() {
-		set := &fieldpath.Set{}
-		if entry.FieldsV1 == nil || set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
-			continue
-		}
+		set := setOf(entry)
 		switch known := o.others[entry.Manager]; {
 		case entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply:
 			o.ours = set
@@ -39,6 +36,15 @@ func Of(obj metav1.Object, manager string) Owners {
 	return o
 }
 
+// setOf is empty for an entry that cannot be read.
+func setOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
+	set := &fieldpath.Set{}
+	if entry.FieldsV1 == nil || set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
+		return &fieldpath.Set{}
+	}
+	return set
+}
+
 func (o Owners) all() *fieldpath.Set {
 	all := o.ours
 	for _, set := range o.others {
@@ -48,13 +54,7 @@ func (o Owners) all() *fieldpath.Set {
 }
 
 // Ours reports whether the manager owns the field with that path of plain names.
-func (o Owners) Ours(names ...string) bool {
-	var path fieldpath.Path
-	for _, name := range names {
-		path = append(path, fieldpath.FieldNameElement(name))
-	}
-	return o.ours.Has(path)
-}
+func (o Owners) Ours(names ...string) bool { return o.ours.Has(pathOf(names)) }
 
 // SameWriter reports whether one manager owns something in both of two top-level fields.
 func SameWriter(obj metav1.Object, a, b string) bool {

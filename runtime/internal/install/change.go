@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,26 @@ type rollout struct {
 	plan   planning.Plan
 	// except are the waves that are left as they are.
 	except []inventory.Wave
+}
+
+func (r rollout) run(ctx context.Context) (err error) {
+	surveyed := takeOver{r}.due()
+	if surveyed {
+		r.plan, err = takeOver{r}.run(ctx)
+	}
+	switch {
+	case err != nil:
+		return err
+	case r.record.Differs(r.plan.Digest):
+		return r.change(ctx)
+	}
+	err = r.keep(ctx)
+	// Someone has put an object of their own in the place of ours.
+	if h := report.Explain(err, api.ReasonReconcileError); h != nil && h.Reason == api.ReasonResourceConflict && !surveyed && (takeOver{r}).wanted() {
+		_, failure := takeOver{r}.run(ctx)
+		return cmp.Or(failure, err)
+	}
+	return err
 }
 
 // keep is the pass for a plan that is applied already.

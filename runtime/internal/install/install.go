@@ -28,6 +28,8 @@ type Installer struct {
 	Exempt []guard.Match
 	// HideNames keeps those of user resources out of messages.
 	HideNames bool
+	// TakeOver is set if tenants need not ask for one.
+	TakeOver bool
 	// Settle is the time for a write to reach all API servers of a ControlPlane.
 	Settle time.Duration
 	// Patch patches the service object.
@@ -39,14 +41,10 @@ type Installer struct {
 // of that is ready. While it cannot, it keeps the service in repair as it is.
 func (i Installer) Apply(ctx context.Context, record *inventory.Record, on access.Clusters, except ...inventory.Wave) error {
 	plan, err := i.Planner.Make(ctx, on, record)
-	switch r := (rollout{i, record, on, plan, except}); {
-	case err != nil:
-	case record.Differs(plan.Digest):
-		err = r.change(ctx)
-	default:
-		err = r.keep(ctx)
+	if err == nil {
+		err = rollout{i, record, on, plan, except}.run(ctx)
 	}
-	if running(record) && waitsForChange(err) {
+	if running(record) && len(record.Entries) > 0 && record.Handover == nil && waitsForChange(err) {
 		return upkeep{i, record, on, except}.run(ctx, err)
 	}
 	return err
@@ -63,8 +61,12 @@ func (i Installer) copyStored(ctx context.Context, on access.Clusters, outcomes 
 }
 
 // Rebuild fills in a lost record from the marks and the plan. With no ControlPlane
-// to plan against, it finds the pods, all of which are in one namespace.
+// to plan against, it finds the pods, all of which are in one namespace. Where a take-over
+// has begun, it makes the marks match the record.
 func (i Installer) Rebuild(ctx context.Context, record *inventory.Record, on access.Clusters) error {
+	if !record.Lost {
+		return i.handOver(ctx, record, on)
+	}
 	if on.ControlPlane == nil {
 		namespace := inventory.NewNamespace(api.LocationWorkload, i.Planner.Tenant.WorkloadNamespace()).Entry
 		pods, err := on.For(i.Owner).MarkedPods(ctx, namespace.Name)
@@ -89,6 +91,15 @@ func (i Installer) Rebuild(ctx context.Context, record *inventory.Record, on acc
 		return report.Failing(api.ReasonCheckFailed, "The record of what is installed was lost, and cannot be rebuilt yet: %s", h.Message)
 	}
 	return err
+}
+
+// Installed reports whether the plan's objects are in the clusters with our mark, whatever the record says.
+func (i Installer) Installed(ctx context.Context, record *inventory.Record, on access.Clusters) (bool, error) {
+	plan, err := i.Planner.Make(ctx, on, record)
+	if err != nil {
+		return false, err
+	}
+	return planning.Installed(ctx, on.For(i.Owner), plan.Objects)
 }
 
 // UsesWorkload reports whether anything of the service may be on the workload cluster.

@@ -62,6 +62,8 @@ type Entry struct {
 	Dropped bool `json:"dropped,omitempty"`
 	// Leaving is set from when a change drops the object until that change is applied in full.
 	Leaving bool `json:"leaving,omitempty"`
+	// Foreign is set for an object that a take-over has yet to mark.
+	Foreign bool `json:"foreign,omitempty"`
 	// Ceded are the fields that the author leaves to others.
 	Ceded []string `json:"ceded,omitempty"`
 	// TokenFor is set for a Secret that holds the token of a ServiceAccount in the

@@ -6,10 +6,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/origin"
 )
 
 const (
@@ -50,22 +51,22 @@ func (o Owner) Objection(live metav1.Object, adopt bool) string {
 	case o.Shared(live) || adopt:
 		return ""
 	default:
-		return fmt.Sprintf("exists and was not made by this provider%s; remove it, or hand it over with the annotation %s=%s", madeBy(live), o.markKey(), o.markValue())
+		by := origin.Of(live).String()
+		if by != "" {
+			by = ", but by " + by
+		}
+		return fmt.Sprintf("was not made by this provider%s; to take it over, set the annotation %s=true on the service object", by, o.Group.TakeOver())
 	}
 }
 
-// madeBy names whoever the metadata of a foreign object points to.
-func madeBy(live metav1.Object) string {
-	annotations := live.GetAnnotations()
-	if release := annotations["meta.helm.sh/release-name"]; release != "" {
-		return ", but by the Helm release " + text.Truncate(text.Name(annotations["meta.helm.sh/release-namespace"], release), 60)
-	}
-	for _, entry := range live.GetManagedFields() {
-		if entry.Subresource == "" && entry.Manager != "" {
-			return ", but by " + text.Truncate(entry.Manager, 60)
-		}
-	}
-	return ""
+// Free reports whether no service object of any provider has marked obj.
+func (o Owner) Free(obj metav1.Object) bool {
+	return obj.GetAnnotations()[o.markKey()] == "" && !o.Shared(obj)
+}
+
+// Claim adds our mark to a live object.
+func (o Owner) Claim(live metav1.Object) {
+	live.SetAnnotations(labels.Merge(live.GetAnnotations(), labels.Set{o.markKey(): o.markValue()}))
 }
 
 // Shared reports whether another provider has marked obj.

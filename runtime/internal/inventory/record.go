@@ -59,6 +59,10 @@ type Record struct {
 	Inherited bool `json:"inherited,omitempty"`
 	// Intact is set during a change until it gets to the objects of the applied plan, CRDs aside.
 	Intact bool `json:"intact,omitempty"`
+	// Handover is set from the check of a take-over until all that it found is ours.
+	Handover *Handover `json:"handover,omitempty"`
+	// Surveyed is set once a take-over is through, or has found nothing.
+	Surveyed bool `json:"surveyed,omitempty"`
 	// Hooks is the progress of those of a change, and DeleteHooks that of a deletion's.
 	Hooks       Progress `json:"hooks,omitzero"`
 	DeleteHooks Progress `json:"deleteHooks,omitzero"`
@@ -92,6 +96,13 @@ func (r *Record) Finish(plan Applied) {
 	}
 	r.Applied, r.Changing, r.Waiting = plan, "", ""
 	r.Inherited, r.Hooks = false, Progress{}
+}
+
+// Clone returns a copy whose entries can be changed apart from these.
+func (r *Record) Clone() *Record {
+	clone := *r
+	clone.Entries = slices.Clone(r.Entries)
+	return &clone
 }
 
 // Index returns the entries by their identity, to be changed in place.
@@ -162,7 +173,7 @@ func (r *Record) Announce(wanted []Object) error {
 		}
 		scoped[obj.ID.withoutNamespace()] = obj.Namespace != ""
 		e, was := obj.Entry, known[obj.ID]
-		e.Fingerprint, e.Established, e.Copied = was.Fingerprint, was.Established, was.Copied
+		e.Fingerprint, e.Established, e.Copied, e.Foreign = was.Fingerprint, was.Established, was.Copied, was.Foreign
 		e.Ran, e.Replicas, e.Migration, e.Authority = was.Ran, was.Replicas, was.Migration, was.Authority
 		// What was once kept in a namespace may still be there.
 		e.Keep = e.Keep || e.Wave == WaveNamespace && was.Keep

@@ -29,7 +29,7 @@ type Adapter struct {
 	Roles      platform.Roles
 	// Concurrent is set if the code can serve several tenants at once.
 	Concurrent bool
-	// Start is called once by `run`, before mgr starts.
+	// Start is called once by `run`, before mgr starts. It is nil once a Plan has replaced the code.
 	Start func(ctx context.Context, mgr manager.Manager, process Process) (Service, error)
 }
 

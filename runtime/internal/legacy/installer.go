@@ -168,7 +168,7 @@ func granted(c *access.Cluster) Cluster {
 
 func authorsConditions(status api.ServiceStatus) []metav1.Condition {
 	return slices.DeleteFunc(slices.Clone(status.Conditions), func(c metav1.Condition) bool {
-		return c.Type == api.ConditionReady || c.Type == api.ConditionDeletionBlocked
+		return report.IsRuntimes(c.Type)
 	})
 }
 

@@ -22,6 +22,7 @@ import (
 // Run runs one pass, and says how it ended.
 func (m Machine) Run(ctx context.Context, obj Object) report.Outcome {
 	record, err := m.begin(ctx, obj)
+	m.Traits = m.Traits.of(record)
 	switch {
 	case err != nil:
 	case obj.State == Living:

@@ -52,6 +52,15 @@ type Traits struct {
 	MayPredateRecord bool
 }
 
+// of returns the traits for one service. Once its objects are on record, any service can be put
+// back in order and have its CRDs spared.
+func (t Traits) of(record *inventory.Record) Traits {
+	if record != nil && len(record.Entries) > 0 {
+		t.LastReversible, t.NeedsFence = inventory.StageWorkloads, false
+	}
+	return t
+}
+
 // Finalizer is ours on the service object. Both methods are safe to repeat.
 type Finalizer interface {
 	Add(context.Context) error
@@ -101,7 +110,7 @@ type Config interface {
 type Installer interface {
 	// Apply installs or repairs all but the given waves, and halts unless that is ready.
 	Apply(ctx context.Context, record *inventory.Record, on access.Clusters, except ...inventory.Wave) error
-	// Rebuild fills in a lost record, as far as the given clusters allow.
+	// Rebuild fills in a lost record, as far as the given clusters allow, or finishes the take-over on record.
 	Rebuild(context.Context, *inventory.Record, access.Clusters) error
 	// Remove halts until a stage's part of the service is gone from the given clusters.
 	// It asks the gate before it destroys anything, and returns the gate's error.

@@ -71,6 +71,8 @@ func tearDown(ctx context.Context, m Machine, r row, obj Object, record *invento
 	if err == nil && record.Lost {
 		record.Attempt = uuid.NewUUID() // Any earlier one was lost with it.
 		err = m.Installer.Rebuild(ctx, record, on)
+	} else if err == nil && record.Handover != nil && r.controlPlane == removed {
+		err = m.Installer.Rebuild(ctx, record, on) // Half of a service cannot be removed safely.
 	}
 	if err != nil {
 		return on, err

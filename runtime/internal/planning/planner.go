@@ -51,6 +51,8 @@ type Plan struct {
 	Objects, Hooks []inventory.Object
 	// Pending names the results of Once in it that are not yet the applied ones.
 	Pending []string
+	// Unstored are the results of Once in a plan from Inherit.
+	Unstored []stored.Result
 }
 
 // All returns the objects and the hooks.
@@ -58,7 +60,11 @@ func (p Plan) All() []inventory.Object { return slices.Concat(p.Objects, p.Hooks
 
 // Make runs the plan. Its releases have no revisions yet.
 func (p Planner) Make(ctx context.Context, on access.Clusters, record *inventory.Record) (Plan, error) {
-	plan, err := p.run(ctx, p.world(on, record))
+	return p.present(ctx, p.world(on, record))
+}
+
+func (p Planner) present(ctx context.Context, world *live) (Plan, error) {
+	plan, err := p.run(ctx, world)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -99,7 +105,7 @@ func (p Planner) run(ctx context.Context, world *live) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Pending: world.pending}
+	plan := Plan{Pending: world.pending, Unstored: world.unstored}
 	plan.Releases = append([]inventory.Release{{Inputs: made.wished}}, world.releases...)
 	slices.SortFunc(plan.Releases, func(a, b inventory.Release) int { return cmp.Compare(a.Name, b.Name) })
 	for _, obj := range made.objs {
@@ -194,9 +200,12 @@ type live struct {
 	notes      *report.Notes
 	// applied is set if Once must give what the service runs with, and build nothing.
 	applied bool
+	// from is set if Once must build on an installation, and store nothing.
+	from *Predecessor
 
 	mu       sync.Mutex
 	pending  []string
+	unstored []stored.Result
 	releases []inventory.Release
 }
 
@@ -207,7 +216,9 @@ func (l *live) Tenant() references.Reader { return l.references }
 func (l *live) AppliedVersion() string { return l.record.Applied.Version }
 
 func (l *live) Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error) {
-	if l.applied {
+	if l.from != nil {
+		return l.inherit(ctx, name, inputs, "", build)
+	} else if l.applied {
 		return l.stored.Applied(ctx, l.workload(), name)
 	}
 	objs, pending, err := l.stored.Once(ctx, l.workload(), name, inputs, build)

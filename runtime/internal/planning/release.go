@@ -38,15 +38,21 @@ type History struct {
 // OnceName is that of the stored result for a release.
 func OnceName(release string) string { return "chart." + release }
 
-func (l *live) Chart(ctx context.Context, c Chart) ([]client.Object, error) {
-	objs, err := l.Once(ctx, OnceName(c.Name), c.Inputs, func() ([]client.Object, error) {
-		history, err := l.history(ctx, c)
-		if err != nil {
-			return nil, err
-		}
-		return c.Render(history)
-	})
+func (l *live) Chart(ctx context.Context, c Chart) (objs []client.Object, err error) {
 	release := inventory.Release{Name: c.Name, Inputs: fmt.Sprintf("%.12x", sha256.Sum256([]byte(c.Inputs)))}
+	if l.from != nil {
+		history := l.from.History(c.Namespace, c.Name)
+		history.Ours, release.Revision = l.owner.Marked, history.Revision
+		objs, err = l.inherit(ctx, OnceName(c.Name), c.Inputs, c.Namespace, func() ([]client.Object, error) { return c.Render(history) })
+	} else {
+		objs, err = l.Once(ctx, OnceName(c.Name), c.Inputs, func() ([]client.Object, error) {
+			history, err := l.history(ctx, c)
+			if err != nil {
+				return nil, err
+			}
+			return c.Render(history)
+		})
+	}
 	if applied := l.record.Applied.Release(c.Name); l.applied && applied != nil {
 		release = *applied
 	}

@@ -58,6 +58,26 @@ func (o Objects) Previous(ctx context.Context, workload client.Client, name stri
 	return have.objects(), nil
 }
 
+// Result is one of Once.
+type Result struct {
+	Name, Inputs string
+	Objects      []client.Object
+}
+
+// Put stores results in place of any that there are, for a service that does not run with those.
+func (o Objects) Put(ctx context.Context, results []Result) error {
+	for _, r := range results {
+		secret, err := o.read(ctx, nil)
+		if err == nil {
+			_, err = o.store(ctx, secret, r.Name, r.Inputs, func() ([]client.Object, error) { return r.Objects, nil })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Copy is Once for the copy of the live objects that is made for one wait.
 func (o Objects) Copy(ctx context.Context, wait string, build Build) ([]client.Object, error) {
 	return o.pending(ctx, copyKey, wait, build)

@@ -1,0 +1,114 @@
+// Package generated keeps the passwords and certificates of a running installation in objects
+// that are built anew. Whatever differs between two builds from the same input is generated.
+package generated
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Keep gives each text in objs that is another in again the value that it has in the cluster.
+// find returns the live object, or nil. A text with no live counterpart follows the others of its
+// value, so that a new webhook gets the old certificate authority too.
+func Keep(objs, again []*unstructured.Unstructured, find func(*unstructured.Unstructured) (*unstructured.Unstructured, error)) error {
+	var all []value
+	for i, obj := range objs {
+		twin := twinOf(i, objs, again)
+		if twin == nil || len(differences(obj.Object, twin.Object, nil, nil)) == 0 {
+			continue
+		}
+		live, err := find(obj)
+		if err != nil {
+			return err
+		}
+		twin.SetName(obj.GetName()) // A random name is a new object.
+		all = append(all, differences(obj.Object, twin.Object, withStringData(live), nil)...)
+	}
+	for _, v := range all {
+		if v.live != "" {
+			v.set(v.live)
+		} else if i := slices.IndexFunc(all, func(other value) bool { return other.built == v.built && other.live != "" }); i >= 0 {
+			v.set(all[i].live)
+		}
+	}
+	return nil
+}
+
+// twinOf goes by the position only where the name is generated.
+func twinOf(i int, objs, again []*unstructured.Unstructured) *unstructured.Unstructured {
+	obj := objs[i]
+	same := func(other *unstructured.Unstructured) bool {
+		return other.GroupVersionKind() == obj.GroupVersionKind() && other.GetNamespace() == obj.GetNamespace() && other.GetName() == obj.GetName()
+	}
+	if n := slices.IndexFunc(again, same); n >= 0 && (i >= len(again) || !same(again[i])) {
+		return again[n]
+	} else if i < len(again) && again[i].GetKind() == obj.GetKind() {
+		return again[i]
+	}
+	return nil
+}
+
+// value is a generated text. live is empty if the cluster has none in its place.
+type value struct {
+	built, live string
+	set         func(string)
+}
+
+func differences(node, twin, live any, set func(string)) []value {
+	var all []value
+	switch node := node.(type) {
+	case string:
+		if other, ok := twin.(string); ok && other != node {
+			was, _ := live.(string)
+			return []value{{node, was, set}}
+		}
+	case map[string]any:
+		twins, _ := twin.(map[string]any)
+		lives, _ := live.(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(node)) {
+			all = append(all, differences(node[key], twins[key], lives[key], func(s string) { node[key] = s })...)
+		}
+	case []any:
+		twins, _ := twin.([]any)
+		lives, _ := live.([]any)
+		for i, item := range node[:min(len(node), len(twins))] {
+			all = append(all, differences(item, twins[i], counterpart(node, i, lives), func(s string) { node[i] = s })...)
+		}
+	}
+	return all
+}
+
+// counterpart finds an item by its name. One with none has a counterpart only in a list of equal length.
+func counterpart(items []any, i int, lives []any) any {
+	name := func(item any) string {
+		fields, _ := item.(map[string]any)
+		name, _ := fields["name"].(string)
+		return name
+	}
+	if name(items[i]) != "" {
+		i = slices.IndexFunc(lives, func(live any) bool { return name(live) == name(items[i]) })
+	} else if len(lives) != len(items) {
+		return nil
+	}
+	if i < 0 {
+		return nil
+	}
+	return lives[i]
+}
+
+// withStringData returns the content of live, with that of a Secret in both of its spellings.
+func withStringData(live *unstructured.Unstructured) map[string]any {
+	if live == nil {
+		return nil
+	}
+	if data, _, _ := unstructured.NestedStringMap(live.Object, "data"); live.GetKind() == "Secret" {
+		for key, encoded := range data {
+			plain, _ := base64.StdEncoding.DecodeString(encoded) // The server wrote it.
+			_ = unstructured.SetNestedField(live.Object, string(plain), "stringData", key)
+		}
+	}
+	return live.Object
+}

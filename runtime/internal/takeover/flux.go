@@ -1,0 +1,192 @@
+package takeover
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/origin"
+)
+
+var (
+	helmReleaseKind   = schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}
+	ociRepositoryKind = schema.GroupKind{Group: "source.toolkit.fluxcd.io", Kind: "OCIRepository"}
+)
+
+// helmRelease is what we need of Flux's type.
+type helmRelease struct {
+	metav1.PartialObjectMetadata `json:",inline"`
+	Spec                         struct {
+		Suspend         bool   `json:"suspend"`
+		ReleaseName     string `json:"releaseName"`
+		TargetNamespace string `json:"targetNamespace"`
+		KubeConfig      *struct {
+			SecretRef corev1.LocalObjectReference `json:"secretRef"`
+		} `json:"kubeConfig"`
+		ChartRef corev1.ObjectReference `json:"chartRef"`
+	} `json:"spec"`
+	Status struct {
+		// History has the newest first.
+		History []struct {
+			Namespace string `json:"namespace"`
+			Name      string `json:"name"`
+		} `json:"history"`
+	} `json:"status"`
+	ref inventory.HelmRelease
+}
+
+// release names the Helm release that it makes.
+func (r helmRelease) release() types.NamespacedName {
+	if len(r.Status.History) > 0 {
+		return types.NamespacedName(r.Status.History[0])
+	}
+	name := strings.TrimPrefix(r.Spec.TargetNamespace+"-"+r.Name, "-")
+	return types.NamespacedName{Namespace: cmp.Or(r.Spec.TargetNamespace, r.Namespace), Name: cmp.Or(r.Spec.ReleaseName, name)}
+}
+
+// uses reports whether it reaches a cluster through that Secret.
+func (r helmRelease) uses(secret client.ObjectKey) bool {
+	return r.ref.OnPlatform && r.Spec.KubeConfig != nil && r.Spec.KubeConfig.SecretRef.Name == secret.Name
+}
+
+// Platform is a tenant's place on the platform cluster, where providers keep its HelmReleases. A
+// tenant can write any label, so no other namespace there is ever looked at.
+type Platform struct {
+	Client client.Client
+	// Credentials is the Secret with our access to the ControlPlane, and is in that namespace.
+	Credentials client.ObjectKey
+}
+
+// flux reaches the HelmReleases that may install into a ControlPlane.
+type flux struct {
+	controlPlane client.Client
+	platform     Platform
+}
+
+func (f flux) at(ref inventory.HelmRelease) client.Client {
+	if ref.OnPlatform {
+		return f.platform.Client
+	}
+	return f.controlPlane
+}
+
+func (f flux) locate(key types.NamespacedName) inventory.HelmRelease {
+	return inventory.HelmRelease{OnPlatform: key.Namespace == f.platform.Credentials.Namespace, Namespace: key.Namespace, Name: key.Name}
+}
+
+// list returns the HelmReleases in the cluster and the namespace of ref, and whether that cluster has the kind.
+func (f flux) list(ctx context.Context, ref inventory.HelmRelease) (all []helmRelease, served bool, err error) {
+	mapping, err := f.at(ref).RESTMapper().RESTMapping(helmReleaseKind)
+	if meta.IsNoMatchError(err) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(mapping.GroupVersionKind)
+	if err := f.at(ref).List(ctx, list, client.InNamespace(ref.Namespace)); client.IgnoreNotFound(err) != nil {
+		return nil, true, fmt.Errorf("listing HelmReleases: %w", err)
+	}
+	for _, item := range list.Items {
+		r := helmRelease{ref: inventory.HelmRelease{OnPlatform: ref.OnPlatform, Namespace: item.GetNamespace(), Name: item.GetName()}}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &r); err != nil {
+			return nil, true, fmt.Errorf("reading %s: %w", r.ref, err)
+		}
+		// In the ControlPlane, one with a kubeconfig installs into another cluster. On the platform, one without does.
+		if ref.OnPlatform == (r.Spec.KubeConfig != nil) {
+			all = append(all, r)
+		}
+	}
+	return all, true, nil
+}
+
+func named(all []helmRelease, ref inventory.HelmRelease) *helmRelease {
+	if i := slices.IndexFunc(all, func(r helmRelease) bool { return r.ref == ref }); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}
+
+// obstacle says why we may not retire r, if we may not.
+func (f flux) obstacle(ctx context.Context, r helmRelease) (string, error) {
+	from := origin.Of(&r)
+	switch owner := metav1.GetControllerOf(&r); {
+	case r.DeletionTimestamp != nil && r.Spec.Suspend:
+		return "", nil
+	case r.DeletionTimestamp != nil:
+		return "which is being uninstalled", nil
+	case owner != nil:
+		return "which the " + owner.Kind + " " + owner.Name + " would make again. Suspend it, and remove it there", nil
+	case from.Rival() != "" || from.Release.Name != "":
+		return "which " + from.String() + " would make again. Suspend it, and remove it there", nil
+	case !r.ref.OnPlatform || r.uses(f.platform.Credentials) || r.Spec.Suspend:
+		return "", nil
+	}
+	const foreign = "which another provider runs. The platform operator has to stop that, and suspend the HelmRelease"
+	if r.Spec.KubeConfig.SecretRef.Name == "" {
+		return foreign, nil
+	}
+	err := f.platform.Client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Spec.KubeConfig.SecretRef.Name}, kube.Metadata(corev1.SchemeGroupVersion.WithKind("Secret")))
+	if apierrors.IsNotFound(err) {
+		return "", nil // Whoever made it has given up its access.
+	}
+	return foreign, err
+}
+
+// retire has a HelmRelease go with no uninstall, and reports whether it was still there. helm-controller
+// skips the uninstall of one that is suspended, and takes its finalizer off only between two of its
+// passes, so once it is gone no upgrade is under way either.
+func (f flux) retire(ctx context.Context, ref inventory.HelmRelease) (found bool, err error) {
+	all, _, err := f.list(ctx, ref)
+	r := named(all, ref)
+	if r == nil || r.DeletionTimestamp != nil {
+		return r != nil, err
+	}
+	live := &r.PartialObjectMetadata
+	if !r.Spec.Suspend {
+		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"suspend":true}}`, r.ResourceVersion)
+		if err := kube.Patch(ctx, f.at(ref), live, client.RawPatch(types.MergePatchType, patch)); err != nil {
+			return true, fmt.Errorf("suspending %s: %w", ref, err)
+		}
+	}
+	if err := f.removeSource(ctx, *r, all); err != nil {
+		return true, fmt.Errorf("removing the chart's source of %s: %w", ref, err)
+	}
+	// With the lock, nobody can have resumed it.
+	if err := f.at(ref).Delete(ctx, live, client.Preconditions{ResourceVersion: &live.ResourceVersion}); client.IgnoreNotFound(err) != nil {
+		return true, fmt.Errorf("removing %s: %w", ref, err)
+	}
+	return true, nil
+}
+
+// removeSource deletes the OCIRepository that a provider made for r alone, which Flux would poll for ever.
+func (f flux) removeSource(ctx context.Context, r helmRelease, all []helmRelease) error {
+	source := r.Spec.ChartRef
+	if !r.ref.OnPlatform || source.Kind != ociRepositoryKind.Kind || cmp.Or(source.Namespace, r.Namespace) != r.Namespace ||
+		slices.ContainsFunc(all, func(other helmRelease) bool {
+			return other.ref != r.ref && other.DeletionTimestamp == nil && other.Spec.ChartRef.Name == source.Name
+		}) {
+		return nil
+	}
+	mapping, err := f.platform.Client.RESTMapper().RESTMapping(ociRepositoryKind)
+	if err != nil {
+		return err
+	}
+	live := kube.Metadata(mapping.GroupVersionKind)
+	live.Namespace, live.Name = r.Namespace, source.Name
+	return client.IgnoreNotFound(f.platform.Client.Delete(ctx, live))
+}

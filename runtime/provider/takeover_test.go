@@ -1,0 +1,355 @@
+package provider
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	helmcommon "helm.sh/helm/v4/pkg/release/common"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+func (w *world) takeOver(value string) {
+	GinkgoHelper()
+	annotate(w.onboarding, w.service(), w.group.TakeOver(), value)
+}
+
+func (w *world) orderTakeOver() {
+	GinkgoHelper()
+	create(w.onboarding, with(w.service(), func(s *widget) { s.Annotations = map[string]string{w.group.TakeOver(): "true"} }))
+}
+
+func (w *world) oldPassword() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: w.meta("password"), StringData: map[string]string{"password": "the old one"}}
+}
+
+func (w *world) oldValues() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: w.meta("spr.helm-values.shop")}
+}
+
+// expectOurs asserts that no other tool knows the objects as its own, or has a say in their fields.
+func (w *world) expectOurs(objs ...client.Object) {
+	GinkgoHelper()
+	for _, obj := range objs {
+		live := &metav1.PartialObjectMetadata{}
+		kind, err := w.cluster.GroupVersionKindFor(obj)
+		Expect(err).NotTo(HaveOccurred())
+		live.SetGroupVersionKind(kind)
+		Expect(w.cluster.Get(ctx, client.ObjectKeyFromObject(obj), live)).To(Succeed())
+		Expect(live.Annotations).To(HaveKey(string(w.group)+"/spr-owner"), "%s %s", w.id, live.Name)
+		Expect(slices.Collect(maps.Keys(labels.Merge(live.Labels, live.Annotations)))).NotTo(ContainElement(MatchRegexp("meta.helm|fluxcd|argoproj|last-applied")), w.id)
+		Expect(live.ManagedFields).NotTo(ContainElement(HaveField("Manager", MatchRegexp("^(helm|helm-controller|kubectl|kubectl-client-side-apply)$"))), w.id)
+	}
+}
+
+// podTemplate is what a restart would change.
+func (w *world) podTemplate() []any {
+	GinkgoHelper()
+	live := read(w.cluster, w.deployment())
+	return []any{live.UID, live.Spec.Template}
+}
+
+// expectUntouched asserts that the take-over waits, at rest, and has written nothing to the ControlPlane.
+func (w *world) expectUntouched() {
+	GinkgoHelper()
+	w.expectRest()
+	Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
+}
+
+// shopChart generates a password and a certificate authority, and restarts its pods if they change.
+func (w *world) shopChart() map[string]string {
+	controller := with(w.deployment(), func(d *appsv1.Deployment) {
+		d.Spec.Template.Annotations = map[string]string{"checksum": "{{ $password | sha256sum }}", "revision": "r{{ .Release.Revision }}"}
+		d.Spec.Template.Spec.Containers[0].Image = "example.com/notes:{{ .Values.v }}"
+	})
+	return map[string]string{
+		"Chart.yaml":      "apiVersion: v2\nname: shop\nversion: 1.0.0\n",
+		"crds/notes.yaml": asYAML(w.noteCRD()),
+		"templates/all.yaml": `{{ $password := randAlpha 16 }}{{ $ca := randAlpha 16 | b64enc }}` + asYAML(controller) + asYAML(w.boardCRD()) +
+			asYAML(w.hookJob("first", "post-install")) + asYAML(w.hookJob("migrate", "pre-upgrade")) + `
+---
+{apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {password: {{ $password }} }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: {{ .Release.Namespace }} }
+webhooks:
+{{- range until (int .Values.v) }}
+- {name: hook{{ . }}.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {caBundle: {{ $ca }}, service: {namespace: x, name: x}}}
+{{- end }}
+{{- if .Values.extra }}` + asYAML(w.configMap("extra")) + `{{ end }}`,
+	}
+}
+
+// wholeTakeOver takes a provider's HelmRelease over, and calls onWrite for each write.
+func wholeTakeOver(d *driver, onWrite func(write) fault) []write {
+	defer d.retire()
+	helmRelease, source := d.providersHelmRelease("of-a-provider-that-has-gone")
+	d.withPasswordPerVersion().plans(d.noteCRD(), d.deployment())
+	d.released(helmRelease, d.noteCRD(), d.deployment(), d.oldPassword(), d.configMap("old"), claim(d.id, "old"))
+	pods := d.podTemplate()
+	d.order()
+	d.stepUntil(api.ReasonResourceConflict)
+
+	writes := d.noteWrites(onWrite)
+	d.takeOver("true")
+	d.stepUntil(api.ReasonTakingOver)
+	letGo(d.platform, helmRelease)
+	d.stepUntil(api.ReasonReconcileSuccess)
+	d.dead.Store(true)
+	d.step()
+	d.stepUntil(api.ReasonReconcileSuccess)
+
+	Expect([]any{d.podTemplate(), d.password()}).To(HaveExactElements(pods, "the old one"), d.id)
+	d.expectOurs(d.noteCRD(), d.deployment(), d.oldPassword(), claim(d.id, "old"), d.oldValues())
+	expectAll(absent, d.cluster, d.history(1), d.history(2), d.configMap("old"))
+	expectAll(absent, d.platform, helmRelease, source)
+	return *writes
+}
+
+var _ = Describe("Taking over", Label("takeover"), func() {
+	var w *world
+	BeforeEach(func() { w = newWorld() })
+
+	DescribeTable("a release of the real Helm restarts nothing, and leaves Helm nothing to uninstall", func(mode string) {
+		chart := w.shopChart()
+		Expect(w.tool("helm", chart, "install", "shop", "in", "--create-namespace", "--no-hooks", "--set=v=1", mode)).To(ContainSubstring("deployed"))
+		create(w.cluster, w.note("mine"))
+		patch(client.WithFieldOwner(w.cluster, "kubectl-rollout"), w.deployment(), `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":"today"}}}}}`)
+		generated := func() []any { return []any{w.podTemplate(), w.password(), read(w.cluster, w.webhook()).Webhooks} }
+		before, journal := generated(), w.journal()
+
+		w.servesChart(chart).initialize().start().order()
+		w.awaitReason(api.ReasonResourceConflict, "by the Helm release "+w.id+"/shop", w.group.TakeOver()+"=true")
+		Expect(w.condition(api.ConditionReady).Message).NotTo(MatchRegexp("(?i)remov|delet"))
+		w.takeOver("true")
+		w.awaitApplied("1")
+		Expect(journal()).To(Equal("+secrets -sh"), "the values are saved, the history goes, and no hook runs")
+		Expect(generated()).To(Equal(before))
+		w.expectOurs(w.noteCRD(), w.boardCRD(), w.deployment(), w.oldPassword(), w.webhook())
+		w.expectRest()
+
+		_, err := w.tool("helm", nil, "uninstall", "shop")
+		Expect(err).To(MatchError(ContainSubstring("not found")))
+		Expect(generated()).To(Equal(before))
+		w.deleteService()
+		w.awaitBlocked(api.ReasonUserResourcesPresent, "default/mine")
+		w.unblock()
+		expectAll(absent, w.cluster, w.oldValues())
+	}, Entry("with server-side apply", "--server-side=true"), Entry("as Helm 3 applies", "--server-side=false"))
+
+	It("to another version is an upgrade, with the old password and certificate", func() {
+		chart := w.shopChart()
+		Expect(w.tool("helm", chart, "install", "shop", "in", "--create-namespace", "--no-hooks", "--set=v=1,extra=true")).To(ContainSubstring("deployed"))
+		password, authority, journal := w.password(), read(w.cluster, w.webhook()).Webhooks[0].ClientConfig.CABundle, w.journal()
+		w.provider.TakeOver = true
+		create(w.servesChart(chart).initialize().start().onboarding, with(w.service(), func(s *widget) { s.Spec.Version = "2" }))
+		w.awaitApplied("2")
+		Expect(journal()).To(Equal("+secrets -sh +migrate -extra"))
+		Expect([]string{w.password(), w.image()}).To(HaveExactElements(password, HaveSuffix(":2")))
+		Expect(read(w.cluster, w.deployment()).Spec.Template.Annotations).To(HaveKeyWithValue("revision", "r2"))
+		Expect(read(w.cluster, w.webhook()).Webhooks).To(And(HaveLen(2), HaveEach(HaveField("ClientConfig.CABundle", authority))))
+		Expect(string(read(w.cluster, w.oldValues()).Data["values.yaml"])).To(MatchYAML("{extra: true, v: 1}"))
+		w.awaitEvent("TakingOver", "the Helm release "+w.id+"/shop", w.oldValues().Name)
+	})
+
+	It("from kubectl drops the fields that only it had set, though they clash with the plan's", func() {
+		probed := func(handler corev1.ProbeHandler) *appsv1.Deployment {
+			return with(w.deployment(), func(d *appsv1.Deployment) {
+				d.Spec.Template.Spec.Containers[0].LivenessProbe = &corev1.Probe{ProbeHandler: handler}
+			})
+		}
+		old := asYAML(w.noteCRD()) + asYAML(probed(corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"true"}}})) +
+			asYAML(with(keep(w.configMap("settings")).(*corev1.ConfigMap), func(c *corev1.ConfigMap) { c.Data["old"] = "yes" }))
+		w.ensureNamespace()
+		Expect(w.tool(land.Kubectl, map[string]string{"old.yaml": old}, "apply", "-f", "in")).To(ContainSubstring("created"))
+		patch(client.WithFieldOwner(w.cluster, "kubectl-edit"), w.configMap("settings"), `{"data":{"edited":"yes"}}`)
+		w.plans(w.noteCRD(), w.configMap("settings"), probed(corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(80)}}))
+		w.initialize().start().order()
+		w.awaitReason(api.ReasonResourceConflict, "but by kubectl;")
+		w.takeOver("true")
+		w.awaitApplied("1")
+		w.expectOurs(w.noteCRD(), w.deployment(), w.configMap("settings"))
+		Expect(read(w.cluster, w.deployment()).Spec.Template.Spec.Containers[0].LivenessProbe.Exec).To(BeNil())
+		Expect(read(w.cluster, w.configMap("settings"))).To(And(
+			HaveField("Data", Equal(map[string]string{"colour": "green", "edited": "yes"})), HaveField("Annotations", HaveKey("helm.sh/resource-policy"))))
+	})
+
+	It("is checked first, and prunes by our rules what only the release had", func() {
+		volume := func(class *string) client.Object {
+			return with(claim(w.id, "data"), func(c *corev1.PersistentVolumeClaim) { c.Spec.StorageClassName = class })
+		}
+		ofValues, moved := w.noteIn("v1", "from-values", "text"), w.configMap("moved")
+		w.released(nil, w.notesWith(textAndColour, "v1"), w.boardCRD(), w.deployment(), volume(new("fast")), w.oldPassword(),
+			w.configMap("old"), keep(w.configMap("kept")), claim(w.id, "old"), ofValues, moved)
+		annotate(w.cluster, moved, "meta.helm.sh/release-name", "another")
+		create(w.cluster, w.noteIn("v1", "mine", "colour"))
+		unset := &corev1.Secret{ObjectMeta: w.meta("password"), StringData: map[string]string{"password": ""}}
+		w.offers(objects{w.notesWith(textAndColour, "v1"), w.deployment(), volume(nil)}, objects{w.notesWith(textOnly, "v1"), w.deployment(), volume(new("fast")), unset})
+		w.initialize().start().orderTakeOver()
+		w.awaitWaiting(api.ReasonChangeRefused, "PersistentVolumeClaim "+w.id+"/data")
+		w.expectRefusal("2", api.ReasonFieldsWouldBeLost, "default/mine")
+		w.expectUntouched()
+
+		remove(w.cluster, w.note("mine"))
+		w.awaitApplied("2")
+		expectAll(absent, w.cluster, w.configMap("old"), w.history(1), w.history(2))
+		expectAll(present, w.cluster, w.configMap("kept"), claim(w.id, "old"), w.boardCRD(), ofValues, moved)
+		Expect(w.password()).To(Equal("the old one"))
+		w.awaitEvent("TakingOver", "stay as user resources: Note default/from-values")
+		w.deleteService()
+		w.awaitBlocked(api.ReasonUserResourcesPresent, "default/from-values")
+	})
+
+	It("leaves a release that is another application alone, until the tenant accepts its loss", func() {
+		other := with(w.deployment(), func(d *appsv1.Deployment) { d.Name = "monitoring" })
+		w.released(nil, w.noteCRD(), other)
+		w.provider.TakeOver = true
+		w.initialize().start().order()
+		w.awaitWaiting(api.ReasonUserResourcesPresent, "Deployment "+w.id+"/monitoring", w.group.AllowUpgrade())
+		w.expectUntouched()
+		w.takeOver("false")
+		w.awaitReason(api.ReasonResourceConflict)
+
+		w.allowUpgrade()
+		w.takeOver("true")
+		w.awaitApplied("1")
+		awaitGone(w.cluster, other)
+	})
+
+	It("waits for a Helm command that is running, and for nothing if it is refused and deleted", func() {
+		w.released(nil, w.standardObjects()...)
+		w.store(helmrelease.Release{Version: 3, Info: &helmrelease.Info{Status: helmcommon.StatusPendingUpgrade}})
+		create(w.cluster, w.note("theirs"))
+		w.initialize().start().orderTakeOver()
+		w.awaitReason(api.ReasonResourceConflict, "pending-upgrade", "helm rollback")
+		w.deleteService()
+		w.awaitReleased()
+		Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
+	})
+
+	It("names a reconciler that it cannot retire, and does not fight one that comes back", func() {
+		w.ensureNamespace()
+		synced := with(w.configMap("settings"), func(c *corev1.ConfigMap) {
+			c.Annotations = map[string]string{"argocd.argoproj.io/tracking-id": "notes:/ConfigMap:x/settings"}
+		})
+		create(client.WithFieldOwner(w.cluster, "argocd-controller"), synced)
+		w.initialize().start().orderTakeOver()
+		w.awaitReason(api.ReasonResourceConflict, "reconciled by the Argo CD application notes", w.group.TakeOver()+"=force")
+		w.expectUntouched()
+		w.takeOver(api.TakeOverForce)
+		w.awaitApplied("1")
+		w.expectOurs(synced)
+
+		patch(client.WithFieldOwner(w.cluster, "argocd-controller"), synced, `{"data":{"colour":"red"}}`)
+		w.pass()
+		w.awaitReason(api.ReasonResourceConflict, "also reconciled by Argo CD")
+		Expect(read(w.cluster, synced).Data).To(HaveKeyWithValue("colour", "red"))
+	})
+
+	It("retires the tenant's own HelmRelease unless something would make it again, and finishes before a deletion", func() {
+		w.ensureNamespace()
+		helmRelease := w.helmRelease(w.cluster, w.id, map[string]any{})
+		patch(w.cluster, helmRelease, `{"metadata":{"labels":{"kustomize.toolkit.fluxcd.io/name":"apps"}}}`)
+		w.released(helmRelease, append(w.standardObjects(), w.configMap("old"))...)
+		w.initialize().start().orderTakeOver()
+		w.awaitReason(api.ReasonResourceConflict, "the Flux HelmRelease "+w.id+"/shop, which the Flux Kustomization apps would make again")
+		w.expectUntouched()
+
+		patch(w.cluster, helmRelease, `{"metadata":{"labels":null}}`)
+		w.pass()
+		w.awaitReason(api.ReasonTakingOver, "helm-controller")
+		expectAll(present, w.cluster, w.history(2))
+		w.deleteService()
+		w.awaitReason(api.ReasonTakingOver)
+		letGo(w.cluster, helmRelease)
+		w.awaitUninstalled()
+		expectAll(absent, w.cluster, w.history(2), w.configMap("old"))
+	})
+
+	It("touches no HelmRelease on the platform but this provider's for this tenant", func() {
+		create(w.platform, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: platform.TenantNamespace(w.key), Name: "another"}})
+		ofAnother, _ := w.providersHelmRelease("another")
+		elsewhere := w.helmRelease(w.platform, w.id, map[string]any{"kubeConfig": map[string]any{}})
+		w.released(ofAnother, w.standardObjects()...)
+		w.initialize().start().orderTakeOver()
+		w.awaitReason(api.ReasonResourceConflict, "on the platform cluster, which another provider runs")
+		w.expectUntouched()
+
+		for _, obj := range w.standardObjects() {
+			patch(w.cluster, obj, `{"metadata":{"labels":{"helm.toolkit.fluxcd.io/namespace":%q}}}`, w.id)
+		}
+		w.takeOver(api.TakeOverForce)
+		w.awaitApplied("1")
+		expectAll(present, w.platform, ofAnother, elsewhere)
+	})
+
+	It("retires the release of a service that was adopted earlier", func() {
+		w.released(nil, append(w.standardObjects(), w.configMap("old"))...)
+		w.planWith(func(_ *widget, t Target) error { t.Adopt(w.standardObjects()...); return nil })
+		pods := w.ready().podTemplate()
+		w.takeOver("true")
+		awaitGone(w.cluster, w.history(2), w.configMap("old"))
+		w.expectOurs(w.standardObjects()...)
+		Expect(w.podTemplate()).To(Equal(pods))
+		w.expectRest()
+	})
+
+	It("installs, with the hooks of an install, around a CRD that is all that is left", func() {
+		create(client.WithFieldOwner(w.cluster, "helm"), w.noteCRD())
+		journal := w.journal()
+		w.plans(w.noteCRD(), w.deployment(), w.hookJob("first", "pre-install"), w.hookJob("migrate", "pre-upgrade"))
+		w.initialize().start().orderTakeOver()
+		w.awaitApplied("1")
+		Expect(journal()).To(Equal("+first +controller"))
+	})
+
+	It("moves a migrated provider's tenant to the Plan, and leaves it with the old code until the check passes", func() {
+		code := &ownCode{}
+		w.migrate(code, platform.DefaultRoles())
+		w.provider.Plan = func(_ context.Context, obj *widget, _ *settings, p *Plan) error {
+			p.ControlPlane(w.id).Add(w.noteCRD(), w.deployment(), with(claim(w.id, "data"), func(c *corev1.PersistentVolumeClaim) {
+				if obj.Spec.Version == "1" {
+					c.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany}
+				}
+			}))
+			return nil
+		}
+		request := read(w.ready().platform, w.accessRequest())
+		helmRelease, source := w.providersHelmRelease(request.Status.SecretRef.Name)
+		w.released(helmRelease, w.deployment(), claim(w.id, "data"))
+		pods := w.podTemplate()
+		w.takeOver("true")
+		w.awaitWaiting(api.ReasonChangeRefused)
+		installs := code.installs.Load()
+		w.expectUntouched()
+		Expect(code.installs.Load()).To(BeNumerically(">", installs))
+		Expect(w.status().Conditions).To(HaveLen(2))
+
+		w.setVersion("2")
+		w.awaitReason(api.ReasonTakingOver)
+		installs = code.installs.Load()
+		letGo(w.platform, helmRelease)
+		w.awaitApplied("2")
+		expectAll(absent, w.platform, source)
+		Expect([]any{w.podTemplate(), read(w.platform, w.accessRequest()).UID}).To(HaveExactElements(pods, request.UID))
+
+		w.takeOver("false")
+		w.pass()
+		w.deleteService()
+		awaitGone(w.cluster, w.deployment(), w.noteCRD())
+		awaitGone(w.platform, w.record())
+		Expect([]int64{code.installs.Load(), code.deletes.Load()}).To(HaveExactElements(installs, BeZero()))
+	})
+})
