@@ -5,20 +5,17 @@ package chart
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/aliases"
 	"github.com/spr/spr/runtime/internal/helm"
 	"github.com/spr/spr/runtime/internal/planning"
+	"github.com/spr/spr/runtime/internal/values"
 	"github.com/spr/spr/runtime/manifest"
 	"github.com/spr/spr/runtime/provider"
 )
@@ -54,7 +51,7 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 		return nil, unknown
 	}
 	version := r.Versions[i]
-	values, err := mergeValues(version, r.Values)
+	merged, err := values.Merge(version, r.Values)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +68,7 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 		}
 		source = chart.Digest()
 	}
-	inputs := fmt.Sprintf("%q %q %q %s", source, r.Name, r.Namespace, values)
+	inputs := fmt.Sprintf("%q %q %q %s", source, r.Name, r.Namespace, merged)
 	render := func(history planning.History) ([]client.Object, error) {
 		if chart == nil {
 			chart, err = pullFor(ctx, p, version)
@@ -80,33 +77,9 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 			}
 		}
 		return chart.Render(ctx, helm.Release{
-			Name: r.Name, Namespace: r.Namespace, Values: values,
+			Name: r.Name, Namespace: r.Namespace, Values: merged,
 			Revision: history.Revision, Previous: history.Previous, Cluster: p.ControlPlaneConfig(), Ours: history.Ours,
 		})
 	}
 	return p.Chart(ctx, planning.Chart{Name: r.Name, Namespace: r.Namespace, Inputs: inputs, Render: render})
-}
-
-// mergeValues returns the operator's values with the author's on top, as JSON with sorted keys.
-func mergeValues(version api.ChartVersion, overrides any) ([]byte, error) {
-	if aliases.Growth([]byte(version.HelmValuesYAML)) > manifest.MaxSize {
-		return nil, fmt.Errorf("expanding the YAML aliases takes helmValuesYAML past the limit of %d MiB", manifest.MaxSize>>20)
-	}
-	text, err := loader.LoadValues(strings.NewReader(version.HelmValuesYAML))
-	if err != nil {
-		return nil, fmt.Errorf("helmValuesYAML: %w", err)
-	}
-	merged := map[string]any{}
-	for _, layer := range []any{version.HelmValues, text, overrides} {
-		var values map[string]any
-		data, err := json.Marshal(layer)
-		if err == nil {
-			err = json.Unmarshal(data, &values)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the values for the chart: %w", err)
-		}
-		merged = loader.MergeMaps(merged, values)
-	}
-	return json.Marshal(merged)
 }

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/spr/spr/runtime/internal/versions"
 	"github.com/spr/spr/runtime/manifest"
 	"github.com/spr/spr/runtime/provider"
 )
@@ -54,7 +55,7 @@ func (s *suite) offered(ctx context.Context, scratch string) []string {
 	if _, err := s.plan(ctx, scratch, "not-on-offer"); !errors.As(err, &unknown) {
 		return nil
 	}
-	return slices.SortedStableFunc(slices.Values(unknown.Offered), compareVersions)
+	return slices.SortedStableFunc(slices.Values(unknown.Offered), versions.Compare)
 }
 
 // readPlans notes the objects and the warnings of every version that the suite installs.

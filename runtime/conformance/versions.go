@@ -10,7 +10,6 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -32,28 +31,6 @@ func (s *suite) describeVersions() {
 		}
 		tour.uninstall(ctx)
 	})
-}
-
-func compareVersions(a, b string) int {
-	// "v2" is a version too, and comes before "v10".
-	parse := func(s string) (*version.Version, error) {
-		if !strings.Contains(s, ".") {
-			s += ".0"
-		}
-		return version.Parse(s)
-	}
-	first, errA := parse(a)
-	second, errB := parse(b)
-	switch {
-	case errA != nil || errB != nil:
-		return strings.Compare(a, b)
-	case first.LessThan(second):
-		return -1
-	case second.LessThan(first):
-		return 1
-	default:
-		return 0
-	}
 }
 
 func atVersion(service *unstructured.Unstructured, version string) *unstructured.Unstructured {

@@ -82,7 +82,7 @@ func (a Applier) rivals(ctx context.Context, seen sighting, cause error) ([]inve
 		named := webhook != "" && !down && e.Wave == inventory.WaveBase && e.Namespace != "" &&
 			regexp.MustCompile(`[\s"']`+regexp.QuoteMeta(e.Namespace+"/"+e.Name)+`($|[\s"',;)])`).MatchString(cause.Error())
 		blamed := refusal.Allocated(cause) || refusal.OverQuota(cause) && e.Home() == obj.Home() || named
-		if alike(e) && blamed && !retained(e) {
+		if alike(e) && blamed && !Retained(e) {
 			suspects = append(suspects, e)
 		}
 	}

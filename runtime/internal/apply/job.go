@@ -18,13 +18,13 @@ func withoutTTL(job inventory.Object) inventory.Object {
 	return job.With(content)
 }
 
-// work identifies what a Job does. Its labels, which often hold a version, are no part of that.
-func work(job inventory.Object) string {
+// Work identifies what a Job does. Its labels, which often hold a version, are no part of that.
+func Work(job inventory.Object) string {
 	return inventory.Digest(job.With(&unstructured.Unstructured{Object: map[string]any{"spec": withoutTTL(job).Content.Object["spec"]}}))
 }
 
 func hasRun(obj inventory.Object, entry *inventory.Entry) bool {
-	return entry.Ran != "" && entry.Ran == work(obj)
+	return entry.Ran != "" && entry.Ran == Work(obj)
 }
 
 // followJob is readiness for a Job. It notes in entry when the Job has completed.
@@ -37,7 +37,7 @@ func followJob(obj inventory.Object, entry *inventory.Entry, live *unstructured.
 			return api.ResourceFailed, "has failed (" + condition.Reason + ": " + condition.Message + ")"
 		case condition.Type == batchv1.JobComplete:
 			news := !hasRun(obj, entry)
-			entry.Ran = work(obj)
+			entry.Ran = Work(obj)
 			if news && typed[batchv1.Job](obj.Content).Spec.TTLSecondsAfterFinished != nil {
 				return api.ResourceProgressing, "has completed" // The next pass gives it its TTL.
 			}

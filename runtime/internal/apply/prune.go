@@ -8,16 +8,16 @@ import (
 	"github.com/spr/spr/runtime/internal/inventory"
 )
 
-// retained reports whether an object stays, in the cluster and on record, when a plan drops it.
+// Retained reports whether an object stays, in the cluster and on record, when a plan drops it.
 // A CRD thus goes on guarding. What a hook left, such as a password, a chart need not render again.
-func retained(e inventory.Entry) bool {
+func Retained(e inventory.Entry) bool {
 	return e.Wave == inventory.WaveCRD || e.IsVolume() || e.Hook && !e.RunsToEnd()
 }
 
 // PruneAdmission removes the dropped webhooks and policies. They go before anything is
 // applied: once their pods are replaced, they would refuse what the change still has to write.
 func PruneAdmission(ctx context.Context, clusters inventory.Clusters, record *inventory.Record) error {
-	dropped := slices.DeleteFunc(record.Select(inventory.WaveRegistration), func(e inventory.Entry) bool { return !e.Dropped || !e.IsAdmission() || retained(e) })
+	dropped := slices.DeleteFunc(record.Select(inventory.WaveRegistration), func(e inventory.Entry) bool { return !e.Dropped || !e.IsAdmission() || Retained(e) })
 	_, err := clusters.Remove(ctx, dropped, nil)
 	return err
 }
@@ -44,11 +44,11 @@ func Prune(ctx context.Context, clusters inventory.Clusters, record *inventory.R
 
 // drop returns those of entries that are Retained or Terminating.
 func drop(ctx context.Context, clusters inventory.Clusters, entries []inventory.Entry, gate inventory.Gate) ([]inventory.Outcome, error) {
-	existing, err := clusters.Existing(ctx, slices.DeleteFunc(slices.Clone(entries), func(e inventory.Entry) bool { return !retained(e) }))
+	existing, err := clusters.Existing(ctx, slices.DeleteFunc(slices.Clone(entries), func(e inventory.Entry) bool { return !Retained(e) }))
 	if err != nil {
 		return nil, err
 	}
-	going := slices.DeleteFunc(entries, retained)
+	going := slices.DeleteFunc(entries, Retained)
 	for _, e := range going {
 		if e.IsStatefulSet() && !e.Keep {
 			if err := clusters.DisownClaims(ctx, e); err != nil {

@@ -64,7 +64,7 @@ func removeForReplacement(ctx context.Context, clusters inventory.Clusters, seen
 	live, propagation := seen.live, metav1.DeletePropagationBackground
 	preconditions := client.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())}
 	switch {
-	case seen.obj.IsStatefulSet() && addsClaim(typed[appsv1.StatefulSet](live), typed[appsv1.StatefulSet](seen.obj.Content)):
+	case seen.obj.IsStatefulSet() && AddsClaim(typed[appsv1.StatefulSet](live), typed[appsv1.StatefulSet](seen.obj.Content)):
 		// A running pod cannot be given a volume, and its controller would not get past trying.
 		propagation, preconditions.ResourceVersion = metav1.DeletePropagationForeground, nil
 		if err := clusters.DisownClaims(ctx, seen.obj.Entry); err != nil {
@@ -84,7 +84,8 @@ func removeForReplacement(ctx context.Context, clusters inventory.Clusters, seen
 	return client.IgnoreNotFound(cluster.Delete(ctx, live, client.PropagationPolicy(propagation), preconditions))
 }
 
-func addsClaim(old, next *appsv1.StatefulSet) bool {
+// AddsClaim reports whether next has a claim template that old lacks.
+func AddsClaim(old, next *appsv1.StatefulSet) bool {
 	return slices.ContainsFunc(next.Spec.VolumeClaimTemplates, func(wanted corev1.PersistentVolumeClaim) bool {
 		return !slices.ContainsFunc(old.Spec.VolumeClaimTemplates, func(had corev1.PersistentVolumeClaim) bool { return had.Name == wanted.Name })
 	})

@@ -128,17 +128,24 @@ func (c Check) ours(ctx context.Context, crd crds.Change, entries map[inventory.
 	}
 }
 
-// InUse looks for the user resources that the change would leave without a controller:
+// Abandoned is the scope of the resources that would have no controller once leaving has gone:
 // those of a dropped kind, if they have finalizers or a workload is dropped too.
-func (c Check) InUse(ctx context.Context) guard.Result {
-	scope := guard.Scope{Exempt: c.Exempt, WithFinalizers: true}
-	for _, e := range c.Record.Leaving(c.Plan) {
+func Abandoned(leaving []inventory.Entry) guard.Scope {
+	scope := guard.Scope{WithFinalizers: true}
+	for _, e := range leaving {
 		if e.Wave == inventory.WaveCRD {
 			scope.CRDs = append(scope.CRDs, e.Name)
 		} else if e.Wave == inventory.WaveWorkload && !e.IsJob() && !e.Keep {
 			scope.WithFinalizers = false
 		}
 	}
+	return scope
+}
+
+// InUse looks for the user resources that the change would leave without a controller.
+func (c Check) InUse(ctx context.Context) guard.Result {
+	scope := Abandoned(c.Record.Leaving(c.Plan))
+	scope.Exempt = c.Exempt
 	if c.Allowed || len(scope.CRDs) == 0 {
 		return guard.Result{}
 	}

@@ -73,10 +73,14 @@ func (c Change) target() string {
 	return storage(c.Wanted)
 }
 
+// Destination reports whether the resources have to be stored anew, and in which version.
+// There is none if the two serve no version in common.
+func (c Change) Destination() (version string, moves bool) { return c.shared(), c.rewrites() }
+
 // Stranded reports whether there are resources that no migration could take along, because
 // the two serve no version in common.
 func (c Change) Stranded(ctx context.Context, cluster client.Reader) (bool, error) {
-	if !c.rewrites() || c.shared() != "" {
+	if to, moves := c.Destination(); !moves || to != "" {
 		return false, nil
 	}
 	if readable(c.Live) == "" {

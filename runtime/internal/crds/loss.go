@@ -47,7 +47,7 @@ type Victim struct {
 // Loss prunes the live resources as the API server would after the change, a page at a time.
 // It passes over those for which skip is true, and reads none if no schema narrows.
 func (c Change) Loss(ctx context.Context, cluster client.Reader, skip func(metav1.Object) bool) (Loss, error) {
-	trials := c.trials()
+	trials := c.Trials()
 	for _, read := range slices.Sorted(maps.Keys(trials)) {
 		loss, err := c.lossIn(ctx, cluster, read, trials[read], skip)
 		if err != nil || loss.Count > 0 {
@@ -57,8 +57,8 @@ func (c Change) Loss(ctx context.Context, cluster client.Reader, skip func(metav
 	return Loss{}, nil
 }
 
-// trials returns, for each version to read in, the wanted versions whose schemas that data will meet.
-func (c Change) trials() map[string][]string {
+// Trials returns, for each version to read in, the wanted versions whose schemas that data will meet.
+func (c Change) Trials() map[string][]string {
 	trials := map[string][]string{}
 	try := func(read, against string) {
 		before, after := version(c.Live, read), version(c.Wanted, against)
@@ -93,9 +93,9 @@ func (c Change) trials() map[string][]string {
 
 func (c Change) lossIn(ctx context.Context, cluster client.Reader, read string, against []string, skip func(metav1.Object) bool) (Loss, error) {
 	from := version(c.Live, read)
-	before, after := structure(from), make([]*structural.Structural, len(against))
+	before, after := Structure(from), make([]*structural.Structural, len(against))
 	for i, name := range against {
-		after[i] = structure(version(c.Wanted, name))
+		after[i] = Structure(version(c.Wanted, name))
 	}
 	loss := Loss{Resource: schema.GroupVersionResource{Group: c.Live.Spec.Group, Version: read, Resource: c.Live.Spec.Names.Plural}}
 	for token := ""; ; {
@@ -130,8 +130,8 @@ func (c Change) lossIn(ctx context.Context, cluster client.Reader, read string, 
 	}
 }
 
-// structure returns nil for a schema that the server would refuse.
-func structure(v *apiextensionsv1.CustomResourceDefinitionVersion) *structural.Structural {
+// Structure returns nil for a schema that the server would refuse.
+func Structure(v *apiextensionsv1.CustomResourceDefinitionVersion) *structural.Structural {
 	internal := &apiextensions.JSONSchemaProps{}
 	if v.Schema == nil || v.Schema.OpenAPIV3Schema == nil ||
 		apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(v.Schema.OpenAPIV3Schema, internal, nil) != nil {

@@ -1,4 +1,4 @@
-package conformance
+package versions
 
 import (
 	"slices"
@@ -9,7 +9,7 @@ func TestVersionsAreOrderedByTheirNumbers(t *testing.T) {
 	for _, want := range [][]string{{"v1", "v2", "v10"}, {"1.9.0", "1.10.0-rc.1", "1.10.0"}, {"alpha", "beta"}} {
 		got := slices.Clone(want)
 		slices.Reverse(got)
-		slices.SortFunc(got, compareVersions)
+		slices.SortFunc(got, Compare)
 		if !slices.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}
