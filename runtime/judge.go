@@ -2,22 +2,23 @@ package runtime
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
 
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/aliases"
 	"github.com/spr/spr/runtime/internal/download"
+	"github.com/spr/spr/runtime/internal/forecast"
 	"github.com/spr/spr/runtime/internal/helm"
 	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/input"
-	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/pods"
+	"github.com/spr/spr/runtime/internal/values"
+	"github.com/spr/spr/runtime/internal/versions"
 )
 
 // Chart is a Helm chart as a provider would read it.
@@ -28,6 +29,14 @@ type Release = helm.Release
 
 // ReadChart reads a folder, a .tgz file or its address, or a chart in a registry or a repository.
 func ReadChart(ctx context.Context, source string) (*Chart, error) { return helm.Read(ctx, source) }
+
+// ReadEmbeddedChart reads one in a project's charts/.
+func ReadEmbeddedChart(project fs.FS, version string) (*Chart, error) {
+	return helm.ReadEmbedded(project, version)
+}
+
+// ValuesOf returns the values that a version's chart is rendered with, as JSON.
+func ValuesOf(version api.ChartVersion) ([]byte, error) { return values.Merge(version, nil) }
 
 // IsPulled reports whether source names a chart in a registry or a repository.
 func IsPulled(source string) bool { return helm.IsPulled(source) }
@@ -67,28 +76,29 @@ type Judgement struct {
 
 // Judge looks at the objects of a service. namespace is the default one.
 func Judge(objs []client.Object, namespace string, workload bool) (Judgement, error) {
-	wishes := make([]inventory.Wish, len(objs))
-	for i, obj := range objs {
-		wishes[i] = inventory.Wish{Object: obj, Namespace: namespace, Options: inventory.Options{Relocate: true}}
-	}
-	resolved, err := inventory.Resolve(wishes, clientgoscheme.Scheme, nil)
-	if err != nil {
-		return Judgement{}, err
-	}
-	resolved = hooks.Schedule(resolved)
-	j := Judgement{Lacking: pods.Lacking(resolved)}
-	for _, obj := range resolved {
+	plan, err := Site{Namespace: namespace, Workload: workload}.Arrange(objs)
+	j := Judgement{Lacking: pods.Lacking(plan.Wished), Problems: plan.Problems}
+	for _, obj := range plan.Wished {
 		if obj.Hook {
 			j.Hooks = append(j.Hooks, hooks.Describe(obj))
 		}
 	}
-	if !workload {
-		return j, nil
-	}
-	placed, problems := pods.Remote{Namespace: "tenant", Server: &url.URL{}}.Relocate(resolved)
-	if _, err := (inventory.Owner{}).Prepare(placed); err != nil {
-		return j, fmt.Errorf("the service does not fit into one namespace on a workload cluster: %w", err)
-	}
-	j.Problems = problems
-	return j, nil
+	return j, err
 }
+
+// Site is where a provider installs its service. Its methods compare two versions there.
+type Site = forecast.Site
+
+// Forecast is what a change of version would do.
+type Forecast = forecast.Report
+
+// ChartInputs are a chart and its values.
+type ChartInputs = forecast.Chart
+
+// Misfit says why the CRDs among objs would not take a resource as it is, or is "".
+func Misfit(resource client.Object, objs []client.Object) string {
+	return forecast.Misfit(resource, objs)
+}
+
+// CompareVersions orders the versions of a service as the conformance suite does.
+func CompareVersions(a, b string) int { return versions.Compare(a, b) }
