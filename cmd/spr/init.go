@@ -17,10 +17,10 @@ import (
 )
 
 type initOptions struct {
-	answers                  project.Answers
-	manifests, chart, values string
-	dir, runtimeDir          string
-	dryRun                   bool
+	sourceFlags
+	answers         project.Answers
+	dir, runtimeDir string
+	dryRun          bool
 }
 
 func newInitCommand() *cobra.Command {
@@ -74,9 +74,7 @@ any error it writes nothing.`, manifest.MaxSize>>20, manifest.MaxObjects),
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.manifests, "manifests", "", "the service's manifests: a file, a folder, a kustomization, an https:// address, or - (default: a sample service)")
-	flags.StringVar(&o.chart, "chart", "", "the service's Helm chart: a folder, a .tgz file, or oci:// or https://HOST/PATH/NAME[:VERSION]")
-	flags.StringVar(&o.values, "values", "", "file with values for that chart, which go into the ProviderConfig sample")
+	o.register(cmd, " (default: a sample service)", "")
 	flags.BoolVar(&o.answers.Workload, "workload", false, "run the service's pods on a workload cluster, not in the ControlPlane")
 	flags.StringVar(&o.answers.ServiceVersion, "service-version", "", "version that tenants order (default: the chart's, else v1)")
 	flags.StringVar(&o.answers.Namespace, "namespace", "", "namespace for objects that name none (default: the manifests' own, else NAME-system)")
@@ -88,8 +86,7 @@ any error it writes nothing.`, manifest.MaxSize>>20, manifest.MaxObjects),
 	flags.StringVar(&o.runtimeDir, "runtime-dir", "", "checkout of spr to build against (default: a copy in "+scaffold.RuntimeDir+")")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "check everything and list the files, but write nothing")
 
-	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("dir"), cmd.MarkFlagDirname("runtime-dir"),
-		cmd.MarkFlagFilename("manifests", "yaml", "yml", "json"), cmd.MarkFlagFilename("values", "yaml", "yml", "json"), cmd.MarkFlagFilename("chart", "tgz")))
+	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("dir"), cmd.MarkFlagDirname("runtime-dir")))
 	for _, name := range []string{"service-version", "namespace", "module", "kind", "plural", "group"} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions))
 	}
@@ -106,21 +103,14 @@ func refuseEmpty(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-func (o initOptions) refuseConflicts() error {
-	switch {
-	case o.manifests != "" && o.chart != "":
-		return errors.New("give --manifests or --chart, not both; Plan can add more objects later")
-	case o.values != "" && o.chart == "":
-		return errors.New("--values needs --chart")
-	default:
-		return nil
-	}
-}
-
 // readService also completes the answers, some of which follow from the service.
 func (o initOptions) readService(ctx context.Context, in io.Reader) (project.Answers, project.Service, error) {
 	if o.chart != "" {
-		return project.ReadChart(ctx, o.answers, o.chart, o.values)
+		values, err := project.ReadValues(o.values)
+		if err != nil {
+			return o.answers, project.Service{}, err
+		}
+		return project.ReadChart(ctx, o.answers, o.chart, values)
 	}
 	service, err := project.SampleService()
 	o.answers.Sample = o.manifests == ""

@@ -27,6 +27,8 @@ func topicOf(cmd *cobra.Command) string {
 	switch name := cmd.Name(); {
 	case name == "upgrade", name == "migrate":
 		return name
+	case name == "add-version":
+		return "changing"
 	case name == "init" && cmd.Flags().Changed("chart"):
 		return "charts"
 	case name == "init":
@@ -44,13 +46,14 @@ func newRootCommand() *cobra.Command {
 a service into tenants' ControlPlanes, and will not delete it under its users.`,
 		Example: `  spr guide getting-started
   spr init my-provider
-  spr init flux --manifests install.yaml --service-version 2.8.5`,
+  spr init flux --manifests install.yaml --service-version 2.8.5
+  spr add-version 2.9.0 --manifests install.yaml --dir flux`,
 		SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newInitCommand(), newUpgradeCommand(), newMigrateCommand(), newGuideCommand(), &cobra.Command{
+	root.AddCommand(newInitCommand(), newAddVersionCommand(), newUpgradeCommand(), newMigrateCommand(), newGuideCommand(), &cobra.Command{
 		Use:               "version",
 		Short:             "Print the version of spr",
 		Args:              cobra.NoArgs,

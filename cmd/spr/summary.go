@@ -24,8 +24,11 @@ type summary struct {
 }
 
 func (s summary) String() string {
-	sections := slices.DeleteFunc([]string{s.made(), s.installs(), s.blocks(), s.warnings(), s.next()}, func(section string) bool { return section == "" })
-	return strings.Join(sections, "\n")
+	return paragraphs(s.made(), s.installs(), s.blocks(), warnings(s.judged), s.next())
+}
+
+func paragraphs(sections ...string) string {
+	return strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n")
 }
 
 func (s summary) made() string {
@@ -82,9 +85,7 @@ func (s summary) installs() string {
 	if a.Chart != nil {
 		out += "The versions on offer, and their values, are in config/samples/providerconfig.yaml.\n"
 	}
-	if len(s.service.Fetched) > 0 {
-		out += "It fetched the subcharts " + strings.Join(s.service.Fetched, ", ") + ".\n"
-	}
+	out += fetched(s.service)
 	if a.Workload {
 		out += "Its pods run on a workload cluster.\n"
 	}
@@ -92,6 +93,13 @@ func (s summary) installs() string {
 		out += "These hooks will run (see `spr guide hooks`):\n  " + strings.Join(s.judged.Hooks, "\n  ") + "\n"
 	}
 	return out
+}
+
+func fetched(service project.Service) string {
+	if len(service.Fetched) == 0 {
+		return ""
+	}
+	return "It fetched the subcharts " + strings.Join(service.Fetched, ", ") + ".\n"
 }
 
 func (s summary) blocks() string {
@@ -114,8 +122,8 @@ func (s summary) blocks() string {
 	return out.String() + "\n"
 }
 
-func (s summary) warnings() string {
-	return warning("pods need what the service does not bring", s.judged.Lacking) + warning("these cannot work from a workload cluster (see `spr guide workload`)", s.judged.Problems)
+func warnings(judged runtime.Judgement) string {
+	return warning("pods need what the service does not bring", judged.Lacking) + warning("these cannot work from a workload cluster (see `spr guide workload`)", judged.Problems)
 }
 
 func warning(about string, items []string) string {
@@ -129,11 +137,15 @@ func (s summary) next() string {
 	if s.dryRun {
 		return ""
 	}
-	cd := ""
-	if filepath.Clean(s.dir) != "." {
-		cd = "  cd " + shellQuote(s.dir) + "\n"
+	return nextIn(s.dir) + "  make test   # the whole lifecycle, on real API servers\n  make dev    # run it, and try it with kubectl\n  spr guide   # the manual\n"
+}
+
+// nextIn is the heading for commands that run in dir.
+func nextIn(dir string) string {
+	if filepath.Clean(dir) == "." {
+		return "Next:\n"
 	}
-	return "Next:\n" + cd + "  make test   # the whole lifecycle, on real API servers\n  make dev    # run it, and try it with kubectl\n  spr guide   # the manual\n"
+	return "Next:\n  cd " + shellQuote(dir) + "\n"
 }
 
 var plainWord = regexp.MustCompile(`^[\w./][\w./+-]*$`)

@@ -13,7 +13,7 @@ func Project(dir string) (io.Closer, error) {
 	held, err := take(dir)
 	switch {
 	case errors.Is(err, errHeld):
-		return nil, fmt.Errorf("another `spr upgrade` or `spr migrate` is already running in %s; this one changed nothing", dir)
+		return nil, fmt.Errorf("another `spr upgrade`, `spr migrate` or `spr add-version` is already running in %s; this one changed nothing", dir)
 	case err != nil:
 		return nil, fmt.Errorf("locking the project in %s: %w", dir, err)
 	}

@@ -155,8 +155,16 @@ func (a Answers) checkGroup() error {
 }
 
 func (a Answers) checkVersion() error {
-	if !versionPattern.MatchString(a.ServiceVersion) || module.CheckFilePath(a.ServiceVersion) != nil {
-		return fmt.Errorf("the service version %q is not valid: it names a folder, so it has up to 64 letters and digits, with . _ + or - between them; try --service-version 1.0.0", a.ServiceVersion)
+	if err := CheckVersion(a.ServiceVersion); err != nil {
+		return fmt.Errorf("%w; try --service-version 1.0.0", err)
+	}
+	return nil
+}
+
+// CheckVersion refuses what cannot be a version of the service.
+func CheckVersion(version string) error {
+	if !versionPattern.MatchString(version) || module.CheckFilePath(version) != nil {
+		return fmt.Errorf("the service version %q is not valid: it names a folder, so it has up to 64 letters and digits, with . _ + or - between them", version)
 	}
 	return nil
 }

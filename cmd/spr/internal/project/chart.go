@@ -29,12 +29,20 @@ import (
 // annotation, which may hold 256 KiB.
 const maxValues = 200 << 10
 
-// Chart is the first version of a chart that a provider offers.
+// Chart is one version of a chart that a provider offers.
 type Chart struct {
 	// URL is empty for a chart that the project embeds.
 	URL     string          `json:"url,omitempty"`
 	Version string          `json:"version"`
 	Values  json.RawMessage `json:"values,omitempty"`
+}
+
+// Reference is the address of a chart that is pulled, with its version.
+func (c Chart) Reference() string {
+	if c.Version == "" || strings.HasPrefix(c.Version, "@") {
+		return c.URL + c.Version
+	}
+	return c.URL + ":" + c.Version
 }
 
 // Nulls returns the part of the values that removes defaults, or nil.
@@ -56,12 +64,9 @@ func keepNulls(values map[string]any) (found bool) {
 }
 
 // ReadChart reads the chart at source, completes the answers from it, and renders it
-// as the provider will. valuesFile may be empty.
-func ReadChart(ctx context.Context, a Answers, source, valuesFile string) (Answers, Service, error) {
-	if _, err := a.Complete(); err != nil { // Before a pull, which may be slow.
-		return a, Service{}, err
-	}
-	values, err := readValues(valuesFile)
+// as the provider will. values may be nil.
+func ReadChart(ctx context.Context, a Answers, source string, values json.RawMessage) (Answers, Service, error) {
+	_, err := a.Complete() // Before a pull, which may be slow.
 	if err != nil {
 		return a, Service{}, err
 	}
@@ -80,6 +85,7 @@ func ReadChart(ctx context.Context, a Answers, source, valuesFile string) (Answe
 		a.Chart.Version, service.Files = loaded.Version, loaded.Files
 	}
 
+	service.Chart = loaded
 	a.ServiceVersion = cmp.Or(a.ServiceVersion, loaded.Version)
 	a, err = a.Complete()
 	if err != nil {
@@ -102,11 +108,7 @@ func (c *Chart) pull(ctx context.Context, source, fallback string) (*runtime.Cha
 	if host, _, _ := strings.Cut(location, "/"); host == "" || strings.Contains(host, "@") || strings.ContainsAny(source, "?#") || end == 0 || name == "index.yaml" {
 		return nil, errors.New("a chart is oci://HOST/PATH/NAME in a registry, or https://HOST/PATH/NAME in the repository https://HOST/PATH, with an optional :VERSION and no password")
 	}
-	reference := c.URL + c.Version
-	if c.Version != "" && !strings.HasPrefix(c.Version, "@") {
-		reference = c.URL + ":" + c.Version
-	}
-	loaded, err := runtime.ReadChart(ctx, reference)
+	loaded, err := runtime.ReadChart(ctx, c.Reference())
 	if err != nil && strings.HasPrefix(source, "https://") {
 		return nil, fmt.Errorf("%w\nThe address is the repository's followed by the chart's name. A private CA needs the variable SSL_CERT_FILE", err)
 	} else if err != nil {
@@ -162,8 +164,8 @@ func shown(source string) string {
 	return source
 }
 
-// readValues returns the values in a file as a JSON object, or nil if there are none.
-func readValues(name string) (json.RawMessage, error) {
+// ReadValues returns the values in a file as a JSON object, or nil if there are none.
+func ReadValues(name string) (json.RawMessage, error) {
 	if name == "" {
 		return nil, nil
 	}

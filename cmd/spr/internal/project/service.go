@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	spr "github.com/spr/spr/runtime"
 	"github.com/spr/spr/runtime/manifest"
 	"github.com/spr/spr/templates"
 )
@@ -20,6 +21,8 @@ type Service struct {
 	// Files are manifests or a chart to embed, named as they will be in their folder.
 	Files   []manifest.File
 	Objects []client.Object
+	// Chart is nil for manifests.
+	Chart *spr.Chart
 	// Fetched are the subcharts that the chart lacked.
 	Fetched []string
 }

@@ -143,20 +143,24 @@ var functions = template.FuncMap{
 		prefix, _, _ := module.SplitPathVersion(path)
 		return prefix
 	},
-	// scalar quotes only what YAML would take for something else, such as "on".
-	"scalar": func(s string) (string, error) {
-		data, err := yaml.Marshal(s)
-		return string(bytes.TrimSpace(data)), err
-	},
-	// indented is JSON as YAML on lines of its own, indented by that many spaces.
-	"indented": func(indent int, value json.RawMessage) (string, error) {
-		data, err := yaml.JSONToYAML(value)
-		var out strings.Builder
-		for line := range strings.Lines(string(data)) {
-			out.WriteString("\n" + strings.Repeat(" ", indent) + strings.TrimSuffix(line, "\n"))
-		}
-		return out.String(), err
-	},
+	"scalar":   Scalar,
+	"indented": Indented,
+}
+
+// Scalar quotes only what YAML would take for something else, such as "on".
+func Scalar(s string) (string, error) {
+	data, err := yaml.Marshal(s)
+	return string(bytes.TrimSpace(data)), err
+}
+
+// Indented is JSON as YAML on lines of its own, indented by that many spaces.
+func Indented(indent int, value json.RawMessage) (string, error) {
+	data, err := yaml.JSONToYAML(value)
+	var out strings.Builder
+	for line := range strings.Lines(string(data)) {
+		out.WriteString("\n" + strings.Repeat(" ", indent) + strings.TrimSuffix(line, "\n"))
+	}
+	return out.String(), err
 }
 
 // renderLayers renders folders of templates, or single ones. A file in a later one replaces its namesake.

@@ -48,6 +48,24 @@ func ParseState(data []byte) (State, error) {
 	return s, nil
 }
 
+// ReadState reads the StateFile of the project in dir. That it does not exist is no error.
+func ReadState(dir string) (edit.File, State, error) {
+	file, err := edit.Read(dir, StateFile)
+	if err != nil || !file.Exists {
+		return file, State{}, err
+	}
+	state, err := ParseState(file.Text)
+	return file, state, err
+}
+
+// Check refuses answers that `spr init` would not have written.
+func (s State) Check() error {
+	if _, err := s.Answers.Complete(); err != nil && !s.Answers.Migrated {
+		return fmt.Errorf("%s is damaged: %w", StateFile, err)
+	}
+	return nil
+}
+
 // Checksum is the SHA-256 of a text, whatever its line ends.
 func Checksum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(edit.Normalize(data))) }
 

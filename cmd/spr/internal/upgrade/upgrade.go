@@ -100,23 +100,16 @@ func Prepare(ctx context.Context, dir string) (*Plan, error) {
 }
 
 func readState(dir string) (edit.File, scaffold.State, error) {
-	file, err := edit.Read(dir, scaffold.StateFile)
-	if err != nil {
-		return file, scaffold.State{}, err
-	} else if !file.Exists {
-		return file, scaffold.State{}, fmt.Errorf("%s has no %s, so spr did not generate it; for a provider made from the upstream template, see `spr migrate --help`", dir, scaffold.StateFile)
-	}
-	state, err := scaffold.ParseState(file.Text)
+	file, state, err := scaffold.ReadState(dir)
 	if err != nil {
 		return file, state, err
+	} else if !file.Exists {
+		return file, state, fmt.Errorf("%s has no %s, so spr did not generate it; for a provider made from the upstream template, see `spr migrate --help`", dir, scaffold.StateFile)
 	}
 	if semver.Compare(state.Version, project.Version) > 0 {
 		return file, state, fmt.Errorf("the project is from spr %s, and this is %s; an upgrade does not go backwards, so install a later spr", state.Version, project.Version)
 	}
-	if _, err := state.Answers.Complete(); err != nil && !state.Answers.Migrated {
-		return file, state, fmt.Errorf("%s is damaged: %w", scaffold.StateFile, err)
-	}
-	return file, state, nil
+	return file, state, state.Check()
 }
 
 // bases are the merge bases, by the path of their file.

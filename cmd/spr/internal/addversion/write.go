@@ -1,0 +1,56 @@
+package addversion
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spr/spr/cmd/spr/internal/scaffold"
+)
+
+// staging is hidden, so no provider takes it for a version. The name is fixed, so that the
+// next run clears away what a killed one left.
+const staging = ".spr-new"
+
+// fill plans for the files of the service to go into a new folder.
+func (p *Plan) fill(folder, what string) error {
+	if _, err := os.Lstat(filepath.Join(p.Dir, folder)); err == nil {
+		return fmt.Errorf("%s is in the way; move it, or choose another version", folder)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	p.folder = folder
+	p.Entries = append(p.Entries, Entry{folder + "/", what})
+	return nil
+}
+
+// Apply makes all changes or none. The folder appears whole, and before a sample names it.
+func (p *Plan) Apply() error {
+	if p.folder == "" {
+		return p.Samples.Apply(p.Dir)
+	}
+	folder := filepath.Join(p.Dir, p.folder)
+	staged := filepath.Join(filepath.Dir(folder), staging)
+	files := make([]scaffold.File, len(p.Service.Files))
+	for i, file := range p.Service.Files {
+		files[i] = scaffold.File{Path: file.Name, Data: file.Data}
+	}
+	err := os.RemoveAll(staged)
+	if err == nil {
+		err = scaffold.Write(staged, files)
+	}
+	if err == nil {
+		err = os.Rename(staged, folder)
+	}
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(staged))
+	}
+	if err := p.Samples.Apply(p.Dir); err != nil {
+		err = errors.Join(err, os.RemoveAll(folder))
+		_ = os.Remove(filepath.Dir(folder)) // It fails unless this was the first chart.
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+)
+
+// sourceFlags say where one version of a service comes from.
+type sourceFlags struct{ manifests, chart, values string }
+
+// register takes what the help says of the defaults.
+func (o *sourceFlags) register(cmd *cobra.Command, noManifests, noValues string) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.manifests, "manifests", "", "the service's manifests: a file, a folder, a kustomization, an https:// address, or -"+noManifests)
+	flags.StringVar(&o.chart, "chart", "", "the service's Helm chart: a folder, a .tgz file, or oci:// or https://HOST/PATH/NAME[:VERSION]")
+	flags.StringVar(&o.values, "values", "", "file with values for that chart, which go into the ProviderConfig sample"+noValues)
+	cobra.CheckErr(errors.Join(cmd.MarkFlagFilename("manifests", "yaml", "yml", "json"), cmd.MarkFlagFilename("values", "yaml", "yml", "json"), cmd.MarkFlagFilename("chart", "tgz")))
+}
+
+func (o sourceFlags) refuseConflicts() error {
+	switch {
+	case o.manifests != "" && o.chart != "":
+		return errors.New("give --manifests or --chart, not both; Plan can add more objects later")
+	case o.values != "" && o.chart == "":
+		return errors.New("--values needs --chart")
+	default:
+		return nil
+	}
+}
