@@ -50,6 +50,10 @@ func TestScripts(t *testing.T) {
 			"upstream": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(fixture.Upstream(ts.MkAbs(args[1]), args[0]))
 			},
+			// release VERSION PROJECT FOLDER writes a project that a released spr generated.
+			"release": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(fixture.ReleaseOf(root, args[0]).Unpack(args[1], ts.MkAbs(args[2])))
+			},
 			// edit FILE OLD NEW replaces text, in which \n is a line end.
 			"edit": func(ts *testscript.TestScript, _ bool, args []string) {
 				before, after, found := strings.Cut(ts.ReadFile(args[0]), strings.ReplaceAll(args[1], `\n`, "\n"))

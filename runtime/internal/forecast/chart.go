@@ -57,16 +57,21 @@ func (s Site) Charts(ctx context.Context, release string, from, to Chart) (Repor
 			return Report{}, nil, fmt.Errorf("rendering the new chart: %w", err)
 		}
 	}
-	before, _ := steady(old[0], old[1])
-	after, random := steady(next[0], next[1])
-	rendering.Random = random
-	r, err := s.compare(before, after, true)
+	after := steady(next[0], next[1])
+	for i, obj := range next[0] {
+		// What a render carries over from the last is the very same object, and does not change.
+		if after[i] != obj && !hooks.Is(obj) && !slices.Contains(old[0], obj) {
+			rendering.Random = append(rendering.Random, obj.GetObjectKind().GroupVersionKind().Kind+" "+after[i].GetName())
+		}
+	}
+	r, err := s.compare(steady(old[0], old[1]), after, true)
 	r.Chart = &rendering
 	return r, old[0], err
 }
 
-// steady returns the objects of one render, with fixed values where another differs, and names those.
-func steady(objs, again []client.Object) (fixed []client.Object, random []string) {
+// steady returns the objects of one render, but for each that another render has differently a
+// copy with fixed values there.
+func steady(objs, again []client.Object) (fixed []client.Object) {
 	renamed := map[string]int{}
 	for i, obj := range objs {
 		first := obj.(*unstructured.Unstructured)
@@ -82,11 +87,8 @@ func steady(objs, again []client.Object) (fixed []client.Object, random []string
 			masked.SetName(stem + strings.Repeat("*", renamed[first.GetKind()+stem]))
 		}
 		fixed = append(fixed, masked)
-		if !hooks.Is(obj) {
-			random = append(random, masked.GetKind()+" "+masked.GetName())
-		}
 	}
-	return fixed, random
+	return fixed
 }
 
 // commonStem is the words that two names begin with.

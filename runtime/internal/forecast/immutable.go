@@ -175,8 +175,9 @@ func statefulSet(d *differences, old, next *appsv1.StatefulSet) {
 
 func job(d *differences, old, next *batchv1.Job) {
 	a, b := &old.Spec, &next.Spec
+	named := a.Completions != nil || b.Completions != nil // Or an apply leaves the default as it is.
 	for _, spec := range []*batchv1.JobSpec{a, b} {
-		if spec.Completions == nil && spec.Parallelism == nil {
+		if named && spec.Completions == nil && spec.Parallelism == nil {
 			spec.Completions = new(int32(1))
 		}
 	}

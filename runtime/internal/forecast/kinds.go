@@ -50,31 +50,38 @@ func (r *Report) reshape(old, next inventory.Object) {
 	if to, moves := c.Destination(); moves {
 		loss.MovedTo, loss.Stranded = to, to == ""
 	}
-	trials := c.Trials()
 	for _, version := range c.Live.Spec.Versions {
-		served := apihelpers.HasServedCRDVersion(c.Wanted, version.Name)
-		if version.Served && !served {
+		if version.Served && !apihelpers.HasServedCRDVersion(c.Wanted, version.Name) {
 			loss.Gone = append(loss.Gone, version.Name)
-		}
-		if !version.Served || loss.Stranded {
-			continue
-		}
-		blocking := lost(version, c.Wanted, trials[version.Name]...)
-		var others []string
-		if served {
-			others = lost(version, c.Wanted, version.Name)
-		}
-		others = slices.Compact(slices.Sorted(slices.Values(append(others, blocking...))))
-		blocking = slices.DeleteFunc(blocking, func(path string) bool { return path == "status" || strings.HasPrefix(path, "status.") })
-		others = slices.DeleteFunc(others, func(path string) bool { return slices.Contains(blocking, path) })
-		for _, fields := range []FieldLoss{{loss.Kind, version.Name, blocking, true}, {loss.Kind, version.Name, others, false}} {
-			if len(fields.Paths) > 0 {
-				r.Fields = append(r.Fields, fields)
-			}
 		}
 	}
 	if len(loss.Gone) > 0 || loss.MovedTo != "" || loss.Stranded {
 		r.Versions = append(r.Versions, loss)
+	}
+	if !loss.Stranded {
+		r.narrow(c)
+	}
+}
+
+// narrow notes the fields that go, each once. The check sees those that it tries, but for a status.
+func (r *Report) narrow(c crds.Change) {
+	trials, noted := c.Trials(), map[string]bool{}
+	for _, blocks := range []bool{true, false} {
+		for _, version := range c.Live.Spec.Versions {
+			against := trials[version.Name]
+			if !blocks && version.Served && apihelpers.HasServedCRDVersion(c.Wanted, version.Name) {
+				against = append(slices.Clip(against), version.Name)
+			}
+			loss := FieldLoss{Kind: kindOf(c.Live), Version: version.Name, Blocks: blocks}
+			for _, path := range lost(version, c.Wanted, against...) {
+				if inStatus := strings.HasPrefix(path+".", "status."); !noted[path] && (!blocks || !inStatus) {
+					loss.Paths, noted[path] = append(loss.Paths, path), true
+				}
+			}
+			if len(loss.Paths) > 0 {
+				r.Fields = append(r.Fields, loss)
+			}
+		}
 	}
 }
 

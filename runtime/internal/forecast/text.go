@@ -26,7 +26,7 @@ func (r Report) Text(from, to string, all bool) string {
 	}
 	p.list("Kinds that go. Their CRDs stay, and the change waits while they have\n"+waitsFor, r.Kinds)
 	p.list("API versions that go", each(r.Versions, VersionLoss.line))
-	p.list("Fields that go. The change waits while a resource has one, other than by default", p.fields(r.Fields, true))
+	p.list("Fields that go. The change waits while a resource sets one", p.fields(r.Fields, true))
 	p.list("Fields that go with no wait, from a status or a version that is not stored", p.fields(r.Fields, false))
 	p.list("Replaced, as these fields cannot change", each(r.Replaced, Immutable.replacement))
 	p.list("Jobs that run", each(r.Jobs, Job.line))
