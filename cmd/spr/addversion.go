@@ -82,7 +82,7 @@ func (o addVersionOptions) run(cmd *cobra.Command, version string) error {
 		if err := plan.Apply(); err != nil {
 			return err
 		}
-		verb, last = "Added", nextIn(o.dir)+"  make plan   # what your Plan makes of it\n  make test   # go through the versions, on real API servers\n"
+		verb, last = "Added", nextIn(o.dir)+"  make plan   # what the samples would install\n  make test   # go through the versions, on real API servers\n"
 	}
 	var added strings.Builder
 	fmt.Fprintf(&added, "%s version %s:\n", verb, version)

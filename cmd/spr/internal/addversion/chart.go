@@ -156,11 +156,12 @@ func (p *Plan) embed(own string) (string, error) {
 
 // offeredChart reads one as the provider would, but with the author's credentials.
 func (p *Plan) offeredChart(ctx context.Context, v api.ChartVersion) (inputs runtime.ChartInputs, err error) {
-	if v.ChartURL == "" {
+	switch {
+	case v.ChartURL == "":
 		inputs.Chart, err = runtime.ReadEmbeddedChart(os.DirFS(p.Dir), v.ChartVersion)
-	} else if runtime.IsPulled(v.ChartURL) {
+	case runtime.IsPulled(v.ChartURL):
 		inputs.Chart, err = runtime.ReadChart(ctx, sourceOf(v, nil))
-	} else {
+	default:
 		err = errors.New("its chartURL is not in an oci:// registry or an https:// repository")
 	}
 	if err != nil {
