@@ -3,6 +3,7 @@ package takeover
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -103,7 +103,8 @@ func (f flux) list(ctx context.Context, ref inventory.HelmRelease) (all []helmRe
 	}
 	for _, item := range list.Items {
 		r := helmRelease{ref: inventory.HelmRelease{OnPlatform: ref.OnPlatform, Namespace: item.GetNamespace(), Name: item.GetName()}}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &r); err != nil {
+		data, _ := item.MarshalJSON() // It came from JSON.
+		if err := json.Unmarshal(data, &r); err != nil {
 			return nil, true, fmt.Errorf("reading %s: %w", r.ref, err)
 		}
 		// In the ControlPlane, one with a kubeconfig installs into another cluster. On the platform, one without does.
