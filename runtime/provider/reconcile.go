@@ -21,6 +21,7 @@ import (
 	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/legacy"
 	"github.com/spr/spr/runtime/internal/lifecycle"
+	"github.com/spr/spr/runtime/internal/moving"
 	"github.com/spr/spr/runtime/internal/observe"
 	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/internal/platform"
@@ -168,7 +169,7 @@ func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memor
 		installer := &legacy.Installer{Code: r.code, Service: service, Config: cfg, Records: records, Notes: notes}
 		machine.Installer = installer
 		if r.plan != nil {
-			machine.Installer = legacy.Moving{From: installer, To: planned}
+			machine.Installer = moving.Installer{From: installer, To: planned}
 		}
 		// Delete cannot be undone halfway, and with no config cannot run at all.
 		machine.Traits = lifecycle.Traits{Workload: r.workload, LastReversible: inventory.StageFence, NeedsFence: true, MayPredateRecord: cfg.Object != nil}

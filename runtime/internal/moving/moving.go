@@ -1,4 +1,5 @@
-package legacy
+// Package moving is the installer for a migrated provider that also has a Plan.
+package moving
 
 import (
 	"context"
@@ -8,18 +9,18 @@ import (
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/install"
 	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/legacy"
 	"github.com/spr/spr/runtime/internal/lifecycle"
 	"github.com/spr/spr/runtime/internal/report"
 )
 
-// Moving is the installer of a migrated provider that also has a Plan. The old code serves a
-// tenant until a take-over has put its objects on record, and never after.
-type Moving struct {
-	From *Installer
+// Installer has the old code serve a tenant until a take-over has put its objects on record, and never after.
+type Installer struct {
+	From *legacy.Installer
 	To   install.Installer
 }
 
-func (m Moving) of(record *inventory.Record) lifecycle.Installer {
+func (m Installer) of(record *inventory.Record) lifecycle.Installer {
 	if len(record.Entries) > 0 {
 		return m.To
 	}
@@ -27,7 +28,7 @@ func (m Moving) of(record *inventory.Record) lifecycle.Installer {
 }
 
 // Apply has the old code keep the service in repair while a take-over is refused.
-func (m Moving) Apply(ctx context.Context, record *inventory.Record, on access.Clusters, except ...inventory.Wave) error {
+func (m Installer) Apply(ctx context.Context, record *inventory.Record, on access.Clusters, except ...inventory.Wave) error {
 	if len(record.Entries) > 0 || !m.To.TakesOver() || m.From.Service.GetDeletionTimestamp() != nil {
 		return m.of(record).Apply(ctx, record, on, except...)
 	}
@@ -43,7 +44,7 @@ func (m Moving) Apply(ctx context.Context, record *inventory.Record, on access.C
 }
 
 // Rebuild goes by the marks in the cluster where the tenant may have moved.
-func (m Moving) Rebuild(ctx context.Context, record *inventory.Record, on access.Clusters) error {
+func (m Installer) Rebuild(ctx context.Context, record *inventory.Record, on access.Clusters) error {
 	if record.Lost && m.To.TakesOver() && on.ControlPlane != nil {
 		if moved, err := m.To.Installed(ctx, record, on); err != nil {
 			return err
@@ -55,22 +56,22 @@ func (m Moving) Rebuild(ctx context.Context, record *inventory.Record, on access
 }
 
 // Remove implements lifecycle.Installer.
-func (m Moving) Remove(ctx context.Context, record *inventory.Record, on access.Clusters, what inventory.Removal) error {
+func (m Installer) Remove(ctx context.Context, record *inventory.Record, on access.Clusters, what inventory.Removal) error {
 	return m.of(record).Remove(ctx, record, on, what)
 }
 
 // RunHooks implements lifecycle.Installer.
-func (m Moving) RunHooks(ctx context.Context, record *inventory.Record, on access.Clusters, at inventory.Moment, gate inventory.Gate) error {
+func (m Installer) RunHooks(ctx context.Context, record *inventory.Record, on access.Clusters, at inventory.Moment, gate inventory.Gate) error {
 	return m.of(record).RunHooks(ctx, record, on, at, gate)
 }
 
 // UsesWorkload implements lifecycle.Installer.
-func (m Moving) UsesWorkload(record *inventory.Record) bool { return m.of(record).UsesWorkload(record) }
+func (m Installer) UsesWorkload(record *inventory.Record) bool { return m.of(record).UsesWorkload(record) }
 
 // Conclude implements lifecycle.Installer.
-func (m Moving) Conclude(ctx context.Context, record *inventory.Record, on access.Clusters) (bool, error) {
+func (m Installer) Conclude(ctx context.Context, record *inventory.Record, on access.Clusters) (bool, error) {
 	return m.of(record).Conclude(ctx, record, on)
 }
 
 // Forget is the plan's: a take-over that was refused has stored objects too.
-func (m Moving) Forget(ctx context.Context) error { return m.To.Forget(ctx) }
+func (m Installer) Forget(ctx context.Context) error { return m.To.Forget(ctx) }
