@@ -17,6 +17,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/aliases"
+	"github.com/spr/spr/runtime/internal/artifact"
 	"github.com/spr/spr/runtime/internal/helm"
 	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/manifest"
@@ -84,7 +85,10 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 			Revision: history.Revision, Previous: history.Previous, Cluster: p.ControlPlaneConfig(), Ours: history.Ours,
 		})
 	}
-	return p.Chart(ctx, planning.Chart{Name: r.Name, Namespace: r.Namespace, Inputs: inputs, Render: render})
+	return p.Chart(ctx, planning.Chart{
+		Name: r.Name, Namespace: r.Namespace, Inputs: inputs, Render: render,
+		Source: artifact.Chart{URL: version.ChartURL, Version: version.ChartVersion},
+	})
 }
 
 // mergeValues returns the operator's values with the author's on top, as JSON with sorted keys.

@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -101,8 +102,11 @@ func printPlan(ctx context.Context, d *definition, opts options, out io.Writer) 
 		return err
 	}
 	if opts.command == commandImages {
-		images, err := preview.Images(ctx, c)
-		for _, image := range images {
+		list, err := preview.Artifacts(ctx, c)
+		if err == nil && opts.json {
+			return json.NewEncoder(out).Encode(list)
+		}
+		for _, image := range list.Images {
 			fmt.Fprintln(out, image)
 		}
 		return err

@@ -51,6 +51,7 @@ type options struct {
 	releaseTimeout time.Duration
 
 	serviceFile, configFile string
+	json                    bool
 }
 
 // parseOptions takes an adapter that is nil unless the provider was migrated.
@@ -105,6 +106,9 @@ func (o *options) flags() *flag.FlagSet {
 	if o.offline() {
 		flags.StringVar(&o.serviceFile, "service", "config/samples/service.yaml", "file with the service object")
 		flags.StringVar(&o.configFile, "config", "config/samples/providerconfig.yaml", "file with the ProviderConfig")
+		if o.command == commandImages {
+			flags.BoolVar(&o.json, "json", false, "print JSON, which also has the charts that are pulled")
+		}
 		return flags
 	}
 	flags.StringVar(&o.name, "provider-name", "", "name of the ServiceProvider, and of its ProviderConfig")

@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/spr/spr/runtime/internal/artifact"
 	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/manifest"
 )
@@ -46,11 +47,12 @@ func TestImagesAreThoseOfEveryVersionAndHookBeforeAnyMirror(t *testing.T) {
 		args = append(args, "--"+flag, file)
 	}
 	p := Provider[*widget, *settings]{AddToScheme: addToScheme("example.com"), CRDs: fstest.MapFS{}}
+	sources := map[string]artifact.Chart{"1": {Version: "embedded"}, "2": {URL: "oci://example.com/shop", Version: "2.0.0"}}
 	p.Plan = func(ctx context.Context, obj *widget, _ *settings, p *Plan) error {
 		if len(obj.Spec.Version) != 1 {
 			return &manifest.UnknownVersionError{Offered: []string{"2", "1"}}
 		}
-		objs, err := p.Chart(ctx, planning.Chart{Name: "shop", Render: func(history planning.History) ([]client.Object, error) {
+		objs, err := p.Chart(ctx, planning.Chart{Name: "shop", Source: sources[obj.Spec.Version], Render: func(history planning.History) ([]client.Object, error) {
 			server, migrate := w.deployment(), w.hookJob("migrate", "pre-upgrade")
 			server.Spec.Template.Spec.Containers[0].Image, migrate.Spec.Template.Spec.Containers[0].Image = "shop:"+obj.Spec.Version, "example.com/migrate"
 			return []client.Object{server, migrate}[:history.Revision], nil
@@ -61,4 +63,9 @@ func TestImagesAreThoseOfEveryVersionAndHookBeforeAnyMirror(t *testing.T) {
 	var out strings.Builder
 	g.Expect(p.Execute(t.Context(), Environment{Stdout: &out}, args...)).To(Succeed())
 	g.Expect(out.String()).To(Equal("docker.io/library/shop:1\ndocker.io/library/shop:2\nexample.com/migrate\n"))
+
+	out.Reset()
+	g.Expect(p.Execute(t.Context(), Environment{Stdout: &out}, append(args, "--json")...)).To(Succeed())
+	g.Expect(out.String()).To(MatchJSON(`{"images": ["docker.io/library/shop:1", "docker.io/library/shop:2", "example.com/migrate"],
+		"charts": [{"url": "oci://example.com/shop", "version": "2.0.0"}]}`))
 }

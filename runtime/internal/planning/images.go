@@ -1,6 +1,7 @@
 package planning
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,35 +9,40 @@ import (
 	"slices"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/artifact"
 	"github.com/spr/spr/runtime/internal/pods"
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// Images returns those of every version on offer, sorted, as they are before any mirror. A chart
-// may render a hook for an upgrade alone, so each version is also rendered as one. With no cluster
-// to look passwords up in, that may fail, and the install has to do.
-func (p Preview) Images(ctx context.Context, c Case) ([]string, error) {
+// Artifacts returns the images and charts of every version on offer, as they are before any mirror.
+// A chart may render a hook for an upgrade alone, so each version is also rendered as one. With no
+// cluster to look passwords up in, that may fail, and the install has to do.
+func (p Preview) Artifacts(ctx context.Context, c Case) (artifact.List, error) {
 	c.unmirrored = true
 	versions := []string{c.Service.GetServiceSpec().Version}
 	var unknown *manifest.UnknownVersionError
 	if _, err := p.Run(ctx, c.at("not-on-offer")); errors.As(err, &unknown) {
 		versions = unknown.Offered
 	}
-	var images []string
+	var list artifact.List
 	for _, version := range versions {
 		for _, upgrade := range []bool{false, true} {
 			c.upgrade = upgrade
 			result, err := p.Run(ctx, c.at(version))
 			if err != nil && !upgrade {
-				return nil, fmt.Errorf("version %s: %w", version, err)
+				return artifact.List{}, fmt.Errorf("version %s: %w", version, err)
 			}
 			for _, obj := range result.Objects {
-				images = append(images, pods.Images(obj)...)
+				list.Images = append(list.Images, pods.Images(obj)...)
 			}
+			list.Charts = append(list.Charts, result.Charts...)
 		}
 	}
-	slices.Sort(images)
-	return slices.Compact(images), nil
+	slices.Sort(list.Images)
+	slices.SortFunc(list.Charts, func(a, b artifact.Chart) int {
+		return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.Version, b.Version))
+	})
+	return artifact.List{Images: slices.Compact(list.Images), Charts: slices.Compact(list.Charts)}, nil
 }
 
 func (c Case) at(version string) Case {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/artifact"
 	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/platform"
@@ -58,6 +60,8 @@ type Case struct {
 type Result struct {
 	Objects  []inventory.Object
 	Warnings []string
+	// Charts are those that the plan pulled.
+	Charts []artifact.Chart
 }
 
 // Run returns an error that report.Explain can tell as status would.
@@ -90,7 +94,7 @@ func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 		world.Warn("NotAcrossClusters", problem)
 	}
 	slices.SortStableFunc(made.objs, func(a, b inventory.Object) int { return cmp.Compare(a.Location, b.Location) })
-	return Result{made.objs, world.warnings}, nil
+	return Result{Objects: made.objs, Warnings: world.warnings, Charts: world.charts}, nil
 }
 
 // failure is an error for the author, and the halt that a tenant would read.
@@ -155,6 +159,9 @@ type offline struct {
 	Case
 	references references.Reader
 	warnings   []string
+
+	mu     sync.Mutex
+	charts []artifact.Chart
 }
 
 func (*offline) ControlPlaneConfig() *rest.Config { return nil }

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/artifact"
 	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/inventory"
 )
@@ -20,6 +21,8 @@ const witnesses = 3
 // Chart is a request for the objects of a chart's release.
 type Chart struct {
 	Name, Namespace string
+	// Source has no URL for a chart that the provider was built with.
+	Source artifact.Chart
 	// Render is called only for Inputs that are not those of the stored result.
 	Inputs string
 	Render func(History) ([]client.Object, error)
@@ -104,6 +107,11 @@ func Installed(ctx context.Context, clusters inventory.Clusters, objs []inventor
 }
 
 func (o *offline) Chart(_ context.Context, c Chart) ([]client.Object, error) {
+	if c.Source.URL != "" {
+		o.mu.Lock()
+		o.charts = append(o.charts, c.Source)
+		o.mu.Unlock()
+	}
 	history := History{Revision: 1}
 	if o.upgrade {
 		history.Revision++
