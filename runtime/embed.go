@@ -7,5 +7,5 @@ import "embed"
 
 // Source has one folder for each package.
 //
-//go:embed api chart compat conformance guard internal landscape manifest provider providertest
+//go:embed api chart cmd compat conformance guard internal landscape manifest provider providertest
 var Source embed.FS

@@ -53,13 +53,12 @@ dev: build ## Run the provider against local clusters, and rebuild it on every s
 	@exec bin/dev --workload bin/provider
 
 image: ## Build the container image $(IMAGE)
-	docker build -t "$(IMAGE)" .
+	go run github.com/spr/spr/runtime/cmd/release image "$(IMAGE)"
 
 release: ## Push the image for amd64 and arm64, and the OCM component, to $(REGISTRY)
 	@echo "$(VERSION)" | grep -Eq '^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.]+)?$$' || { echo 'Give a version, as in: make release VERSION=v0.1.0 REGISTRY=registry.example.com/team' >&2; exit 1; }
-	@command -v ocm >/dev/null || { echo 'A release needs the ocm command. See `spr guide releasing`.' >&2; exit 1; }
 	@git rev-parse --quiet --verify HEAD >/dev/null && test -z "$$(git status --porcelain .)" || { echo 'Commit everything first: the component names the commit.' >&2; exit 1; }
-	docker buildx build --platform linux/amd64,linux/arm64 --label "org.opencontainers.image.source=$(SOURCE)" --push -t "$(IMAGE)" .
 	@mkdir -p bin
-	ocm add componentversions --create --force --file bin/component component.yaml -- "VERSION=$(VERSION)" "IMAGE=$(IMAGE)" "SOURCE=$(SOURCE)" "COMMIT=$$(git rev-parse HEAD)"
+	go run . images --json >bin/artifacts.json
+	go run github.com/spr/spr/runtime/cmd/release push bin/artifacts.json bin/component "VERSION=$(VERSION)" "IMAGE=$(IMAGE)" "SOURCE=$(SOURCE)" "COMMIT=$$(git rev-parse HEAD)"
 	ocm transfer componentversions bin/component "$(REGISTRY)/components"

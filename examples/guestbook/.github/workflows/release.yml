@@ -22,11 +22,18 @@ jobs:
       packages: write
     env:
       HOST: ghcr.io
+      # From open-component-model/ocm. Its successor has other flags.
       OCM_VERSION: 0.48.0
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
+      - uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0
+        with:
+          go-version: "1.26"
+          check-latest: true
+          cache: false
+      # Only a Dockerfile that you have edited needs this.
       - uses: docker/setup-buildx-action@bb05f3f5519dd87d3ba754cc423b652a5edd6d2c # v4
       - name: Install ocm and log in
         env:

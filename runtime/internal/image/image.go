@@ -1,0 +1,114 @@
+// Package image makes a provider's container image. It builds what the generated
+// Dockerfile describes with no Docker, and hands an edited Dockerfile to Docker.
+package image
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+)
+
+const (
+	archiveFile = "bin/image.tar"
+	sourceLabel = "org.opencontainers.image.source"
+)
+
+// Project is the folder of a provider.
+type Project struct {
+	Dir string
+	// Log takes the progress, and the output of go and docker.
+	Log io.Writer
+}
+
+// Local builds the image for this machine into an archive, and loads that into Docker if a daemon answers.
+func (p Project) Local(ctx context.Context, image string) error {
+	tag, err := parseTag(image)
+	if err != nil {
+		return err
+	}
+	if edited, err := p.dockerfileEdited(); err != nil {
+		return err
+	} else if edited {
+		return p.useDockerfile(ctx, "build", "-t", image, ".")
+	}
+	platform, err := v1.ParsePlatform(cmp.Or(os.Getenv("DOCKER_DEFAULT_PLATFORM"), "linux/"+runtime.GOARCH))
+	if err != nil || platform.OS != "linux" || platform.Architecture == "" {
+		return fmt.Errorf("DOCKER_DEFAULT_PLATFORM is %q; unset it, or give one such as linux/amd64", os.Getenv("DOCKER_DEFAULT_PLATFORM"))
+	}
+	built, err := p.build(ctx, *platform, nil)
+	if err != nil {
+		return err
+	}
+	archive := filepath.Join(p.Dir, archiveFile)
+	if err := os.MkdirAll(filepath.Dir(archive), 0o755); err != nil {
+		return err
+	}
+	if err := tarball.WriteToFile(archive, tag, built); err != nil {
+		return err
+	}
+	if exec.CommandContext(ctx, "docker", "version").Run() != nil {
+		fmt.Fprintf(p.Log, "No Docker daemon answers, so %s is in %s alone.\n", image, archiveFile)
+		return nil
+	}
+	if err := p.command(ctx, "docker", "load", "--input", archiveFile).Run(); err != nil {
+		return fmt.Errorf("loading %s into Docker: %w", archiveFile, err)
+	}
+	return nil
+}
+
+// Push builds the image for amd64 and arm64, and pushes it with the logins of `docker login`.
+func (p Project) Push(ctx context.Context, image, source string) error {
+	tag, err := parseTag(image)
+	if err != nil {
+		return err
+	}
+	if edited, err := p.dockerfileEdited(); err != nil {
+		return err
+	} else if edited {
+		return p.useDockerfile(ctx, "buildx", "build", "--platform", "linux/amd64,linux/arm64", "--label", sourceLabel+"="+source, "--push", "-t", image, ".")
+	}
+	var index v1.ImageIndex = empty.Index
+	for _, arch := range []string{"amd64", "arm64"} {
+		platform := v1.Platform{OS: "linux", Architecture: arch}
+		built, err := p.build(ctx, platform, map[string]string{sourceLabel: source})
+		if err != nil {
+			return err
+		}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: built, Descriptor: v1.Descriptor{Platform: &platform}})
+	}
+	if err := remote.WriteIndex(tag, index, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+		return fmt.Errorf("pushing %s: %w\nCheck REGISTRY, and log in with `docker login %s`. SSL_CERT_FILE names a CA of your own", image, err, tag.RegistryStr())
+	}
+	digest, err := index.Digest()
+	if err == nil {
+		fmt.Fprintf(p.Log, "Pushed %s@%s\n", image, digest)
+	}
+	return err
+}
+
+func parseTag(image string) (name.Tag, error) {
+	tag, err := name.NewTag(image)
+	if err != nil {
+		return tag, fmt.Errorf("%q is not the name of an image: %w\nSet REGISTRY or IMAGE so that it reads like registry.example.com/team/name:v0.1.0", image, err)
+	}
+	return tag, nil
+}
+
+func (p Project) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = p.Dir, p.Log, p.Log
+	return cmd
+}
