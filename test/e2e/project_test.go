@@ -61,8 +61,8 @@ var _ = Describe("A generated project", func() {
 		AddReportEntry("author's lines of Go", strings.Count(owned, "\n"))
 		Expect(strings.Count(owned, "\n")).To(BeNumerically("~", 150, 50))
 
-		By("linking no test code and no Helm into its binary")
-		Expect(project.run("env", "GOWORK=off", "go", "list", "-deps", ".")).NotTo(MatchRegexp(`(?m)ginkgo|gomega|envtest|landscape|helm|^testing$`))
+		By("linking no test code, no Helm and no image builder into its binary")
+		Expect(project.run("env", "GOWORK=off", "go", "list", "-deps", ".")).NotTo(MatchRegexp(`(?m)ginkgo|gomega|envtest|landscape|helm|containerregistry|^testing$`))
 
 		By("pinning the versions that spr is tested with")
 		tested := map[string]string{}

@@ -16,6 +16,9 @@ import (
 	_ "github.com/distribution/distribution/v3/registry/auth/htpasswd"
 	"github.com/distribution/distribution/v3/registry/handlers"
 	_ "github.com/distribution/distribution/v3/registry/storage/driver/inmemory"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/sirupsen/logrus"
@@ -79,11 +82,35 @@ func (r *registry) push(dir, version string) string {
 	return result.Manifest.Digest
 }
 
+// access is what go-containerregistry needs to reach the registry.
+func (r *registry) access() []remote.Option {
+	return []remote.Option{remote.WithTransport(r.server.Client().Transport), remote.WithAuth(&authn.Basic{Username: registryUser, Password: registryPassword})}
+}
+
+// digest returns that of an artifact which the registry must have.
+func (r *registry) digest(artifact string) string {
+	GinkgoHelper()
+	found, err := remote.Get(reference(artifact), r.access()...)
+	Expect(err).NotTo(HaveOccurred())
+	return found.Digest.String()
+}
+
+func reference(artifact string) name.Reference {
+	GinkgoHelper()
+	ref, err := name.ParseReference(artifact)
+	Expect(err).NotTo(HaveOccurred())
+	return ref
+}
+
 func (r *registry) authority() string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.server.Certificate().Raw}))
 }
 
 // login is the file that `helm registry login` writes, and that a pull secret holds.
-func (r *registry) login(password string) string {
-	return fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, r.host, base64.StdEncoding.EncodeToString([]byte(registryUser+":"+password)))
+func (r *registry) login(password string, others ...*registry) string {
+	var entries []string
+	for _, each := range append(others, r) {
+		entries = append(entries, fmt.Sprintf(`%q:{"auth":%q}`, each.host, base64.StdEncoding.EncodeToString([]byte(registryUser+":"+password))))
+	}
+	return `{"auths":{` + strings.Join(entries, ",") + "}}"
 }

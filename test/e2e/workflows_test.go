@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -46,18 +47,38 @@ func (f folder) workflowCommands(name string) (commands []string) {
 	return commands
 }
 
-// runner runs steps with no network. Its docker and ocm only write their arguments to a file.
-type runner struct{ folder }
+// runner runs steps with no network but a registry on loopback, to which it is logged in. Its docker
+// only writes its arguments to a file. So does its ocm, unless the real one is on the PATH.
+type runner struct {
+	folder
+	registry *registry
+	realOCM  bool
+}
+
+const ocmStandIn = `case "$*" in
+*--help) echo '  -c, --create  (re)create archive' ;;
+add*) cp "$7" "$CALLS.constructor" ;;
+esac`
 
 func newRunner() runner {
-	r := runner{folder(GinkgoT().TempDir())}
-	for _, name := range []string{"docker", "ocm"} {
-		r.write(name, "#!/bin/sh\necho "+name+` "$@" >>"$CALLS"`+"\n")
-		Expect(os.Chmod(r.path(name), 0o700)).To(Succeed())
+	r := runner{folder: folder(GinkgoT().TempDir()), registry: startRegistry()}
+	r.program("docker", "")
+	r.program("ocm", ocmStandIn)
+	if ocm, err := exec.LookPath("ocm"); err == nil {
+		// Our registry is no proxy, so a request for any other host fails.
+		r.program("ocm", fmt.Sprintf(`HOME=%q HTTPS_PROXY=%[2]s HTTP_PROXY=%[2]s NO_PROXY= no_proxy= exec %q "$@"`, r.folder, r.registry.server.URL, ocm))
+		r.realOCM = true
 	}
+	r.write("ca.crt", r.registry.authority())
+	r.write("config.json", r.registry.login(registryPassword))
 	r.write("vulnerabilities/index/db.json", "{}")
 	r.write("vulnerabilities/index/modules.json", "[]")
 	return r
+}
+
+func (r runner) program(name, script string) {
+	r.write(name, "#!/bin/sh\necho "+name+` "$@" >>"$CALLS"`+"\n"+script+"\n")
+	Expect(os.Chmod(r.path(name), 0o700)).To(Succeed())
 }
 
 // step returns the arguments for env that run a step of project.
@@ -65,11 +86,16 @@ func (r runner) step(project folder, command string) []string {
 	govulncheck := regexp.MustCompile(`(?m)^GOVULNCHECK \?= (.*)`).FindStringSubmatch(project.read("Makefile"))[1]
 	return []string{
 		"PATH=" + string(r.folder) + ":" + os.Getenv("PATH"), "CALLS=" + r.path("calls"), "GOVULNCHECK=" + govulncheck + " -db file://" + r.path("vulnerabilities"),
-		"HOST=registry.example.com", "RUNNER_TEMP=/no/such/folder",
+		"HOST=" + r.registry.host, "DOCKER_CONFIG=" + string(r.folder), "DOCKER_DEFAULT_PLATFORM=", "RUNNER_TEMP=/no/such/folder",
 		"CONTROLPLANE=ignored", "SPR_CONTROLPLANE=ignored", "KUBECONFIG=ignored",
 		"GITHUB_REF_NAME=v1.2.3", "GITHUB_SERVER_URL=https://github.com", "GITHUB_REPOSITORY_OWNER=Acme", "GITHUB_REPOSITORY=Acme/My-Provider",
 		"bash", "-ec", command,
 	}
+}
+
+// trusting is step for a command that reaches the registry.
+func (r runner) trusting(project folder, command string) []string {
+	return append([]string{"SSL_CERT_FILE=" + r.path("ca.crt")}, r.step(project, command)...)
 }
 
 func (f folder) expectCIPasses() {
@@ -85,7 +111,8 @@ func (f folder) expectCIPasses() {
 		output += f.run("env", r.step(f, command)...)
 	}
 	Expect(output).To(MatchRegexp(`(?s)0 issues.*controller-gen.*` + conformant + `.*No pod ran.*No vulnerabilities found`))
-	Expect(r.read("calls")).To(Equal("docker build -t example.com/my-provider:dev .\n"))
+	Expect(r.read("calls")).To(Equal("docker version\ndocker load --input bin/image.tar\n"))
+	f.expectLocalImage("example.com/my-provider:dev")
 	Expect(f.run("git", "status", "--porcelain")).To(BeEmpty())
 
 	By("failing once the generated code is out of date")
@@ -99,21 +126,35 @@ func (f folder) expectRelease() {
 	GinkgoHelper()
 	r := newRunner()
 	Expect(f.fail("env", r.step(f, "make release")...)).To(ContainSubstring("Give a version"))
-	for _, command := range f.workflowCommands("release.yml") {
-		f.run("env", r.step(f, command)...)
-	}
-	const image = "registry.example.com/acme/my-provider:v1.2.3"
+	commands := f.workflowCommands("release.yml")
+	Expect(commands).To(HaveLen(1))
+	Expect(f.run("env", r.trusting(f, commands[0])...)).To(ContainSubstring("leaves out example.com/notes:v1"))
+	Expect(f.run("git", "status", "--porcelain")).To(BeEmpty())
+	image, components := r.registry.host+"/acme/my-provider:v1.2.3", r.registry.host+"/acme/components"
 	calls := r.read("calls")
-	Expect(calls).To(MatchRegexp(`^docker buildx build --platform linux/amd64,linux/arm64 .*--push -t ` + image + ` \.\nocm add .*\nocm transfer .* registry.example.com/acme/components\n$`))
+	Expect(calls).To(MatchRegexp(`^ocm .*--help\nocm add .*\nocm transfer .* ` + components + `\n$`))
+	r.registry.expectProviderImage(image, "https://github.com/Acme/My-Provider")
 
-	By("describing the component with the variables that ocm is given")
-	component := os.Expand(f.read("component.yaml"), func(name string) string {
-		return regexp.MustCompile(" " + name + `=(\S+)`).FindStringSubmatch(calls)[1]
-	})
-	Expect(component).To(MatchYAML(`components: [{name: github.com/acme/my-provider.git/v2, version: v1.2.3, provider: {name: my-provider},
-  sources: [{name: my-provider, type: blob, version: v1.2.3, access: {type: gitHub, repoUrl: "https://github.com/Acme/My-Provider", commit: "` + strings.TrimSpace(f.run("git", "rev-parse", "HEAD")) + `"}}],
-  resources: [{name: my-provider-image, type: ociImage, version: v1.2.3, access: {type: ociArtifact, imageReference: "` + image + `"}}]}]`))
-	f.expectImageBuilds()
+	const name = "github.com/acme/my-provider.git/v2"
+	var got component
+	if r.realOCM {
+		got = r.component(f, components+"//"+name+":v1.2.3")
+	} else {
+		AddReportEntry("ocm is not on the PATH, so the release ran with a stand-in for it")
+		var constructor struct{ Components []component }
+		Expect(yaml.Unmarshal([]byte(os.Expand(r.read("calls.constructor"), func(name string) string {
+			return regexp.MustCompile(" " + name + `=(\S+)`).FindStringSubmatch(calls)[1]
+		})), &constructor)).To(Succeed())
+		Expect(constructor.Components).To(HaveLen(1))
+		got = constructor.Components[0]
+	}
+	Expect(got).To(Equal(component{
+		Name: name, Version: "v1.2.3",
+		Sources: []element{{Name: "my-provider", Type: "blob", Version: "v1.2.3", Access: access{
+			Type: "gitHub", RepoURL: "https://github.com/Acme/My-Provider", Commit: strings.TrimSpace(f.run("git", "rev-parse", "HEAD")),
+		}}},
+		Resources: []element{{Name: "my-provider-image", Type: "ociImage", Version: "v1.2.3", Access: access{Type: "ociArtifact", ImageReference: image}}},
+	}))
 }
 
 var _ = Describe("spr's own workflow", func() {

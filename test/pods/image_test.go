@@ -4,16 +4,21 @@ package pods
 
 import (
 	"fmt"
+	"log"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/spr/spr/runtime/landscape"
-	"github.com/spr/spr/test/pods/node"
 )
 
 // config offers the chart with values that each break it in one way.
@@ -30,6 +35,21 @@ spec:
     - {version: failing-hook, chartVersion: 1.0.0, helmValues: {hook: {command: crack}}}
 `
 
+// publish pushes what `make image` builds with no Docker to a registry on loopback, for the node to pull.
+func publish(project folder) (image string) {
+	GinkgoHelper()
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(GinkgoWriter, "registry: ", 0))))
+	DeferCleanup(server.Close)
+	host := server.Listener.Addr().String()
+	tag, err := name.NewTag(host + "/kiln:dev")
+	Expect(err).NotTo(HaveOccurred())
+	Expect(project.run("env", "DOCKER_CONTEXT=", "DOCKER_HOST=unix://"+scratch.path("no-daemon"), "make", "image", "REGISTRY="+host)).To(ContainSubstring("No Docker daemon answers"))
+	built, err := tarball.ImageFromPath(project.path("bin/image.tar"), &tag)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(remote.Write(tag, built)).To(Succeed())
+	return tag.String()
+}
+
 var _ = Describe("A provider that runs from its image", Ordered, ContinueOnFailure, func() {
 	var platform, onboarding, tenant string
 
@@ -43,8 +63,7 @@ var _ = Describe("A provider that runs from its image", Ordered, ContinueOnFailu
 		scratch.write("platform", string(l.Platform.Kubeconfig))
 		scratch.write("onboarding", string(l.Onboarding.Kubeconfig))
 
-		scratch.in("local").run("make", "build")
-		Expect(node.LoadImage("example.com/provider:1", scratch.path("local/bin/provider"))).To(Succeed())
+		image := publish(scratch.in("local"))
 		kubectl(platform, "create", "serviceaccount", "provider")
 		kubectl(platform, "create", "clusterrolebinding", "provider", "--clusterrole=cluster-admin", "--serviceaccount=default:provider")
 		kubectl(tenant, "create", "namespace", "platform")
@@ -55,7 +74,7 @@ var _ = Describe("A provider that runs from its image", Ordered, ContinueOnFailu
 		server, err := url.Parse(l.Platform.Config.Host)
 		Expect(err).NotTo(HaveOccurred())
 		launch := func(values map[string]string) {
-			values["PORT"] = server.Port()
+			values["PORT"], values["IMAGE"] = server.Port(), image
 			apply(tenant, os.Expand(folder("testdata").read("provider.yaml"), func(name string) string { return values[name] }))
 		}
 		launch(map[string]string{"API": "batch/v1", "KIND": "Job", "COMMAND": "init", "RESTART": "Never"})

@@ -74,7 +74,7 @@ func prepare(t *testing.T) string {
 	scratch.write("remote.yaml", "{webhooks: false, reading: false}\n")
 	scratch.run("./spr", "init", "kiln", "--chart", chart, "--values", "local.yaml", "--dir", "local")
 	scratch.run("./spr", "init", "kiln", "--chart", chart, "--values", "remote.yaml", "--dir", "remote", "--workload")
-	scratch.in("local").run("go", "list", "-deps", "-test", ".")
+	scratch.in("local").run("go", "list", "-deps", "-test", ".", "tool")
 
 	l, err := landscape.Start(t.Context(), landscape.Options{Log: os.Stderr})
 	Expect(err).NotTo(HaveOccurred())

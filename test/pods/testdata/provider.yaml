@@ -14,7 +14,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: provider
-          image: example.com/provider:1
+          image: ${IMAGE}
           args: [${COMMAND}, --environment=test, --verbosity=INFO, --provider-name=kiln]
           env:
             - {name: POD_NAMESPACE, value: openmcp-system}
