@@ -46,7 +46,7 @@ func Archive(ctx context.Context, archive, dir string, constructor []byte, varia
 	cmd := exec.CommandContext(ctx, "ocm", append([]string{"add", "componentversions", "--create", "--force", "--file", archive, file.Name(), "--"}, variables...)...)
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("ocm could not make the component: %w\nThe image is pushed. Mend what ocm names above, and release again", err)
+		return fmt.Errorf("ocm could not make the component: %w\nThe image is pushed. Mend what ocm names above, and release again. For a registry with no TLS, start REGISTRY with http://", err)
 	}
 	return nil
 }

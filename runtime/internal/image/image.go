@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -42,7 +43,7 @@ func (p Project) Local(ctx context.Context, image string) error {
 	if edited, err := p.dockerfileEdited(); err != nil {
 		return err
 	} else if edited {
-		return p.useDockerfile(ctx, "build", "-t", image, ".")
+		return p.useDockerfile(ctx, "build", "-t", tag.String(), ".")
 	}
 	platform, err := v1.ParsePlatform(cmp.Or(os.Getenv("DOCKER_DEFAULT_PLATFORM"), "linux/"+runtime.GOARCH))
 	if err != nil || platform.OS != "linux" || platform.Architecture == "" {
@@ -60,7 +61,7 @@ func (p Project) Local(ctx context.Context, image string) error {
 		return err
 	}
 	if exec.CommandContext(ctx, "docker", "version").Run() != nil {
-		fmt.Fprintf(p.Log, "No Docker daemon answers, so %s is in %s alone.\n", image, archiveFile)
+		fmt.Fprintf(p.Log, "No Docker daemon answers, so %s is in %s alone.\n", tag, archiveFile)
 		return nil
 	}
 	if err := p.command(ctx, "docker", "load", "--input", archiveFile).Run(); err != nil {
@@ -78,7 +79,7 @@ func (p Project) Push(ctx context.Context, image, source string) error {
 	if edited, err := p.dockerfileEdited(); err != nil {
 		return err
 	} else if edited {
-		return p.useDockerfile(ctx, "buildx", "build", "--platform", "linux/amd64,linux/arm64", "--label", sourceLabel+"="+source, "--push", "-t", image, ".")
+		return p.useDockerfile(ctx, "buildx", "build", "--platform", "linux/amd64,linux/arm64", "--label", sourceLabel+"="+source, "--push", "-t", tag.String(), ".")
 	}
 	var index v1.ImageIndex = empty.Index
 	for _, arch := range []string{"amd64", "arm64"} {
@@ -99,8 +100,14 @@ func (p Project) Push(ctx context.Context, image, source string) error {
 	return err
 }
 
+// parseTag takes a leading http:// as ocm does: for a registry with no TLS.
 func parseTag(image string) (name.Tag, error) {
-	tag, err := name.NewTag(image)
+	var options []name.Option
+	address, plain := strings.CutPrefix(image, "http://")
+	if plain {
+		options = append(options, name.Insecure)
+	}
+	tag, err := name.NewTag(address, options...)
 	if err != nil {
 		return tag, fmt.Errorf("%q is not the name of an image: %w\nSet REGISTRY or IMAGE so that it reads like registry.example.com/team/name:v0.1.0", image, err)
 	}

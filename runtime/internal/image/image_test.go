@@ -58,6 +58,6 @@ func TestWithNoDaemonTheImageIsAnArchive(t *testing.T) {
 func TestAnEditedDockerfileIsNeverPassedOver(t *testing.T) {
 	g := NewWithT(t)
 	p, log := newProject(t, "1", map[string]string{generatedDockerfile: dockerfile, "Dockerfile": "FROM alpine"})
-	g.Expect(p.Push(t.Context(), "r.io/shop:1", "https://r.io/src")).To(MatchError(ContainSubstring("An edited one needs Docker")))
+	g.Expect(p.Push(t.Context(), "http://r.io/shop:1", "https://r.io/src")).To(MatchError(ContainSubstring("An edited one needs Docker")))
 	g.Expect(log.String()).To(HaveSuffix("docker buildx build --platform linux/amd64,linux/arm64 --label org.opencontainers.image.source=https://r.io/src --push -t r.io/shop:1 .\n"))
 }
