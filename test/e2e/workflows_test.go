@@ -140,7 +140,7 @@ func (f folder) expectRelease() {
 	if r.realOCM {
 		got = r.component(f, components+"//"+name+":v1.2.3")
 	} else {
-		AddReportEntry("ocm is not on the PATH, so the release ran with a stand-in for it")
+		AddReportEntry("ocm is not on the PATH, so the release ran with a stand-in for it, and no transfer is tried")
 		var constructor struct{ Components []component }
 		Expect(yaml.Unmarshal([]byte(os.Expand(r.read("calls.constructor"), func(name string) string {
 			return regexp.MustCompile(" " + name + `=(\S+)`).FindStringSubmatch(calls)[1]

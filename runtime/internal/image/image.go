@@ -60,7 +60,7 @@ func (p Project) Local(ctx context.Context, image string) error {
 	if err := tarball.WriteToFile(archive, tag, built); err != nil {
 		return err
 	}
-	if exec.CommandContext(ctx, "docker", "version").Run() != nil {
+	if !daemonAnswers(ctx) {
 		fmt.Fprintf(p.Log, "No Docker daemon answers, so %s is in %s alone.\n", tag, archiveFile)
 		return nil
 	}
@@ -98,6 +98,10 @@ func (p Project) Push(ctx context.Context, image, source string) error {
 		fmt.Fprintf(p.Log, "Pushed %s@%s\n", image, digest)
 	}
 	return err
+}
+
+func daemonAnswers(ctx context.Context) bool {
+	return exec.CommandContext(ctx, "docker", "version").Run() == nil
 }
 
 // parseTag takes a leading http:// as ocm does: for a registry with no TLS.
