@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/artifact"
 	"github.com/spr/spr/runtime/internal/helm"
 	"github.com/spr/spr/runtime/internal/planning"
 	"github.com/spr/spr/runtime/internal/values"
@@ -81,5 +82,8 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 			Revision: history.Revision, Previous: history.Previous, Cluster: p.ControlPlaneConfig(), Ours: history.Ours,
 		})
 	}
-	return p.Chart(ctx, planning.Chart{Name: r.Name, Namespace: r.Namespace, Inputs: inputs, Render: render})
+	return p.Chart(ctx, planning.Chart{
+		Name: r.Name, Namespace: r.Namespace, Inputs: inputs, Render: render,
+		Source: artifact.Chart{URL: version.ChartURL, Version: version.ChartVersion},
+	})
 }
