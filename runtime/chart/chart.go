@@ -80,6 +80,7 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 		return chart.Render(ctx, helm.Release{
 			Name: r.Name, Namespace: r.Namespace, Values: merged,
 			Revision: history.Revision, Previous: history.Previous, Cluster: p.ControlPlaneConfig(), Ours: history.Ours,
+			InstalledAs: history.ChartVersion,
 		})
 	}
 	return p.Chart(ctx, planning.Chart{

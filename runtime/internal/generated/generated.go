@@ -10,10 +10,43 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
+// Find returns the object that runs in the place of a built one, or nil.
+type Find func(*unstructured.Unstructured) (*unstructured.Unstructured, error)
+
+// Among finds the objects of an earlier build.
+func Among(objs []*unstructured.Unstructured) Find {
+	return func(obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		if i := slices.IndexFunc(objs, sameAs(obj)); i >= 0 {
+			return objs[i], nil
+		}
+		return nil, nil
+	}
+}
+
+func sameAs(obj *unstructured.Unstructured) func(*unstructured.Unstructured) bool {
+	return func(other *unstructured.Unstructured) bool {
+		return other.GroupVersionKind() == obj.GroupVersionKind() && other.GetNamespace() == obj.GetNamespace() && other.GetName() == obj.GetName()
+	}
+}
+
+// Refreshed returns secret with the values that its keys have in live, which may be nil.
+func Refreshed(secret, live *unstructured.Unstructured) *unstructured.Unstructured {
+	secret, content := secret.DeepCopy(), withStringData(live)
+	for _, field := range []string{"data", "stringData"} {
+		values, _ := secret.Object[field].(map[string]any)
+		for key := range values {
+			if value, found, _ := unstructured.NestedString(content, field, key); found {
+				values[key] = value
+			}
+		}
+	}
+	return secret
+}
+
 // Keep gives each text in objs that is another in again the value that it has in the cluster.
-// find returns the live object, or nil. A text with no live counterpart follows the others of its
-// value, so that a new webhook gets the old certificate authority too.
-func Keep(objs, again []*unstructured.Unstructured, find func(*unstructured.Unstructured) (*unstructured.Unstructured, error)) error {
+// A text with no live counterpart follows the others of its value, so that a new webhook gets the
+// old certificate authority too.
+func Keep(objs, again []*unstructured.Unstructured, find Find) error {
 	var all []value
 	for i, obj := range objs {
 		twin := twinOf(i, objs, again)
@@ -39,10 +72,7 @@ func Keep(objs, again []*unstructured.Unstructured, find func(*unstructured.Unst
 
 // twinOf goes by the position only where the name is generated.
 func twinOf(i int, objs, again []*unstructured.Unstructured) *unstructured.Unstructured {
-	obj := objs[i]
-	same := func(other *unstructured.Unstructured) bool {
-		return other.GroupVersionKind() == obj.GroupVersionKind() && other.GetNamespace() == obj.GetNamespace() && other.GetName() == obj.GetName()
-	}
+	obj, same := objs[i], sameAs(objs[i])
 	if n := slices.IndexFunc(again, same); n >= 0 && (i >= len(again) || !same(again[i])) {
 		return again[n]
 	} else if i < len(again) && again[i].GetKind() == obj.GetKind() {

@@ -19,6 +19,8 @@ type Release struct {
 	Values []byte
 	// Revision is more than 1 for an upgrade.
 	Revision int
+	// InstalledAs is the chart's version in a release that is being taken over.
+	InstalledAs string
 	// Previous is the result of the last render, if there was one.
 	Previous []client.Object
 	// Cluster answers `lookup` and .Capabilities, unless it is nil.
@@ -33,7 +35,7 @@ type Release struct {
 // A CRD or a kept object that the chart renders only for a new installation, by
 // .Release.IsInstall or by `lookup`, is carried over from the last render.
 func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) {
-	j := job{Files: c.Files, Name: r.Name, Namespace: r.Namespace, Values: r.Values, Revision: r.Revision}
+	j := job{Files: c.Files, Name: r.Name, Namespace: r.Namespace, Values: r.Values, Revision: r.Revision, InstalledAs: r.InstalledAs}
 	cluster := asRelease(r)
 	objs, err := renders.render(ctx, j, cluster)
 	if err != nil {

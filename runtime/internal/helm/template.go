@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,6 +40,8 @@ type job struct {
 	Values          []byte
 	// Revision is more than 1 for an upgrade.
 	Revision int
+	// InstalledAs is that of Release.
+	InstalledAs string
 	// Blind is set if `lookup` is to find nothing.
 	Blind bool
 	// Cluster is nil if there is none.
@@ -50,6 +53,10 @@ func (j job) template(lookups *rest.Config) ([]client.Object, error) {
 	chart, err := load(j.Files)
 	if err != nil {
 		return nil, err
+	}
+	// helm-controller adds an OCI chart's digest to its version, which most charts put in their pods' labels.
+	if sameButForBuild(j.InstalledAs, chart.Metadata.Version) {
+		chart.Metadata.Version = j.InstalledAs
 	}
 	capabilities, kubernetes := common.DefaultCapabilities.Copy(), assumedKubernetes
 	if j.Cluster != nil {
@@ -86,6 +93,14 @@ func (j job) template(lookups *rest.Config) ([]client.Object, error) {
 		return nil, err
 	}
 	return collect(chart, crds, rendered)
+}
+
+// A tenant can write a release's version, so only what SemVer allows as a build may reach a template.
+var aroundVersion = regexp.MustCompile(`^v|\+[0-9A-Za-z.-]+$`)
+
+// sameButForBuild reports whether two versions differ in no more than a leading v and their builds.
+func sameButForBuild(a, b string) bool {
+	return aroundVersion.ReplaceAllString(a, "") == aroundVersion.ReplaceAllString(b, "")
 }
 
 func load(files []manifest.File) (*v2.Chart, error) {

@@ -3,7 +3,9 @@ package planning
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -27,8 +29,8 @@ type Predecessor struct {
 }
 
 // Inherit is Make for a service that from has installed. It builds every result of Once anew, with
-// the live values in place of the generated ones, and leaves them in Unstored. A chart's
-// release has the revision that was rendered.
+// the live values in place of the generated ones, or else the stored values, and leaves them in
+// Unstored. A chart's release has the revision that was rendered.
 func (p Planner) Inherit(ctx context.Context, on access.Clusters, record *inventory.Record, from Predecessor) (Plan, error) {
 	world := p.world(on, record)
 	world.from = &from
@@ -51,9 +53,17 @@ func (l *live) inherit(ctx context.Context, name, inputs, namespace string, buil
 			builds[i] = append(builds[i], content)
 		}
 	}
-	err := generated.Keep(builds[0], builds[1], func(obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-		return l.find(ctx, obj, namespace)
-	})
+	// A retained volume may have been made with a password that only the stored result still has.
+	have, err := l.stored.Peek(ctx, name, inputs)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(
+		generated.Keep(builds[0], builds[1], generated.Among(have)),
+		generated.Keep(builds[0], builds[1], func(obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+			return l.find(ctx, obj, namespace)
+		}),
+	)
 	result := stored.Result{Name: name, Inputs: inputs}
 	var objs []client.Object
 	for _, obj := range builds[0] {
@@ -63,6 +73,24 @@ func (l *live) inherit(ctx context.Context, name, inputs, namespace string, buil
 	defer l.mu.Unlock()
 	l.unstored = append(l.unstored, result)
 	return objs, err
+}
+
+// refreshed gives the Secrets of a release's last render their live values. A render may carry one
+// over as it is, and its password may have been changed since.
+func (l *live) refreshed(ctx context.Context, rendered []client.Object, namespace string) ([]client.Object, error) {
+	rendered = slices.Clone(rendered)
+	for i, obj := range rendered {
+		secret, ok := obj.(*unstructured.Unstructured)
+		if !ok || secret.GroupVersionKind().GroupKind().String() != "Secret" {
+			continue
+		}
+		found, err := l.find(ctx, secret, namespace)
+		if err != nil {
+			return nil, err
+		}
+		rendered[i] = generated.Refreshed(secret, found)
+	}
+	return rendered, nil
 }
 
 // find returns nil for an object that is not in the ControlPlane.

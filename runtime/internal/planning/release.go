@@ -34,6 +34,8 @@ type History struct {
 	Revision int
 	// Previous are the stored objects of the last render, if there was one.
 	Previous []client.Object
+	// ChartVersion is that of a release which is being taken over.
+	ChartVersion string
 	// Ours reports whether a live object is the service's. It is nil in a preview.
 	Ours func(metav1.Object) bool
 }
@@ -46,6 +48,10 @@ func (l *live) Chart(ctx context.Context, c Chart) (objs []client.Object, err er
 	if l.from != nil {
 		history := l.from.History(c.Namespace, c.Name)
 		history.Ours, release.Revision = l.owner.Marked, history.Revision
+		history.Previous, err = l.refreshed(ctx, history.Previous, c.Namespace)
+		if err != nil {
+			return nil, err
+		}
 		objs, err = l.inherit(ctx, OnceName(c.Name), c.Inputs, c.Namespace, func() ([]client.Object, error) { return c.Render(history) })
 	} else {
 		objs, err = l.Once(ctx, OnceName(c.Name), c.Inputs, func() ([]client.Object, error) {

@@ -1,12 +1,14 @@
 package stored
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -56,6 +58,21 @@ func (o Objects) Previous(ctx context.Context, workload client.Client, name stri
 		return nil, err
 	}
 	return have.objects(), nil
+}
+
+// Peek returns what Once has stored for these inputs, if anything, and writes nothing.
+func (o Objects) Peek(ctx context.Context, name, inputs string) ([]*unstructured.Unstructured, error) {
+	for _, secret := range []*corev1.Secret{o.secret(), o.pendingSecret()} {
+		if err := o.Tenant.Client.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("reading the stored objects: %w", err)
+		}
+		if have, err := resultIn(secret, name); err != nil {
+			return nil, err
+		} else if have != nil && have.Inputs == hash(inputs) {
+			return have.Objects, nil
+		}
+	}
+	return nil, nil
 }
 
 // Result is one of Once.
@@ -146,9 +163,10 @@ func (o Objects) store(ctx context.Context, secret *corev1.Secret, name, inputs 
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
 	}
+	before := secret.Data[name]
 	secret.Data[name], err = made.pack()
 	switch {
-	case err != nil:
+	case err != nil, bytes.Equal(before, secret.Data[name]):
 	case secret.ResourceVersion != "":
 		err = o.Tenant.Client.Update(ctx, secret)
 	default:

@@ -43,6 +43,7 @@ type revision struct {
 	} `json:"info"`
 	Chart struct {
 		Metadata struct {
+			Version      string     `json:"version"`
 			Dependencies []struct{} `json:"dependencies"`
 		} `json:"metadata"`
 		Files []struct {

@@ -20,7 +20,8 @@ import (
 // Release is one of Helm's.
 type Release struct {
 	types.NamespacedName
-	Revision int
+	Revision     int
+	ChartVersion string
 	// Rendered are its objects as the chart gave them, without hooks.
 	Rendered []client.Object
 
@@ -75,6 +76,7 @@ func load(ctx context.Context, cluster client.Client, h history) (Release, error
 		if i == 0 {
 			release.NamespacedName = types.NamespacedName{Namespace: r.Namespace, Name: h.Release}
 			release.Revision, release.status, release.hasValues = r.Version, r.Info.Status, r.hasValues()
+			release.ChartVersion = r.Chart.Metadata.Version
 		}
 		release.composite = release.composite || len(r.Chart.Metadata.Dependencies) > 0 || strings.Contains(r.Manifest, "/charts/")
 		for _, file := range r.files() {
