@@ -2,8 +2,10 @@ package provider
 
 import (
 	"context"
+	"crypto/rand"
 	"maps"
 	"slices"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -70,7 +72,7 @@ func (w *world) expectUntouched() {
 // shopChart generates a password and a certificate authority, and restarts its pods if they change.
 func (w *world) shopChart() map[string]string {
 	controller := with(w.deployment(), func(d *appsv1.Deployment) {
-		d.Spec.Template.Annotations = map[string]string{"checksum": "{{ $password | sha256sum }}", "revision": "r{{ .Release.Revision }}"}
+		d.Spec.Template.Annotations = map[string]string{"checksum": "{{ $password | sha256sum }}", "revision": "r{{ .Release.Revision }}", "chart": "v{{ .Chart.Version }}"}
 		d.Spec.Template.Spec.Containers[0].Image = "example.com/notes:{{ .Values.v }}"
 	})
 	return map[string]string{
@@ -96,6 +98,7 @@ webhooks:
 func wholeTakeOver(d *driver, onWrite func(write) fault) []write {
 	defer d.retire()
 	helmRelease, source := d.providersHelmRelease("of-a-provider-that-has-gone")
+	annotate(d.platform, helmRelease, d.group.TakeOver(), "true")
 	d.withPasswordPerVersion().plans(d.noteCRD(), d.deployment())
 	d.released(helmRelease, d.noteCRD(), d.deployment(), d.oldPassword(), d.configMap("old"), claim(d.id, "old"))
 	pods := d.podTemplate()
@@ -122,9 +125,10 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
-	DescribeTable("a release of the real Helm restarts nothing, and leaves Helm nothing to uninstall", func(mode string) {
-		chart := w.shopChart()
-		Expect(w.tool("helm", chart, "install", "shop", "in", "--create-namespace", "--no-hooks", "--set=v=1", mode)).To(ContainSubstring("deployed"))
+	DescribeTable("a release of the real Helm restarts nothing, and leaves Helm nothing to uninstall", func(mode, build string) {
+		chart, installed := w.shopChart(), w.shopChart()
+		installed["Chart.yaml"] = strings.Replace(chart["Chart.yaml"], "1.0.0", "1.0.0"+build, 1)
+		Expect(w.tool("helm", installed, "install", "shop", "in", "--create-namespace", "--no-hooks", "--set=v=1", mode)).To(ContainSubstring("deployed"))
 		create(w.cluster, w.note("mine"))
 		patch(client.WithFieldOwner(w.cluster, "kubectl-rollout"), w.deployment(), `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":"today"}}}}}`)
 		generated := func() []any { return []any{w.podTemplate(), w.password(), read(w.cluster, w.webhook()).Webhooks} }
@@ -147,17 +151,23 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.awaitBlocked(api.ReasonUserResourcesPresent, "default/mine")
 		w.unblock()
 		expectAll(absent, w.cluster, w.oldValues())
-	}, Entry("with server-side apply", "--server-side=true"), Entry("as Helm 3 applies", "--server-side=false"))
+	}, Entry("with server-side apply", "--server-side=true", ""),
+		Entry("as Helm 3 applies, and with the digest that helm-controller adds to a chart's version", "--server-side=false", "+0123456789ab"))
 
 	It("to another version is an upgrade, with the old password and certificate", func() {
-		chart := w.shopChart()
+		chart, rotated := w.shopChart(), &corev1.Secret{ObjectMeta: w.meta("rotated")}
+		chart["templates/once.yaml"] = `{{ if .Release.IsInstall }}
+{apiVersion: v1, kind: Secret, metadata: {name: rotated, annotations: {helm.sh/resource-policy: keep}}, data: {key: {{ randAlpha 16 | b64enc }} }}
+{{ end }}`
 		Expect(w.tool("helm", chart, "install", "shop", "in", "--create-namespace", "--no-hooks", "--set=v=1,extra=true")).To(ContainSubstring("deployed"))
+		patch(w.cluster, rotated, `{"stringData":{"key":"the new one"}}`)
 		password, authority, journal := w.password(), read(w.cluster, w.webhook()).Webhooks[0].ClientConfig.CABundle, w.journal()
 		w.provider.TakeOver = true
 		create(w.servesChart(chart).initialize().start().onboarding, with(w.service(), func(s *widget) { s.Spec.Version = "2" }))
 		w.awaitApplied("2")
 		Expect(journal()).To(Equal("+secrets -sh +migrate -extra"))
 		Expect([]string{w.password(), w.image()}).To(HaveExactElements(password, HaveSuffix(":2")))
+		Expect(string(read(w.cluster, rotated).Data["key"])).To(Equal("the new one"))
 		Expect(read(w.cluster, w.deployment()).Spec.Template.Annotations).To(HaveKeyWithValue("revision", "r2"))
 		Expect(read(w.cluster, w.webhook()).Webhooks).To(And(HaveLen(2), HaveEach(HaveField("ClientConfig.CABundle", authority))))
 		Expect(string(read(w.cluster, w.oldValues()).Data["values.yaml"])).To(MatchYAML("{extra: true, v: 1}"))
@@ -263,7 +273,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		helmRelease := w.helmRelease(w.cluster, w.id, map[string]any{})
 		patch(w.cluster, helmRelease, `{"metadata":{"labels":{"kustomize.toolkit.fluxcd.io/name":"apps"}}}`)
 		w.released(helmRelease, append(w.standardObjects(), w.configMap("old"))...)
-		w.initialize().start().orderTakeOver()
+		w.withPasswordPerVersion().initialize().start().orderTakeOver()
 		w.awaitReason(api.ReasonResourceConflict, "the Flux HelmRelease "+w.id+"/shop, which the Flux Kustomization apps would make again")
 		w.expectUntouched()
 
@@ -271,6 +281,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.pass()
 		w.awaitReason(api.ReasonTakingOver, "helm-controller")
 		expectAll(present, w.cluster, w.history(2))
+		w.expectRest()
 		w.deleteService()
 		w.awaitReason(api.ReasonTakingOver)
 		letGo(w.cluster, helmRelease)
@@ -278,13 +289,36 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		expectAll(absent, w.cluster, w.history(2), w.configMap("old"))
 	})
 
+	It("finishes what was forced once the annotation is gone, but forces nothing that the plan has gained since", func() {
+		w.ensureNamespace()
+		helmRelease, forced, gained := w.helmRelease(w.cluster, w.id, map[string]any{}), w.configMap("forced"), w.configMap("gained")
+		w.released(helmRelease, w.deployment())
+		for _, obj := range []client.Object{forced, gained} {
+			create(client.WithFieldOwner(w.cluster, "argocd-controller"), clone(obj))
+		}
+		w.offers(objects{w.deployment(), forced}, objects{w.deployment(), forced, gained})
+		w.initialize().start().order()
+		w.takeOver(api.TakeOverForce)
+		w.awaitReason(api.ReasonTakingOver)
+		w.takeOver("true")
+		w.setVersion("2")
+		w.awaitReason(api.ReasonResourceConflict, "gained", "Argo CD")
+
+		letGo(w.cluster, helmRelease)
+		w.takeOver("false")
+		w.setVersion("1")
+		w.awaitApplied("1")
+		w.expectOurs(w.deployment(), forced)
+		Expect(read(w.cluster, gained).Annotations).To(BeEmpty())
+	})
+
 	It("touches no HelmRelease on the platform but this provider's for this tenant", func() {
-		create(w.platform, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: platform.TenantNamespace(w.key), Name: "another"}})
 		ofAnother, _ := w.providersHelmRelease("another")
+		patch(w.platform, ofAnother, `{"spec":{"suspend":true}}`)
 		elsewhere := w.helmRelease(w.platform, w.id, map[string]any{"kubeConfig": map[string]any{}})
 		w.released(ofAnother, w.standardObjects()...)
 		w.initialize().start().orderTakeOver()
-		w.awaitReason(api.ReasonResourceConflict, "on the platform cluster, which another provider runs")
+		w.awaitReason(api.ReasonResourceConflict, "on the platform cluster, which is not this provider's")
 		w.expectUntouched()
 
 		for _, obj := range w.standardObjects() {
@@ -293,6 +327,36 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.takeOver(api.TakeOverForce)
 		w.awaitApplied("1")
 		expectAll(present, w.platform, ofAnother, elsewhere)
+	})
+
+	It("does not take a HelmRelease that it cannot find for gone, though the ControlPlane has Flux", func() {
+		w.ensureNamespace()
+		remote := w.helmRelease(w.cluster, w.id, map[string]any{})
+		remote.SetName("on-a-hub")
+		w.released(remote, w.standardObjects()...)
+		w.initialize().start().orderTakeOver()
+		w.awaitReason(api.ReasonResourceConflict, "on-a-hub, which may be on another cluster", w.group.TakeOver()+"=force")
+		Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
+	})
+
+	It("lets no text of the tenant's onto the workload cluster", func() {
+		w.ensureNamespace()
+		create(client.WithFieldOwner(w.cluster, "helm"), w.noteCRD())
+		create(w.cluster, with(w.configMap("settings"), func(c *corev1.ConfigMap) { c.Data["script"] = "the tenant's" }))
+		w.provider.Workload = true
+		w.provider.Plan = func(ctx context.Context, _ *widget, _ *settings, p *Plan) error {
+			objs, err := p.Once(ctx, "all", "", func() ([]client.Object, error) {
+				objs := w.remoteObjects(w.id)
+				objs[1].(*corev1.ConfigMap).Data["script"] = "serve --token=" + rand.Text()
+				return append(objs, w.noteCRD()), nil
+			})
+			p.Workload(w.id).Add(objs...)
+			return err
+		}
+		w.initialize().start().orderTakeOver()
+		w.awaitApplied("1")
+		mounted := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.workloadNamespace().Name, Name: "settings"}}
+		Expect(read(land.Workload.Client, mounted).Data).To(HaveKeyWithValue("script", HavePrefix("serve")))
 	})
 
 	It("retires the release of a service that was adopted earlier", func() {
@@ -306,13 +370,18 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.expectRest()
 	})
 
-	It("installs, with the hooks of an install, around a CRD that is all that is left", func() {
+	It("installs, with the hooks of an install and the stored password, around a CRD that is all that is left", func() {
 		create(client.WithFieldOwner(w.cluster, "helm"), w.noteCRD())
 		journal := w.journal()
 		w.plans(w.noteCRD(), w.deployment(), w.hookJob("first", "pre-install"), w.hookJob("migrate", "pre-upgrade"))
-		w.initialize().start().orderTakeOver()
+		w.withPasswordPerVersion().initialize().start().order()
+		w.awaitReason(api.ReasonResourceConflict)
+		stored := &corev1.Secret{ObjectMeta: w.onPlatform("stored")}
+		before := read(w.platform, stored).Data["password"]
+		w.takeOver("true")
 		w.awaitApplied("1")
-		Expect(journal()).To(Equal("+first +controller"))
+		Expect(journal()).To(Equal("+first +password +controller"))
+		Expect(read(w.platform, stored).Data["password"]).To(Equal(before), "a retained volume may have been made with it")
 	})
 
 	It("moves a migrated provider's tenant to the Plan, and leaves it with the old code until the check passes", func() {
@@ -328,6 +397,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		}
 		request := read(w.ready().platform, w.accessRequest())
 		helmRelease, source := w.providersHelmRelease(request.Status.SecretRef.Name)
+		fluxObject(w.platform, "helm.toolkit.fluxcd.io", "HelmRelease", source.GetNamespace(), "local", map[string]any{"chartRef": map[string]any{"name": source.GetName()}})
 		w.released(helmRelease, w.deployment(), claim(w.id, "data"))
 		pods := w.podTemplate()
 		w.takeOver("true")
@@ -342,7 +412,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		installs = code.installs.Load()
 		letGo(w.platform, helmRelease)
 		w.awaitApplied("2")
-		expectAll(absent, w.platform, source)
+		expectAll(present, w.platform, source)
 		Expect([]any{w.podTemplate(), read(w.platform, w.accessRequest()).UID}).To(HaveExactElements(pods, request.UID))
 
 		w.takeOver("false")

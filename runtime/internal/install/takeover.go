@@ -79,7 +79,7 @@ func (t takeOver) begin(ctx context.Context) (planning.Plan, error) {
 	case c.found.Empty() && !migrated && t.record.Handover == nil:
 		t.record.Surveyed = true
 		return t.plan, nil
-	case t.record.Applied.Digest == "":
+	case t.inherits():
 		c, err = t.inherit(ctx, c.found)
 	default:
 		c, err = t.check(ctx, c)
@@ -89,6 +89,10 @@ func (t takeOver) begin(ctx context.Context) (planning.Plan, error) {
 	}
 	return c.plan, t.enter(ctx, c)
 }
+
+// inherits is false with a workload cluster. The pods there are new, and a tenant, who can write
+// all of the installation, must have no say in them.
+func (t takeOver) inherits() bool { return t.record.Applied.Digest == "" && !t.Planner.Workload }
 
 func (t takeOver) survey(ctx context.Context, plan planning.Plan) (candidate, error) {
 	force := t.Planner.Service.GetAnnotations()[t.Owner.Group.TakeOver()] == api.TakeOverForce
@@ -123,7 +127,7 @@ func (t takeOver) inherit(ctx context.Context, found takeover.Installation) (can
 			if !found.Running {
 				return planning.History{Revision: 1}
 			}
-			return planning.History{Revision: max(release.Revision, 1) + later, Previous: release.Rendered}
+			return planning.History{Revision: max(release.Revision, 1) + later, Previous: release.Rendered, ChartVersion: release.ChartVersion}
 		}})
 		if err != nil {
 			return candidate{}, err
@@ -153,12 +157,12 @@ func (t takeOver) check(ctx context.Context, c candidate) (candidate, error) {
 		return c, t.unchecked(err)
 	}
 	c.changes = preview.Changes || len(trial.record.Leaving(c.plan.All())) > 0
-	if findings.Reason() != "" || len(c.found.Doubts) == 0 || t.allowed() {
+	if findings.Reason() != "" || len(c.found.Doubted) == 0 || t.allowed() {
 		return c, t.blockFor(findings)
 	}
-	doubt := c.found.Doubts[0]
 	return c, t.block(report.Waiting(api.ReasonUserResourcesPresent, "To take over %s would remove what may not be this service's: %s. "+
-		"Have the plan and the release use the same names, or move those out of the release", doubt.Release, text.List(names(doubt.Surplus), shown)).UntilWoken(), nil, nil)
+		"Have the plan and the release use the same names, or move those out of the release",
+		text.List(names(c.found.Doubted), shown), text.List(names(c.found.AtStake), shown)).UntilWoken(), nil, nil)
 }
 
 func names[T fmt.Stringer](all []T) []string {
@@ -176,7 +180,7 @@ func (t takeOver) enter(ctx context.Context, c candidate) error {
 	}
 	next := t.record.Clone()
 	c.found.Enter(next)
-	if next.Applied.Digest == "" && c.found.Running {
+	if t.inherits() && c.found.Running {
 		next.Applied.Releases = slices.Clone(c.plan.Releases)
 		for i := range next.Applied.Releases {
 			release := &next.Applied.Releases[i]

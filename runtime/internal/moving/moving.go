@@ -66,7 +66,9 @@ func (m Installer) RunHooks(ctx context.Context, record *inventory.Record, on ac
 }
 
 // UsesWorkload implements lifecycle.Installer.
-func (m Installer) UsesWorkload(record *inventory.Record) bool { return m.of(record).UsesWorkload(record) }
+func (m Installer) UsesWorkload(record *inventory.Record) bool {
+	return m.of(record).UsesWorkload(record)
+}
 
 // Conclude implements lifecycle.Installer.
 func (m Installer) Conclude(ctx context.Context, record *inventory.Record, on access.Clusters) (bool, error) {

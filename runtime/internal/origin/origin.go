@@ -32,12 +32,11 @@ var traces = []string{
 }
 
 // The field managers of those tools.
-const argoManager = "argocd-controller"
-
 var (
+	argoManagers       = []string{"argocd-controller", "argocd-application-controller"}
 	helmManagers       = []string{"helm", "helm-controller"}
 	kubectlManagers    = []string{"kubectl", "kubectl-client-side-apply", "kubectl-last-applied", "kubectl-create", "kubectl-replace"}
-	reconcilerManagers = []string{"kustomize-controller", argoManager, "gardener-resource-manager"}
+	reconcilerManagers = slices.Concat(argoManagers, []string{"kustomize-controller", "gardener-resource-manager"})
 )
 
 // maxName bounds what is quoted from metadata, which anyone may have written.
@@ -63,13 +62,16 @@ func Of(obj metav1.Object) Origin {
 		HelmRelease: types.NamespacedName{Namespace: labels[helmReleaseNamespace], Name: labels[helmReleaseName]},
 		Writer:      cmp.Or(managers...),
 	}
-	o.Helm = o.Release.Name != "" || slices.ContainsFunc(managers, func(m string) bool { return slices.Contains(helmManagers, m) })
+	writtenBy := func(tool []string) bool {
+		return slices.ContainsFunc(managers, func(m string) bool { return slices.Contains(tool, m) })
+	}
+	o.Helm = o.Release.Name != "" || writtenBy(helmManagers)
 	switch application, _, _ := strings.Cut(annotations[argoTracking], ":"); {
 	case labels[kustomizationName] != "":
 		o.Reconciler = "the Flux Kustomization " + name(types.NamespacedName{Namespace: labels[kustomizationNamespace], Name: labels[kustomizationName]})
 	case application != "":
 		o.Reconciler = "the Argo CD application " + text.Truncate(application, maxName)
-	case slices.Contains(managers, argoManager):
+	case writtenBy(argoManagers):
 		o.Reconciler = "Argo CD"
 	case annotations[gardenerOrigin] != "":
 		o.Reconciler = "the Gardener ManagedResource " + text.Truncate(annotations[gardenerOrigin], maxName)

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/kube"
 	"github.com/spr/spr/runtime/internal/origin"
@@ -107,45 +107,39 @@ func (f flux) list(ctx context.Context, ref inventory.HelmRelease) (all []helmRe
 		if err := json.Unmarshal(data, &r); err != nil {
 			return nil, true, fmt.Errorf("reading %s: %w", r.ref, err)
 		}
-		// In the ControlPlane, one with a kubeconfig installs into another cluster. On the platform, one without does.
-		if ref.OnPlatform == (r.Spec.KubeConfig != nil) {
-			all = append(all, r)
-		}
+		all = append(all, r)
 	}
 	return all, true, nil
 }
 
+// named passes over one that installs into another cluster: in the ControlPlane that is one with a
+// kubeconfig, and on the platform one without.
 func named(all []helmRelease, ref inventory.HelmRelease) *helmRelease {
-	if i := slices.IndexFunc(all, func(r helmRelease) bool { return r.ref == ref }); i >= 0 {
+	if i := slices.IndexFunc(all, func(r helmRelease) bool { return r.ref == ref && ref.OnPlatform == (r.Spec.KubeConfig != nil) }); i >= 0 {
 		return &all[i]
 	}
 	return nil
 }
 
-// obstacle says why we may not retire r, if we may not.
-func (f flux) obstacle(ctx context.Context, r helmRelease) (string, error) {
+// obstacle says why we may not retire r, if we may not. A tenant can name any HelmRelease in a
+// label, so one on the platform cluster must be ours, or be given to us there.
+func (f flux) obstacle(r helmRelease, group api.Group) string {
+	const again = " would make again. Set spec.suspend on the HelmRelease, or it will uninstall, and then remove it at that source"
 	from := origin.Of(&r)
 	switch owner := metav1.GetControllerOf(&r); {
 	case r.DeletionTimestamp != nil && r.Spec.Suspend:
-		return "", nil
+		return ""
 	case r.DeletionTimestamp != nil:
-		return "which is being uninstalled", nil
+		return "which is being uninstalled"
 	case owner != nil:
-		return "which the " + owner.Kind + " " + owner.Name + " would make again. Suspend it, and remove it there", nil
+		return "which the " + owner.Kind + " " + owner.Name + again
 	case from.Rival() != "" || from.Release.Name != "":
-		return "which " + from.String() + " would make again. Suspend it, and remove it there", nil
-	case !r.ref.OnPlatform || r.uses(f.platform.Credentials) || r.Spec.Suspend:
-		return "", nil
+		return "which " + from.String() + again
+	case r.ref.OnPlatform && !r.uses(f.platform.Credentials) && r.Annotations[group.TakeOver()] != "true":
+		return "which is not this provider's. The platform operator has to stop what runs it, and annotate it with " + group.TakeOver() + "=true"
+	default:
+		return ""
 	}
-	const foreign = "which another provider runs. The platform operator has to stop that, and suspend the HelmRelease"
-	if r.Spec.KubeConfig.SecretRef.Name == "" {
-		return foreign, nil
-	}
-	err := f.platform.Client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Spec.KubeConfig.SecretRef.Name}, kube.Metadata(corev1.SchemeGroupVersion.WithKind("Secret")))
-	if apierrors.IsNotFound(err) {
-		return "", nil // Whoever made it has given up its access.
-	}
-	return foreign, err
 }
 
 // retire has a HelmRelease go with no uninstall, and reports whether it was still there. helm-controller

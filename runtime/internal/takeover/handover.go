@@ -1,6 +1,7 @@
 package takeover
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -18,16 +19,20 @@ import (
 	"github.com/spr/spr/runtime/internal/origin"
 )
 
-// Enter puts the installation on record, for a Handover.
+// Enter puts the installation on record, for a Handover. The histories of an earlier survey stay
+// there, since only a HelmRelease that has now gone may have led to them.
 func (i Installation) Enter(record *inventory.Record) {
-	record.Handover = &inventory.Handover{HelmReleases: i.HelmReleases}
+	earlier := cmp.Or(record.Handover, &inventory.Handover{})
+	record.Handover = &inventory.Handover{HelmReleases: i.HelmReleases, Histories: slices.Clone(earlier.Histories)}
 	record.Add(i.Foreign...)
 	entries := record.Index()
 	for _, e := range i.Foreign {
 		entries[e.ID].Foreign = true
 	}
 	for _, release := range i.Releases {
-		record.Handover.Histories = append(record.Handover.Histories, release.history)
+		if !slices.Contains(earlier.Histories, release.history) {
+			record.Handover.Histories = append(record.Handover.Histories, release.history)
+		}
 	}
 	for _, id := range i.Values() {
 		// Like what a hook has left, it stays until it or the service is deleted.

@@ -46,23 +46,28 @@ func (s Survey) addSurplus(ctx context.Context, found *Installation, release Rel
 	}
 	found.Foreign = append(found.Foreign, surplus...)
 	if lost := doubtful(release, shared, surplus); len(lost) > 0 {
-		found.Doubts = append(found.Doubts, Doubt{release, lost})
+		found.Doubted, found.AtStake = append(found.Doubted, release), append(found.AtStake, lost...)
 	}
 	return nil
 }
 
 // doubtful returns what is at stake if the release may be more than the service. One that shares
 // a CRD with the plan may be a monitoring stack, and one with subcharts the tenant's application.
+// A resource of another operator may be a database.
 func doubtful(release Release, shared, surplus []inventory.Entry) []inventory.Entry {
 	workloads := func(entries []inventory.Entry) []inventory.Entry {
 		return slices.DeleteFunc(slices.Clone(entries), func(e inventory.Entry) bool { return e.Wave != inventory.WaveWorkload || e.RunsToEnd() })
 	}
+	onlyCRDs := func(entries []inventory.Entry) bool {
+		return !slices.ContainsFunc(entries, func(e inventory.Entry) bool { return e.Wave != inventory.WaveCRD })
+	}
+	custom := slices.DeleteFunc(slices.Clone(surplus), func(e inventory.Entry) bool { return e.Wave != inventory.WaveCustom || e.Keep })
 	switch going, staying := workloads(surplus), workloads(shared); {
 	case len(going) > 0 && (release.composite || len(staying) == 0):
-		return going
-	case len(staying) == 0 && len(surplus) > len(shared):
+		return append(going, custom...)
+	case len(staying) == 0 && len(surplus) > len(shared), onlyCRDs(shared) && !onlyCRDs(surplus):
 		return surplus
 	default:
-		return nil
+		return custom
 	}
 }

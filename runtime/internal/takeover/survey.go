@@ -40,14 +40,9 @@ type Installation struct {
 
 	// Obstacles are objects that cannot be taken.
 	Obstacles []inventory.Outcome
-	// Doubts are about releases that may be more than the service, or something else.
-	Doubts []Doubt
-}
-
-// Doubt is a release, and what would go with it.
-type Doubt struct {
-	Release
-	Surplus []inventory.Entry
+	// Doubted are the releases that may be more than the service, or something else, and AtStake would go with them.
+	Doubted []Release
+	AtStake []inventory.Entry
 }
 
 // Empty reports whether there is nothing to take over, and nothing in the way.
@@ -136,7 +131,7 @@ func (s Survey) obstacle(obj sighting, release *Release, ofHelmRelease string) s
 	switch {
 	case obj.controller != nil:
 		return fmt.Sprintf("is run by the %s %s, which has to orphan it first", obj.controller.Kind, obj.controller.Name)
-	case obj.from.Reconciler != "" && !s.Force:
+	case obj.from.Reconciler != "" && !s.Force && !s.begun(obj.ID):
 		return "is reconciled by " + obj.from.Reconciler + s.forceAdvice()
 	case ofHelmRelease != "":
 		return ofHelmRelease
@@ -145,6 +140,11 @@ func (s Survey) obstacle(obj sighting, release *Release, ofHelmRelease string) s
 	default:
 		return ""
 	}
+}
+
+// begun reports whether the object is on record to be taken, which no longer needs the annotation.
+func (s Survey) begun(id inventory.ID) bool {
+	return slices.ContainsFunc(s.Record.Entries, func(e inventory.Entry) bool { return e.ID == id && e.Foreign })
 }
 
 func (s Survey) forceAdvice() string {
@@ -176,16 +176,15 @@ func (s Survey) helmReleases(ctx context.Context, seen []sighting) ([]helmReleas
 		}
 		r := named(all, ref)
 		if r == nil {
-			if !served && !ref.OnPlatform && !s.Force {
-				obstacles[key] = "is reconciled by " + obj.from.Rival() + " on another cluster" + s.forceAdvice()
+			// An uninstall leaves the labels on crds/, which name no release.
+			installed := slices.ContainsFunc(seen, func(other sighting) bool { return other.from.HelmRelease == key && other.from.Release.Name != "" })
+			// During a handover, it may be one that we have retired.
+			if (installed || !served) && !ref.OnPlatform && !s.Force && s.Record.Handover == nil {
+				obstacles[key] = "is reconciled by " + obj.from.Rival() + ", which may be on another cluster" + s.forceAdvice()
 			}
 			continue
 		}
-		why, err := f.obstacle(ctx, *r)
-		if err != nil {
-			return nil, nil, err
-		}
-		if why != "" {
+		if why := f.obstacle(*r, s.Clusters.Owner.Group); why != "" {
 			obstacles[key] = fmt.Sprintf("is reconciled by %s, %s", ref, why)
 		} else if named(found, ref) == nil {
 			found = append(found, *r)
