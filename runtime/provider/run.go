@@ -74,7 +74,7 @@ func (p *process) run(ctx context.Context) error {
 	configs := &config.Reconciler{Source: services.configs, Records: p.records(), Events: mgr.GetEventRecorder(p.identity())}
 	watches := schedule.Watches{
 		ServiceKind: p.serviceKind, ConfigKind: p.configKind, Services: onboarding.GetCache(),
-		Records: p.records(), Holds: configs.Holds(), Refers: configs.Refers,
+		Records: p.records(), Refers: configs.Refers,
 		TenantKinds: p.tenantKinds, References: services.references,
 	}
 

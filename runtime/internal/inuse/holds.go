@@ -6,7 +6,9 @@ package inuse
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,8 +36,20 @@ func (h Holds) Held(obj metav1.Object) bool {
 	return obj.GetLabels()[h.Group.InUse()] != "" || slices.Contains(obj.GetFinalizers(), h.Group.InUse())
 }
 
-// Dependents is the list that the hold on obj shows.
-func (h Holds) Dependents(obj metav1.Object) string { return obj.GetAnnotations()[h.dependentsKey()] }
+// Moved reports whether an update placed, changed or released the hold of any provider.
+func Moved(before, after metav1.Object) bool { return !maps.Equal(holdsOn(before), holdsOn(after)) }
+
+// holdsOn returns the dependents that each provider's hold on obj shows.
+func holdsOn(obj metav1.Object) map[api.Group]string {
+	holds := map[api.Group]string{}
+	for key, dependents := range obj.GetAnnotations() {
+		group, _, _ := strings.Cut(key, "/")
+		if h := (Holds{Group: api.Group(group)}); key == h.dependentsKey() && h.Held(obj) {
+			holds[h.Group] = dependents
+		}
+	}
+	return holds
+}
 
 // Waived reports whether someone has released the hold on obj by hand.
 func (h Holds) Waived(obj metav1.Object) bool {

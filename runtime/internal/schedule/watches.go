@@ -34,7 +34,6 @@ type Watches struct {
 	// Services is the cache of the onboarding cluster.
 	Services cache.Cache
 	Records  inventory.Records
-	Holds    inuse.Holds
 	// Refers reports whether the config depends on a Secret or ConfigMap.
 	Refers func(context.Context, schema.GroupVersionKind, *metav1.PartialObjectMetadata) bool
 	// TenantKinds are watched beside the service objects, for those that References knows to read them.
@@ -99,8 +98,8 @@ func (w Watches) Complete(ctx context.Context, mgr manager.Manager, queue *Queue
 		Watches(kube.Untyped(w.ConfigKind), everyone, builder.WithPredicates(UpdatesIf(configChanged))).
 		WatchesMetadata(kube.Metadata(platform.ClustersVersion.WithKind("ClusterRequest")), tenant).
 		WatchesMetadata(kube.Metadata(platform.ClustersVersion.WithKind("AccessRequest")), tenant).
-		WatchesMetadata(kube.Metadata(secretKind), named(secretKind), builder.WithPredicates(UpdatesIf(w.contentChanged))).
-		WatchesMetadata(kube.Metadata(configMapKind), named(configMapKind), builder.WithPredicates(UpdatesIf(w.contentChanged))).
+		WatchesMetadata(kube.Metadata(secretKind), named(secretKind), builder.WithPredicates(UpdatesIf(contentChanged))).
+		WatchesMetadata(kube.Metadata(configMapKind), named(configMapKind), builder.WithPredicates(UpdatesIf(contentChanged))).
 		WatchesMetadata(kube.Metadata(configMapKind), recorded, builder.WithPredicates(UpdatesIf(never))).
 		Complete(r)
 }
@@ -128,8 +127,8 @@ func configChanged(before, after client.Object) bool {
 		kube.Operation(before) != kube.Operation(after)
 }
 
-// contentChanged has only metadata to go by: any update but one of our own hold
-// may have changed the data.
-func (w Watches) contentChanged(before, after client.Object) bool {
-	return before.GetResourceVersion() != after.GetResourceVersion() && w.Holds.Dependents(before) == w.Holds.Dependents(after)
+// contentChanged has only metadata to go by: any update but one of a hold, ours or
+// another provider's, may have changed the data.
+func contentChanged(before, after client.Object) bool {
+	return before.GetResourceVersion() != after.GetResourceVersion() && !inuse.Moved(before, after)
 }
