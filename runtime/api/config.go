@@ -88,9 +88,35 @@ type ConfigStatus struct {
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 
-	// Conditions are Ready, InUse and, once the object is deleted, DeletionBlocked.
+	// Services is how many service objects there are.
+	// +optional
+	Services *int64 `json:"services,omitempty"`
+
+	// ReadyServices is how many of them have the phase Ready.
+	// +optional
+	ReadyServices *int64 `json:"readyServices,omitempty"`
+
+	// Versions are those on offer, and those that services run.
+	// +listType=atomic
+	// +optional
+	Versions []VersionStatus `json:"versions,omitempty"`
+
+	// Conditions are Ready, InUse, VersionWithdrawn and, once the object is deleted, DeletionBlocked.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// VersionStatus says how many services run one version.
+type VersionStatus struct {
+	// Version is a version of the service, or "(other)" for all that have no entry of their own.
+	Version string `json:"version"`
+
+	// Services is how many were last brought to it in full.
+	Services int64 `json:"services"`
+
+	// Offered is whether a tenant can order it. It is absent if the provider does not tell.
+	// +optional
+	Offered *bool `json:"offered,omitempty"`
 }

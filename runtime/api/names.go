@@ -100,6 +100,15 @@ const (
 	ReasonNameMismatch      = "NameMismatch"
 )
 
+// ConditionVersionWithdrawn is true on a ProviderConfig while services run a version that is not on offer.
+const ConditionVersionWithdrawn = "VersionWithdrawn"
+
+// Reasons of that condition.
+const (
+	ReasonVersionInUse    = "VersionInUse"
+	ReasonVersionsOffered = "VersionsOffered"
+)
+
 // The platform's annotation for steering a controller, and its values.
 const (
 	OperationAnnotation = "openmcp.cloud/operation"

@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -48,14 +47,14 @@ func (s *suite) plan(ctx context.Context, scratch, version string) (string, erro
 	return output.String(), err
 }
 
-// offered returns the versions on offer, oldest first, which a plan names when it is asked
-// for another. What is wrong with a sample is for the first spec to report.
+// offered returns the versions on offer, oldest first. What is wrong with a sample is for
+// the first spec to report.
 func (s *suite) offered(ctx context.Context, scratch string) []string {
-	var unknown *manifest.UnknownVersionError
-	if _, err := s.plan(ctx, scratch, "not-on-offer"); !errors.As(err, &unknown) {
-		return nil
-	}
-	return slices.SortedStableFunc(slices.Values(unknown.Offered), versions.Compare)
+	offered, _ := versions.Offered(func(version string) error {
+		_, err := s.plan(ctx, scratch, version)
+		return err
+	})
+	return slices.SortedStableFunc(slices.Values(offered), versions.Compare)
 }
 
 // readPlans notes the objects and the warnings of every version that the suite installs.

@@ -36,7 +36,7 @@ var _ = Describe("The check for user resources", func() {
 
 		w.net.forget()
 		w.pass()
-		Expect(w.net.seen(request.writes)).To(HaveEach(HaveSuffix("/widgets/dev")), "the same facts must give the same status")
+		Expect(w.net.seen(serviceWrites)).To(HaveEach(HaveSuffix("/widgets/dev")), "the same facts must give the same status")
 
 		remove(w.cluster, w.note("also"))
 		w.awaitBlocked(api.ReasonUserResourcesPresent, "1 Note (default/mine)")

@@ -97,9 +97,10 @@ func (h Hooks[S, C]) erase() hooks {
 
 // hookRunner runs the hooks for one service object.
 type hookRunner struct {
-	hooks  hooks
-	input  author.Input
-	tenant platform.Tenant
+	hooks   hooks
+	input   author.Input
+	tenant  platform.Tenant
+	metrics report.Metrics
 }
 
 func (r hookRunner) Has(name lifecycle.Hook) bool { return r.hooks[name] != nil }
@@ -120,6 +121,7 @@ func (r hookRunner) Run(ctx context.Context, name lifecycle.Hook, record *invent
 	case errors.As(err, new(author.Wait)):
 		return report.Waiting(api.ReasonHookPending, "The %s hook waits: %s", name, err)
 	default:
+		r.metrics.CountHookFailure(string(name))
 		return report.Failing(api.ReasonHookPending, "The %s hook failed: %s", name, text.Cause(err))
 	}
 }

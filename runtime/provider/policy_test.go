@@ -187,7 +187,7 @@ var _ = Describe("The policy", func() {
 		count := len(reads())
 		annotate(w.onboarding, w.service(), "another", "pass")
 		Eventually(func() int { return len(reads()) }).Should(BeNumerically(">", count))
-		Expect(w.net.seen(request.writes)).To(BeEmpty())
+		Expect(w.net.seen(serviceWrites)).To(BeEmpty())
 		Expect(w.status().Phase).To(Equal(api.PhaseReady))
 
 		patch(w.onboarding, w.service(), `{"metadata":{"annotations":null}}`)

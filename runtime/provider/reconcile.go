@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
@@ -15,6 +16,7 @@ import (
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/author"
 	"github.com/spr/spr/runtime/internal/config"
+	"github.com/spr/spr/runtime/internal/fleet"
 	"github.com/spr/spr/runtime/internal/guarding"
 	"github.com/spr/spr/runtime/internal/install"
 	"github.com/spr/spr/runtime/internal/inventory"
@@ -44,6 +46,7 @@ type reconciler struct {
 	tenants    *schedule.Tenants[memory]
 	oldCRD     *atomic.Bool
 	references *references.Index
+	census     *fleet.Census
 }
 
 // memory is what the process keeps about one service object between passes. Losing
@@ -54,6 +57,7 @@ type memory struct {
 	lifecycle lifecycle.Memory
 	report    report.Memory
 	backoff   schedule.Backoff
+	clock     fleet.Clock
 }
 
 func newReconciler(ctx context.Context, p *process, onboarding client.Client, recorder events.EventRecorder, cache client.Reader, code *legacy.Code) *reconciler {
@@ -62,7 +66,7 @@ func newReconciler(ctx context.Context, p *process, onboarding client.Client, re
 		configs.AlsoRefers = code.Refers
 	}
 	queue := schedule.NewQueue(p.workers)
-	return &reconciler{p, onboarding, recorder, configs, code, queue, schedule.NewTenants[memory](ctx, queue), new(atomic.Bool), &references.Index{}}
+	return &reconciler{p, onboarding, recorder, configs, code, queue, schedule.NewTenants[memory](ctx, queue), new(atomic.Bool), &references.Index{}, fleet.NewCensus()}
 }
 
 func (r *reconciler) close() {
@@ -72,8 +76,9 @@ func (r *reconciler) close() {
 
 // Reconcile runs one pass, reports its outcome in one status write, and plans the next.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	service := r.newService()
+	service, began := r.newService(), time.Now()
 	if err := kube.Get(ctx, r.onboarding, r.serviceKind, req.NamespacedName, service); client.IgnoreNotFound(err) != nil {
+		r.census.Missed(req.NamespacedName, err)
 		return reconcile.Result{}, err
 	}
 	service.SetNamespace(req.Namespace)
@@ -81,10 +86,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	obj := r.terms.Read(service)
 	memory := r.tenants.Resume(obj.Key, obj.UID)
 	if obj.State != lifecycle.Gone && kube.Operation(service) == api.OperationIgnore {
+		r.census.Ignored(service, &memory.clock)
 		return reconcile.Result{}, nil
 	}
 	cfg, err := r.configs.Read(ctx)
 	if err != nil {
+		r.census.Missed(obj.Key, err)
 		return reconcile.Result{}, err
 	}
 
@@ -96,6 +103,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, nil //nolint:nilerr // Shutting down is not the tenant's failure.
 	}
 	halt, err := reporter.Report(ctx, outcome, notes, withStatus)
+	r.count(service, memory, began, outcome, halt, err)
 	switch {
 	case err != nil:
 		return reconcile.Result{}, err
@@ -142,7 +150,7 @@ func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memor
 		Config:    cfg,
 		Check:     guarding.Check{Scope: r.scope, HideNames: r.hideNames, Owner: owner, Records: records, Metrics: metrics, Notes: notes},
 		Fence:     guarding.Fence{Owner: r.serviceKind.GroupKind().String() + " " + key.String(), Mark: owner, Scope: r.scope, Settle: r.fenceSettle, Records: records, Memory: &memory.fence},
-		Hooks:     hookRunner{r.hooks, input, tenant},
+		Hooks:     hookRunner{r.hooks, input, tenant, metrics},
 		Observer:  observe.Observer{Status: r.status.of(tenant), Input: input, Records: records, Notes: notes},
 		Notes:     notes,
 

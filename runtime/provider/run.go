@@ -74,13 +74,14 @@ func (p *process) run(ctx context.Context) error {
 	configs := &config.Reconciler{Source: services.configs, Records: p.records(), Events: mgr.GetEventRecorder(p.identity())}
 	watches := schedule.Watches{
 		ServiceKind: p.serviceKind, ConfigKind: p.configKind, Services: onboarding.GetCache(),
-		Records: p.records(), Refers: configs.Refers,
+		Records: p.records(), Refers: configs.Refers, Begin: services.census.Begin,
 		TenantKinds: p.tenantKinds, References: services.references,
 	}
 
 	err = errors.Join(
 		mgr.Add(onboarding),
 		watches.Complete(ctx, mgr, services.queue, services),
+		mgr.Add(services.survey(configs)),
 		configs.Watch(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("caches", synced(mgr.GetCache(), onboarding.GetCache())),

@@ -87,7 +87,7 @@ var _ = Describe("A living service", func() {
 		w.pass()
 		w.whileDown(func() {})
 		w.pass()
-		Expect(w.net.seen(request.writes)).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be taken off")
+		Expect(w.net.seen(serviceWrites)).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be taken off")
 		Expect(read(w.cluster, w.webhook()).Webhooks[0].ClientConfig.CABundle).To(BeEquivalentTo("injected"))
 	})
 

@@ -2,8 +2,6 @@ package provider
 
 import (
 	"context"
-	"net/http"
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -27,9 +25,7 @@ var _ = Describe("A Secret that two providers hold", Label("fleet"), func() {
 		patch(w.initialize().platform, w.config(), `{"spec":{"pollInterval":"24h"}}`)
 		w.start().order()
 		w.awaitReason(api.ReasonReconcileSuccess)
-		passes := func() []string {
-			return w.net.seen(func(r request) bool { return r.method == http.MethodGet && strings.HasSuffix(r.path, "/widgets/dev") })
-		}
+		passes := func() []string { return w.net.seen(readsService) }
 		w.whileDown(w.net.forget) // No wake from the install is left over.
 		Eventually(passes).ShouldNot(BeEmpty())
 		Eventually(func(g Gomega) {

@@ -92,9 +92,9 @@ func (w *world) expectRefusal(version, reason string, parts ...string) {
 func (w *world) expectRest() {
 	GinkgoHelper()
 	writes := func() []string {
-		before := len(w.net.seen(request.writes))
+		before := len(w.net.seen(serviceWrites))
 		w.pass()
-		return w.net.seen(request.writes)[before:]
+		return w.net.seen(serviceWrites)[before:]
 	}
 	w.pass()
 	// A workload is marked ready in its own time, and status and Events follow.

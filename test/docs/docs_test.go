@@ -62,6 +62,8 @@ func TestEveryNameThatUsersSeeIsExplained(t *testing.T) {
 		{`Annotation += "([\w./-]+)"`, "runtime/api/names.go", "", "docs/reference.md"},
 		{`(?:Warn\(|Event\(|event\{[\w.]+, )"(\w+)"`, "runtime/internal/*/*.go", "", "docs/reference.md"},
 		{`Name: "(spr_\w+)"`, "runtime/internal/report/metrics.go", "", "docs/reference.md"},
+		{`gauge\("(spr_\w+)"`, "runtime/internal/fleet/gauges.go", "", "docs/reference.md"},
+		{`alert: (\w+)`, "templates/project/config/alerts.yaml.tmpl", "", "docs/operating.md"},
 		{`Var\(&[\w.]+, "([\w-]+)"`, "runtime/provider/options.go", "--", "docs/reference.md"},
 		{`Var\(&[\w.]+, "([\w-]+)"`, "cmd/spr/*.go", "--", "docs/reference.md"},
 		{`(?m)^([a-z-]+):.*##`, "templates/project/Makefile.tmpl", "", "docs/reference.md"},

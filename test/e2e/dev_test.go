@@ -52,7 +52,8 @@ var _ = Describe("make dev", func() {
 		kubectl("onboarding", "wait", "flux/dev", "--for=condition=Ready", "--timeout=3m")
 		project.write("repository.yaml", gitRepository)
 		kubectl("controlplane", "apply", "-f", "repository.yaml")
-		Expect(kubectl("platform", "get", "providerconfig")).To(MatchRegexp(`flux +Ready +True`))
+		Eventually(func() string { return kubectl("platform", "get", "providerconfig") }).WithTimeout(time.Minute).WithPolling(time.Second).
+			Should(MatchRegexp(`SERVICES +READY +WITHDRAWN .*\nflux +Ready +True +1 +1 +False `))
 
 		By("showing the provider's log, and a compile error")
 		Eventually(dev).Should(gbytes.Say(`\d default/dev: Reconciled\n`))

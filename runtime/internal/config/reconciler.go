@@ -13,10 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/inuse"
@@ -40,6 +42,11 @@ type Reconciler struct {
 	Events  events.EventRecorder
 	// rest is when the next pass may begin.
 	rest time.Time
+	// fleet is nil unless Show has been called, and news then tells of each summary.
+	fleet Fleet
+	news  chan event.GenericEvent
+	// oldCRD is set once the API server has dropped the counts.
+	oldCRD bool
 }
 
 // Watch adds the reconciler to a manager.
@@ -49,15 +56,21 @@ func (r *Reconciler) Watch(mgr manager.Manager) error {
 	})
 	// Of a record, only its existence matters.
 	local := schedule.UpdatesIf(func(_, after client.Object) bool { return after.GetNamespace() == r.Namespace })
-	return builder.ControllerManagedBy(mgr).Named("providerconfig").WithOptions(controller.Options{RateLimiter: schedule.Retries()}).
+	b := builder.ControllerManagedBy(mgr).Named("providerconfig").WithOptions(controller.Options{RateLimiter: schedule.Retries()}).
 		For(kube.Untyped(r.Kind)).
 		WatchesMetadata(kube.Metadata(secretKind), ours, builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
-		WatchesMetadata(kube.Metadata(configMapKind), ours, builder.WithPredicates(local)).
-		Complete(r)
+		WatchesMetadata(kube.Metadata(configMapKind), ours, builder.WithPredicates(local))
+	if r.fleet != nil {
+		b.WatchesRawSource(source.Channel(r.news, ours))
+	}
+	return b.Complete(r)
 }
 
 // Reconcile runs one pass over the config of that name.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if r.fleet != nil {
+		r.fleet.Wake()
+	}
 	if left := time.Until(r.rest); left > 0 {
 		return reconcile.Result{RequeueAfter: left}, nil
 	}
@@ -163,9 +176,12 @@ func (r *Reconciler) writeStatus(ctx context.Context, config api.Config, state c
 	}
 
 	status.Conditions = c.List
-	after := config.DeepCopyObject().(api.Config)
-	after.SetConfigStatus(status)
-	return kube.PatchStatus(ctx, r.Platform.Client, config, after)
+	announce := r.showFleet(config, &status)
+	if err := r.patchStatus(ctx, config, status); err != nil {
+		return err
+	}
+	announce()
+	return nil
 }
 
 // judge returns the reason and message of the condition Ready.

@@ -32,6 +32,8 @@ type Runner struct {
 	// Progress is a part of that record, and Save writes it.
 	Progress *inventory.Progress
 	Save     func(context.Context) error
+	// Failed is told the moment of each run that has failed, once that is on record.
+	Failed func(moment string)
 	// Gate, if set, is asked before each Job or Pod starts. Run returns its error.
 	Gate inventory.Gate
 }
@@ -181,6 +183,7 @@ func (r Runner) try(ctx context.Context, step Step) (Wait, error) {
 		if err := r.Save(ctx); err != nil {
 			return Wait{}, err
 		}
+		r.Failed(string(step.Moment))
 		return r.rest(ctx, step)
 	}
 	if attempt.Failures > 0 && !outcome.Stuck {

@@ -73,6 +73,7 @@ func (i Installer) hookRunner(record *inventory.Record, on access.Clusters, plan
 		Applier:  apply.Applier{Clusters: on.For(i.Owner), Record: record, Plan: plan, Mode: apply.Change},
 		Progress: progress,
 		Save:     func(ctx context.Context) error { return i.Records.Save(ctx, record) },
+		Failed:   i.Notes.Metrics.CountHookFailure,
 	}
 }
 

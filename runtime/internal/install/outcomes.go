@@ -10,6 +10,7 @@ import (
 // tell notes the outcomes of a pass, and what in them the tenant should hear of.
 func tell(notes *report.Notes, outcomes []inventory.Outcome) {
 	notes.Saw(outcomes...)
+	notes.Metrics.CountRepairs(outcomes)
 	var crds, claims []string
 	repairs := 0
 	for _, o := range outcomes {

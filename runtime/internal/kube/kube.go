@@ -3,6 +3,8 @@ package kube
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,6 +39,9 @@ func Untyped(kind schema.GroupVersionKind) *unstructured.Unstructured {
 	return obj
 }
 
+// ErrUndecodable is in the error for an object that the Go type cannot hold.
+var ErrUndecodable = errors.New("the object does not fit the provider's type")
+
 // Get reads an object, less any field of its status that the Go type cannot hold.
 // An API server accepts more than Go does, such as a timestamp with a lower-case "t".
 func Get(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, key client.ObjectKey, into client.Object) error {
@@ -54,7 +59,10 @@ func Get(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, key
 			delete(status, field)
 		}
 	}
-	return decode(raw.Object, into)
+	if err := decode(raw.Object, into); err != nil {
+		return fmt.Errorf("%w: %w", ErrUndecodable, err)
+	}
+	return nil
 }
 
 // PatchMetadata writes what change does to obj, if anything. It locks, because a

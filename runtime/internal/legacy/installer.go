@@ -93,6 +93,7 @@ func (i *Installer) Remove(ctx context.Context, record *inventory.Record, on acc
 	phase := r.obj.GetServiceStatus().Phase
 	switch complained := r.ready.Status == metav1.ConditionFalse && phase != "" && phase != api.PhaseTerminating; {
 	case r.err != nil:
+		i.Notes.Metrics.CountHookFailure("Delete")
 		return report.Failing(api.ReasonHookPending, "Removing the service failed: %s", r.message())
 	case !r.result.IsZero():
 		return report.Waiting(api.ReasonHookPending, "Removing the service: %s", r.message()).RetryAfter(r.result.RequeueAfter)

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/artifact"
 	"github.com/spr/spr/runtime/internal/pods"
-	"github.com/spr/spr/runtime/manifest"
+	"github.com/spr/spr/runtime/internal/versions"
 )
 
 // Artifacts returns the images and charts of every version on offer, as they are before any mirror.
@@ -19,13 +18,15 @@ import (
 // cluster to look passwords up in, that may fail, and the install has to do.
 func (p Preview) Artifacts(ctx context.Context, c Case) (artifact.List, error) {
 	c.unmirrored = true
-	versions := []string{c.Service.GetServiceSpec().Version}
-	var unknown *manifest.UnknownVersionError
-	if _, err := p.Run(ctx, c.at("not-on-offer")); errors.As(err, &unknown) {
-		versions = unknown.Offered
+	offered, known := versions.Offered(func(version string) error {
+		_, err := p.Run(ctx, c.at(version))
+		return err
+	})
+	if !known {
+		offered = []string{c.Service.GetServiceSpec().Version}
 	}
 	var list artifact.List
-	for _, version := range versions {
+	for _, version := range offered {
 		for _, upgrade := range []bool{false, true} {
 			c.upgrade = upgrade
 			result, err := p.Run(ctx, c.at(version))

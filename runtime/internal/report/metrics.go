@@ -1,6 +1,8 @@
 package report
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,6 +29,32 @@ var (
 		Name: "spr_user_resource_checks_total",
 		Help: "Checks for user resources, by verdict: clear, blocked or unknown.",
 	}, []string{"provider", "verdict"})
+
+	hookFailures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "spr_hook_failures_total",
+		Help: "Runs of a hook that failed, by a Helm hook's moment or the name of the author's hook.",
+	}, []string{"provider", "hook"})
+
+	driftRepairs = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "spr_drift_repairs_total",
+		Help: "Objects that were put back after someone had changed or removed them.",
+	}, []string{"provider"})
+
+	timeToReady = promauto.With(metrics.Registry).NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "spr_time_to_ready_seconds",
+		Help:    "How long a service took to become Ready, by cause: install, upgrade or recovery.",
+		Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600},
+	}, []string{"provider", "cause"})
+)
+
+// WaitCause is why a service had to become Ready.
+type WaitCause string
+
+// The causes. Recovery is any but a first install or another version.
+const (
+	Install  WaitCause = "install"
+	Upgrade  WaitCause = "upgrade"
+	Recovery WaitCause = "recovery"
 )
 
 // Metrics are those of the provider with this name. The gauges have series only
@@ -36,6 +64,34 @@ type Metrics string
 // CountCheck counts one check for user resources.
 func (m Metrics) CountCheck(verdict guard.Verdict) {
 	checksTotal.WithLabelValues(string(m), verdict.String()).Inc()
+}
+
+// Begin sets to zero the series whose first step would otherwise be lost on increase().
+func (m Metrics) Begin() {
+	driftRepairs.WithLabelValues(string(m))
+	for _, cause := range []WaitCause{Install, Upgrade, Recovery} {
+		timeToReady.WithLabelValues(string(m), string(cause))
+	}
+	for _, moment := range []inventory.Moment{inventory.PreInstall, inventory.PostInstall, inventory.PreUpgrade, inventory.PostUpgrade, inventory.PreDelete, inventory.PostDelete} {
+		hookFailures.WithLabelValues(string(m), string(moment))
+	}
+}
+
+// CountHookFailure counts one failed run of a hook.
+func (m Metrics) CountHookFailure(hook string) { hookFailures.WithLabelValues(string(m), hook).Inc() }
+
+// CountRepairs counts the objects that were put back.
+func (m Metrics) CountRepairs(outcomes []inventory.Outcome) {
+	for _, o := range outcomes {
+		if o.Repaired != "" && o.Replaced == "" {
+			driftRepairs.WithLabelValues(string(m)).Inc()
+		}
+	}
+}
+
+// TimeToReady notes how long a service took.
+func (m Metrics) TimeToReady(cause WaitCause, took time.Duration) {
+	timeToReady.WithLabelValues(string(m), string(cause)).Observe(took.Seconds())
 }
 
 func (m Metrics) update(key types.NamespacedName, block inventory.Block, blockers []api.Blocker) {

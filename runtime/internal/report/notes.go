@@ -16,6 +16,9 @@ import (
 // Notes take what the steps of one pass see. Steps only write here, so none can
 // depend on what another noted. [Reporter.Notes] makes them.
 type Notes struct {
+	// Metrics count what the steps do.
+	Metrics Metrics
+
 	ready    string
 	outcomes []inventory.Outcome
 	found    guard.Result

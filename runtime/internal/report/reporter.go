@@ -43,6 +43,20 @@ type Outcome struct {
 	Over bool
 }
 
+// State returns the phase, and the reason and any message of the condition Ready.
+func (o Outcome) State(deleted bool) (phase api.Phase, reason, message string) {
+	switch h := o.Halt; {
+	case h != nil && deleted:
+		return api.PhaseTerminating, h.Reason, h.Message
+	case o.Unmanaged:
+		return api.PhaseUnmanaged, api.ReasonUnmanaged, "The service is left as it is until spec.managed is true"
+	case h != nil:
+		return api.PhaseProgressing, h.Reason, h.Message
+	default:
+		return api.PhaseReady, api.ReasonReconcileSuccess, ""
+	}
+}
+
 // Memory is what was last reported about one service object. The zero value is ready to use.
 type Memory struct {
 	// said holds the last message of each reason, so that each is an Event once.
@@ -70,7 +84,7 @@ type Reporter struct {
 
 // Notes returns those for a new pass.
 func (r Reporter) Notes(ctx context.Context) *Notes {
-	n := &Notes{secrets: text.Concealer{Piece: secretPiece}, settings: text.Concealer{Piece: settingPiece}, known: &r.Memory.known}
+	n := &Notes{Metrics: r.Metrics, secrets: text.Concealer{Piece: secretPiece}, settings: text.Concealer{Piece: settingPiece}, known: &r.Memory.known}
 	for _, value := range n.known.values {
 		n.secrets.Add(value)
 	}
@@ -160,15 +174,9 @@ func (r Reporter) status(outcome Outcome, notes *Notes) (status api.ServiceStatu
 
 	h, deleted := outcome.Halt, r.Service.GetDeletionTimestamp() != nil
 	var reason, message string
-	switch {
-	case h != nil && deleted:
-		status.Phase, reason, message = api.PhaseTerminating, h.Reason, h.Message
-	case outcome.Unmanaged:
-		status.Phase, reason, message = api.PhaseUnmanaged, api.ReasonUnmanaged, "The service is left as it is until spec.managed is true"
-	case h != nil:
-		status.Phase, reason, message = api.PhaseProgressing, h.Reason, h.Message
-	default:
-		status.Phase, reason, message = api.PhaseReady, api.ReasonReconcileSuccess, notes.ready
+	status.Phase, reason, message = outcome.State(deleted)
+	if status.Phase == api.PhaseReady {
+		message = notes.ready
 	}
 	ready := status.Phase == api.PhaseReady || status.Phase == api.PhaseUnmanaged
 

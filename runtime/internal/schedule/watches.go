@@ -2,14 +2,18 @@ package schedule
 
 import (
 	"context"
+	"fmt"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -36,6 +40,8 @@ type Watches struct {
 	Records  inventory.Records
 	// Refers reports whether the config depends on a Secret or ConfigMap.
 	Refers func(context.Context, schema.GroupVersionKind, *metav1.PartialObjectMetadata) bool
+	// Begin is told all service objects before the first pass. Each of them then gets one.
+	Begin func([]types.NamespacedName)
 	// TenantKinds are watched beside the service objects, for those that References knows to read them.
 	TenantKinds []references.Kind
 	References  *references.Index
@@ -94,6 +100,7 @@ func (w Watches) Complete(ctx context.Context, mgr manager.Manager, queue *Queue
 		controller.WatchesRawSource(source.Kind[client.Object](w.Services, kind.Metadata(), readers, predicate.ResourceVersionChangedPredicate{}))
 	}
 	return controller.
+		WatchesRawSource(w.rollCall(queue)).
 		WatchesRawSource(source.Kind[client.Object](w.Services, kube.Metadata(w.ServiceKind), &handler.EnqueueRequestForObject{}, UpdatesIf(serviceChanged))).
 		Watches(kube.Untyped(w.ConfigKind), everyone, builder.WithPredicates(UpdatesIf(configChanged))).
 		WatchesMetadata(kube.Metadata(platform.ClustersVersion.WithKind("ClusterRequest")), tenant).
@@ -102,6 +109,24 @@ func (w Watches) Complete(ctx context.Context, mgr manager.Manager, queue *Queue
 		WatchesMetadata(kube.Metadata(configMapKind), named(configMapKind), builder.WithPredicates(UpdatesIf(contentChanged))).
 		WatchesMetadata(kube.Metadata(configMapKind), recorded, builder.WithPredicates(UpdatesIf(never))).
 		Complete(r)
+}
+
+// rollCall runs as the controller starts. It asks for the passes itself, since no watch
+// tells of an object that goes before that watch has begun.
+func (w Watches) rollCall(queue *Queue) source.Func {
+	return func(ctx context.Context, _ workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		list := kube.MetadataList(w.ServiceKind)
+		if err := w.Services.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
+			return fmt.Errorf("listing the service objects: %w", err)
+		}
+		keys := make([]types.NamespacedName, len(list.Items))
+		for i := range list.Items {
+			keys[i] = client.ObjectKeyFromObject(&list.Items[i])
+			queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, reconcile.Request{NamespacedName: keys[i]})
+		}
+		w.Begin(keys)
+		return nil
+	}
 }
 
 // UpdatesIf passes every create and delete, and the updates that changed accepts.

@@ -1,4 +1,4 @@
-// Package versions orders the versions of a service.
+// Package versions orders the versions of a service, and asks a plan for them.
 package versions
 
 import (

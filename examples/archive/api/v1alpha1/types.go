@@ -95,6 +95,9 @@ type ProviderConfigSpec struct {
 // +kubebuilder:metadata:labels="openmcp.cloud/cluster=platform"
 // +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name=InUse,type=string,JSONPath=`.status.conditions[?(@.type=="InUse")].status`
+// +kubebuilder:printcolumn:name=Services,type=integer,JSONPath=`.status.services`
+// +kubebuilder:printcolumn:name=Ready,type=integer,JSONPath=`.status.readyServices`
+// +kubebuilder:printcolumn:name=Withdrawn,type=string,JSONPath=`.status.conditions[?(@.type=="VersionWithdrawn")].status`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type ProviderConfig struct {

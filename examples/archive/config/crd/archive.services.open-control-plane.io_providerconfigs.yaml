@@ -23,6 +23,15 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="InUse")].status
       name: InUse
       type: string
+    - jsonPath: .status.services
+      name: Services
+      type: integer
+    - jsonPath: .status.readyServices
+      name: Ready
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="VersionWithdrawn")].status
+      name: Withdrawn
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -139,8 +148,8 @@ spec:
               share.
             properties:
               conditions:
-                description: Conditions are Ready, InUse and, once the object is deleted,
-                  DeletionBlocked.
+                description: Conditions are Ready, InUse, VersionWithdrawn and, once
+                  the object is deleted, DeletionBlocked.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -207,6 +216,39 @@ spec:
               phase:
                 description: Phase is Progressing, Ready or Terminating.
                 type: string
+              readyServices:
+                description: ReadyServices is how many of them have the phase Ready.
+                format: int64
+                type: integer
+              services:
+                description: Services is how many service objects there are.
+                format: int64
+                type: integer
+              versions:
+                description: Versions are those on offer, and those that services
+                  run.
+                items:
+                  description: VersionStatus says how many services run one version.
+                  properties:
+                    offered:
+                      description: Offered is whether a tenant can order it. It is
+                        absent if the provider does not tell.
+                      type: boolean
+                    services:
+                      description: Services is how many were last brought to it in
+                        full.
+                      format: int64
+                      type: integer
+                    version:
+                      description: Version is a version of the service, or "(other)"
+                        for all that have no entry of their own.
+                      type: string
+                  required:
+                  - services
+                  - version
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         type: object
     served: true

@@ -1,0 +1,62 @@
+# Prometheus rules for what needs an operator. `spr guide operating` says what to do about each.
+# The label provider is the name of the ServiceProvider. A pod may be scraped twice, by its
+# annotations and through its Service, so no rule adds up its targets.
+groups:
+  - name: "archive"
+    rules:
+      - alert: SprProviderDown
+        expr: |
+          absent(spr_leader{provider="archive"})
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No process of the provider serves its tenants, or none is scraped.
+
+      - alert: SprServicesFailing
+        expr: |
+          time() - min by (provider, reason) (spr_services_since_timestamp_seconds{
+            provider="archive",
+            reason=~"PlanFailed|StatusFailed|ResourcesFailed|ReconcileError|WaitingForConfig|WaitingForAccess"
+          } or spr_services_since_timestamp_seconds{
+            provider="archive", phase="Progressing", reason="CheckFailed"
+          }) > 15 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: A service has had the reason {{ $labels.reason }} for over 15 minutes.
+
+      - alert: SprServicesStuck
+        expr: |
+          time() - min by (provider, reason) (spr_services_since_timestamp_seconds{
+            provider="archive",
+            reason=~"WaitingForResources|MigratingResources|TakingOver|RaisingFence|RemovingResources|ReleasingAccess|NotObserved"
+          }) > 60 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: A service has had the reason {{ $labels.reason }} for over an hour.
+
+      - alert: SprDeletionStuck
+        expr: |
+          time() - min by (provider, reason) (spr_deletion_blocked_since_timestamp_seconds{
+            provider="archive", reason=~"CheckFailed|FenceUnavailable"
+          }) > 15 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: A deletion has been held by {{ $labels.reason }} for over 15 minutes.
+
+      - alert: SprHooksFailing
+        expr: |
+          max by (provider, hook) (increase(spr_hook_failures_total{provider="archive"}[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.hook }} hooks have kept failing for 30 minutes."
+
+      - alert: SprVersionWithdrawn
+        expr: |
+          max by (provider, version) (sum without (phase, reason) (
+            spr_services{provider="archive", phase!~"Unmanaged|Unknown"}
+          )) and on (provider, version) spr_version_offered{provider="archive"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Version {{ $labels.version }} is no longer on offer, and services still run it ({{ $value }}).
