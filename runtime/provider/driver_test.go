@@ -39,6 +39,7 @@ func (d *driver) Eventf(_, _ runtime.Object, _, reason, _, _ string, _ ...any) {
 // newDriver returns a driver in the API group of base, which has been initialized.
 func newDriver(base *world, id string) *driver {
 	d := &driver{world: newWorldIn(base.id+"-"+id, base.group)}
+	d.net.inTurn = true
 	d.net.inject(func(request) bool { return d.dead.Load() }, refuse)
 	d.dead.Store(true)
 	create(d.platform, d.config())

@@ -42,6 +42,7 @@ type reconciler struct {
 	configs    config.Source
 	// code is nil unless the provider was migrated.
 	code       *legacy.Code
+	stamps     schedule.Stamps
 	queue      *schedule.Queue
 	tenants    *schedule.Tenants[memory]
 	oldCRD     *atomic.Bool
@@ -58,6 +59,7 @@ type memory struct {
 	report    report.Memory
 	backoff   schedule.Backoff
 	clock     fleet.Clock
+	last      lastPass
 }
 
 func newReconciler(ctx context.Context, p *process, onboarding client.Client, recorder events.EventRecorder, cache client.Reader, code *legacy.Code) *reconciler {
@@ -66,7 +68,7 @@ func newReconciler(ctx context.Context, p *process, onboarding client.Client, re
 		configs.AlsoRefers = code.Refers
 	}
 	queue := schedule.NewQueue(p.workers)
-	return &reconciler{p, onboarding, recorder, configs, code, queue, schedule.NewTenants[memory](ctx, queue), new(atomic.Bool), &references.Index{}, fleet.NewCensus()}
+	return &reconciler{p, onboarding, recorder, configs, code, schedule.Stamps{Cache: cache}, queue, schedule.NewTenants[memory](ctx, queue), new(atomic.Bool), &references.Index{}, fleet.NewCensus()}
 }
 
 func (r *reconciler) close() {
@@ -97,10 +99,16 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 	reporter := report.Reporter{Client: r.onboarding, Events: r.events, Metrics: report.Metrics(r.name), Memory: &memory.report, Service: service, OwnFields: r.status != nil, OldCRD: r.oldCRD}
 	notes := reporter.Notes(ctx)
-	machine, withStatus := r.wire(service, cfg, memory, notes)
+	recalled := r.recall(ctx, obj, service, memory.last)
+	records := r.records().Store(r.platform.Client, obj.Key, recalled.record)
+	machine, withStatus := r.wire(service, cfg, memory, notes, records, recalled.access)
 	outcome := machine.Run(ctx, obj)
+	memory.last = recalled.next(service, outcome.Halt, records)
 	if ctx.Err() != nil {
 		return reconcile.Result{}, nil //nolint:nilerr // Shutting down is not the tenant's failure.
+	}
+	if recalled.misled(outcome.Halt) {
+		return r.Reconcile(ctx, req) // With nothing to recall.
 	}
 	halt, err := reporter.Report(ctx, outcome, notes, withStatus)
 	r.count(service, memory, began, outcome, halt, err)
@@ -118,6 +126,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	pass := schedule.Pass{Name: obj.Key.String(), Halt: halt, Poll: cfg.Poll(), Due: next.Due}
 	if outcome.Record != nil {
 		pass.Stage = string(outcome.Record.Stage)
+		applied := outcome.Record.Applied
+		pass.Routine = obj.State == lifecycle.Living && applied.Digest != "" && applied.Version == service.GetServiceSpec().Version
 	}
 	if obj.State == lifecycle.Deleted && next.Found.Verdict() == guard.Blocked {
 		pass.Blocked = true
@@ -129,12 +139,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 }
 
 // wire builds the parts of one pass, and the function that gives the object its status.
-func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memory, notes *report.Notes) (lifecycle.Machine, func(api.ServiceStatus) api.Service) {
+func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memory, notes *report.Notes, records *inventory.Store, granted bool) (lifecycle.Machine, func(api.ServiceStatus) api.Service) {
 	key, metrics := client.ObjectKeyFromObject(service), report.Metrics(r.name)
 	tenant := platform.Tenant{Platform: r.platform, Controller: r.tenantController, Key: key, Roles: r.roles}
-	owner, records := inventory.Owner{Group: r.group, Key: key}, r.records().Store(r.platform.Client, key)
+	owner := inventory.Owner{Group: r.group, Key: key}
 	session := &access.Session{Options: access.Options{
-		Tenant: tenant, Scheme: r.scheme, ReleaseTimeout: r.releaseTimeout, Memory: &memory.access, Notes: notes,
+		Tenant: tenant, Unchanged: granted, Scheme: r.scheme, ReleaseTimeout: r.releaseTimeout, Memory: &memory.access, Notes: notes,
 		Configure: func(config *rest.Config) *rest.Config {
 			config = r.bounded(config)
 			config.Wrap(r.queue.GiveWayIfSlow(key))

@@ -28,9 +28,7 @@ func (w *world) block(name, version string, blocker client.Object) {
 // BenchmarkLastBlocker deletes the GitRepository that blocks Flux. The moments are spread
 // evenly over a time: for the baseline, over one of its polls.
 func BenchmarkLastBlocker(b *testing.B) {
-	if os.Getenv("SPR_SHARED") == "" {
-		b.Skip("SPR_SHARED is not set, so the manifests of Flux are not at hand")
-	}
+	requireFlux(b)
 	measure := func(w *world, rounds int, spread time.Duration) {
 		var noticed, finished []time.Duration
 		for round := range rounds {

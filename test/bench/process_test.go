@@ -63,7 +63,7 @@ const (
 )
 
 // metric adds up the series that match.
-func (p *process) metric(pattern string) (sum float64) {
+func (p *process) metric(pattern string) float64 {
 	resp, err := http.Get("http://" + p.address + "/metrics")
 	if err != nil {
 		return 0
@@ -71,9 +71,13 @@ func (p *process) metric(pattern string) (sum float64) {
 	defer resp.Body.Close()
 	text, err := io.ReadAll(resp.Body)
 	must(p.B, err)
+	return p.sum(text, pattern)
+}
+
+func (w *world) sum(text []byte, pattern string) (sum float64) {
 	for _, series := range regexp.MustCompile(`(?m)^`+pattern+` (\S+)$`).FindAllSubmatch(text, -1) {
 		value, err := strconv.ParseFloat(string(series[1]), 64)
-		must(p.B, err)
+		must(w.B, err)
 		sum += value
 	}
 	return sum

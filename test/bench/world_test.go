@@ -166,6 +166,11 @@ func (w *world) setVersion(name, version string) error {
 	return w.Onboarding.Client.Patch(w.ctx, service(name, ""), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"version":%q}}`, version)))
 }
 
+func (w *world) configure(spec string) {
+	config := object(serviceKind.GroupVersion().WithKind("ProviderConfig"), "", "bench", "spec", "")
+	must(w.B, w.Platform.Client.Patch(w.ctx, config, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`))))
+}
+
 // use waits out the moment in which a new CRD is not served, or a lifted fence still refuses.
 func (w *world) use(obj client.Object) {
 	w.until(100*time.Millisecond, func() bool { return w.ControlPlane.Client.Create(w.ctx, obj) == nil })

@@ -10,9 +10,7 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,38 +43,45 @@ type connection struct {
 	credentials platform.Credentials
 	config      *rest.Config
 	http        *http.Client
-	mappings    *stableMappings
 	guard       *guard.Guard
 	// refused is set by an answer that may mean that the credentials are void.
 	refused atomic.Bool
 }
 
-func (l *link) open(ctx context.Context, o Options, tenant platform.Tenant, role platform.Role) (*Cluster, error) {
+// refresh reads the credentials, and connects anew if they have changed.
+func (l *link) refresh(ctx context.Context, o Options, tenant platform.Tenant, role platform.Role) error {
 	credentials, err := tenant.Access(ctx, role)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if l.current == nil || l.current.credentials != credentials {
 		l.current, err = dial(o, credentials)
 		if err != nil {
-			return nil, fmt.Errorf("connecting to the tenant's cluster: %w", err)
+			return fmt.Errorf("connecting to the tenant's cluster: %w", err)
 		}
 	}
-	c := l.current
-	if c.void(ctx, role.Token) {
-		if err := l.replace(ctx, tenant, role); err != nil {
+	if l.current.void(ctx, role.Token) {
+		return l.replace(ctx, tenant, role)
+	}
+	return nil
+}
+
+func (l *link) open(ctx context.Context, o Options, tenant platform.Tenant, role platform.Role) (*Cluster, error) {
+	if !o.Unchanged || l.current == nil || l.current.refused.Load() {
+		if err := l.refresh(ctx, o, tenant, role); err != nil {
 			return nil, err
 		}
 	}
+	c := l.current
 	fresh, err := apiutil.NewDynamicRESTMapper(c.config, c.http) // It asks only when it is used.
 	if err != nil {
 		return nil, err
 	}
-	live, err := client.New(c.config, client.Options{Scheme: o.Scheme, HTTPClient: c.http, Mapper: mapper{fresh, c.mappings}})
+	live, err := client.New(c.config, client.Options{Scheme: o.Scheme, HTTPClient: c.http, Mapper: mapper{fresh}})
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{Client: live, Config: c.config, Credentials: credentials, Guard: c.guard}, nil
+	return &Cluster{Client: live, Config: c.config, Credentials: c.credentials, Guard: c.guard}, nil
 }
 
 // replace has access requested anew. The platform does not notice that a tenant has
@@ -98,7 +103,7 @@ func dial(o Options, credentials platform.Credentials) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{credentials: credentials, config: o.Configure(config), mappings: &stableMappings{known: map[schema.GroupVersionKind]*meta.RESTMapping{}}}
+	c := &connection{credentials: credentials, config: o.Configure(config)}
 	c.config.Wrap(c.noteRefusals)
 	c.http, err = rest.HTTPClientFor(c.config)
 	if err != nil {

@@ -1,39 +1,49 @@
 package access
 
 import (
+	"slices"
 	"strings"
-	"sync"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 )
 
-// stableMappings are those that a cluster has given for Kubernetes' own kinds at v1,
-// which it serves for good. Remembering them spares most passes any discovery.
-type stableMappings struct {
-	mu    sync.Mutex
-	known map[schema.GroupVersionKind]*meta.RESTMapping
-}
+// stable has the kinds that every cluster serves at v1, and will for good. Knowing them spares
+// most passes any discovery. It is not learnt from a cluster, since all tenants share it.
+var stable = func() map[schema.GroupKind]*meta.RESTMapping {
+	all := map[schema.GroupKind]*meta.RESTMapping{}
+	add := func(scope meta.RESTScope, group string, kinds ...string) {
+		for _, kind := range kinds {
+			gvk := schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind}
+			resource, _ := meta.UnsafeGuessKindToResource(gvk)
+			all[gvk.GroupKind()] = &meta.RESTMapping{Resource: resource, GroupVersionKind: gvk, Scope: scope}
+		}
+	}
+	add(meta.RESTScopeNamespace, "", "ConfigMap", "LimitRange", "PersistentVolumeClaim", "Pod", "ResourceQuota", "Secret", "Service", "ServiceAccount")
+	add(meta.RESTScopeNamespace, "apps", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
+	add(meta.RESTScopeNamespace, "batch", "CronJob", "Job")
+	add(meta.RESTScopeNamespace, "networking.k8s.io", "Ingress", "NetworkPolicy")
+	add(meta.RESTScopeNamespace, "policy", "PodDisruptionBudget")
+	add(meta.RESTScopeNamespace, "rbac.authorization.k8s.io", "Role", "RoleBinding")
+	add(meta.RESTScopeRoot, "", "Namespace", "PersistentVolume")
+	// A cluster that is too old for a policy answers NotFound, which means the same to us.
+	add(meta.RESTScopeRoot, "admissionregistration.k8s.io", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
+	add(meta.RESTScopeRoot, "apiextensions.k8s.io", "CustomResourceDefinition")
+	add(meta.RESTScopeRoot, "apiregistration.k8s.io", "APIService")
+	add(meta.RESTScopeRoot, "networking.k8s.io", "IngressClass")
+	add(meta.RESTScopeRoot, "rbac.authorization.k8s.io", "ClusterRole", "ClusterRoleBinding")
+	add(meta.RESTScopeRoot, "scheduling.k8s.io", "PriorityClass")
+	add(meta.RESTScopeRoot, "storage.k8s.io", "CSIDriver", "StorageClass")
+	return all
+}()
 
 // mapper asks a RESTMapper that is new to each pass about every other kind, since a
 // stale answer would take a kind that has moved for one that is gone.
-type mapper struct {
-	meta.RESTMapper
-	stable *stableMappings
-}
+type mapper struct{ meta.RESTMapper }
 
 func (m mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
-	key := kind.WithVersion(strings.Join(versions, ","))
-	m.stable.mu.Lock()
-	defer m.stable.mu.Unlock()
-	if mapping := m.stable.known[key]; mapping != nil {
+	if mapping := stable[kind]; mapping != nil && slices.Contains([]string{"", "v1"}, strings.Join(versions, ",")) {
 		return mapping, nil
 	}
-	mapping, err := m.RESTMapper.RESTMapping(kind, versions...)
-	if err == nil && mapping.Resource.Version == "v1" && (clientgoscheme.Scheme.IsGroupRegistered(kind.Group) || kind.Group == apiextensionsv1.GroupName) {
-		m.stable.known[key], m.stable.known[mapping.GroupVersionKind] = mapping, mapping
-	}
-	return mapping, err
+	return m.RESTMapper.RESTMapping(kind, versions...)
 }

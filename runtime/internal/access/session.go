@@ -60,7 +60,9 @@ type Options struct {
 	Tenant platform.Tenant
 	// Renamed is set if requests may exist under the names of older libraries.
 	Renamed bool
-	Scheme  *runtime.Scheme
+	// Unchanged is set if the requests are as they were when the last pass was granted access.
+	Unchanged bool
+	Scheme    *runtime.Scheme
 	// Configure returns the config with which to reach one of the tenant's clusters.
 	Configure func(*rest.Config) *rest.Config
 	// ReleaseTimeout is how long the platform gets to revoke a request.
@@ -77,7 +79,12 @@ type Session struct {
 }
 
 // HasCluster reports whether the ControlPlane has a cluster that is not being deleted.
-func (s *Session) HasCluster(ctx context.Context) (bool, error) { return s.Tenant.HasCluster(ctx) }
+func (s *Session) HasCluster(ctx context.Context) (bool, error) {
+	if s.Unchanged {
+		return true, nil
+	}
+	return s.Tenant.HasCluster(ctx)
+}
 
 // HasRequest reports whether access was requested and has not been released.
 func (s *Session) HasRequest(ctx context.Context) (bool, error) {

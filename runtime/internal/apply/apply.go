@@ -4,21 +4,16 @@ package apply
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/diagnose"
 	"github.com/spr/spr/runtime/internal/fields"
 	"github.com/spr/spr/runtime/internal/inventory"
-	"github.com/spr/spr/runtime/internal/kube"
-	"github.com/spr/spr/runtime/internal/origin"
 	"github.com/spr/spr/runtime/internal/refusal"
 	"github.com/spr/spr/runtime/internal/text"
 )
@@ -54,18 +49,33 @@ type Applier struct {
 // error is for a cluster that cannot be read. Only a namespace can be Terminating.
 func (a Applier) Apply(ctx context.Context, objs []inventory.Object) ([]inventory.Outcome, error) {
 	entries, closed := a.Record.Index(), map[inventory.ID]bool{}
+	known, err := a.list(ctx, objs, entries)
+	if err != nil {
+		return nil, err
+	}
 	outcomes := make([]inventory.Outcome, 0, len(objs))
-	for _, obj := range objs {
-		if closed[obj.Home()] {
-			outcomes = append(outcomes, unapplied(obj.ID, api.ResourceProgressing, "its namespace is being deleted"))
-			continue
+	for len(outcomes) < len(objs) {
+		batch := together(objs[len(outcomes):])
+		made := a.create(ctx, slices.DeleteFunc(slices.Clone(batch), func(obj inventory.Object) bool { return closed[obj.Home()] }), entries)
+		for _, obj := range batch {
+			if closed[obj.Home()] {
+				outcomes = append(outcomes, unapplied(obj.ID, api.ResourceProgressing, "its namespace is being deleted"))
+				continue
+			}
+			seen, looked := made[obj.ID]
+			if !looked {
+				seen, err = a.look(ctx, obj, entries[obj.ID], known[obj.ID])
+			}
+			outcome := seen.outcome
+			if err == nil && seen.live != nil {
+				outcome, err = a.apply(ctx, obj, entries[obj.ID], seen)
+			}
+			if err != nil {
+				return outcomes, err
+			}
+			closed[obj.ID] = outcome.Phase == api.ResourceTerminating
+			outcomes = append(outcomes, outcome)
 		}
-		outcome, err := a.apply(ctx, obj, entries[obj.ID])
-		if err != nil {
-			return outcomes, err
-		}
-		closed[obj.ID] = outcome.Phase == api.ResourceTerminating
-		outcomes = append(outcomes, outcome)
 	}
 	return outcomes, nil
 }
@@ -74,11 +84,7 @@ func unapplied(id inventory.ID, phase api.ResourcePhase, message string) invento
 	return inventory.Outcome{ID: id, Phase: phase, Message: message, Unapplied: phase != api.ResourceReady}
 }
 
-func (a Applier) apply(ctx context.Context, obj inventory.Object, entry *inventory.Entry) (inventory.Outcome, error) {
-	seen, err := a.look(ctx, obj, entry)
-	if err != nil || seen.live == nil {
-		return seen.outcome, err
-	}
+func (a Applier) apply(ctx context.Context, obj inventory.Object, entry *inventory.Entry, seen sighting) (inventory.Outcome, error) {
 	entry.Established = false
 	if entry.Replicas != nil && seen.live.GetUID() == "" {
 		content := seen.obj.Content.DeepCopy()
@@ -87,7 +93,11 @@ func (a Applier) apply(ctx context.Context, obj inventory.Object, entry *invento
 	}
 	live, outcome := seen.live, inventory.Outcome{ID: obj.ID}
 	if seen.stale {
-		live, err = writer{a, seen.obj, seen.live}.write(ctx)
+		var err error
+		live = seen.written
+		if live == nil {
+			live, err = writer{a, seen.obj, seen.live}.write(ctx)
+		}
 		if err != nil {
 			outcome, failure := a.refused(ctx, seen, err)
 			_, outcome.WebhookDown = refusal.Webhook(err)
@@ -129,76 +139,6 @@ func (a Applier) fingerprint(entry *inventory.Entry) *string {
 		return &entry.Copied
 	}
 	return &entry.Fingerprint
-}
-
-// sighting is an object beside its live state.
-type sighting struct {
-	// obj is what to apply now.
-	obj inventory.Object
-	// live has no UID if the object is missing. It is nil if there is nothing to do, and outcome says why.
-	live    *unstructured.Unstructured
-	outcome inventory.Outcome
-	// stale is set if it needs a write.
-	stale bool
-}
-
-func (a Applier) look(ctx context.Context, obj inventory.Object, entry *inventory.Entry) (sighting, error) {
-	owner := a.Clusters.Owner
-	settled := func(phase api.ResourcePhase, message string) (sighting, error) {
-		return sighting{outcome: unapplied(obj.ID, phase, message)}, nil
-	}
-	if entry.Established {
-		// A CRD stays established, so its metadata can vouch for its megabyte of schema.
-		live, err := a.Clusters.Metadata(ctx, *entry)
-		if err != nil {
-			return sighting{}, err
-		}
-		if live != nil && live.DeletionTimestamp == nil && obj.FingerprintOn(live, owner) == entry.Fingerprint {
-			return settled(api.ResourceReady, "")
-		}
-	}
-
-	live := kube.Untyped(obj.Content.GroupVersionKind())
-	switch err := a.Clusters.At(obj.ID).Get(ctx, client.ObjectKeyFromObject(obj.Content), live); {
-	case meta.IsNoMatchError(err):
-		return settled(api.ResourceProgressing, fmt.Sprintf("the cluster does not serve this kind in %s", obj.Content.GetAPIVersion()))
-	case apierrors.IsNotFound(err) && hasRun(obj, entry):
-		return settled(api.ResourceReady, "")
-	case apierrors.IsNotFound(err):
-		live.SetResourceVersion(createOnly)
-	case err != nil && obj.Wave == inventory.WaveCustom:
-		return settled(api.ResourceFailed, text.Cause(err)) // Its conversion webhook may be down.
-	case err != nil:
-		return sighting{}, fmt.Errorf("reading %s: %w", obj.ID, err)
-	case live.GetDeletionTimestamp() != nil && obj.IsNamespace():
-		return settled(api.ResourceTerminating, namespaceWait(live))
-	case live.GetDeletionTimestamp() != nil && hasRun(obj, entry):
-		return settled(api.ResourceReady, "")
-	case live.GetDeletionTimestamp() != nil:
-		return settled(api.ResourceProgressing, "is being deleted, and will be made again once it is gone")
-	case obj.IsNamespace() && obj.Location == api.LocationControlPlane && !owner.Marked(live) && !obj.Adopt:
-		return settled(api.ResourceReady, "")
-	case owner.Objection(live, obj.Adopt) != "":
-		return settled(api.ResourceConflict, owner.Objection(live, obj.Adopt))
-	case a.Record.Surveyed && rival(obj, live) != "":
-		return settled(api.ResourceConflict, "is also reconciled by "+rival(obj, live)+", and is left alone. Have that let go without deleting anything, and remove its labels and annotations")
-	}
-	last := *a.fingerprint(entry)
-	if obj.FingerprintOn(live, owner) == last {
-		return sighting{obj: obj, live: live}, nil
-	}
-	if obj.IsJob() && !hasRun(obj, entry) {
-		obj = withoutTTL(obj)
-	}
-	return sighting{obj: obj, live: live, stale: obj.FingerprintOn(live, owner) != last}, nil
-}
-
-// rival names a tool that has come back to an object since a take-over.
-func rival(obj inventory.Object, live *unstructured.Unstructured) string {
-	if name := origin.Of(live).Rival(); name != origin.Of(obj.Content).Rival() {
-		return name
-	}
-	return ""
 }
 
 // refused is the outcome of a write that failed. A change may clear the way for the next pass.

@@ -46,7 +46,7 @@ func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
 		if !known {
 			entry = &obj.Entry
 		}
-		seen, err := a.look(ctx, obj, entry)
+		seen, err := a.look(ctx, obj, entry, nil)
 		if err != nil {
 			return review, err
 		}

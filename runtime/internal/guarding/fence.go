@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	fencePoll = 150 * time.Millisecond
+	fencePoll = 50 * time.Millisecond
 	// fencePatience is ten times what an API server needs to enforce a policy.
 	fencePatience = 10 * time.Second
 )
@@ -102,7 +102,7 @@ func (f Fence) keepTrying(err error) (impossible string, _ error) {
 		f.Memory.tried.Reset()
 		return "", err
 	case f.Memory.tried.Elapsed() < fencePatience:
-		return "", raising(fencePoll)
+		return "", raising(max(fencePoll, f.Memory.tried.Elapsed()/20))
 	case err != nil:
 		return text.Cause(err), nil
 	default:

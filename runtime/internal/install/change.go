@@ -78,7 +78,7 @@ func (r rollout) change(ctx context.Context) error {
 		return err
 	}
 	previous := r.record.Changing
-	r.record.Changing, r.record.Intact = r.plan.Digest, r.record.Intact || previous == ""
+	r.record.Changing, r.record.Intact = r.plan.Digest, (r.record.Intact || previous == "") && r.record.Applied.Digest != ""
 	if err := r.announce(ctx, r.record, r.on, r.plan.All()); err != nil {
 		r.record.Changing = previous
 		return err

@@ -59,6 +59,10 @@ func (c Clusters) Metadata(ctx context.Context, e Entry) (*metav1.PartialObjectM
 	return live, nil
 }
 
+func (c Clusters) read(ctx context.Context, entries []Entry) ([]*metav1.PartialObjectMetadata, error) {
+	return Abreast(entries, func(e Entry) (*metav1.PartialObjectMetadata, error) { return c.Metadata(ctx, e) })
+}
+
 // Write applies content if the object is still the live one that was judged. It takes
 // fields back from anyone but another provider, who would take them back in turn.
 func (c Clusters) Write(ctx context.Context, id ID, content *unstructured.Unstructured, live metav1.Object) (*unstructured.Unstructured, error) {
@@ -86,13 +90,13 @@ type Owned struct {
 
 // Owned returns those of entries that exist and carry our mark.
 func (c Clusters) Owned(ctx context.Context, entries []Entry) ([]Owned, error) {
+	all, err := c.read(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
 	var owned []Owned
-	for _, e := range entries {
-		live, err := c.Metadata(ctx, e)
-		if err != nil {
-			return nil, err
-		}
-		if live != nil && c.Owner.Marked(live) {
+	for i, e := range entries {
+		if live := all[i]; live != nil && c.Owner.Marked(live) {
 			e.Keep = e.Keep || AskedToKeep(live)
 			owned = append(owned, Owned{e, live.UID, c.Owner.Shared(live)})
 		}
@@ -102,13 +106,13 @@ func (c Clusters) Owned(ctx context.Context, entries []Entry) ([]Owned, error) {
 
 // Existing returns those of entries that exist, whoever owns them.
 func (c Clusters) Existing(ctx context.Context, entries []Entry) ([]Entry, error) {
+	all, err := c.read(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
 	var existing []Entry
-	for _, e := range entries {
-		live, err := c.Metadata(ctx, e)
-		if err != nil {
-			return nil, err
-		}
-		if live != nil {
+	for i, e := range entries {
+		if live := all[i]; live != nil {
 			e.Keep = e.Keep || AskedToKeep(live)
 			existing = append(existing, e)
 		}

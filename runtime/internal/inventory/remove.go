@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,40 +25,92 @@ var ErrSpare = errors.New("the object is spared")
 
 var errKept = errors.New("the live object asks to be kept")
 
-// Remove gives up entries, last first. Only an object that carries our mark and no
-// other is deleted. From a shared one we withdraw; kept objects stay, whether the plan
-// or the live object says so. gate may be nil.
+// inTurn asks g about one object at a time, and about none once it has stopped the removal.
+func (g Gate) inTurn() Gate {
+	var mu sync.Mutex
+	var stopped error
+	return func(ctx context.Context, e Entry) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if g == nil || stopped != nil {
+			return stopped
+		}
+		err := g(ctx, e)
+		if !errors.Is(err, ErrSpare) {
+			stopped = err
+		}
+		return err
+	}
+}
+
+// Remove gives up entries, last first, and those of one wave side by side. Only an object that
+// carries our mark and no other is deleted. From a shared one we withdraw; kept objects stay,
+// whether the plan or the live object says so. gate may be nil.
 //
 // It returns those that are Terminating, and a namespace on the workload cluster that
 // is Retained for its volume claims. A namespace that goes is not awaited.
 func (c Clusters) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Outcome, error) {
 	var pending []Outcome
-	holdsKept := map[ID]bool{}
-	for _, e := range slices.Backward(entries) {
-		if e.Wave == WaveNamespace && e.Location == api.LocationWorkload {
-			claims, err := c.retainForClaims(ctx, e)
-			if err != nil {
-				return pending, err
-			}
-			if len(claims) > 0 {
-				pending = append(pending, Outcome{ID: e.ID, Phase: api.ResourceRetained, Message: "holds the volume claims " + text.List(claims, 5)})
-				continue
+	holdsKept, gate := map[ID]bool{}, gate.inTurn()
+	for len(entries) > 0 {
+		batch := lastTogether(entries)
+		entries = entries[:len(entries)-len(batch)]
+		results, err := Abreast(batch, func(e Entry) (removal, error) { return c.giveUp(ctx, e, holdsKept[e.ID], gate) })
+		for i, result := range results {
+			if result.kept {
+				holdsKept[batch[i].Home()] = true
+			} else if result.Phase != "" {
+				pending = append(pending, result.Outcome)
 			}
 		}
-		if e.Keep || holdsKept[e.ID] {
-			continue
-		}
-		wait, err := c.remove(ctx, e, gate)
-		if errors.Is(err, errKept) {
-			holdsKept[e.Home()] = true
-		} else if err != nil {
+		if err != nil {
 			return pending, err
-		}
-		if wait != "" && e.Wave != WaveNamespace {
-			pending = append(pending, Outcome{ID: e.ID, Phase: api.ResourceTerminating, Message: wait})
 		}
 	}
 	return pending, nil
+}
+
+// lastTogether returns, last first, the last of entries that do not depend on each other: those of
+// one wave. Custom resources may.
+func lastTogether(entries []Entry) []Entry {
+	var batch []Entry
+	for _, e := range slices.Backward(entries) {
+		if len(batch) > 0 && (e.Wave != batch[0].Wave || e.Wave == WaveCustom) {
+			break
+		}
+		batch = append(batch, e)
+	}
+	return batch
+}
+
+// removal is the zero value for an object that is nothing to wait for or to speak of.
+type removal struct {
+	Outcome
+	// kept is set if the live object asks to stay.
+	kept bool
+}
+
+func (c Clusters) giveUp(ctx context.Context, e Entry, holdsKept bool, gate Gate) (removal, error) {
+	if e.Wave == WaveNamespace && e.Location == api.LocationWorkload {
+		claims, err := c.retainForClaims(ctx, e)
+		if err != nil {
+			return removal{}, err
+		}
+		if len(claims) > 0 {
+			return removal{Outcome: Outcome{ID: e.ID, Phase: api.ResourceRetained, Message: "holds the volume claims " + text.List(claims, 5)}}, nil
+		}
+	}
+	if e.Keep || holdsKept {
+		return removal{}, nil
+	}
+	switch wait, err := c.remove(ctx, e, gate); {
+	case errors.Is(err, errKept):
+		return removal{kept: true}, nil
+	case wait == "" || e.Wave == WaveNamespace:
+		return removal{}, err
+	default:
+		return removal{Outcome: Outcome{ID: e.ID, Phase: api.ResourceTerminating, Message: wait}}, nil
+	}
 }
 
 // remove returns what the object still waits for, if anything.
@@ -79,12 +132,10 @@ func (c Clusters) remove(ctx context.Context, e Entry, gate Gate) (string, error
 		case c.Owner.Shared(live):
 			err = c.withdraw(ctx, e, live)
 		default:
-			if gate != nil {
-				if err := gate(ctx, e); errors.Is(err, ErrSpare) {
-					return "", nil
-				} else if err != nil {
-					return "", err
-				}
+			if err := gate(ctx, e); errors.Is(err, ErrSpare) {
+				return "", nil
+			} else if err != nil {
+				return "", err
 			}
 			err = c.delete(ctx, e, live)
 		}

@@ -44,35 +44,56 @@ func (r Records) Owner(configMap metav1.Object) (types.NamespacedName, bool) {
 	return types.NamespacedName{Namespace: namespace, Name: name}, ok && r.Labels().AsSelector().Matches(labels.Set(configMap.GetLabels()))
 }
 
+// Key is that of the record of a service object.
+func (r Records) Key(service types.NamespacedName) client.ObjectKey {
+	return client.ObjectKey{Namespace: platform.TenantNamespace(service), Name: platform.RequestName(r.Controller, service.Name, "record")}
+}
+
 // Store returns the store for the record of one service object. The client must read live.
-func (r Records) Store(c client.Client, key types.NamespacedName) *Store {
-	return &Store{client: c, configMap: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace:   platform.TenantNamespace(key),
-		Name:        platform.RequestName(r.Controller, key.Name, "record"),
-		Labels:      r.Labels(),
-		Annotations: map[string]string{r.ownerAnnotation(): key.String()},
-	}}}
+// Unless known is the zero value, it is loaded in place of the live record.
+func (r Records) Store(c client.Client, service types.NamespacedName, known Snapshot) *Store {
+	return &Store{client: c, key: r.Key(service), labels: r.Labels(), annotations: map[string]string{r.ownerAnnotation(): service.String()}, stored: known}
 }
 
 // Store keeps one record in a ConfigMap. A write fails if the ConfigMap has
 // changed since Load, so two processes cannot both act on one stage.
 type Store struct {
-	client    client.Client
-	configMap *corev1.ConfigMap
+	client              client.Client
+	key                 client.ObjectKey
+	labels, annotations map[string]string
+	stored              Snapshot
+	// live is nil until the ConfigMap has been read or written.
+	live *corev1.ConfigMap
+}
+
+// Snapshot is a record as it was stored. It has no ResourceVersion if there was none.
+type Snapshot struct {
+	ResourceVersion string
+	text            string
+}
+
+// Snapshot returns what the store has last read or written.
+func (s *Store) Snapshot() Snapshot { return s.stored }
+
+func (s *Store) configMap() *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.key.Namespace, Name: s.key.Name}}
 }
 
 // Load returns the record, or nil if there is none. A damaged one counts as lost.
 func (s *Store) Load(ctx context.Context) (*Record, error) {
-	key, live := client.ObjectKeyFromObject(s.configMap), &corev1.ConfigMap{}
-	if err := s.client.Get(ctx, key, live); apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("reading the record %s: %w", key, err)
+	key := s.key
+	if s.stored.ResourceVersion == "" {
+		live := &corev1.ConfigMap{}
+		if err := s.client.Get(ctx, key, live); apierrors.IsNotFound(err) {
+			return nil, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("reading the record %s: %w", key, err)
+		}
+		s.stored, s.live = Snapshot{live.ResourceVersion, live.Data[recordKey]}, live
 	}
-	s.configMap = live
 
 	record := &Record{}
-	err := json.Unmarshal([]byte(live.Data[recordKey]), record)
+	err := json.Unmarshal([]byte(s.stored.text), record)
 	switch {
 	case record.Format > recordFormat:
 		return nil, fmt.Errorf("the record %s has format %d, from a later release of the provider; run that release", key, record.Format)
@@ -88,31 +109,43 @@ func (s *Store) Load(ctx context.Context) (*Record, error) {
 func (s *Store) Save(ctx context.Context, record *Record) error {
 	record.Format = recordFormat
 	data, err := json.Marshal(record)
-	if err != nil || s.configMap.Data[recordKey] == string(data) {
+	if err != nil || s.stored.text == string(data) {
 		return err
 	}
-	next := s.configMap.DeepCopy()
-	next.Data = map[string]string{recordKey: string(data)}
-	if next.ResourceVersion == "" {
-		err = s.client.Create(ctx, next)
-	} else {
-		err = s.client.Update(ctx, next)
-	}
+	next, err := s.write(ctx, map[string]string{recordKey: string(data)})
 	if err != nil {
-		return fmt.Errorf("writing the record %s: %w", client.ObjectKeyFromObject(next), err)
+		return fmt.Errorf("writing the record %s: %w", s.key, err)
 	}
-	s.configMap = next
+	s.stored, s.live = Snapshot{next.ResourceVersion, string(data)}, next
 	return nil
+}
+
+func (s *Store) write(ctx context.Context, data map[string]string) (*corev1.ConfigMap, error) {
+	next := s.configMap()
+	switch {
+	case s.stored.ResourceVersion == "":
+		next.Labels, next.Annotations, next.Data = s.labels, s.annotations, data
+		return next, s.client.Create(ctx, next)
+	case s.live != nil:
+		next = s.live.DeepCopy()
+	default:
+		// Others may have added labels or finalizers, which an update must keep.
+		if err := s.client.Get(ctx, s.key, next); err != nil {
+			return nil, err
+		}
+	}
+	next.ResourceVersion, next.Data = s.stored.ResourceVersion, data
+	return next, s.client.Update(ctx, next)
 }
 
 // Delete removes the record, if it exists.
 func (s *Store) Delete(ctx context.Context) error {
-	if s.configMap.ResourceVersion == "" {
+	if s.stored.ResourceVersion == "" {
 		return nil
 	}
-	if err := s.client.Delete(ctx, s.configMap); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting the record %s: %w", client.ObjectKeyFromObject(s.configMap), err)
+	if err := s.client.Delete(ctx, s.configMap()); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting the record %s: %w", s.key, err)
 	}
-	s.configMap.ResourceVersion, s.configMap.UID, s.configMap.Data = "", "", nil
+	s.stored, s.live = Snapshot{}, nil
 	return nil
 }

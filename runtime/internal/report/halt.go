@@ -31,6 +31,8 @@ type Halt struct {
 	Idle bool
 	// After is the delay before the next pass, where the step knows it.
 	After time.Duration
+	// Unhurried is set if the pass after that delay is only to tell of the wait.
+	Unhurried bool
 	// Raced is set if a write of the runtime met a newer object.
 	Raced bool
 	// Repaired is set if the halt is that of a change, and the service is seen to meanwhile.

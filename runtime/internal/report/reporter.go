@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,6 +28,7 @@ const (
 	maxBlockerKinds = 64
 	// quietRaces is how many passes in a row may lose a race before the tenant hears of it.
 	quietRaces = 5
+	briefWait  = time.Second
 )
 
 // Outcome is how a pass ended.
@@ -62,6 +64,9 @@ type Memory struct {
 	// said holds the last message of each reason, so that each is an Event once.
 	said  map[string]string
 	races int
+	// firstWait is the reason for which a new object has waited since waitingSince.
+	firstWait    string
+	waitingSince time.Time
 	// own are the types of the author's conditions, for a pass that has no record.
 	own   []string
 	known known
@@ -106,6 +111,13 @@ func (r Reporter) Report(ctx context.Context, outcome Outcome, notes *Notes, wit
 	if r.racesQuietly(outcome.Halt) {
 		return Waiting("", "%s", outcome.Halt), nil
 	}
+	if left := r.grace(outcome); left > 0 && outcome.Halt.Idle {
+		later := outcome.Halt.RetrySoon().RetryAfter(left)
+		later.Unhurried = true
+		return later, nil
+	} else if left > 0 {
+		return outcome.Halt, nil
+	}
 	key := client.ObjectKeyFromObject(r.Service)
 	if outcome.Over {
 		r.Metrics.update(key, inventory.Block{}, nil)
@@ -137,6 +149,20 @@ func (r Reporter) Report(ctx context.Context, outcome Outcome, notes *Notes, wit
 		return nil, fmt.Errorf("writing status: %w", err)
 	}
 	return outcome.Halt, nil
+}
+
+// grace returns how much longer a new object's routine wait goes without status. Most are over
+// by then, which spares each order two writes of status and two Events.
+func (r Reporter) grace(outcome Outcome) time.Duration {
+	h := outcome.Halt
+	if h == nil || h.Failure || h.Reason != api.ReasonWaitingForAccess && h.Reason != api.ReasonWaitingForResources ||
+		outcome.Over || outcome.Unmanaged || r.Service.GetDeletionTimestamp() != nil || len(r.Service.GetServiceStatus().Conditions) > 0 {
+		return 0
+	}
+	if r.Memory.firstWait != h.Reason {
+		r.Memory.firstWait, r.Memory.waitingSince = h.Reason, time.Now()
+	}
+	return briefWait - time.Since(r.Memory.waitingSince)
 }
 
 // racesQuietly counts lost races. One that is lost again and again is no race.

@@ -23,8 +23,21 @@ type Pass struct {
 	Poll  time.Duration
 	// Blocked is set for a deletion that waits for user resources.
 	Blocked bool
+	// Routine is set if no tenant waits for the next pass: the service runs, in the version that was asked for.
+	Routine bool
 	// Due is when a pass is needed whatever the poll, or zero.
 	Due time.Time
+}
+
+// routine is the priority of work that the operator has caused for many tenants at once. It
+// goes behind what a tenant has asked for, and before the polls.
+const routine = handler.LowPriority / 2
+
+func (p Pass) priority() *int {
+	if p.Routine || p.Halt.Unhurried {
+		return new(routine)
+	}
+	return new(0)
 }
 
 // Backoff makes a wait that does not change back off. The zero value is ready to use.
@@ -54,12 +67,12 @@ func (b *Backoff) Next(ctx context.Context, p Pass) (reconcile.Result, error) {
 	case h == nil || h.Idle:
 		return p.poll(), nil
 	case h.After > 0:
-		return reconcile.Result{RequeueAfter: h.After, Priority: new(0)}, nil
+		return reconcile.Result{RequeueAfter: h.After, Priority: p.priority()}, nil
 	case h.Failure:
-		return reconcile.Result{}, h
+		return reconcile.Result{Priority: p.priority()}, h
 	default:
 		b.delay = min(max(b.delay*3/2, FirstRetry), lastRetry, p.untilDue(p.Poll))
-		return reconcile.Result{RequeueAfter: b.delay, Priority: new(0)}, nil
+		return reconcile.Result{RequeueAfter: b.delay, Priority: p.priority()}, nil
 	}
 }
 

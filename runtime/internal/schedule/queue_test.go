@@ -9,9 +9,14 @@ import (
 
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/report"
 )
 
 // The clock in this test is synctest's, so its sleeps take no time.
@@ -53,5 +58,39 @@ func TestAPassHasNoTurnOnlyWhileItsRequestIsOverdue(t *testing.T) {
 		outcome <- nil
 		synctest.Wait()
 		g.Expect(q.overdue).To(BeEmpty())
+	})
+}
+
+func TestAStormGoesBehindWhatATenantAsksForAndBeforePolls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, q := NewWithT(t), NewQueue(1)
+		q.controllerOptions().NewQueue("", Retries())
+		defer q.ShutDown()
+		named := func(name string) reconcile.Request {
+			return reconcile.Request{NamespacedName: types.NamespacedName{Name: name}}
+		}
+		requeue := func(name string, pass Pass) {
+			result, _ := new(Backoff).Next(t.Context(), pass)
+			q.AddWithOpts(priorityqueue.AddOpts{Priority: result.Priority}, named(name))
+		}
+
+		requeue("poll", Pass{Poll: time.Minute})
+		q.wakeAll(
+			func(context.Context) []reconcile.Request { return []reconcile.Request{named("storm"), named("deletion")} },
+			func(context.Context, client.Object) bool { return true },
+		).Update(t.Context(), event.UpdateEvent{}, q)
+		rolling := report.Waiting(api.ReasonWaitingForResources, "")
+		requeue("rolling out the storm", Pass{Poll: time.Minute, Halt: rolling, Routine: true})
+		q.Add(named("deletion"))
+		requeue("order", Pass{Poll: time.Minute, Halt: rolling})
+		synctest.Wait()
+
+		var order []string
+		for range 5 {
+			req, _, _ := q.GetWithPriority()
+			order = append(order, req.Name)
+			q.Done(req)
+		}
+		g.Expect(order).To(HaveExactElements("deletion", "order", "storm", "rolling out the storm", "poll"))
 	})
 }

@@ -31,8 +31,8 @@ import (
 
 const tenantIndex = "tenantNamespace"
 
-// Watches are what wakes the reconciler of service objects. These caches only ever
-// wake it: a pass reads live all that it decides on, the config aside.
+// Watches are what wakes the reconciler of service objects. Nothing is decided on these
+// caches, the config aside. [Stamps] asks them whether what a pass has read live may have changed.
 type Watches struct {
 	ServiceKind, ConfigKind schema.GroupVersionKind
 	// Services is the cache of the onboarding cluster.
@@ -67,18 +67,14 @@ func (w Watches) Complete(ctx context.Context, mgr manager.Manager, queue *Queue
 		}
 		return requests
 	}
-	everyone := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
-		return find(ctx)
-	})
+	all := func(ctx context.Context) []reconcile.Request { return find(ctx, client.UnsafeDisableDeepCopy) }
+	everyone := queue.wakeAll(all, func(context.Context, client.Object) bool { return true })
 	tenant := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, request client.Object) []reconcile.Request {
 		return find(ctx, client.MatchingFields{tenantIndex: request.GetNamespace()})
 	})
 	named := func(kind schema.GroupVersionKind) handler.EventHandler {
-		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
-			if !w.Refers(ctx, kind, obj.(*metav1.PartialObjectMetadata)) {
-				return nil
-			}
-			return find(ctx)
+		return queue.wakeAll(all, func(ctx context.Context, obj client.Object) bool {
+			return w.Refers(ctx, kind, obj.(*metav1.PartialObjectMetadata))
 		})
 	}
 	// A record whose service object has vanished is found through this alone.

@@ -1,0 +1,175 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/origin"
+	"github.com/spr/spr/runtime/internal/text"
+)
+
+// strangers is how many objects of others a list may bring along. Where a cluster has more that look
+// like ours, those of ours that it cuts off are read one by one.
+const strangers = 200
+
+// inert are the kinds that are ready as soon as they exist.
+var inert = []string{
+	"ConfigMap", "Secret", "ServiceAccount", "NetworkPolicy.networking.k8s.io", "Role.rbac.authorization.k8s.io", "RoleBinding.rbac.authorization.k8s.io",
+	"ClusterRole.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io",
+}
+
+// vouches reports whether the metadata of an object can show that it needs nothing. A CRD
+// stays established, so that goes for its megabyte of schema too.
+func (a Applier) vouches(entry *inventory.Entry) bool {
+	return entry.Established || *a.fingerprint(entry) != "" && slices.Contains(inert, entry.GroupKind().String())
+}
+
+// listed are live objects: whole, or as metadata where that vouches for them. One that is not among them may still exist.
+type listed map[inventory.ID]metav1.Object
+
+// list reads the objects that were applied before with one request for each kind and namespace.
+func (a Applier) list(ctx context.Context, objs []inventory.Object, entries map[inventory.ID]*inventory.Entry) (listed, error) {
+	type scope struct {
+		kind     inventory.ID
+		version  string
+		metadata bool
+	}
+	groups := map[scope][]inventory.Object{}
+	for _, obj := range objs {
+		if entry := entries[obj.ID]; entry != nil && *a.fingerprint(entry) != "" {
+			s := scope{obj.ID, obj.Version, a.vouches(entry)}
+			s.kind.Name = ""
+			groups[s] = append(groups[s], obj)
+		}
+	}
+	found := listed{}
+	for s, group := range groups {
+		if len(group) < 2 {
+			continue
+		}
+		var list client.ObjectList = kube.MetadataList(s.kind.GroupKind().WithVersion(s.version))
+		if !s.metadata {
+			list = &unstructured.UnstructuredList{}
+			list.GetObjectKind().SetGroupVersionKind(s.kind.GroupKind().WithVersion(s.version))
+		}
+		err := a.Clusters.At(s.kind).List(ctx, list, client.InNamespace(s.kind.Namespace), commonLabels(group), client.Limit(len(group)+strangers))
+		if errors.As(err, new(*apierrors.StatusError)) || meta.IsNoMatchError(err) {
+			continue // The fault may be that of one object, such as a stranger that cannot be converted.
+		} else if err != nil {
+			return nil, fmt.Errorf("listing %ss: %w", s.kind.Kind, err)
+		}
+		_ = meta.EachListItem(list, func(item runtime.Object) error { // It is a list.
+			id := s.kind
+			id.Name = item.(metav1.Object).GetName()
+			if slices.ContainsFunc(group, func(obj inventory.Object) bool { return obj.ID == id }) {
+				found[id] = item.(metav1.Object)
+			}
+			return nil
+		})
+	}
+	return found, nil
+}
+
+func commonLabels(objs []inventory.Object) client.MatchingLabels {
+	common := objs[0].Content.GetLabels()
+	for _, obj := range objs[1:] {
+		labels := obj.Content.GetLabels()
+		maps.DeleteFunc(common, func(key, value string) bool { other, ok := labels[key]; return !ok || other != value })
+	}
+	return common
+}
+
+// sighting is an object beside its live state.
+type sighting struct {
+	// obj is what to apply now.
+	obj inventory.Object
+	// live has no UID if the object is missing. It is nil if there is nothing to do, and outcome says why.
+	live    *unstructured.Unstructured
+	outcome inventory.Outcome
+	// stale is set if it needs a write, and written is the result if that has been made.
+	stale   bool
+	written *unstructured.Unstructured
+}
+
+// look reads the object, unless a list has brought it as known.
+func (a Applier) look(ctx context.Context, obj inventory.Object, entry *inventory.Entry, known metav1.Object) (sighting, error) {
+	owner, last := a.Clusters.Owner, *a.fingerprint(entry)
+	settled := func(phase api.ResourcePhase, message string) (sighting, error) {
+		return sighting{outcome: unapplied(obj.ID, phase, message)}, nil
+	}
+	if a.vouches(entry) {
+		if known == nil {
+			live, err := a.Clusters.Metadata(ctx, *entry)
+			if err != nil {
+				return sighting{}, err
+			} else if live != nil {
+				known = live
+			}
+		}
+		if known != nil && known.GetDeletionTimestamp() == nil && a.rival(obj, known) == "" && obj.FingerprintOn(known, owner) == last {
+			return settled(api.ResourceReady, "")
+		}
+	}
+
+	var err error
+	live, whole := known.(*unstructured.Unstructured)
+	if !whole {
+		live = kube.Untyped(obj.Content.GroupVersionKind())
+		err = a.Clusters.At(obj.ID).Get(ctx, client.ObjectKeyFromObject(obj.Content), live)
+	}
+	switch {
+	case meta.IsNoMatchError(err):
+		return settled(api.ResourceProgressing, fmt.Sprintf("the cluster does not serve this kind in %s", obj.Content.GetAPIVersion()))
+	case apierrors.IsNotFound(err) && hasRun(obj, entry):
+		return settled(api.ResourceReady, "")
+	case apierrors.IsNotFound(err):
+		live.SetResourceVersion(createOnly)
+	case err != nil && obj.Wave == inventory.WaveCustom:
+		return settled(api.ResourceFailed, text.Cause(err)) // Its conversion webhook may be down.
+	case err != nil:
+		return sighting{}, fmt.Errorf("reading %s: %w", obj.ID, err)
+	case live.GetDeletionTimestamp() != nil && obj.IsNamespace():
+		return settled(api.ResourceTerminating, namespaceWait(live))
+	case live.GetDeletionTimestamp() != nil && hasRun(obj, entry):
+		return settled(api.ResourceReady, "")
+	case live.GetDeletionTimestamp() != nil:
+		return settled(api.ResourceProgressing, "is being deleted, and will be made again once it is gone")
+	case obj.IsNamespace() && obj.Location == api.LocationControlPlane && !owner.Marked(live) && !obj.Adopt:
+		return settled(api.ResourceReady, "")
+	case owner.Objection(live, obj.Adopt) != "":
+		return settled(api.ResourceConflict, owner.Objection(live, obj.Adopt))
+	case a.rival(obj, live) != "":
+		return settled(api.ResourceConflict, "is also reconciled by "+a.rival(obj, live)+", and is left alone. Have that let go without deleting anything, and remove its labels and annotations")
+	}
+	if obj.FingerprintOn(live, owner) == last {
+		return sighting{obj: obj, live: live}, nil
+	}
+	if obj.IsJob() && !hasRun(obj, entry) {
+		obj = withoutTTL(obj)
+	}
+	return sighting{obj: obj, live: live, stale: obj.FingerprintOn(live, owner) != last}, nil
+}
+
+// rival names a tool that has come back to an object since a take-over.
+func (a Applier) rival(obj inventory.Object, live metav1.Object) string {
+	if !a.Record.Surveyed {
+		return ""
+	}
+	if name := origin.Of(live).Rival(); name != origin.Of(obj.Content).Rival() {
+		return name
+	}
+	return ""
+}

@@ -1,0 +1,136 @@
+package provider
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+)
+
+func (w *world) configMaps(n int) (objs []client.Object) {
+	for i := range n {
+		obj := w.configMap(fmt.Sprint("many-", i))
+		obj.Labels = map[string]string{"app": "notes"}
+		objs = append(objs, obj)
+	}
+	return objs
+}
+
+// lastPoll returns the requests of the last pass that is over. Each begins by reading the service object.
+func (w *world) lastPoll() []string {
+	passes := strings.Split(strings.Join(w.net.seen(func(r request) bool { return !r.watch }), "\n")+"\n", "/widgets/dev\n")
+	if len(passes) < 3 {
+		return nil
+	}
+	return strings.Split(passes[len(passes)-2], "\n")
+}
+
+var _ = Describe("A poll at rest", Label("cost"), Ordered, func() {
+	var w *world
+	var many []client.Object
+	colour := func(obj client.Object) func() string {
+		return func() string {
+			live := &corev1.ConfigMap{}
+			_ = w.cluster.Get(ctx, client.ObjectKeyFromObject(obj), live)
+			return live.Data["colour"]
+		}
+	}
+	// Each spec begins in a process that has something to recall.
+	rests := func() {
+		GinkgoHelper()
+		w.net.forget()
+		Eventually(w.lastPoll).Should(ConsistOf(
+			HaveSuffix("/namespaces/"+w.id), HaveSuffix("/customresourcedefinitions"), HaveSuffix("/configmaps"), HaveSuffix("/deployments/controller"),
+			HavePrefix("GET /apis/"+string(w.group))))
+	}
+	BeforeAll(func() {
+		w = newWorld()
+		many = w.configMaps(12)
+		w.plans(append(slices.Clone(many), w.noteCRD(), w.boardCRD(), w.deployment())...)
+		patch(w.ready().platform, w.config(), `{"spec":{"pollInterval":"1s"}}`)
+	})
+	BeforeEach(rests)
+
+	It("reads each kind once, and still repairs whatever has happened to one of its objects", func() {
+		patch(w.cluster, clone(many[0]), `{"data":{"colour":"red"}}`)
+		patch(w.cluster, clone(many[1]), `{"metadata":{"labels":null},"data":{"colour":"red"}}`)
+		remove(w.cluster, clone(many[2]))
+		for _, obj := range many[:3] {
+			Eventually(colour(obj)).Should(Equal("green"))
+		}
+	})
+
+	It("takes up a token that the platform has replaced, with no failure in status", func() {
+		Expect(land.RotateToken(ctx, client.ObjectKeyFromObject(w.accessRequest()))).To(Succeed())
+		Eventually(w.net.seen).WithArguments(match(func(r request) bool { return strings.Contains(r.path, "/secrets/") })).ShouldNot(BeEmpty())
+		Expect(w.net.seen(request.writes)).NotTo(ContainElement(HaveSuffix("/status")))
+	})
+
+	It("notices a record that someone else has written", func() {
+		text := read(w.platform, w.record()).Data["record.json"]
+		patch(w.platform, w.record(), `{"data":{"record.json":"{\"format\":99}"}}`)
+		w.awaitReason(api.ReasonReconcileError, "format 99")
+		patch(w.platform, w.record(), `{"data":{"record.json":%q}}`, text)
+	})
+
+	It("notices an AccessRequest that has gone", func() {
+		old := read(w.platform, w.accessRequest()).UID
+		remove(w.platform, w.accessRequest())
+		Eventually(func(g Gomega) {
+			request := w.accessRequest()
+			g.Expect(w.platform.Get(ctx, client.ObjectKeyFromObject(request), request)).To(Succeed())
+			g.Expect(request.UID).NotTo(Equal(old))
+		}).Should(Succeed())
+	})
+
+	It("is no part of a deletion, which reads its record and its access live", func() {
+		w.net.forget()
+		w.deleteService()
+		w.awaitReleased()
+		seen := w.net.seen(func(request) bool { return true })
+		before := seen[:slices.IndexFunc(seen, func(r string) bool { return strings.HasSuffix(r, "/notes") })]
+		Expect(before).To(ContainElements(And(HavePrefix("GET"), HaveSuffix("--record")), ContainSubstring("/secrets/")))
+	})
+})
+
+// abreast holds the matching requests until n are under way at once, and counts those that are.
+func (w *world) abreast(m match, n int32) *atomic.Int32 {
+	var open atomic.Int32
+	var met atomic.Bool
+	w.net.inject(m, func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		defer open.Add(-1)
+		if open.Add(1) >= n {
+			met.Store(true)
+		}
+		Eventually(func() bool { return met.Load() || req.Context().Err() != nil }).Should(BeTrue())
+		return send()
+	})
+	return &open
+}
+
+var _ = Describe("The objects of one wave", Label("cost", "race"), func() {
+	It("are created and removed side by side, and never beside those of another", func() {
+		w := newWorld()
+		many := w.configMaps(6)
+		w.plansAlso(many...)
+		creating, removing := w.abreast(call(http.MethodPatch, "/configmaps/many-"), 3), w.abreast(call(http.MethodDelete, "/configmaps/many-"), 3)
+		var overlapped atomic.Bool
+		w.net.inject(func(r request) bool { return controlPlaneWrites(r) && !strings.Contains(r.path, "/configmaps") }, func(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			overlapped.CompareAndSwap(false, creating.Load()+removing.Load() > 0)
+			return send()
+		})
+		expectAll(present, w.ready().cluster, many...)
+		w.deleteService()
+		w.awaitUninstalled()
+		expectAll(absent, w.cluster, many...)
+		Expect(overlapped.Load()).To(BeFalse())
+	})
+})

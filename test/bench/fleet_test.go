@@ -1,0 +1,67 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"testing"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// BenchmarkFleet grows one fleet to SPR_BENCH_TENANTS, and watches it at rest on the way.
+func BenchmarkFleet(b *testing.B) {
+	size, err := strconv.Atoi(cmp.Or(os.Getenv("SPR_BENCH_TENANTS"), "10000"))
+	must(b, err)
+	p := newWorld(b, size).start()
+	for _, n := range []int{size / 10, size / 2, size} {
+		start := time.Now()
+		p.each(n, func(name string) error {
+			if !gone(p.services.of(name)) {
+				return nil
+			}
+			return client.IgnoreAlreadyExists(p.order(name, "a"))
+		})
+		p.awaitAll(n, ready)
+		grown := time.Since(start)
+		p.settle()
+		var rest window
+		counted := p.servedDuring(func() { rest = p.observe(1) })
+		// A run of this length should show what it has, even if it is cut short.
+		b.Logf("%d tenants: grown in %.0f s; at rest %+v; on the servers %+v; peak %.0f MB", n, grown.Seconds(), rest, counted, p.peak())
+		p.report(fmt.Sprint(n), rest)
+		b.ReportMetric(counted.writes, fmt.Sprint(n, "-served-writes/min"))
+	}
+	b.ReportMetric(p.peak(), "peak-MB")
+}
+
+// BenchmarkStorm times orders and deletions, at rest and while a new mirror changes every tenant's Deployment.
+func BenchmarkStorm(b *testing.B) {
+	const probes = 3
+	p := newWorld(b, manyTenants+probes).start()
+	p.fill(manyTenants)
+	p.settle()
+	measure := func(phase string, before func()) {
+		var ordered, deleted []time.Duration
+		for i := range probes {
+			before()
+			name := tenant(manyTenants + i)
+			must(b, p.order(name, "a"))
+			ordered = append(ordered, p.await(name, ready))
+			before()
+			must(b, p.cancel(name))
+			deleted = append(deleted, p.await(name, gone))
+		}
+		b.ReportMetric(percentile(ordered, 50).Seconds(), phase+"-order-s")
+		b.ReportMetric(percentile(deleted, 50).Seconds(), phase+"-deletion-s")
+	}
+	measure("calm", func() {})
+	storms := 0
+	measure("storm", func() {
+		storms++
+		p.configure(fmt.Sprintf(`{"imageMirrors":[{"from":"example.com","to":"mirror%d.example.com"}]}`, storms))
+		time.Sleep(time.Second)
+	})
+}
