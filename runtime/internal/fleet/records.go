@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/kube"
 )
 
@@ -29,7 +30,7 @@ func (s *Survey) readRecords(ctx context.Context) error {
 				continue
 			}
 			// One that cannot be read has no version, and its pass says why.
-			record, _ := s.Records.Store(listed{configMap: &page.Items[i]}, key).Load(ctx)
+			record, _ := s.Records.Store(s.Platform, key, inventory.SnapshotOf(&page.Items[i])).Load(ctx)
 			s.Census.keepSample(record)
 			if r, told := recorded(record); told {
 				s.Census.fillVersion(key, r)
@@ -55,16 +56,5 @@ func (s *Survey) readOrders(ctx context.Context, keys []types.NamespacedName) er
 			return fmt.Errorf("reading the service object %s: %w", key, err)
 		}
 	}
-	return nil
-}
-
-// listed gives a Store a record that has been read already.
-type listed struct {
-	client.Client
-	configMap *corev1.ConfigMap
-}
-
-func (l listed) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	*into.(*corev1.ConfigMap) = *l.configMap
 	return nil
 }

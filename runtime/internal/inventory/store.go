@@ -72,6 +72,11 @@ type Snapshot struct {
 	text            string
 }
 
+// SnapshotOf is that of a record which has been read already.
+func SnapshotOf(record *corev1.ConfigMap) Snapshot {
+	return Snapshot{record.ResourceVersion, record.Data[recordKey]}
+}
+
 // Snapshot returns what the store has last read or written.
 func (s *Store) Snapshot() Snapshot { return s.stored }
 
@@ -89,7 +94,7 @@ func (s *Store) Load(ctx context.Context) (*Record, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("reading the record %s: %w", key, err)
 		}
-		s.stored, s.live = Snapshot{live.ResourceVersion, live.Data[recordKey]}, live
+		s.stored, s.live = SnapshotOf(live), live
 	}
 
 	record := &Record{}
