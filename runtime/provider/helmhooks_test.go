@@ -98,6 +98,13 @@ func (w *world) journal() func() string {
 	}
 }
 
+// sideBySide sorts those steps of a journal that belong to one wave, and so have no order.
+func sideBySide(journal string, from, to int) string {
+	steps := strings.Fields(journal)
+	slices.Sort(steps[min(from, len(steps)):min(to, len(steps))])
+	return strings.Join(steps, " ")
+}
+
 const succeeded = "before-hook-creation, Hook-Succeeded"
 
 // certified is a service whose hooks are like those that make a webhook's certificate.
@@ -146,7 +153,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(journal()).To(BeEmpty())
 		w.unblock()
 		pull := w.id + "-pull"
-		Expect(journal()).To(Equal("+wipe -a-last -wipe -controller -" + pull + " -notes +" + pull + " +sweep -sweep -" + pull))
+		Expect(sideBySide(journal(), 1, 4)).To(Equal("+wipe -a-last -controller -wipe -" + pull + " -notes +" + pull + " +sweep -sweep -" + pull))
 	})
 
 	It("of a chart follow its crds/, and not the CRDs among its templates, and run for new values alone", func() {
@@ -442,6 +449,6 @@ func wholeHookedLife(d *driver, onWrite func(write) fault) []write {
 	d.stepUntil(api.ReasonReconcileSuccess)
 	d.deleteService()
 	d.stepUntil(gone)
-	Expect(journal()).To(Equal("+migrate +old +patch -patch -migrate +migrate +new -old +wipe -wipe -migrate -new +sweep -sweep"), d.id)
+	Expect(sideBySide(journal(), 9, 11)).To(Equal("+migrate +old +patch -patch -migrate +migrate +new -old +wipe -migrate -wipe -new +sweep -sweep"), d.id)
 	return *writes
 }
