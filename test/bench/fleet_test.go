@@ -27,6 +27,7 @@ func BenchmarkFleet(b *testing.B) {
 		p.awaitAll(n, ready)
 		grown := time.Since(start)
 		p.settle()
+		time.Sleep(time.Minute) // Polls have had to wait for the orders, and catch up.
 		var rest window
 		counted := p.servedDuring(func() { rest = p.observe(1) })
 		// A run of this length should show what it has, even if it is cut short.
@@ -58,10 +59,13 @@ func BenchmarkStorm(b *testing.B) {
 		b.ReportMetric(percentile(deleted, 50).Seconds(), phase+"-deletion-s")
 	}
 	measure("calm", func() {})
-	storms := 0
+	var storms int
+	var began time.Time
 	measure("storm", func() {
-		storms++
+		storms, began = storms+1, time.Now()
 		p.configure(fmt.Sprintf(`{"imageMirrors":[{"from":"example.com","to":"mirror%d.example.com"}]}`, storms))
 		time.Sleep(time.Second)
 	})
+	p.settle()
+	b.ReportMetric(time.Since(began).Seconds(), "last-storm-s")
 }

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,19 +38,27 @@ func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
 	a.Clusters = dry(a.Clusters)
 	var review Review
 	entries, reshaped := a.Record.Index(), map[schema.GroupKind]bool{}
+	look := func(obj inventory.Object) (sighting, error) {
+		return a.look(ctx, obj, cmp.Or(entries[obj.ID], &obj.Entry), nil)
+	}
+	definitions, err := inventory.Abreast(slices.DeleteFunc(slices.Clone(a.Plan), func(obj inventory.Object) bool { return obj.Wave != inventory.WaveCRD }), look)
+	if err != nil {
+		return review, err
+	}
 	for _, obj := range a.Plan {
-		// A resource cannot be tried against a schema that is yet to come.
-		if obj.Wave != inventory.WaveCRD && !dryRun || reshaped[obj.GroupKind()] {
+		var seen sighting
+		switch {
+		case obj.Wave == inventory.WaveCRD:
+			seen, definitions = definitions[0], definitions[1:]
+		case !dryRun, reshaped[obj.GroupKind()]: // A resource cannot be tried against a schema that is yet to come.
 			continue
+		default:
+			seen, err = look(obj)
+			if err != nil {
+				return review, err
+			}
 		}
 		entry, known := entries[obj.ID]
-		if !known {
-			entry = &obj.Entry
-		}
-		seen, err := a.look(ctx, obj, entry, nil)
-		if err != nil {
-			return review, err
-		}
 		if seen.outcome.Phase == api.ResourceConflict && (!known || entry.Dropped) {
 			review.Foreign = append(review.Foreign, seen.outcome)
 		}

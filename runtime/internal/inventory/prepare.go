@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -13,9 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/manifest"
@@ -113,31 +110,6 @@ func Resolve(wishes []Wish, scheme *runtime.Scheme, mapper meta.RESTMapper) ([]O
 // AskedToKeep reports whether obj has Helm's annotation for objects that are never removed.
 func AskedToKeep(obj metav1.Object) bool {
 	return strings.EqualFold(strings.TrimSpace(obj.GetAnnotations()["helm.sh/resource-policy"]), "keep")
-}
-
-// Convert returns a copy of obj that names its kind.
-func Convert(obj client.Object, scheme *runtime.Scheme) (*unstructured.Unstructured, error) {
-	if obj == nil || reflect.ValueOf(obj).IsNil() {
-		return nil, errors.New("it has a nil object")
-	}
-	gvk, err := apiutil.GVKForObject(obj, scheme)
-	if err != nil {
-		return nil, err
-	}
-	if obj.GetName() == "" {
-		return nil, fmt.Errorf("it has a %s with no name", gvk.Kind)
-	}
-	// The way through JSON copies, and accepts a hand-written int.
-	data, err := json.Marshal(obj)
-	content := &unstructured.Unstructured{}
-	if err == nil {
-		err = json.Unmarshal(data, &content.Object)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s %s: %w", gvk.Kind, obj.GetName(), err)
-	}
-	content.SetGroupVersionKind(gvk)
-	return content, nil
 }
 
 // Prepare adds the namespaces that objs need, marks them all, and puts them in the

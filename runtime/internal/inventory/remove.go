@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,32 +15,14 @@ import (
 	"github.com/spr/spr/runtime/internal/text"
 )
 
-// Gate is asked just before an object is deleted. An error stops the removal,
-// except for ErrSpare.
+// Gate is asked just before an object is deleted, and so side by side for those of one wave.
+// An error stops the removal, except for ErrSpare.
 type Gate func(ctx context.Context, e Entry) error
 
 // ErrSpare is a Gate's way to leave one object in place and go on.
 var ErrSpare = errors.New("the object is spared")
 
 var errKept = errors.New("the live object asks to be kept")
-
-// inTurn asks g about one object at a time, and about none once it has stopped the removal.
-func (g Gate) inTurn() Gate {
-	var mu sync.Mutex
-	var stopped error
-	return func(ctx context.Context, e Entry) error {
-		mu.Lock()
-		defer mu.Unlock()
-		if g == nil || stopped != nil {
-			return stopped
-		}
-		err := g(ctx, e)
-		if !errors.Is(err, ErrSpare) {
-			stopped = err
-		}
-		return err
-	}
-}
 
 // Remove gives up entries, last first, and those of one wave side by side. Only an object that
 // carries our mark and no other is deleted. From a shared one we withdraw; kept objects stay,
@@ -51,7 +32,7 @@ func (g Gate) inTurn() Gate {
 // is Retained for its volume claims. A namespace that goes is not awaited.
 func (c Clusters) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Outcome, error) {
 	var pending []Outcome
-	holdsKept, gate := map[ID]bool{}, gate.inTurn()
+	holdsKept := map[ID]bool{}
 	for len(entries) > 0 {
 		batch := lastTogether(entries)
 		entries = entries[:len(entries)-len(batch)]
@@ -132,10 +113,12 @@ func (c Clusters) remove(ctx context.Context, e Entry, gate Gate) (string, error
 		case c.Owner.Shared(live):
 			err = c.withdraw(ctx, e, live)
 		default:
-			if err := gate(ctx, e); errors.Is(err, ErrSpare) {
-				return "", nil
-			} else if err != nil {
-				return "", err
+			if gate != nil {
+				if err := gate(ctx, e); errors.Is(err, ErrSpare) {
+					return "", nil
+				} else if err != nil {
+					return "", err
+				}
 			}
 			err = c.delete(ctx, e, live)
 		}

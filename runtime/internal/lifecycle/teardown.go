@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -173,15 +174,19 @@ func (t teardown) removeWorkloads(ctx context.Context) error {
 // now keeps its CRD, but does not bring the service back.
 func (t teardown) removeRemainder(ctx context.Context) error {
 	fenced := once(ctx, t.holdFence)
+	stillFenced := shared(func() error {
+		err := t.holdFence(ctx)
+		if err == nil && (t.record.Forced || t.record.Unfenced) {
+			return inventory.ErrSpare
+		}
+		return err
+	})
 	return t.remove(ctx, func(ctx context.Context, e inventory.Entry) error {
 		if e.Wave != inventory.WaveCRD {
 			return fenced(ctx, e)
 		}
-		if err := t.holdFence(ctx); err != nil {
+		if err := stillFenced(); err != nil {
 			return err
-		}
-		if t.record.Forced || t.record.Unfenced {
-			return inventory.ErrSpare
 		}
 		return t.Check.LastLook(ctx, t.record, t.on, e)
 	})
@@ -206,6 +211,23 @@ func (t teardown) remove(ctx context.Context, gate inventory.Gate) error {
 func once(ctx context.Context, step func(context.Context) error) inventory.Gate {
 	result := sync.OnceValue(func() error { return step(ctx) })
 	return func(context.Context, inventory.Entry) error { return result() }
+}
+
+// shared runs step for one caller at a time. A run serves all who had asked before it began,
+// and an error is the answer from then on.
+func shared(step func() error) func() error {
+	var mu sync.Mutex
+	var runs atomic.Int64
+	var err error
+	return func() error {
+		asked := runs.Load()
+		mu.Lock()
+		defer mu.Unlock()
+		if err == nil && runs.CompareAndSwap(asked, asked+1) {
+			err = step()
+		}
+		return err
+	}
 }
 
 func (t teardown) check(ctx context.Context) error {
