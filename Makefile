@@ -21,7 +21,7 @@ test: ## Run all tests, on real API servers
 	@$(MAKE) --no-print-directory --keep-going --jobs 4 test-some-specs test-other-specs test-e2e test-rest
 
 # The long suites mostly wait, so they run side by side: the provider's in two halves.
-SHARD := crash || random || change || hooks
+SHARD := crash || random || change || hooks || takeover || fleet
 test-some-specs:
 	$(GO_TEST) ./runtime/provider -ginkgo.label-filter '!($(SHARD))'
 test-other-specs:

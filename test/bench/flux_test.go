@@ -16,9 +16,10 @@ func requireFlux(b *testing.B) {
 // BenchmarkFlux installs Flux by turns with an order and with kubectl, and then polls it every second.
 func BenchmarkFlux(b *testing.B) {
 	requireFlux(b)
-	p, name := newWorld(b, 2).start(), tenant(0)
-	must(b, p.order(tenant(1), "a")) // The first of a fleet also waits for the config's finalizer.
-	p.await(tenant(1), ready)
+	const rounds = 9
+	p, resident := newWorld(b, rounds+1).start(), tenant(rounds)
+	must(b, p.order(resident, "a")) // The first of a fleet also waits for the config's finalizer.
+	p.await(resident, ready)
 	must(b, os.WriteFile(filepath.Join(p.project, "controlplane"), p.ControlPlane.Kubeconfig, 0o600))
 	kubectl := func(args ...string) {
 		run(b, p.project, p.Kubectl, append(args, "--kubeconfig=controlplane", "--cache-dir=.kube", "--filename=manifests/flux/flux.yaml")...)
@@ -30,7 +31,8 @@ func BenchmarkFlux(b *testing.B) {
 		work()
 		*samples = append(*samples, time.Since(start))
 	}
-	for range 9 {
+	for round := range rounds {
+		name := tenant(round)
 		timed(&applied, func() { kubectl("apply", "--server-side") })
 		kubectl("delete")
 		timed(&ordered, func() {
@@ -39,16 +41,13 @@ func BenchmarkFlux(b *testing.B) {
 		})
 		must(b, p.cancel(name))
 		p.await(name, gone)
-		kubectl("delete", "--ignore-not-found") // The namespace is left.
+		kubectl("delete", "--ignore-not-found") // The file's own namespace is left.
 	}
 	b.ReportMetric(percentile(ordered, 50).Seconds(), "ready-median-s")
 	b.ReportMetric(percentile(applied, 50).Seconds(), "kubectl-median-s")
 
-	must(b, p.cancel(tenant(1)))
-	p.await(tenant(1), gone)
 	p.configure(`{"pollInterval":"1s"}`)
-	must(b, p.order(name, "flux"))
-	p.await(name, ready)
+	p.change(resident, "flux")
 	p.settle()
 	cpu, polls := p.cpu().provider, p.metric(passes)
 	b.ReportMetric(p.perPoll(30*time.Second), "requests/poll")

@@ -41,6 +41,8 @@ type Applier struct {
 	// Plan is the whole plan, of which a call may be given a part.
 	Plan []inventory.Object
 	Mode Mode
+	// empty are namespaces that have just been made. The write of an object there needs no read before it.
+	empty map[inventory.ID]bool
 }
 
 // Apply brings objs, which must be announced in the record, to their wanted state,
@@ -49,6 +51,8 @@ type Applier struct {
 // error is for a cluster that cannot be read. Only a namespace can be Terminating.
 func (a Applier) Apply(ctx context.Context, objs []inventory.Object) ([]inventory.Outcome, error) {
 	entries, closed := a.Record.Index(), map[inventory.ID]bool{}
+	creator := a
+	creator.empty = map[inventory.ID]bool{}
 	known, err := a.list(ctx, objs, entries)
 	if err != nil {
 		return nil, err
@@ -56,7 +60,7 @@ func (a Applier) Apply(ctx context.Context, objs []inventory.Object) ([]inventor
 	outcomes := make([]inventory.Outcome, 0, len(objs))
 	for len(outcomes) < len(objs) {
 		batch := together(objs[len(outcomes):])
-		made := a.create(ctx, slices.DeleteFunc(slices.Clone(batch), func(obj inventory.Object) bool { return closed[obj.Home()] }), entries)
+		made := creator.create(ctx, slices.DeleteFunc(slices.Clone(batch), func(obj inventory.Object) bool { return closed[obj.Home()] }), entries)
 		for _, obj := range batch {
 			if closed[obj.Home()] {
 				outcomes = append(outcomes, unapplied(obj.ID, api.ResourceProgressing, "its namespace is being deleted"))
@@ -69,6 +73,7 @@ func (a Applier) Apply(ctx context.Context, objs []inventory.Object) ([]inventor
 			outcome := seen.outcome
 			if err == nil && seen.live != nil {
 				outcome, err = a.apply(ctx, obj, entries[obj.ID], seen)
+				creator.empty[obj.ID] = obj.IsNamespace() && seen.live.GetUID() == "" && !outcome.Unapplied
 			}
 			if err != nil {
 				return outcomes, err

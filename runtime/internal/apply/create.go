@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -28,7 +29,7 @@ func (a Applier) create(ctx context.Context, objs []inventory.Object, entries ma
 			fresh = append(fresh, obj)
 		}
 	}
-	if len(fresh) <= inventory.Few {
+	if len(fresh) <= inventory.Few && !slices.ContainsFunc(fresh, func(obj inventory.Object) bool { return a.empty[obj.Home()] }) {
 		return nil
 	}
 	results, _ := inventory.Abreast(fresh, func(obj inventory.Object) (*sighting, error) {

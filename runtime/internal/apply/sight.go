@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -40,13 +41,16 @@ func (a Applier) vouches(entry *inventory.Entry) bool {
 // listed are live objects: whole, or as metadata where that vouches for them. One that is not among them may still exist.
 type listed map[inventory.ID]metav1.Object
 
+// scope is what one list can read.
+type scope struct {
+	// kind has no name.
+	kind     inventory.ID
+	version  string
+	metadata bool
+}
+
 // list reads the objects that were applied before with one request for each kind and namespace.
 func (a Applier) list(ctx context.Context, objs []inventory.Object, entries map[inventory.ID]*inventory.Entry) (listed, error) {
-	type scope struct {
-		kind     inventory.ID
-		version  string
-		metadata bool
-	}
 	groups := map[scope][]inventory.Object{}
 	for _, obj := range objs {
 		if entry := entries[obj.ID]; entry != nil && *a.fingerprint(entry) != "" {
@@ -55,32 +59,36 @@ func (a Applier) list(ctx context.Context, objs []inventory.Object, entries map[
 			groups[s] = append(groups[s], obj)
 		}
 	}
+	maps.DeleteFunc(groups, func(_ scope, group []inventory.Object) bool { return len(group) < 2 })
+	lists, err := inventory.Abreast(slices.Collect(maps.Keys(groups)), func(s scope) (listed, error) { return a.listScope(ctx, s, groups[s]) })
 	found := listed{}
-	for s, group := range groups {
-		if len(group) < 2 {
-			continue
-		}
-		var list client.ObjectList = kube.MetadataList(s.kind.GroupKind().WithVersion(s.version))
-		if !s.metadata {
-			list = &unstructured.UnstructuredList{}
-			list.GetObjectKind().SetGroupVersionKind(s.kind.GroupKind().WithVersion(s.version))
-		}
-		err := a.Clusters.At(s.kind).List(ctx, list, client.InNamespace(s.kind.Namespace), commonLabels(group), client.Limit(len(group)+strangers))
-		if errors.As(err, new(*apierrors.StatusError)) || meta.IsNoMatchError(err) {
-			continue // The fault may be that of one object, such as a stranger that cannot be converted.
-		} else if err != nil {
-			return nil, fmt.Errorf("listing %ss: %w", s.kind.Kind, err)
-		}
-		_ = meta.EachListItem(list, func(item runtime.Object) error { // It is a list.
-			id := s.kind
-			id.Name = item.(metav1.Object).GetName()
-			if slices.ContainsFunc(group, func(obj inventory.Object) bool { return obj.ID == id }) {
-				found[id] = item.(metav1.Object)
-			}
-			return nil
-		})
+	for _, list := range lists {
+		maps.Copy(found, list)
 	}
-	return found, nil
+	return found, err
+}
+
+func (a Applier) listScope(ctx context.Context, s scope, group []inventory.Object) (listed, error) {
+	var list client.ObjectList = kube.MetadataList(s.kind.GroupKind().WithVersion(s.version))
+	if !s.metadata {
+		list = &unstructured.UnstructuredList{}
+		list.GetObjectKind().SetGroupVersionKind(s.kind.GroupKind().WithVersion(s.version))
+	}
+	found := listed{}
+	err := a.Clusters.At(s.kind).List(ctx, list, client.InNamespace(s.kind.Namespace), commonLabels(group), client.Limit(len(group)+strangers))
+	if errors.As(err, new(*apierrors.StatusError)) || meta.IsNoMatchError(err) {
+		return found, nil // The fault may be that of one object, such as a stranger that cannot be converted.
+	} else if err != nil {
+		return nil, fmt.Errorf("listing %ss: %w", s.kind.Kind, err)
+	}
+	return found, meta.EachListItem(list, func(item runtime.Object) error {
+		id := s.kind
+		id.Name = item.(metav1.Object).GetName()
+		if slices.ContainsFunc(group, func(obj inventory.Object) bool { return obj.ID == id }) {
+			found[id] = item.(metav1.Object)
+		}
+		return nil
+	})
 }
 
 func commonLabels(objs []inventory.Object) client.MatchingLabels {
@@ -127,8 +135,7 @@ func (a Applier) look(ctx context.Context, obj inventory.Object, entry *inventor
 	var err error
 	live, whole := known.(*unstructured.Unstructured)
 	if !whole {
-		live = kube.Untyped(obj.Content.GroupVersionKind())
-		err = a.Clusters.At(obj.ID).Get(ctx, client.ObjectKeyFromObject(obj.Content), live)
+		live, err = a.get(ctx, obj)
 	}
 	switch {
 	case meta.IsNoMatchError(err):
@@ -161,6 +168,14 @@ func (a Applier) look(ctx context.Context, obj inventory.Object, entry *inventor
 		obj = withoutTTL(obj)
 	}
 	return sighting{obj: obj, live: live, stale: obj.FingerprintOn(live, owner) != last}, nil
+}
+
+func (a Applier) get(ctx context.Context, obj inventory.Object) (*unstructured.Unstructured, error) {
+	live := kube.Untyped(obj.Content.GroupVersionKind())
+	if a.empty[obj.Home()] {
+		return live, apierrors.NewNotFound(schema.GroupResource{}, obj.Name) // If it is there after all, its write conflicts.
+	}
+	return live, a.Clusters.At(obj.ID).Get(ctx, client.ObjectKeyFromObject(obj.Content), live)
 }
 
 // rival names a tool that has come back to an object since a take-over.

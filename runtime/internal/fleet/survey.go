@@ -20,8 +20,8 @@ const (
 	// A fleet that keeps moving gets a new summary each interval, after the first burst.
 	interval = 5 * time.Second
 	burst    = 10
-	// pause is the least time between two tallies, each of which visits every entry.
-	pause = 200 * time.Millisecond
+	// pause lets news gather before a tally, which visits every entry: one order goes through three states.
+	pause = time.Second
 )
 
 // Survey keeps the summary of a census, and its metrics. A manager runs it on the leader alone.
@@ -86,7 +86,7 @@ func (s *Survey) Start(ctx context.Context) error {
 			s.Announce()
 			_ = limiter.Wait(ctx) // It fails only when ctx ends.
 		}
-		if !await(ctx, time.After(pause)) || !await(ctx, s.Census.changed) {
+		if !await(ctx, s.Census.changed) || !await(ctx, time.After(pause)) {
 			return nil
 		}
 	}

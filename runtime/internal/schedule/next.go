@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/report"
 )
 
@@ -70,6 +71,9 @@ func (b *Backoff) Next(ctx context.Context, p Pass) (reconcile.Result, error) {
 		return reconcile.Result{RequeueAfter: h.After, Priority: p.priority()}, nil
 	case h.Failure:
 		return reconcile.Result{Priority: p.priority()}, h
+	case b.delay == 0 && (h.Reason == api.ReasonWaitingForResources || h.Reason == api.ReasonRemovingResources):
+		b.delay = glance
+		return reconcile.Result{RequeueAfter: b.delay, Priority: p.priority()}, nil
 	default:
 		b.delay = min(max(b.delay*3/2, FirstRetry), lastRetry, p.untilDue(p.Poll))
 		return reconcile.Result{RequeueAfter: b.delay, Priority: p.priority()}, nil

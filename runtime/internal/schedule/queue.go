@@ -19,7 +19,9 @@ import (
 )
 
 const (
-	// FirstRetry is the shortest delay before another pass.
+	// glance is the first delay of a wait for objects: enough for a CRD to be established, or collected.
+	glance = 20 * time.Millisecond
+	// FirstRetry begins the backoff before another pass.
 	FirstRetry = 100 * time.Millisecond
 	lastRetry  = 30 * time.Second
 

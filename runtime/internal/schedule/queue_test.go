@@ -76,7 +76,9 @@ func TestAStormGoesBehindWhatATenantAsksForAndBeforePolls(t *testing.T) {
 
 		requeue("poll", Pass{Poll: time.Minute})
 		q.wakeAll(
-			func(context.Context) []reconcile.Request { return []reconcile.Request{named("storm"), named("deletion")} },
+			func(context.Context) []reconcile.Request {
+				return []reconcile.Request{named("storm"), named("deletion")}
+			},
 			func(context.Context, client.Object) bool { return true },
 		).Update(t.Context(), event.UpdateEvent{}, q)
 		rolling := report.Waiting(api.ReasonWaitingForResources, "")
