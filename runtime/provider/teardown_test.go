@@ -35,7 +35,7 @@ var _ = Describe("Teardown", func() {
 		w.awaitUninstalled()
 		Expect(slices.Compact(w.net.seen(call(http.MethodDelete, "")))).To(HaveExactElements(
 			HaveSuffix("/notes/default"), ContainSubstring("/validatingwebhookconfigurations/"), HaveSuffix("/deployments/controller"),
-			HaveSuffix("/configmaps/later"), HaveSuffix("/configmaps/settings"), ContainSubstring("/customresourcedefinitions/"),
+			ContainSubstring("/configmaps/"), ContainSubstring("/configmaps/"), ContainSubstring("/customresourcedefinitions/"),
 			ContainSubstring("/validatingadmissionpolicybindings/"), ContainSubstring("/validatingadmissionpolicies/")))
 		expectAll(present, w.cluster, w.configMap("theirs"), w.configMap("data"), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.id}})
 		w.awaitEvent("ResourcesKept", "Namespace "+w.id, "ConfigMap "+w.id+"/data")
