@@ -8,8 +8,8 @@ import (
 
 // The values of labels that status never shows.
 const (
-	phaseUnknown  api.Phase = "Unknown"
-	reasonIgnored           = "Ignored"
+	phaseUnknown  = api.Phase("Unknown")
+	reasonIgnored = "Ignored"
 	// reasonOther stands for any that a migrated provider's code has made up.
 	reasonOther = "Other"
 )
