@@ -29,10 +29,12 @@ func BenchmarkFleet(b *testing.B) {
 		p.settle()
 		time.Sleep(time.Minute) // Polls have had to wait for the orders, and catch up.
 		var rest window
+		before := p.cpu()
 		counted := p.servedDuring(func() { rest = p.observe(1) })
 		// A run of this length should show what it has, even if it is cut short.
 		b.Logf("%d tenants: grown in %.0f s; at rest %+v; on the servers %+v; peak %.0f MB", n, grown.Seconds(), rest, counted, p.peak())
 		p.report(fmt.Sprint(n), rest)
+		b.ReportMetric(p.cpu().servers-before.servers, fmt.Sprint(n, "-servers-cpu-s/min"))
 		b.ReportMetric(counted.writes, fmt.Sprint(n, "-served-writes/min"))
 	}
 	b.ReportMetric(p.peak(), "peak-MB")
