@@ -140,7 +140,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 // wire builds the parts of one pass, and the function that gives the object its status.
 func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memory, notes *report.Notes, records *inventory.Store, granted bool) (lifecycle.Machine, func(api.ServiceStatus) api.Service) {
-	key, metrics := client.ObjectKeyFromObject(service), report.Metrics(r.name)
+	key := client.ObjectKeyFromObject(service)
 	tenant := platform.Tenant{Platform: r.platform, Controller: r.tenantController, Key: key, Roles: r.roles}
 	owner := inventory.Owner{Group: r.group, Key: key}
 	session := &access.Session{Options: access.Options{
@@ -158,9 +158,9 @@ func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memor
 		Access:    session,
 		Tokens:    access.Tokens{Session: session, Owner: owner, Lifetime: r.tokenLifetime, Notes: notes},
 		Config:    cfg,
-		Check:     guarding.Check{Scope: r.scope, HideNames: r.hideNames, Owner: owner, Records: records, Metrics: metrics, Notes: notes},
+		Check:     guarding.Check{Scope: r.scope, HideNames: r.hideNames, Owner: owner, Records: records, Notes: notes},
 		Fence:     guarding.Fence{Owner: r.serviceKind.GroupKind().String() + " " + key.String(), Mark: owner, Scope: r.scope, Settle: r.fenceSettle, Records: records, Memory: &memory.fence},
-		Hooks:     hookRunner{r.hooks, input, tenant, metrics},
+		Hooks:     hookRunner{r.hooks, input, tenant, notes.Metrics},
 		Observer:  observe.Observer{Status: r.status.of(tenant), Input: input, Records: records, Notes: notes},
 		Notes:     notes,
 

@@ -41,7 +41,6 @@ func BenchmarkFlux(b *testing.B) {
 		})
 		must(b, p.cancel(name))
 		p.await(name, gone)
-		kubectl("delete", "--ignore-not-found") // The file's own namespace is left.
 	}
 	b.ReportMetric(percentile(ordered, 50).Seconds(), "ready-median-s")
 	b.ReportMetric(percentile(applied, 50).Seconds(), "kubectl-median-s")

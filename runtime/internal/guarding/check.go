@@ -23,7 +23,6 @@ type Check struct {
 	HideNames bool
 	Owner     inventory.Owner
 	Records   *inventory.Store
-	Metrics   report.Metrics
 	Notes     *report.Notes
 }
 
@@ -95,7 +94,7 @@ func (c Check) find(ctx context.Context, record *inventory.Record, on access.Clu
 	})
 	owned, err := on.For(c.Owner).Owned(ctx, candidates)
 	if err != nil {
-		c.Metrics.CountCheck(guard.Unknown)
+		c.Notes.Metrics.CountCheck(guard.Unknown)
 		return guard.Result{Failures: []guard.Failure{{What: "for user resources", Err: err}}}
 	}
 	for _, own := range owned {
@@ -108,7 +107,7 @@ func (c Check) find(ctx context.Context, record *inventory.Record, on access.Clu
 
 func (c Check) look(ctx context.Context, on access.Clusters, scope guard.Scope) guard.Result {
 	result := on.ControlPlane.Guard.Check(ctx, scope)
-	c.Metrics.CountCheck(result.Verdict())
+	c.Notes.Metrics.CountCheck(result.Verdict())
 	if c.HideNames {
 		return result.WithoutNames()
 	}

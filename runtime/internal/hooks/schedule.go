@@ -27,19 +27,14 @@ const (
 	templatedAnnotation = "spr/templated"
 )
 
-var (
-	moments = []inventory.Moment{
-		inventory.PreInstall, inventory.PostInstall, inventory.PreUpgrade, inventory.PostUpgrade, inventory.PreDelete, inventory.PostDelete,
-	}
-	never = []inventory.Moment{"test", "test-success", "test-failure", "pre-rollback", "post-rollback"}
-)
+var never = []inventory.Moment{"test", "test-success", "test-failure", "pre-rollback", "post-rollback"}
 
 // Is reports whether obj is annotated as a hook.
 func Is(obj metav1.Object) bool { return obj.GetAnnotations()[momentsAnnotation] != "" }
 
 // Runs reports whether a hook of these moments ever does.
 func Runs[M ~string](of []M) bool {
-	return slices.ContainsFunc(of, func(m M) bool { return slices.Contains(moments, inventory.Moment(m)) })
+	return slices.ContainsFunc(of, func(m M) bool { return slices.Contains(inventory.Moments, inventory.Moment(m)) })
 }
 
 // InstallOnly reports whether obj is a hook that no upgrade or deletion runs.
@@ -85,7 +80,9 @@ func Schedule(objs []inventory.Object) []inventory.Object {
 		obj.AfterHooks = take(obj.Content, templatedAnnotation) != "" || !lasting
 		schedule := parse(obj.Content)
 		schedule.Release = take(obj.Content, releaseAnnotation)
-		unknown := slices.ContainsFunc(schedule.Moments, func(m inventory.Moment) bool { return !slices.Contains(moments, m) && !slices.Contains(never, m) })
+		unknown := slices.ContainsFunc(schedule.Moments, func(m inventory.Moment) bool {
+			return !slices.Contains(inventory.Moments, m) && !slices.Contains(never, m)
+		})
 		switch {
 		case lasting || unknown:
 			all = append(all, obj)
@@ -162,7 +159,7 @@ func Steps(objs []inventory.Object, when func(release string) (moment inventory.
 func Describe(hook inventory.Object) string {
 	var words []string
 	for _, m := range hook.Schedule.Moments {
-		if slices.Contains(moments, m) {
+		if slices.Contains(inventory.Moments, m) {
 			words = append(words, string(m))
 		}
 	}

@@ -19,6 +19,9 @@ const (
 	PostDelete  Moment = "post-delete"
 )
 
+// Moments are all at which a hook runs.
+var Moments = []Moment{PreInstall, PostInstall, PreUpgrade, PostUpgrade, PreDelete, PostDelete}
+
 // Schedule says when a hook is applied, and whether it stays afterwards. It is stored.
 type Schedule struct {
 	Moments []Moment `json:"moments,omitempty"`

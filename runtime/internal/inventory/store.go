@@ -121,7 +121,7 @@ func (s *Store) Save(ctx context.Context, record *Record) error {
 	if err != nil {
 		return fmt.Errorf("writing the record %s: %w", s.key, err)
 	}
-	s.stored, s.live = Snapshot{next.ResourceVersion, string(data)}, next
+	s.stored, s.live = SnapshotOf(next), next
 	return nil
 }
 

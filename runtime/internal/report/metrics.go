@@ -72,7 +72,7 @@ func (m Metrics) Begin() {
 	for _, cause := range []WaitCause{Install, Upgrade, Recovery} {
 		timeToReady.WithLabelValues(string(m), string(cause))
 	}
-	for _, moment := range []inventory.Moment{inventory.PreInstall, inventory.PostInstall, inventory.PreUpgrade, inventory.PostUpgrade, inventory.PreDelete, inventory.PostDelete} {
+	for _, moment := range inventory.Moments {
 		hookFailures.WithLabelValues(string(m), string(moment))
 	}
 }
