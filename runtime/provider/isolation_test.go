@@ -81,6 +81,7 @@ var _ = Describe("Input that is odd", func() {
 			w.setVersion("2")
 			w.awaitReason(api.ReasonPlanFailed, "the record of its 2005 objects", "the limit is 1024 KiB")
 			Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
+			Expect(len(w.net.seen(toControlPlane))).To(BeNumerically("<", 2000))
 			w.deleteService()
 			w.awaitUninstalled()
 		})

@@ -24,7 +24,7 @@ func BenchmarkFlux(b *testing.B) {
 	kubectl := func(args ...string) {
 		run(b, p.project, p.Kubectl, append(args, "--kubeconfig=controlplane", "--cache-dir=.kube", "--filename=manifests/flux/flux.yaml")...)
 	}
-	var ordered, applied []time.Duration
+	var ordered, applied, deleted []time.Duration
 	timed := func(samples *[]time.Duration, work func()) {
 		time.Sleep(2 * time.Second) // The controller manager deals with the last round's CRDs.
 		start := time.Now()
@@ -34,7 +34,7 @@ func BenchmarkFlux(b *testing.B) {
 	for round := range rounds {
 		name := tenant(round)
 		timed(&applied, func() { kubectl("apply", "--server-side") })
-		kubectl("delete")
+		timed(&deleted, func() { kubectl("delete") })
 		timed(&ordered, func() {
 			must(b, p.order(name, "flux"))
 			p.await(name, ready)
@@ -44,6 +44,7 @@ func BenchmarkFlux(b *testing.B) {
 	}
 	b.ReportMetric(percentile(ordered, 50).Seconds(), "ready-median-s")
 	b.ReportMetric(percentile(applied, 50).Seconds(), "kubectl-median-s")
+	b.ReportMetric(percentile(deleted, 50).Seconds(), "kubectl-delete-median-s")
 
 	p.configure(`{"pollInterval":"1s"}`)
 	p.change(resident, "flux")

@@ -77,7 +77,7 @@ func (l *link) open(ctx context.Context, o Options, tenant platform.Tenant, role
 	if err != nil {
 		return nil, err
 	}
-	live, err := client.New(c.config, client.Options{Scheme: o.Scheme, HTTPClient: c.http, Mapper: mapper{fresh}})
+	live, err := client.New(c.config, client.Options{Scheme: o.Scheme, HTTPClient: c.http, Mapper: newMapper(fresh)})
 	if err != nil {
 		return nil, err
 	}
