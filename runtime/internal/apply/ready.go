@@ -36,8 +36,9 @@ func readiness(ctx context.Context, cluster client.Reader, live *unstructured.Un
 // isServed reports whether live is an established CRD. One stays in use if a new short name of
 // its is taken, and the answer to a write has the conditions from before it.
 func isServed(live *unstructured.Unstructured) bool {
+	state := &unstructured.Unstructured{Object: map[string]any{"status": live.Object["status"]}} // The schema is slow to convert.
 	return live.GroupVersionKind().Group == apiextensionsv1.GroupName &&
-		apihelpers.IsCRDConditionTrue(typed[apiextensionsv1.CustomResourceDefinition](live), apiextensionsv1.Established)
+		apihelpers.IsCRDConditionTrue(typed[apiextensionsv1.CustomResourceDefinition](state), apiextensionsv1.Established)
 }
 
 // awaitsConsumer reports whether live is a claim that is not meant to be bound yet.

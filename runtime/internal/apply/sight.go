@@ -161,13 +161,12 @@ func (a Applier) look(ctx context.Context, obj inventory.Object, entry *inventor
 	case a.rival(obj, live) != "":
 		return settled(api.ResourceConflict, "is also reconciled by "+a.rival(obj, live)+", and is left alone. Have that let go without deleting anything, and remove its labels and annotations")
 	}
-	if obj.FingerprintOn(live, owner) == last {
-		return sighting{obj: obj, live: live}, nil
-	}
-	if obj.IsJob() && !hasRun(obj, entry) {
+	stale := last == "" || obj.FingerprintOn(live, owner) != last
+	if stale && obj.IsJob() && !hasRun(obj, entry) {
 		obj = withoutTTL(obj)
+		stale = obj.FingerprintOn(live, owner) != last
 	}
-	return sighting{obj: obj, live: live, stale: obj.FingerprintOn(live, owner) != last}, nil
+	return sighting{obj: obj, live: live, stale: stale}, nil
 }
 
 func (a Applier) get(ctx context.Context, obj inventory.Object) (*unstructured.Unstructured, error) {

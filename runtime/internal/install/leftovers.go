@@ -36,7 +36,7 @@ func (i Installer) Conclude(ctx context.Context, record *inventory.Record, on ac
 	if err := l.registrations(ctx); err != nil {
 		return false, err
 	}
-	crdsStay, err := l.crds(ctx)
+	crdsStay, err := l.crds(ctx, staying)
 	if err != nil {
 		return false, err
 	}
@@ -109,8 +109,8 @@ func (l leftovers) registrations(ctx context.Context) error {
 }
 
 // crds reports whether any stays that may have resources.
-func (l leftovers) crds(ctx context.Context) (bool, error) {
-	ours, err := l.clusters.Owned(ctx, l.entries(inventory.WaveCRD))
+func (l leftovers) crds(ctx context.Context, staying []inventory.Entry) (bool, error) {
+	ours, err := l.clusters.Owned(ctx, slices.DeleteFunc(slices.Clone(staying), func(e inventory.Entry) bool { return e.Wave != inventory.WaveCRD }))
 	if err != nil {
 		return false, err
 	}
