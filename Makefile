@@ -8,7 +8,7 @@ export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/am
 
 export GOWORK := off
 
-.PHONY: help build test test-some-specs test-other-specs test-e2e test-rest test-pods race lint generate demo soak bench dist record
+.PHONY: help build test test-some-specs test-other-specs test-e2e test-some-e2e test-other-e2e test-rest test-pods race lint generate demo soak bench dist record
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -18,16 +18,19 @@ build: ## Build bin/spr
 
 test: ## Run all tests, on real API servers
 	go build ./...
-	@$(MAKE) --no-print-directory --keep-going --jobs 4 test-some-specs test-other-specs test-e2e test-rest
+	@$(MAKE) --no-print-directory --keep-going --jobs 5 test-some-specs test-other-specs test-e2e test-rest
 
-# The long suites mostly wait, so they run side by side: the provider's in two halves.
+# The long suites mostly wait, so they run side by side, each in two halves.
 SHARD := crash || random || change || hooks || takeover || fleet
 test-some-specs:
 	$(GO_TEST) ./runtime/provider -ginkgo.label-filter '!($(SHARD))'
 test-other-specs:
 	$(GO_TEST) -run '^TestProvider$$' ./runtime/provider -ginkgo.label-filter '$(SHARD)'
-test-e2e:
-	$(GO_TEST) ./test/e2e
+test-e2e: test-some-e2e test-other-e2e
+test-some-e2e:
+	$(GO_TEST) ./test/e2e -ginkgo.label-filter project
+test-other-e2e:
+	$(GO_TEST) ./test/e2e -ginkgo.label-filter '!project'
 test-rest:
 	$(GO_TEST) -p 1 $$(go list ./... | grep -Ev '/(runtime/provider|test/e2e)$$')
 

@@ -39,7 +39,7 @@ func (f folder) expectConformance() {
 	Expect(f.run("make", "test")).To(MatchRegexp(conformant))
 }
 
-var _ = Describe("A generated project", func() {
+var _ = Describe("A generated project", Label("project"), func() {
 	It("is finished, in a path with spaces, inside another module and a workspace", func() {
 		outer := folder(GinkgoT().TempDir())
 		outer.write("go.mod", "module example.com/outer\n\ngo 1.26.0\n")
