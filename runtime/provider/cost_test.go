@@ -9,8 +9,10 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/spr/spr/runtime/api"
 )
@@ -132,5 +134,42 @@ var _ = Describe("The objects of one wave", Label("cost", "race"), func() {
 		w.awaitUninstalled()
 		expectAll(absent, w.cluster, many...)
 		Expect(overlapped.Load()).To(BeFalse())
+	})
+})
+
+var _ = Describe("The wait for pods", Label("cost"), func() {
+	It("goes before a change for all tenants if this tenant has asked for them", func() {
+		d := newDriver(newSeparateWorld().initialize(), "urgent")
+		DeferCleanup(d.retire)
+		d.planWith(func(obj *widget, t Target) error {
+			pods := held(d.deployment())
+			pods.Spec.Template.Annotations = map[string]string{"generation": fmt.Sprint(obj.Generation)}
+			t.Add(pods)
+			return nil
+		})
+		priorityUntilReady := func() int {
+			GinkgoHelper()
+			d.stepUntil(api.ReasonWaitingForResources)
+			result, err := d.services.Reconcile(ctx, reconcile.Request{NamespacedName: d.key})
+			Expect(err).NotTo(HaveOccurred())
+			pods := read(d.cluster, d.deployment())
+			n := *pods.Spec.Replicas
+			pods.Status = appsv1.DeploymentStatus{
+				ObservedGeneration: pods.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
+				Conditions: []appsv1.DeploymentCondition{
+					{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue},
+					{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"},
+				},
+			}
+			Expect(d.cluster.Status().Update(ctx, pods)).To(Succeed())
+			d.stepUntil(api.ReasonReconcileSuccess)
+			return *result.Priority
+		}
+		d.order()
+		Expect(priorityUntilReady()).To(BeZero(), "after an order")
+		patch(d.platform, d.config(), `{"spec":{"imageMirrors":[{"from":"example.com","to":"mirror.example.com"}]}}`)
+		Expect(priorityUntilReady()).To(BeNumerically("<", 0), "after a change of the config")
+		d.setVersion("2")
+		Expect(priorityUntilReady()).To(BeZero(), "after a change of the spec")
 	})
 })

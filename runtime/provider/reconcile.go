@@ -123,7 +123,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 
 	next := notes.FollowUp()
-	pass := schedule.Pass{Name: obj.Key.String(), Halt: halt, Poll: cfg.Poll(), Due: next.Due}
+	pass := schedule.Pass{Name: obj.Key.String(), Halt: halt, Poll: cfg.Poll(), Due: next.Due, Generation: service.GetGeneration()}
 	if outcome.Record != nil {
 		pass.Stage = string(outcome.Record.Stage)
 		applied := outcome.Record.Applied

@@ -24,8 +24,10 @@ type Pass struct {
 	Poll  time.Duration
 	// Blocked is set for a deletion that waits for user resources.
 	Blocked bool
-	// Routine is set if no tenant waits for the next pass: the service runs, in the version that was asked for.
+	// Routine is set if the service is installed, in the version that was asked for.
 	Routine bool
+	// Generation is that of the service object.
+	Generation int64
 	// Due is when a pass is needed whatever the poll, or zero.
 	Due time.Time
 }
@@ -34,17 +36,22 @@ type Pass struct {
 // goes behind what a tenant has asked for, and before the polls.
 const routine = handler.LowPriority / 2
 
-func (p Pass) priority() *int {
-	if p.Routine || p.Halt.Unhurried {
-		return new(routine)
-	}
-	return new(0)
-}
-
 // Backoff makes a wait that does not change back off. The zero value is ready to use.
 type Backoff struct {
 	state string
 	delay time.Duration
+	// awaited lasts from what a tenant asks for until a pass gets to its end, and so includes the wait for pods.
+	awaited    bool
+	generation int64
+}
+
+func (b *Backoff) priority(p Pass) *int {
+	edited := b.generation != 0 && b.generation != p.Generation
+	b.awaited, b.generation = p.Halt != nil && (b.awaited || edited || !p.Routine), p.Generation
+	if !b.awaited || p.Halt.Unhurried {
+		return new(routine)
+	}
+	return new(0)
 }
 
 // Next plans the pass after p. A failure goes to the controller, which logs and
@@ -64,19 +71,19 @@ func (b *Backoff) Next(ctx context.Context, p Pass) (reconcile.Result, error) {
 		}
 	}
 
-	switch {
+	switch priority := b.priority(p); {
 	case h == nil || h.Idle:
 		return p.poll(), nil
 	case h.After > 0:
-		return reconcile.Result{RequeueAfter: h.After, Priority: p.priority()}, nil
+		return reconcile.Result{RequeueAfter: h.After, Priority: priority}, nil
 	case h.Failure:
-		return reconcile.Result{Priority: p.priority()}, h
+		return reconcile.Result{Priority: priority}, h
 	case b.delay == 0 && (h.Reason == api.ReasonWaitingForResources || h.Reason == api.ReasonRemovingResources):
 		b.delay = glance
-		return reconcile.Result{RequeueAfter: b.delay, Priority: p.priority()}, nil
+		return reconcile.Result{RequeueAfter: b.delay, Priority: priority}, nil
 	default:
 		b.delay = min(max(b.delay*3/2, FirstRetry), lastRetry, p.untilDue(p.Poll))
-		return reconcile.Result{RequeueAfter: b.delay, Priority: p.priority()}, nil
+		return reconcile.Result{RequeueAfter: b.delay, Priority: priority}, nil
 	}
 }
 
