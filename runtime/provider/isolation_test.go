@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -134,6 +135,27 @@ var _ = Describe("Input that is odd", func() {
 			Expect(w.net.seen(call(http.MethodDelete, ""))).To(BeEmpty())
 			Expect(w.status().Resources).To(ContainElement(And(HaveField("Name", "wall"), HaveField("Namespace", ""))))
 		})
+
+		DescribeTable("is not applied under a wrong guess if the kind arrives during a pass", func(kind string, scope apiextensionsv1.ResourceScope) {
+			d := newDriver(w.initialize(), "late")
+			DeferCleanup(d.retire)
+			given, placed := d.id, ""
+			if scope == apiextensionsv1.NamespaceScoped {
+				given, placed = placed, given
+			}
+			d.plans(d.configMap("first"), d.custom(kind, given, "late"))
+			d.net.inject(call(http.MethodPatch, "/configmaps/first"), before(func() {
+				defer GinkgoRecover()
+				create(d.cluster, crd(d.userGroup(), kind, scope))
+				Eventually(func() error { _, err := d.cluster.IsObjectNamespaced(d.custom(kind, "", "")); return err }).Should(Succeed())
+			}))
+			d.order()
+			d.stepUntil(api.ReasonReconcileSuccess)
+			Expect(d.status().Resources).To(ContainElement(And(HaveField("Name", "late"), HaveField("Namespace", placed))))
+			Expect(d.sent).NotTo(ContainElement(api.ReasonResourcesFailed))
+		},
+			Entry("as cluster-scoped", "Board", apiextensionsv1.ClusterScoped),
+			Entry("as namespaced", "Note", apiextensionsv1.NamespaceScoped))
 
 		It("lets a namespaced one that names none be removed, though it was never made", func() {
 			w.plans(w.deployment(), w.custom("Note", "", "default"))

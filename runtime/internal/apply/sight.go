@@ -171,6 +171,9 @@ func (a Applier) look(ctx context.Context, obj inventory.Object, entry *inventor
 
 func (a Applier) get(ctx context.Context, obj inventory.Object) (*unstructured.Unstructured, error) {
 	live := kube.Untyped(obj.Content.GroupVersionKind())
+	if obj.Guessed && obj.Location == api.LocationControlPlane {
+		return live, &meta.NoKindMatchError{GroupKind: obj.GroupKind()} // If it is served by now, the next pass places the object.
+	}
 	if a.empty[obj.Home()] {
 		return live, apierrors.NewNotFound(schema.GroupResource{}, obj.Name) // If it is there after all, its write conflicts.
 	}

@@ -46,6 +46,8 @@ type Object struct {
 	Relocate bool `json:"-"`
 	Skipped  bool `json:"-"`
 	Charted  bool `json:"-"`
+	// Guessed is set if the ControlPlane did not serve the kind, so that the namespace may be wrong.
+	Guessed bool `json:"-"`
 	// Schedule is set for a hook, and for an ordinary object that has taken the place of one.
 	Schedule Schedule `json:"schedule,omitzero"`
 	// AfterHooks is set unless the object must be there before the first hook runs.

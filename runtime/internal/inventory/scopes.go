@@ -38,32 +38,32 @@ func plannedScopes(objs []Object) map[schema.GroupKind]bool {
 	return namespaced
 }
 
-func (s scopes) namespaced(obj *Object) (bool, error) {
+func (s scopes) namespaced(obj *Object) (namespaced, guessed bool, err error) {
 	if namespaced, ok := s.planned[obj.GroupKind()]; ok {
-		return namespaced, nil
+		return namespaced, false, nil
 	}
 	if s.mapper != nil {
 		mapping, err := s.mapper.RESTMapping(obj.GroupKind())
 		if err == nil {
-			return mapping.Scope.Name() == meta.RESTScopeNameNamespace, nil
+			return mapping.Scope.Name() == meta.RESTScopeNameNamespace, false, nil
 		} else if !meta.IsNoMatchError(err) {
-			return false, fmt.Errorf("looking up the kind of %s: %w", obj.ID, err)
+			return false, false, fmt.Errorf("looking up the kind of %s: %w", obj.ID, err)
 		}
 	}
 	if obj.Wave == WaveCustom {
 		// A kind that is not served yet is placed anew on each pass until it is.
-		return obj.Namespace != "", nil
+		return obj.Namespace != "", true, nil
 	}
-	return !slices.Contains(clusterScoped, obj.Kind), nil
+	return !slices.Contains(clusterScoped, obj.Kind), false, nil
 }
 
 // place gives a namespaced object a namespace, and takes it from any other.
 func (s scopes) place(obj *Object, fallback string) error {
-	namespaced, err := s.namespaced(obj)
+	namespaced, guessed, err := s.namespaced(obj)
 	if err != nil {
 		return err
 	}
-	obj.Namespace = cmp.Or(obj.Namespace, fallback)
+	obj.Namespace, obj.Guessed = cmp.Or(obj.Namespace, fallback), guessed
 	if !namespaced {
 		obj.Namespace = ""
 	} else if obj.Namespace == "" {
