@@ -127,7 +127,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if outcome.Record != nil {
 		pass.Stage = string(outcome.Record.Stage)
 		applied := outcome.Record.Applied
-		pass.Routine = obj.State == lifecycle.Living && applied.Digest != "" && applied.Version == service.GetServiceSpec().Version
+		pass.Installed = obj.State == lifecycle.Living && applied.Digest != "" && applied.Version == service.GetServiceSpec().Version
 	}
 	if obj.State == lifecycle.Deleted && next.Found.Verdict() == guard.Blocked {
 		pass.Blocked = true

@@ -24,8 +24,8 @@ type Pass struct {
 	Poll  time.Duration
 	// Blocked is set for a deletion that waits for user resources.
 	Blocked bool
-	// Routine is set if the service is installed, in the version that was asked for.
-	Routine bool
+	// Installed is set if the service is installed, in the version that was asked for.
+	Installed bool
 	// Generation is that of the service object.
 	Generation int64
 	// Due is when a pass is needed whatever the poll, or zero.
@@ -45,9 +45,13 @@ type Backoff struct {
 	generation int64
 }
 
-func (b *Backoff) priority(p Pass) *int {
+// follow notes whether a tenant still waits after p.
+func (b *Backoff) follow(p Pass) {
 	edited := b.generation != 0 && b.generation != p.Generation
-	b.awaited, b.generation = p.Halt != nil && (b.awaited || edited || !p.Routine), p.Generation
+	b.awaited, b.generation = p.Halt != nil && (b.awaited || edited || !p.Installed), p.Generation
+}
+
+func (b *Backoff) priority(p Pass) *int {
 	if !b.awaited || p.Halt.Unhurried {
 		return new(routine)
 	}
@@ -71,6 +75,7 @@ func (b *Backoff) Next(ctx context.Context, p Pass) (reconcile.Result, error) {
 		}
 	}
 
+	b.follow(p)
 	switch priority := b.priority(p); {
 	case h == nil || h.Idle:
 		return p.poll(), nil

@@ -82,7 +82,7 @@ func TestAStormGoesBehindWhatATenantAsksForAndBeforePolls(t *testing.T) {
 			func(context.Context, client.Object) bool { return true },
 		).Update(t.Context(), event.UpdateEvent{}, q)
 		rolling := report.Waiting(api.ReasonWaitingForResources, "")
-		requeue("rolling out the storm", Pass{Poll: time.Minute, Halt: rolling, Routine: true})
+		requeue("rolling out the storm", Pass{Poll: time.Minute, Halt: rolling, Installed: true})
 		q.Add(named("deletion"))
 		requeue("order", Pass{Poll: time.Minute, Halt: rolling})
 		synctest.Wait()
