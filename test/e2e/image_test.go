@@ -46,6 +46,17 @@ func (r *registry) expectProviderImage(image, source string) {
 	}
 }
 
+// spareOtherArchitectures makes the project an empty program on all but this machine's, since
+// to compile Kubernetes' libraries again takes minutes.
+func (f folder) spareOtherArchitectures() {
+	GinkgoHelper()
+	for _, file := range strings.Fields(f.run("env", "GOWORK=off", "go", "list", "-f", `{{join .GoFiles " "}}`, ".")) {
+		f.write(file, "//go:build "+runtime.GOARCH+"\n\n"+f.read(file))
+	}
+	f.write("empty.go", "//go:build !"+runtime.GOARCH+"\n\npackage main\n\nfunc main() {}\n")
+	f.commit()
+}
+
 // expectProvider returns the image's binary.
 func expectProvider(image v1.Image, arch string) []byte {
 	GinkgoHelper()

@@ -54,6 +54,7 @@ var _ = Describe("A generated project", Label("project"), func() {
 		By("passing its own CI in a fresh clone")
 		clone := project.freshClone(outer.path("my providers/clone"))
 		clone.expectCIPasses()
+		clone.spareOtherArchitectures()
 		clone.expectRelease()
 
 		By("leaving its author at most 200 lines of Go")

@@ -68,7 +68,7 @@ func (f folder) fail(name string, args ...string) string {
 	return string(output)
 }
 
-// commit makes the folder a repository with one commit.
+// commit commits all files, and makes the folder a repository if it is none.
 func (f folder) commit() {
 	GinkgoHelper()
 	f.run("git", "init", "--initial-branch=main")
