@@ -76,13 +76,19 @@ type deployed struct {
 	logs string
 }
 
-// register builds a project and runs its `init`.
-func (p platform) register(ctx context.Context, name string, project folder, flags ...string) *deployed {
+// build compiles a project, and changes nothing in the clusters.
+func (p platform) build(name string, project folder, flags ...string) *deployed {
 	d := &deployed{platform: p, name: name, project: project, flags: flags}
 	project.run("make", "build")
+	DeferCleanup(d.stop)
+	return d
+}
+
+// register builds a project and runs its `init`.
+func (p platform) register(ctx context.Context, name string, project folder, flags ...string) *deployed {
+	d := p.build(name, project, flags...)
 	Expect(client.IgnoreAlreadyExists(p.AddProvider(ctx, name))).To(Succeed())
 	d.init()
-	DeferCleanup(d.stop)
 	return d
 }
 

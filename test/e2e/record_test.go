@@ -3,16 +3,22 @@ package e2e
 import (
 	"context"
 	"flag"
+	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
@@ -30,6 +36,8 @@ var _ = Describe("The recorder", Label("recorder"), func() {
 	It("writes the fixtures of a release", func(ctx SpecContext) {
 		release := fixture.ReleaseOf(checkout, strings.Fields(folder("").run(*recordFrom, "version"))[1])
 		Expect(string(release)).NotTo(BeADirectory(), "a release is recorded once")
+		_, err := exec.LookPath("helm")
+		Expect(err).NotTo(HaveOccurred(), "the recorder needs helm to install what the provider takes over")
 		Expect(os.MkdirAll(string(release), 0o750)).To(Succeed())
 		recordProjects(release)
 		recordStates(ctx, release)
@@ -50,32 +58,148 @@ func recordProjects(release fixture.Release) {
 	Expect(release.Pack(string(all))).To(Succeed())
 }
 
+// recorder leads a release's provider through its states, and saves each of them once.
+type recorder struct {
+	*deployed
+	release fixture.Release
+
+	mu sync.Mutex
+	// wanted has the conditions of the states that last only from one write of the record to the next.
+	wanted map[string]func(state) bool
+}
+
+// saveWhen saves the state after the next write of the record at which the condition is true.
+func (r *recorder) saveWhen(name string, condition func(state) bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.wanted[name] = condition
+}
+
+func (r *recorder) saveWanted(s state) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for name, condition := range r.wanted {
+		if condition(s) {
+			s.save(r.release.State(name))
+			delete(r.wanted, name)
+		}
+	}
+}
+
+// saveNow saves a state in which the provider waits.
+func (r *recorder) saveNow(ctx context.Context, name string) {
+	GinkgoHelper()
+	r.pass(recordedTenant)
+	r.capture(ctx).save(r.release.State(name))
+}
+
 func recordStates(ctx context.Context, release fixture.Release) {
 	p := startPlatform(ctx)
-	p.afterRecordWrites(func() {
-		s := p.capture(ctx)
-		if stage := s.record().Stage; stage != "" && !slices.Contains(release.Moments(), stage) {
-			s.save(release.State(stage))
-		}
-	})
-	d := p.deploy(ctx, "depot", unpack(release, "chart"))
+	r := &recorder{release: release, wanted: map[string]func(state) bool{}}
+	for _, stage := range stages[1:] {
+		r.saveWhen(stage, func(s state) bool { return s.record().Stage == stage })
+	}
+	p.afterRecordWrites(func() { r.saveWanted(p.capture(ctx)) })
+	r.deployed = p.deploy(ctx, "depot", unpack(release, "chart"))
 	p.kubectl("platform", "create", "secret", "generic", "depot-pull", "-n", landscape.PodNamespace,
 		"--type=kubernetes.io/dockerconfigjson", `--from-literal=.dockerconfigjson={"auths":{}}`)
 	p.kubectl("platform", "patch", depotConfig, "--type=merge", "-p", `{"spec":{"imagePullSecrets":[{"name":"depot-pull"}]}}`)
 
-	d.order(ctx, recordedTenant)
-	d.await(recordedTenant, "Ready +ReconcileSuccess")
-	d.pass(recordedTenant)
-	p.capture(ctx).save(release.State("Running"))
-	d.block(recordedTenant)
-	p.capture(ctx).save(release.State("Blocked"))
-	d.unblock(recordedTenant)
+	r.recordDeletion(ctx)
+	r.recordUpgrades(ctx)
+	r.recordTakeOver()
 
-	d.order(ctx, recordedTenant)
-	d.await(recordedTenant, "Ready +ReconcileSuccess")
+	By("orphaning the service")
 	p.kubectl("onboarding", "annotate", "depot", recordedTenant, depotGroup+"/deletion-policy=orphan")
 	p.kubectl("onboarding", "delete", "depot", recordedTenant, "--timeout=3m")
-	Expect(release.Moments()).To(ConsistOf(append([]string{"Running", "Blocked"}, stages[1:]...)))
+	Expect(release.States()).To(ConsistOf(slices.AppendSeq(slices.Clone(stages[1:]), maps.Keys(resumeSpecs))))
+}
+
+func (r *recorder) recordDeletion(ctx context.Context) {
+	By("installing and deleting the service")
+	r.order(ctx, recordedTenant)
+	r.await(recordedTenant, "Ready +ReconcileSuccess")
+	r.saveNow(ctx, "Running")
+	r.block(recordedTenant)
+	r.saveNow(ctx, "Blocked")
+	r.unblock(recordedTenant)
+}
+
+// depotVersions are all made from one chart. Each upgrade changes the image, and one thing more.
+const depotVersions = `{"spec":{"versions":[
+{"version":"1.0.0","chartVersion":"1.0.0","helmValues":{}},
+{"version":"2.0.0","chartVersion":"1.0.0","helmValues":{"tag":"2","palletVersions":["v1alpha1","v1"],"legacy":true}},
+{"version":"3.0.0","chartVersion":"1.0.0","helmValues":{"tag":"3","palletVersions":["v1alpha1","v1"]}},
+{"version":"4.0.0","chartVersion":"1.0.0","helmValues":{"tag":"4","palletVersions":["v1"]}},
+{"version":"5.0.0","chartVersion":"1.0.0","helmValues":{"tag":"5","palletVersions":["v1"],"palletWeight":false}},
+{"version":"6.0.0","chartVersion":"1.0.0","helmValues":{"tag":"6","palletVersions":["v1"],"palletWeight":false,"hooks":true}}]}}`
+
+func (r *recorder) recordUpgrades(ctx context.Context) {
+	r.kubectl("platform", "patch", depotConfig, "--type=merge", "-p", depotVersions)
+	r.apply("onboarding", depotObject(`{}`, "2.0.0"))
+	r.awaitVersion("2.0.0")
+	r.apply("controlplane", `{"apiVersion":"depot.example.com/v1alpha1","kind":"Pallet","metadata":{"name":"bricks"},"spec":{"load":"bricks","weight":900}}`)
+
+	By("upgrading to a version that drops a Secret, which a finalizer holds")
+	r.kubectl("controlplane", "patch", "secret/legacy", "-n", "depot-system", "-p", `{"metadata":{"finalizers":["example.com/hold"]}}`)
+	r.pass(recordedTenant)
+	r.saveWhen("UpgradeStarted", func(s state) bool {
+		return slices.ContainsFunc(s.record().Entries, func(e entry) bool { return e.Dropped })
+	})
+	r.setVersion(recordedTenant, "3.0.0")
+	r.kubectl("controlplane", "wait", "secret/legacy", "-n", "depot-system", "--for=jsonpath={.metadata.deletionTimestamp}", "--timeout=3m")
+	r.saveNow(ctx, "UpgradePruning")
+	r.releaseLegacySecret()
+	r.awaitVersion("3.0.0")
+
+	By("upgrading to a version that drops an API version")
+	r.saveWhen("StorageMigration", func(s state) bool {
+		return len(storedVersions(find(s.ControlPlane, "CustomResourceDefinition", palletCRD))) > 1
+	})
+	r.setVersion(recordedTenant, "4.0.0")
+	r.awaitVersion("4.0.0")
+
+	By("upgrading to a version that drops a field which is in use")
+	r.setVersion(recordedTenant, "5.0.0")
+	r.await(recordedTenant, blockedByWeight)
+	r.saveNow(ctx, "UpgradeBlocked")
+	r.removeWeight()
+	r.awaitVersion("5.0.0")
+
+	By("upgrading to a version with hooks")
+	r.setVersion(recordedTenant, "6.0.0")
+	r.await(recordedTenant, waitingForConvert)
+	r.saveNow(ctx, "UpgradeHookRunning")
+	r.completeJob("convert")
+	r.awaitVersion("6.0.0")
+
+	By("deleting that version")
+	r.deleteService()
+	r.await(recordedTenant, waitingForWipe)
+	r.saveNow(ctx, "DeleteHookRunning")
+	r.completeJob("wipe")
+	r.awaitGone(recordedTenant)
+}
+
+func (r *recorder) recordTakeOver() {
+	By("taking over a release of Helm")
+	// The deleted service's fence refuses new Crates for a moment after it is gone.
+	Eventually(func() error {
+		output, err := r.home.command("env", "HOME="+string(r.home), "helm", "upgrade", "--install", "depot", r.project.path("charts/1.0.0"),
+			"--kubeconfig=controlplane", "--namespace=depot-system").CombinedOutput()
+		GinkgoWriter.Println(string(output))
+		return err
+	}).WithTimeout(time.Minute).WithPolling(time.Second).Should(Succeed())
+	r.saveWhen("TakingOver", func(s state) bool {
+		return slices.ContainsFunc(s.record().Entries, func(e entry) bool { return e.Foreign })
+	})
+	r.apply("onboarding", depotObject(`{"`+depotGroup+`/take-over":"true"}`, "1.0.0"))
+	r.awaitVersion("1.0.0")
+}
+
+func depotObject(annotations, version string) string {
+	return fmt.Sprintf(`{"apiVersion":"%s/v1alpha1","kind":"Depot","metadata":{"name":%q,"annotations":%s},"spec":{"version":%q}}`,
+		depotGroup, recordedTenant, annotations, version)
 }
 
 // afterRecordWrites puts a proxy before the platform cluster, which calls do before it
@@ -102,11 +226,18 @@ func (p platform) afterRecordWrites(do func()) {
 // save writes the state without what API servers and the platform would add again.
 func (s state) save(path string) {
 	GinkgoHelper()
-	for _, obj := range slices.Concat(s.Onboarding, s.Platform, s.ControlPlane) {
+	// In the ControlPlane, the managed fields decide what an upgrade or a take-over removes.
+	for _, obj := range slices.Concat(s.Onboarding, s.Platform) {
 		obj.SetManagedFields(nil)
+	}
+	for _, obj := range slices.Concat(s.Onboarding, s.Platform, s.ControlPlane) {
 		obj.SetResourceVersion("")
+		stored := storedVersions(obj)
 		if obj.GroupVersionKind().Group != depotGroup {
 			delete(obj.Object, "status")
+		}
+		if len(stored) > 1 {
+			Expect(unstructured.SetNestedStringSlice(obj.Object, stored, "status", "storedVersions")).To(Succeed())
 		}
 	}
 	data, err := yaml.Marshal(s)

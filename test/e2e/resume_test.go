@@ -79,63 +79,95 @@ func (p platform) watchStages(ctx context.Context, configMap metav1.Object) func
 	}
 }
 
+// operatorsObjects are what the platform operator has made, and so what stays on the platform cluster.
+var operatorsObjects = []string{"ProviderConfig/depot", "Secret/depot-pull"}
+
+// resumeSpec starts today's provider on a recorded state that has been restored.
+type resumeSpec struct {
+	text string
+	body func(ctx context.Context, d *deployed, recorded state)
+}
+
+// resumeSpecs has a spec for each recorded state that is not a stage of the deletion.
+var resumeSpecs = map[string]resumeSpec{
+	"Running":            {"serves from the objects that it stored", resumeRunning},
+	"Blocked":            {"keeps its blocked deletion blocked, and then finishes it", resumeBlockedDeletion},
+	"DeleteHookRunning":  {"waits for its pre-delete hook, and does not run it again", resumeDeleteHook},
+	"UpgradeStarted":     {"finishes an upgrade that has applied nothing yet", resumeStartedUpgrade},
+	"UpgradePruning":     {"finishes an upgrade that is pruning, and keeps the new password", resumePruning},
+	"UpgradeBlocked":     {"keeps its blocked upgrade blocked, repairs meanwhile, and then finishes it", resumeBlockedUpgrade},
+	"UpgradeHookRunning": {"waits for its pre-upgrade hook, and runs no hook twice", resumeUpgradeHook},
+	"StorageMigration":   {"finishes a storage migration, and keeps the user resource", resumeMigration},
+	"TakingOver":         {"finishes a take-over from Helm, and keeps the generated values", resumeTakeOver},
+}
+
 // describeResuming has the specs in which today's provider finds the clusters as a release left them.
 func describeResuming(release fixture.Release, upgraded func() *deployed) {
-	operators := []string{"ProviderConfig/depot", "Secret/depot-pull"}
-	restore := func(ctx context.Context, moment string) (*deployed, state) {
-		GinkgoHelper()
-		var stored state
-		Expect(yaml.UnmarshalStrict([]byte(folder("").read(release.State(moment))), &stored)).To(Succeed())
-		d := upgraded()
-		d.addTenant(ctx, recordedTenant)
-		d.restore(ctx, stored)
-		DeferCleanup(d.stop)
-		return d, stored
-	}
-
-	It("serves from the objects that it stored", func(ctx SpecContext) {
-		d, stored := restore(ctx, "Running")
-		d.kubectl("controlplane", "delete", "secret/login", "-n", "depot-system")
-		d.restart()
-		Eventually(func() []string { return names(d.capture(ctx).ControlPlane) }).WithTimeout(time.Minute).Should(ConsistOf(names(stored.ControlPlane)))
-		d.pass(recordedTenant)
-		d.await(recordedTenant, "Ready +ReconcileSuccess")
-		now := d.capture(ctx)
-		Expect(now.password()).To(Equal(stored.password()))
-		Expect(find(now.ControlPlane, "Deployment", "server").Object["spec"]).To(Equal(find(stored.ControlPlane, "Deployment", "server").Object["spec"]))
-		for _, held := range []string{depotConfig, "secret/depot-pull"} {
-			Expect(d.home.fail(d.Kubectl, "--kubeconfig=platform", "--cache-dir=cache", "delete", held, "-n", landscape.PodNamespace, "--dry-run=server")).
-				To(ContainSubstring("in use by default/" + recordedTenant))
+	for _, name := range release.States() {
+		spec, found := resumeSpecs[name]
+		if !found {
+			spec = resumeStage(name)
 		}
-	})
-
-	It("keeps its blocked deletion blocked, and then finishes it", func(ctx SpecContext) {
-		d, stored := restore(ctx, "Blocked")
-		d.restart()
-		d.pass(recordedTenant)
-		d.await(recordedTenant, blockedByApples)
-		Expect(names(d.capture(ctx).ControlPlane)).To(ConsistOf(names(stored.ControlPlane)))
-		d.unblock(recordedTenant)
-		d.expectLeftOver(ctx, operators, keptNamespace)
-	})
-
-	for _, stage := range release.Moments() {
-		if stage == "Running" || stage == "Blocked" {
-			continue
-		}
-		It("finishes its deletion from the stage "+stage, func(ctx SpecContext) {
-			d, stored := restore(ctx, stage)
-			Expect(stored.record().Stage).To(And(Equal(stage), BeElementOf(stages)))
-			seen := d.watchStages(ctx, find(stored.Platform, "ConfigMap", "--record"))
-			d.restart()
-			d.awaitGone(recordedTenant)
-			// A provider that cannot read a record rebuilds it, and would finish too.
-			Expect(seen()).NotTo(ContainElement(BeElementOf(stages[:slices.Index(stages, stage)])), "the deletion went back")
-			if stage == "Left" {
-				d.expectLeftOver(ctx, slices.Concat(operators, names(objects{find(stored.Platform, "Secret", "--stored")})), names(stored.ControlPlane))
-			} else {
-				d.expectLeftOver(ctx, operators, keptNamespace)
-			}
+		It(spec.text, func(ctx SpecContext) {
+			var recorded state
+			Expect(yaml.UnmarshalStrict([]byte(folder("").read(release.State(name))), &recorded)).To(Succeed())
+			d := upgraded()
+			d.addTenant(ctx, recordedTenant)
+			d.restore(ctx, recorded)
+			DeferCleanup(d.stop)
+			spec.body(ctx, d, recorded)
 		})
 	}
+}
+
+func resumeRunning(ctx context.Context, d *deployed, recorded state) {
+	d.kubectl("controlplane", "delete", "secret/login", "-n", "depot-system")
+	d.restart()
+	Eventually(func() []string { return names(d.capture(ctx).ControlPlane) }).WithTimeout(time.Minute).Should(ConsistOf(names(recorded.ControlPlane)))
+	d.pass(recordedTenant)
+	d.await(recordedTenant, "Ready +ReconcileSuccess")
+	now := d.capture(ctx)
+	Expect(now.password()).To(Equal(recorded.password()))
+	Expect(find(now.ControlPlane, "Deployment", "server").Object["spec"]).To(Equal(find(recorded.ControlPlane, "Deployment", "server").Object["spec"]))
+	for _, held := range []string{depotConfig, "secret/depot-pull"} {
+		Expect(d.home.fail(d.Kubectl, "--kubeconfig=platform", "--cache-dir=cache", "delete", held, "-n", landscape.PodNamespace, "--dry-run=server")).
+			To(ContainSubstring("in use by default/" + recordedTenant))
+	}
+}
+
+func resumeBlockedDeletion(ctx context.Context, d *deployed, recorded state) {
+	d.restart()
+	d.pass(recordedTenant)
+	d.await(recordedTenant, blockedByApples)
+	Expect(names(d.capture(ctx).ControlPlane)).To(ConsistOf(names(recorded.ControlPlane)))
+	d.unblock(recordedTenant)
+	d.expectLeftOver(ctx, operatorsObjects, keptNamespace)
+}
+
+func resumeDeleteHook(ctx context.Context, d *deployed, recorded state) {
+	jobs := d.jobs(ctx)
+	d.restart()
+	d.pass(recordedTenant)
+	d.await(recordedTenant, waitingForWipe)
+	Expect(d.jobs(ctx)).To(And(HaveKey("wipe"), Equal(jobs)))
+	Expect(names(d.capture(ctx).ControlPlane)).To(ConsistOf(names(recorded.ControlPlane)))
+	// A second run of the hook would never complete, and so would hold the deletion.
+	d.completeJob("wipe")
+	d.expectServiceRemoved(ctx)
+}
+
+func resumeStage(stage string) resumeSpec {
+	return resumeSpec{"finishes its deletion from the stage " + stage, func(ctx context.Context, d *deployed, recorded state) {
+		Expect(recorded.record().Stage).To(And(Equal(stage), BeElementOf(stages)))
+		seen := d.watchStages(ctx, find(recorded.Platform, "ConfigMap", "--record"))
+		d.restart()
+		d.awaitGone(recordedTenant)
+		// A provider that cannot read a record rebuilds it, and would finish too.
+		Expect(seen()).NotTo(ContainElement(BeElementOf(stages[:slices.Index(stages, stage)])), "the deletion went back")
+		if stage == "Left" {
+			d.expectLeftOver(ctx, slices.Concat(operatorsObjects, names(objects{find(recorded.Platform, "Secret", "--stored")})), names(recorded.ControlPlane))
+		} else {
+			d.expectLeftOver(ctx, operatorsObjects, keptNamespace)
+		}
+	}}
 }

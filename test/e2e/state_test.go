@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"compress/gzip"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -32,13 +34,29 @@ type state struct {
 // record is the part of a stored record that specs look at.
 type record struct {
 	Stage   string
-	Entries []struct{ Kind, Name, Fingerprint string }
+	Entries []entry
 }
 
-func parseRecord(data string) (r record) {
+type entry struct {
+	Kind, Name, Fingerprint string
+	Dropped, Foreign        bool
+}
+
+// parseRecord reads format 1, which is flat, and format 2, which has parts.
+func parseRecord(data string) record {
 	GinkgoHelper()
-	Expect(json.Unmarshal([]byte(data), &r)).To(Succeed())
-	return r
+	var stored struct {
+		record
+		Format    int
+		Inventory struct{ Entries []entry }
+		Teardown  struct{ Stage string }
+	}
+	Expect(json.Unmarshal([]byte(data), &stored)).To(Succeed())
+	Expect(stored.Format).To(BeElementOf(1, 2), "the specs cannot read this format of the record")
+	if stored.Format == 1 {
+		return stored.record
+	}
+	return record{Stage: stored.Teardown.Stage, Entries: stored.Inventory.Entries}
 }
 
 func (s state) record() record {
@@ -49,6 +67,23 @@ func (s state) record() record {
 func (s state) password() string {
 	GinkgoHelper()
 	return field(find(s.ControlPlane, "Secret", "login"), "data", "password")
+}
+
+// pendingPassword returns the password that the chart has rendered for an unfinished upgrade.
+func (s state) pendingPassword() string {
+	GinkgoHelper()
+	packed := field(find(s.Platform, "Secret", "--pending"), "data", "chart.depot")
+	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed)))
+	Expect(err).NotTo(HaveOccurred())
+	var rendered struct{ Objects objects }
+	Expect(json.NewDecoder(reader).Decode(&rendered)).To(Succeed())
+	return base64.StdEncoding.EncodeToString([]byte(field(find(rendered.Objects, "Secret", "login"), "stringData", "password")))
+}
+
+// storedVersions returns the API versions in which the resources of a CRD may be stored.
+func storedVersions(crd *unstructured.Unstructured) []string {
+	stored, _, _ := unstructured.NestedStringSlice(crd.Object, "status", "storedVersions")
+	return stored
 }
 
 // find returns the object of a kind whose name ends in suffix.
@@ -83,7 +118,8 @@ func (p platform) capture(ctx context.Context) state {
 		Onboarding: depotObjects(ctx, p.Onboarding, depotGroup+"/v1alpha1 Depot"),
 		Platform:   depotObjects(ctx, p.Platform, depotGroup+"/v1alpha1 ProviderConfig", "v1 ConfigMap", "v1 Secret", "clusters.openmcp.cloud/v1alpha1 AccessRequest"),
 		ControlPlane: depotObjects(ctx, p.ControlPlane, "v1 Namespace", "apiextensions.k8s.io/v1 CustomResourceDefinition", "v1 Secret", "apps/v1 Deployment",
-			"depot.example.com/v1 Crate", admission+"ValidatingWebhookConfiguration", admission+"ValidatingAdmissionPolicy", admission+"ValidatingAdmissionPolicyBinding"),
+			"batch/v1 Job", "depot.example.com/v1 Crate", "depot.example.com/v1 Pallet",
+			admission+"ValidatingWebhookConfiguration", admission+"ValidatingAdmissionPolicy", admission+"ValidatingAdmissionPolicyBinding"),
 	}
 }
 
@@ -122,15 +158,50 @@ func (p platform) restore(ctx context.Context, s state) {
 		Expect(obj.UnmarshalJSON([]byte(strings.ReplaceAll(string(data), string(s.Onboarding[0].GetUID()), string(service.GetUID()))))).To(Succeed())
 		restoreObject(ctx, p.Platform.Client, obj)
 	}
+	// A CRD that is being migrated first gets its old storage version, so that its resources are stored in that.
 	for _, obj := range s.ControlPlane {
-		restoreObject(ctx, p.ControlPlane.Client, obj)
+		restoreObject(ctx, p.ControlPlane.Client, beforeMigration(obj))
 	}
+	for _, obj := range s.ControlPlane {
+		if len(storedVersions(obj)) > 1 {
+			mergePatch(ctx, p.ControlPlane.Client, obj.DeepCopy(), map[string]any{"spec": obj.Object["spec"], "metadata": map[string]any{"managedFields": obj.GetManagedFields()}})
+		}
+	}
+}
+
+// beforeMigration returns a CRD as it was before its storage version changed, and any other object as it is.
+func beforeMigration(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	stored := storedVersions(obj)
+	if len(stored) < 2 {
+		return obj
+	}
+	crd := obj.DeepCopy()
+	delete(crd.Object, "status")
+	for _, version := range crd.Object["spec"].(map[string]any)["versions"].([]any) {
+		version := version.(map[string]any)
+		version["storage"] = version["name"] == stored[0]
+	}
+	return crd
+}
+
+func mergePatch(ctx context.Context, c client.Client, obj *unstructured.Unstructured, patch map[string]any) {
+	GinkgoHelper()
+	data, err := json.Marshal(patch)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(c.Patch(ctx, obj, client.RawPatch(types.MergePatchType, data))).To(Succeed())
 }
 
 func restoreObject(ctx context.Context, c client.Client, stored *unstructured.Unstructured) *unstructured.Unstructured {
 	GinkgoHelper()
 	obj := stored.DeepCopy()
 	obj.SetUID("")
+	obj.SetManagedFields(nil)
+	if obj.GetKind() == "Job" {
+		// The API server derives the selector and these labels from the new UID.
+		unstructured.RemoveNestedField(obj.Object, "spec", "selector")
+		unstructured.RemoveNestedField(obj.Object, "spec", "template", "metadata", "labels")
+		obj.SetLabels(nil)
+	}
 	if obj.GetKind() == "Namespace" {
 		Expect(client.IgnoreAlreadyExists(c.Create(ctx, obj))).To(Succeed())
 		return obj
@@ -138,6 +209,10 @@ func restoreObject(ctx context.Context, c client.Client, stored *unstructured.Un
 	// A new CRD takes a moment to be served, and a lifted fence to stop refusing.
 	Eventually(func() error { return c.Create(ctx, obj) }).WithTimeout(time.Minute).Should(Succeed())
 	DeferCleanup(removeObject, c, obj)
+	if managers := stored.GetManagedFields(); managers != nil {
+		// A create makes its sender the manager of every field, so the recorded managers need a second write.
+		mergePatch(ctx, c, obj, map[string]any{"metadata": map[string]any{"managedFields": managers}})
+	}
 	if status, ok := stored.Object["status"]; ok {
 		obj.Object["status"] = status
 		Expect(c.Status().Update(ctx, obj)).To(Succeed())

@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/spr/spr/test/fixture"
 )
@@ -16,8 +17,10 @@ import (
 // describeUpgraded has the specs for the chart project of a release, once it is upgraded.
 // It goes into the container that has the platform.
 func describeUpgraded(release fixture.Release, p *platform) {
-	var upgraded *deployed
+	var old, upgraded *deployed
 	BeforeAll(func(ctx SpecContext) {
+		// Its `init` runs only in the specs that need it, so the others start under today's CRDs.
+		old = p.build("depot", unpack(release, "chart"))
 		project := unpack(release, "chart")
 		project.run(spr, "upgrade")
 		upgraded = p.register(ctx, "depot", project)
@@ -25,12 +28,48 @@ func describeUpgraded(release fixture.Release, p *platform) {
 
 	describeResuming(release, func() *deployed { return upgraded })
 
-	It("takes over from its running binary, and changes nothing", func(ctx SpecContext) {
-		const tenant = "live"
-		old := p.register(ctx, "depot", unpack(release, "chart"))
+	const tenant = "live"
+	configure := func(ctx context.Context) {
 		p.apply("platform", old.project.read("config/samples/providerconfig.yaml"))
-		DeferCleanup(func() { p.kubectl("platform", "delete", depotConfig, "--wait=false") })
+		DeferCleanup(removeObject, p.Platform.Client, find(p.capture(ctx).Platform, "ProviderConfig", "depot"))
+		DeferCleanup(old.stop)
+		DeferCleanup(upgraded.stop)
 		p.kubectl("platform", "patch", depotConfig, "--type=merge", "-p", `{"spec":{"pollInterval":"1s"}}`)
+	}
+
+	if slices.Contains(format1Releases, release.Version()) {
+		It("writes format 2, which that release's runtime refuses without changing anything", func(ctx SpecContext) {
+			configure(ctx)
+			upgraded.restart()
+			upgraded.order(ctx, tenant)
+			upgraded.await(tenant, "Ready +ReconcileSuccess")
+			upgraded.pass(tenant)
+			upgraded.stop()
+			Expect(field(find(p.capture(ctx).Platform, "ConfigMap", "--record"), "data", "record.json")).To(ContainSubstring(`"format":2`))
+			before := p.serviceVersions(ctx)
+
+			By("going back to the release")
+			old.init()
+			old.restart()
+			old.expectRefusal(tenant)
+			Expect(p.serviceVersions(ctx)).To(Equal(before))
+
+			By("deleting the service object under the release")
+			p.kubectl("onboarding", "delete", "depot", tenant, "--wait=false")
+			old.expectRefusal(tenant)
+			Expect(p.serviceVersions(ctx)).To(Equal(before))
+
+			By("finishing the deletion with today's runtime")
+			old.stop()
+			upgraded.init()
+			upgraded.restart()
+			upgraded.awaitGone(tenant)
+			upgraded.expectLeftOver(ctx, []string{"ProviderConfig/depot"}, keptNamespace)
+		})
+	}
+
+	It("takes over from its running binary, and changes nothing", func(ctx SpecContext) {
+		configure(ctx)
 		serve := func() {
 			upgraded.stop()
 			old.init()
@@ -54,6 +93,27 @@ func describeUpgraded(release fixture.Release, p *platform) {
 		upgraded.unblock(tenant)
 		upgraded.expectLeftOver(ctx, []string{"ProviderConfig/depot"}, keptNamespace)
 	})
+}
+
+// format1Releases are the releases that know only format 1 of the record and of the stored objects.
+var format1Releases = []string{"v0.1.0", "v0.2.0"}
+
+// expectRefusal waits until the provider has reconciled the service object as it is now, and refused its record.
+func (d *deployed) expectRefusal(tenant string) {
+	GinkgoHelper()
+	generation := d.kubectl("onboarding", "get", d.name, tenant, "-o", "jsonpath={.metadata.generation}")
+	Eventually(d.kubectl).WithArguments("onboarding", "get", d.name, tenant, "-o", `jsonpath={.status.observedGeneration} {.status.conditions[?(@.type=="Ready")].message}`).
+		WithTimeout(time.Minute).Should(MatchRegexp(`^` + generation + ` .*has format 2, from a later release`))
+	d.pass(tenant)
+}
+
+// serviceVersions returns the resource versions of the record, the stored objects and the objects in the ControlPlane.
+func (p platform) serviceVersions(ctx context.Context) map[string]string {
+	GinkgoHelper()
+	s := p.capture(ctx)
+	return versions(slices.Concat(s.ControlPlane, slices.DeleteFunc(s.Platform, func(obj *unstructured.Unstructured) bool {
+		return obj.GetKind() != "ConfigMap" && obj.GetKind() != "Secret"
+	})))
 }
 
 // takeOver replaces the process of old, first under the old CRDs and then under its own.

@@ -13,7 +13,7 @@ spec:
     metadata:
       labels: {app: depot}
       annotations: {rollme: {{ randAlphaNum 8 | quote }}}
-    spec: {containers: [{name: server, image: "depot:1"}]}
+    spec: {containers: [{name: server, image: "depot:{{ .Values.tag }}"}]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
