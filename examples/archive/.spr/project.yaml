@@ -13,4 +13,4 @@ answers:
   serviceVersion: v1
   tested: Deployment
 format: 1
-version: v0.2.0
+version: v0.3.0

@@ -15,4 +15,4 @@ answers:
   tested: Deployment
   workload: true
 format: 1
-version: v0.2.0
+version: v0.3.0

@@ -4,4 +4,4 @@ package project
 const Runtime = "github.com/spr/spr"
 
 // Version is the version of the templates and the runtime. `make dist` stamps it.
-var Version = "v0.2.0"
+var Version = "v0.3.0"
