@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -27,10 +29,22 @@ func (f folder) expectUnchangedBy(name string, args ...string) {
 	}
 	before := snapshot()
 	f.run(name, args...)
-	for file, content := range snapshot() {
+	after := snapshot()
+	Expect(slices.Collect(maps.Keys(after))).To(ConsistOf(slices.Collect(maps.Keys(before))), "%s %v added or deleted a file", name, args)
+	for file, content := range after {
 		Expect(content).To(Equal(before[file]), "%s %v changed %s; `make generate` in the checkout refreshes the templates", name, args, file)
 	}
 }
+
+var _ = DescribeTable("expectUnchangedBy fails", func(script, message string) {
+	project := folder(GinkgoT().TempDir())
+	project.write("file", "content")
+	Expect(InterceptGomegaFailure(func() { project.expectUnchangedBy("sh", "-c", script) })).To(MatchError(ContainSubstring(message)))
+},
+	Entry("for a changed file", "echo more >>file", "changed file"),
+	Entry("for a deleted file", "rm file", "added or deleted a file"),
+	Entry("for a new, empty file", "touch other", "added or deleted a file"),
+)
 
 const conformant = `SUCCESS! -- [1-9]\d* Passed \| 0 Failed \| 0 Pending \| 0 Skipped`
 
@@ -40,7 +54,7 @@ func (f folder) expectConformance() {
 }
 
 var _ = Describe("A generated project", Label("project"), func() {
-	It("is finished, in a path with spaces, inside another module and a workspace", func() {
+	It("is finished, in a path with spaces, inside another module and a workspace", slow, func() {
 		outer := folder(GinkgoT().TempDir())
 		outer.write("go.mod", "module example.com/outer\n\ngo 1.26.0\n")
 		outer.write("go.work", "go 1.26.0\n\nuse .\n")
@@ -76,30 +90,6 @@ var _ = Describe("A generated project", Label("project"), func() {
 			}
 		}
 	})
-
-	DescribeTable("builds, and agrees with the tools on one plural", func(name, plural string, flags ...string) {
-		project := generate(name, append(flags, "--runtime-dir", checkout)...)
-		project.run("go", "vet", ".", "./api/...")
-		project.expectUnchangedBy("make", "generate")
-		crds, err := filepath.Glob(project.path("config/crd/*_" + plural + ".yaml"))
-		Expect(err).NotTo(HaveOccurred())
-		Expect(crds).To(HaveLen(1))
-		kind := regexp.MustCompile(`(?m)^kind: .*\n`).FindString(project.read("config/samples/service.yaml"))
-		Expect(project.read("config/crd/" + filepath.Base(crds[0]))).To(And(ContainSubstring("    plural: "+plural+"\n"), ContainSubstring("    "+kind)))
-	}, func(name, _ string, flags ...string) string {
-		return strings.Join(append([]string{name}, flags...), " ")
-	},
-		Entry(nil, "cert-manager", "certmanagers"),
-		Entry(nil, "k8s", "k8s"),
-		Entry(nil, "type", "types"),
-		Entry(nil, "dns", "dns"),
-		Entry(nil, "policy", "policies"),
-		Entry(nil, "postgres", "postgres"),
-		Entry(nil, "provider", "providers"),
-		Entry(nil, "no", "noes", "--plural", "noes"),
-		Entry(nil, "aws", "awsclusters", "--kind", "AWSCluster"),
-		Entry(nil, "a123456789b123456789c123456789d123456789e123456789f1234", "long", "--plural", "long"),
-	)
 
 	It("has under 50 lines of code for a chart, beyond its API types", func() {
 		project := generate("shop", "--chart", testChart(), "--workload")

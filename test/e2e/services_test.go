@@ -28,7 +28,7 @@ spec:
 	database = `{"apiVersion":"postgresql.cnpg.io/v1","kind":"Cluster","metadata":{"name":"orders"},"spec":{"instances":1,"storage":{"size":"1Gi"}}}`
 )
 
-var _ = Describe("A generated provider's binary", Ordered, ContinueOnFailure, func() {
+var _ = Describe("A generated provider's binary", Ordered, ContinueOnFailure, slow, func() {
 	var p platform
 	BeforeAll(func(ctx SpecContext) { p = startPlatform(ctx) })
 

@@ -29,15 +29,22 @@ func TestEndToEnd(t *testing.T) {
 	}
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(10 * time.Minute)
-	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
+	// Most polls start kubectl, which takes processor time from what they wait for.
+	SetDefaultEventuallyPollingInterval(500 * time.Millisecond)
 	RunSpecs(t, "End to end")
 }
 
-var _ = BeforeSuite(func(ctx SpecContext) {
+// The first process builds spr for all of them.
+var _ = SynchronizedBeforeSuite(func(ctx SpecContext) []byte {
 	bin := GinkgoT().TempDir()
-	spr, olderSpr = filepath.Join(bin, "spr"), filepath.Join(bin, "older-spr")
 	Expect(fixture.Build(ctx, checkout, bin)).To(Succeed())
+	return []byte(bin)
+}, func(bin []byte) {
+	spr, olderSpr = filepath.Join(string(bin), "spr"), filepath.Join(string(bin), "older-spr")
 })
+
+// slow starts a spec early, so that no process is still busy with it when the others have finished.
+const slow = SpecPriority(1)
 
 func testdata(name string) string { return filepath.Join(checkout, "test/e2e/testdata", name) }
 
@@ -83,12 +90,18 @@ func (f folder) read(name string) string {
 	return string(data)
 }
 
-// readAll joins the files that a pattern matches.
-func (f folder) readAll(pattern string) (all string) {
+// glob returns the names of the files that a pattern matches, relative to the folder.
+func (f folder) glob(pattern string) []string {
 	GinkgoHelper()
 	files, err := fs.Glob(os.DirFS(string(f)), pattern)
 	Expect(err).NotTo(HaveOccurred())
-	for _, file := range files {
+	return files
+}
+
+// readAll joins the files that a pattern matches.
+func (f folder) readAll(pattern string) (all string) {
+	GinkgoHelper()
+	for _, file := range f.glob(pattern) {
 		all += f.read(file)
 	}
 	return all
