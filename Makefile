@@ -2,62 +2,78 @@ GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run git
 SEQUENCES ?= 300
 FIRST_SEED ?= 1
 BENCH ?= .
-# The tests run Make too, which must not inherit the flags of `make test`.
-GO_TEST := MAKEFLAGS= go test -vet=off -count=1 -timeout 45m -v
+ALLOWED_SKIPS ?= .ci/allowed-skips
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 export GOWORK := off
 
-.PHONY: help build test test-some-specs test-other-specs test-e2e test-some-e2e test-other-e2e test-rest test-pods race lint generate demo soak bench dist record
+# The tests and the checks build with these settings, and so do the projects that they generate. That
+# way all of them share one compilation of Kubernetes' libraries and of the runtime:
+# - CGO_ENABLED=0 and -trimpath are what images and archives are built with. -trimpath also lets
+#   projects in different folders share the build cache.
+# - Without inlining and debug information, compiling and linking take a third less time.
+# - The compiler, the linters and the API servers run faster when they collect garbage less often.
+# - The tests run Make too, which must not inherit the flags of this Make.
+TEST_ENV := MAKEFLAGS= CGO_ENABLED=0 GOGC=300 GOMEMLIMIT=5GiB \
+	GOFLAGS="$$(go env GOFLAGS) -trimpath -vet=off '-gcflags=all=-l -dwarf=false' -ldflags=-s"
+RACE_ENV := $(TEST_ENV) CGO_ENABLED=1
+
+.PHONY: help build test compile-tests test-provider test-e2e test-rest test-pods compile-race race check-skips lint generate demo soak bench dist record
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/spr
 	go build -o bin/spr ./cmd/spr
 
 test: ## Run all tests, on real API servers
-	go build ./...
-	@$(MAKE) --no-print-directory --keep-going --jobs 5 test-some-specs test-other-specs test-e2e test-rest
+	@$(MAKE) --no-print-directory --keep-going --jobs 3 test-provider test-e2e test-rest
 
-# The long suites mostly wait, so they run side by side, each in two halves.
-SHARD := crash || random || change || hooks || takeover || fleet
-test-some-specs:
-	$(GO_TEST) ./runtime/provider -ginkgo.label-filter '!($(SHARD))'
-test-other-specs:
-	$(GO_TEST) -run '^TestProvider$$' ./runtime/provider -ginkgo.label-filter '$(SHARD)'
-test-e2e: test-some-e2e test-other-e2e
-test-some-e2e:
-	$(GO_TEST) ./test/e2e -ginkgo.label-filter project
-test-other-e2e:
-	$(GO_TEST) ./test/e2e -ginkgo.label-filter '!project'
-test-rest:
-	$(GO_TEST) -p 1 $$(go list ./... | grep -Ev '/(runtime/provider|test/e2e)$$')
+# Go commands that run at the same time would each compile what is not in the cache yet, so one compiles it first.
+compile-tests:
+	$(TEST_ENV) go list -deps -test -export ./... >/dev/null
+
+test-provider: compile-tests ## Run the tests of runtime/provider
+	$(TEST_ENV) hack/test.sh parallel runtime/provider TestProvider
+
+# For the same reason, controller-gen is built and the libraries are vetted before the specs need them.
+test-e2e: compile-tests ## Run the tests of generated projects and of the recorded releases
+	cd examples/scaffold && $(TEST_ENV) go tool controller-gen --version && $(TEST_ENV) go vet ./...
+	$(TEST_ENV) hack/test.sh parallel test/e2e TestEndToEnd
+
+test-rest: compile-tests ## Run the tests of all other packages
+	$(TEST_ENV) hack/test.sh all-except runtime/provider test/e2e test/pods
 
 test-pods: ## Run generated providers and their service on a real node. It needs root
-	go test -vet=off -count=1 -timeout 30m -v ./test/pods -pods
+	$(TEST_ENV) hack/test.sh suite pods -timeout 30m ./test/pods -pods
 
-race: ## Run the queue, the watches and the specs labelled race under the race detector
-	CGO_ENABLED=1 go test -race -vet=off -count=1 ./runtime/internal/schedule
-	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 20m ./runtime/provider -ginkgo.label-filter race
+compile-race:
+	$(RACE_ENV) go list -race -deps -test -export ./runtime/provider >/dev/null
+
+race: compile-race ## Run the queue, the watches and the specs labelled race under the race detector
+	$(RACE_ENV) hack/test.sh plain race-queue -race ./runtime/internal/schedule
+	$(RACE_ENV) hack/test.sh suite race-provider -race -timeout 20m ./runtime/provider -ginkgo.label-filter race
+
+check-skips: ## List the tests that the last runs skipped, and fail unless ALLOWED_SKIPS has them
+	@$(TEST_ENV) go run ./test/skips $(ALLOWED_SKIPS) bin/test
 
 # In one workspace, the libraries are analysed once and not for each module.
 EXAMPLES := $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
 lint: ## Run go vet and golangci-lint, here and in the generated examples
 	@mkdir -p bin && rm -f bin/lint.work* && GOWORK="$(CURDIR)/bin/lint.work" go work init "$(CURDIR)" $(EXAMPLES:%="$(CURDIR)/%")
-	GOWORK="$(CURDIR)/bin/lint.work" go vet ./... $(EXAMPLES:%=./%/...)
-	GOWORK="$(CURDIR)/bin/lint.work" $(GOLANGCI_LINT) run ./... $(EXAMPLES:%=./%/...)
+	$(TEST_ENV) GOWORK="$(CURDIR)/bin/lint.work" go vet ./... $(EXAMPLES:%=./%/...)
+	$(TEST_ENV) GOWORK="$(CURDIR)/bin/lint.work" $(GOLANGCI_LINT) run ./... $(EXAMPLES:%=./%/...)
 
 generate: ## Refresh the deepcopy code, the templates that tools derive, and the examples
-	go tool controller-gen object paths=./runtime/api/... paths=./runtime/compat/openmcp/... paths=./runtime/internal/platform/...
-	hack/refresh-templates.sh
-	hack/refresh-examples.sh
+	$(TEST_ENV) go tool controller-gen object paths=./runtime/api/... paths=./runtime/compat/openmcp/... paths=./runtime/internal/platform/...
+	$(TEST_ENV) hack/refresh-templates.sh
+	$(TEST_ENV) hack/refresh-examples.sh
 
 demo: ## Generate a provider, run it, and show a blocked deletion
 	@hack/demo.sh
 
-soak: ## Run SEQUENCES random sequences, and the crash sweep on both sides of each write, under the race detector
-	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 0 -v ./runtime/provider -ginkgo.timeout 24h -ginkgo.label-filter 'random || crash' -both-sides -sequences $(SEQUENCES) -first-seed $(FIRST_SEED)
+soak: ## Run SEQUENCES random sequences, and a separate crash on each side of each write, under the race detector
+	$(RACE_ENV) go test -race -count=1 -timeout 0 -v ./runtime/provider -ginkgo.timeout 24h -ginkgo.label-filter 'random || crash' -both-sides -isolated-crashes -sequences $(SEQUENCES) -first-seed $(FIRST_SEED)
 
 bench: ## Run the benchmarks that match BENCH, on real API servers
 	SPR_SHARED="$${SPR_SHARED:-$(abspath $(wildcard ../shared))}" go test -vet=off -v -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./test/bench
@@ -67,4 +83,4 @@ dist: ## Build an archive of spr for each of PLATFORMS into dist/, stamped with 
 
 record: ## Write the fixtures of the released binary SPR into test/releases
 	@test -x "$(SPR)" || { echo 'Give the binary of the release, as in: make record SPR=bin/spr' >&2; exit 1; }
-	SPR_SHARED= go test -vet=off -count=1 -timeout 20m -v ./test/e2e -ginkgo.label-filter recorder -record "$(abspath $(SPR))"
+	$(TEST_ENV) SPR_SHARED= go test -count=1 -timeout 20m -v ./test/e2e -ginkgo.label-filter recorder -record "$(abspath $(SPR))"

@@ -161,4 +161,16 @@ var _ = Describe("spr's own workflow", func() {
 	It("is valid, pinned, and builds the archives", func() {
 		Expect(folder(checkout).workflowCommands("ci.yml")).To(ConsistOf("make dist"))
 	})
+
+	It("has a job for every part of .ci/run", func() {
+		var workflow struct {
+			Jobs map[string]struct {
+				Strategy struct{ Matrix struct{ Part []string } }
+			}
+		}
+		Expect(yaml.Unmarshal([]byte(folder(checkout).read(".github/workflows/ci.yml")), &workflow)).To(Succeed())
+		_, parts, _ := strings.Cut(folder(checkout).fail(".ci/run", "no-such-part"), "The parts are:")
+		Expect(append(workflow.Jobs["check"].Strategy.Matrix.Part, "test-pods")).To(ConsistOf(strings.Fields(parts)))
+		Expect(folder(checkout).read(".github/workflows/ci.yml")).To(ContainSubstring("run: .ci/run test-pods\n"))
+	})
 })
