@@ -12,12 +12,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -60,6 +62,9 @@ type Environment struct {
 	Stdout io.Writer
 
 	useLogger func(logr.Logger)
+	// Tests set clock to skip the runtime's grace periods, and grantPoll to start faster.
+	clock     clock.PassiveClock
+	grantPoll time.Duration
 }
 
 // Execute is Main for a test: it runs the command in args until it is done or ctx
@@ -128,6 +133,8 @@ type process struct {
 	namespace      string
 	platformConfig *rest.Config
 	platform       platform.Platform
+	clock          clock.PassiveClock
+	grantPoll      time.Duration
 }
 
 func newProcess(def *definition, opts options, env Environment) (*process, error) {
@@ -147,7 +154,8 @@ func newProcess(def *definition, opts options, env Environment) (*process, error
 	def.onboardingController = name(def.onboardingController, string(def.group))
 	def.tenantController, def.configName = name(def.tenantController, opts.name), name(def.configName, opts.name)
 
-	p := &process{definition: def, options: opts, namespace: env.Namespace, platformConfig: env.Platform}
+	p := &process{definition: def, options: opts, namespace: env.Namespace, platformConfig: env.Platform, grantPoll: env.grantPoll}
+	p.clock = cmp.Or[clock.PassiveClock](env.clock, clock.RealClock{})
 	live, err := p.liveClient(env.Platform)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the platform cluster: %w", err)
@@ -185,7 +193,7 @@ func (p *process) connectOnboarding(ctx context.Context, rules ...rbacv1.PolicyR
 	}
 	token.Permissions = slices.Concat(token.Permissions, []platform.Permission{{Rules: rules}})
 	cfg, err := platform.Onboarding{
-		Platform: p.platform, Controller: p.onboardingController, Namespace: p.namespace, Command: p.command, Token: token,
+		Platform: p.platform, Controller: p.onboardingController, Namespace: p.namespace, Command: p.command, Token: token, Poll: p.grantPoll,
 	}.Connect(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("getting access to the onboarding cluster: %w", err)

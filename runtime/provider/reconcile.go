@@ -144,7 +144,7 @@ func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memor
 	tenant := platform.Tenant{Platform: r.platform, Controller: r.tenantController, Key: key, Roles: r.roles}
 	owner := inventory.Owner{Group: r.group, Key: key}
 	session := &access.Session{Options: access.Options{
-		Tenant: tenant, Unchanged: granted, Scheme: r.scheme, ReleaseTimeout: r.releaseTimeout, Memory: &memory.access, Notes: notes,
+		Tenant: tenant, Unchanged: granted, Scheme: r.scheme, ReleaseTimeout: r.releaseTimeout, Memory: &memory.access, Notes: notes, Clock: r.clock,
 		Configure: func(config *rest.Config) *rest.Config {
 			config = r.bounded(config)
 			config.Wrap(r.queue.GiveWayIfSlow(key))
@@ -159,13 +159,14 @@ func (r *reconciler) wire(service api.Service, cfg config.Current, memory *memor
 		Tokens:    access.Tokens{Session: session, Owner: owner, Lifetime: r.tokenLifetime, Notes: notes},
 		Config:    cfg,
 		Check:     guarding.Check{Scope: r.scope, HideNames: r.hideNames, Owner: owner, Records: records, Notes: notes},
-		Fence:     guarding.Fence{Owner: r.serviceKind.GroupKind().String() + " " + key.String(), Mark: owner, Scope: r.scope, Settle: r.fenceSettle, Records: records, Memory: &memory.fence},
+		Fence:     guarding.Fence{Owner: r.serviceKind.GroupKind().String() + " " + key.String(), Mark: owner, Scope: r.scope, Settle: r.fenceSettle, Records: records, Memory: &memory.fence, Clock: r.clock},
 		Hooks:     hookRunner{r.hooks, input, tenant, notes.Metrics},
 		Observer:  observe.Observer{Status: r.status.of(tenant), Input: input, Records: records, Notes: notes},
 		Notes:     notes,
 
 		AccessTimeout: r.accessTimeout,
 		Memory:        &memory.lifecycle,
+		Clock:         r.clock,
 	}
 
 	session.Renamed = r.adapter != nil

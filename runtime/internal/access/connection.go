@@ -61,7 +61,7 @@ func (l *link) refresh(ctx context.Context, o Options, tenant platform.Tenant, r
 		}
 	}
 	if l.current.void(ctx, role.Token) {
-		return l.replace(ctx, tenant, role)
+		return l.replace(ctx, tenant, role, o.Clock.Now())
 	}
 	return nil
 }
@@ -86,15 +86,15 @@ func (l *link) open(ctx context.Context, o Options, tenant platform.Tenant, role
 
 // replace has access requested anew. The platform does not notice that a tenant has
 // deleted the ServiceAccount or the binding that it made.
-func (l *link) replace(ctx context.Context, tenant platform.Tenant, role platform.Role) error {
-	if time.Since(l.replaced) > 2*lastReplacement {
+func (l *link) replace(ctx context.Context, tenant platform.Tenant, role platform.Role, now time.Time) error {
+	if now.Sub(l.replaced) > 2*lastReplacement {
 		l.backoff = firstReplacement
 	}
-	replaced, err := tenant.Replace(ctx, role, l.backoff)
+	replaced, err := tenant.Replace(ctx, role, now.Add(-l.backoff))
 	if !replaced {
 		return err
 	}
-	l.replaced, l.backoff = time.Now(), min(2*l.backoff, lastReplacement)
+	l.replaced, l.backoff = now, min(2*l.backoff, lastReplacement)
 	return fmt.Errorf("%w to replace credentials that the cluster refuses", platform.ErrPending)
 }
 

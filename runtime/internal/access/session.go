@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -69,6 +70,7 @@ type Options struct {
 	ReleaseTimeout time.Duration
 	Memory         *Memory
 	Notes          *report.Notes
+	Clock          clock.PassiveClock
 }
 
 // Session is the access of one pass. It connects when it is first asked to, with

@@ -7,6 +7,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -42,6 +43,7 @@ type Fence struct {
 	Settle  time.Duration
 	Records *inventory.Store
 	Memory  *Memory
+	Clock   clock.PassiveClock
 }
 
 // Name is that of the admission policy and its binding.
@@ -80,7 +82,7 @@ func (f Fence) Hold(ctx context.Context, record *inventory.Record, on access.Clu
 		return f.keepTrying(err)
 	}
 	f.Memory.tried.Reset()
-	if left := f.Settle - f.Memory.proved.Elapsed(); left > 0 {
+	if left := f.Settle - f.Memory.proved.Elapsed(f.Clock); left > 0 {
 		return "", raising(left)
 	}
 	record.Unproved = false
@@ -101,8 +103,8 @@ func (f Fence) keepTrying(err error) (impossible string, _ error) {
 		// A cluster that does not answer has not said that it cannot be fenced.
 		f.Memory.tried.Reset()
 		return "", err
-	case f.Memory.tried.Elapsed() < fencePatience:
-		return "", raising(max(fencePoll, f.Memory.tried.Elapsed()/20))
+	case f.Memory.tried.Elapsed(f.Clock) < fencePatience:
+		return "", raising(max(fencePoll, f.Memory.tried.Elapsed(f.Clock)/20))
 	case err != nil:
 		return text.Cause(err), nil
 	default:

@@ -168,7 +168,7 @@ func (m Machine) try(ctx context.Context, record *inventory.Record, step func(co
 	case cause == nil:
 		running.Reset()
 		return nil, nil
-	case running.Elapsed() < limit:
+	case running.Elapsed(m.Clock) < limit:
 		return nil, report.Waiting(api.ReasonWaitingForAccess, "Trying the ControlPlane for %s before going on without it: %s", limit, text.Cause(cause)).RetryAfter(time.Second)
 	}
 	return cause, nil

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/schedule"
@@ -30,6 +32,7 @@ type Machine struct {
 	// AccessTimeout is how long orphan and force wait for the platform to grant access.
 	AccessTimeout time.Duration
 	Memory        *Memory
+	Clock         clock.PassiveClock
 }
 
 // Memory is what the process keeps about the object between passes. Losing it costs

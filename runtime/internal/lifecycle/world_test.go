@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/utils/clock"
+
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/access"
 	"github.com/spr/spr/runtime/internal/inventory"
@@ -36,7 +38,7 @@ func (w *world) do(action string) error {
 func (w *world) machine(traits Traits, memory *Memory) Machine {
 	return Machine{
 		Finalizer: finalizer{w}, Records: w, Access: w, Tokens: w, Config: w, Installer: w, Observer: w, Check: w, Fence: w, Hooks: w, Notes: w,
-		Traits: traits, AccessTimeout: accessTimeout, Memory: memory,
+		Traits: traits, AccessTimeout: accessTimeout, Memory: memory, Clock: clock.RealClock{},
 	}
 }
 

@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,8 @@ type Onboarding struct {
 	// Command is the provider's subcommand. Each has requests of its own.
 	Command string
 	Token   Token
+	// Poll is how often Connect checks whether access was granted. Zero means 250 ms.
+	Poll time.Duration
 }
 
 // Connect requests access and waits for it until ctx ends. Clients made from
@@ -40,7 +43,7 @@ type Onboarding struct {
 func (o Onboarding) Connect(ctx context.Context) (*rest.Config, error) {
 	var credentials Credentials
 	waiting := ErrPending
-	err := wait.PollUntilContextCancel(ctx, grantPoll, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextCancel(ctx, cmp.Or(o.Poll, grantPoll), true, func(ctx context.Context) (bool, error) {
 		var err error
 		credentials, err = o.credentials(ctx)
 		switch {

@@ -108,12 +108,12 @@ func (t Tenant) HasRequest(ctx context.Context) (bool, error) {
 	return found && (request.DeletionTimestamp == nil || slices.Contains(request.Finalizers, AccessFinalizer)), err
 }
 
-// Replace deletes a granted request whose credentials no longer work, if it is older
-// than minAge, so that Access makes a new one. It reports whether it did.
-func (t Tenant) Replace(ctx context.Context, role Role, minAge time.Duration) (bool, error) {
+// Replace deletes a granted request whose credentials no longer work, unless it was created
+// after createdBy, so that Access makes a new one. It reports whether it did.
+func (t Tenant) Replace(ctx context.Context, role Role, createdBy time.Time) (bool, error) {
 	request := &AccessRequest{}
 	found, err := t.find(ctx, role, request)
-	if !found || time.Since(request.CreationTimestamp.Time) < minAge {
+	if !found || request.CreationTimestamp.After(createdBy) {
 		return false, err
 	}
 	if err := t.Client.Delete(ctx, request, client.Preconditions{UID: &request.UID}); client.IgnoreNotFound(err) != nil {
