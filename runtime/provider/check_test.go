@@ -216,7 +216,6 @@ var _ = Describe("The check for user resources", func() {
 	Describe("with the fence", func() {
 		It("refuses or preserves each resource that clients create during the deletion", func() {
 			w.flags = []string{"--fence-settle=1s"}
-			// While a CRD is new, the API server holds each create for two seconds. This one sits that out.
 			Expect(w.ready().cluster.Create(ctx, w.note("first"), client.DryRunAll)).To(Succeed())
 			var clients sync.WaitGroup
 			running, stop := context.WithCancel(ctx)
@@ -281,8 +280,10 @@ var _ = Describe("The check for user resources", func() {
 		})
 
 		It("goes on, says so and keeps the CRDs where none can be raised", func() {
+			clock := w.useFakeClock()
 			w.ready().net.inject(func(r request) bool { return strings.Contains(r.path, "/validatingadmissionpolic") }, answer(http.StatusForbidden))
 			w.deleteService()
+			w.awaitDeletedAfterGracePeriod(clock)
 			w.awaitReleased()
 			expectAll(present, w.cluster, w.noteCRD())
 			expectAll(absent, w.cluster, w.deployment())

@@ -1,9 +1,11 @@
 package provider
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -45,7 +47,7 @@ func (d *driver) noteWrites(onWrite func(write) fault) *[]write {
 
 // wholeLife installs a service, upgrades it, and deletes it while a Note blocks. It
 // calls onWrite for each write, and returns the writes.
-func wholeLife(d *driver, onWrite func(write) fault) []write {
+func wholeLife(d *driver, _ int, onWrite func(write) fault) []write {
 	defer d.retire()
 	writes := d.noteWrites(onWrite)
 	var hooksRun [2]atomic.Bool
@@ -81,8 +83,9 @@ func wholeLife(d *driver, onWrite func(write) fault) []write {
 
 // wholeChange goes through a change that waits, and once allowed does all that a change can:
 // it migrates, replaces, clears a port, runs a Job, retains a claim and prunes.
-func wholeChange(d *driver, port int32, onWrite func(write) fault) []write {
+func wholeChange(d *driver, run int, onWrite func(write) fault) []write {
 	defer d.retire()
+	port := int32(31000 + run) // Node ports are unique in a cluster, which all runs share.
 	job := func(version int) client.Object {
 		return with(d.job(version), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(3600)) })
 	}
@@ -126,58 +129,118 @@ func wholeChange(d *driver, port int32, onWrite func(write) fault) []write {
 	return reached
 }
 
-// To die after a write leaves the clusters as to die before the next does.
-var bothSides = flag.Bool("both-sides", false, "have the crash sweep die before each write too, and at every write of status")
+var (
+	isolatedCrashes = flag.Bool("isolated-crashes", false, "have the crash sweep run each story again for each write, with that one crash")
+	// A crash after one write leaves the clusters in the same state as a crash before the next, so this is off by default.
+	bothSides = flag.Bool("both-sides", false, "like -isolated-crashes, but also crash before each write, and at every write of status")
+)
 
-// sweep runs a story once to learn its writes, and then with a crash after each.
-// How often a write in waits repeats depends on how long a wait takes, so a run may not get to the nth.
-func sweep(least int, waits []string, story func(d *driver, run int, onWrite func(write) fault) []write) {
-	sides := []bool{true}
-	if *bothSides {
-		sides = append(sides, false)
-	}
+// sweep checks that a story ends in the same way wherever the provider crashes.
+type sweep struct {
+	// story calls onWrite for each write, and returns the writes. Each run has a number of its own.
+	story func(d *driver, run int, onWrite func(write) fault) []write
+	// minWrites guards against a story that has stopped doing its work.
+	minWrites int
+	// repeated are parts of paths that are written again while the provider waits.
+	// How often depends on timing, so a run is only sure to reach the first such write.
+	repeated []string
+}
+
+// run first runs the story without a crash, to learn its writes, and then with crashes.
+func (s sweep) run() {
 	base := newSeparateWorld().initialize()
-	writes := story(newDriver(base, "count"), 0, func(write) fault { return nil })
-	total := len(writes)
+	writes := s.story(newDriver(base, "count"), 0, func(write) fault { return nil })
+	Expect(len(writes)).To(BeNumerically(">", s.minWrites))
+	crash := s.crashInTurn
+	if *isolatedCrashes || *bothSides {
+		crash = s.crashInIsolation
+	}
+	AddReportEntry("sweep", fmt.Sprintf("%d writes, %d crashes", len(writes), crash(base, writes)))
+}
+
+// inEveryRun reports whether every run of the story must reach a write.
+func (s sweep) inEveryRun(w write) bool {
+	return w.nth == 1 || !slices.ContainsFunc(s.repeated, func(part string) bool { return strings.Contains(w.request, part) })
+}
+
+// crashInTurn runs the story once. The provider crashes after its first write, restarts,
+// crashes after its next write, and so on. It returns the number of crashes.
+func (s sweep) crashInTurn(base *world, writes []write) int {
+	d := newDriver(base, "in-turn").withLaggingCache(*firstSeed)
+	d.restartsAtOnce = true
+	var crashes []write
+	counts, sent := map[string]int{}, map[string]bool{}
+	s.story(d, 1, func(w write) fault {
+		return func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			// A new process may repeat a write exactly. Crashing there again would keep it from ever reaching the next.
+			content := w.request + " " + bodyOf(req)
+			if sent[content] {
+				return send()
+			}
+			sent[content] = true
+			counts[w.request]++
+			crashes = append(crashes, write{w.request, counts[w.request]})
+			GinkgoWriter.Printf("%s crashes after %v\n", d.id, crashes[len(crashes)-1])
+			return d.die(true)(req, send)
+		}
+	})
+	missed := slices.DeleteFunc(slices.Clone(writes), func(w write) bool { return !s.inEveryRun(w) || slices.Contains(crashes, w) })
+	Expect(missed).To(BeEmpty(), "the provider must have crashed after each write of the run without crashes")
+	return len(crashes)
+}
+
+// crashInIsolation runs the story again for each write, with a single crash at that write, so
+// the provider also recovers undisturbed from each. It returns the number of crashes.
+func (s sweep) crashInIsolation(base *world, writes []write) int {
+	sides := []bool{true, false}
 	if !*bothSides {
-		// Status steers nothing, so to die after writing it is to die after the write before.
-		writes = slices.DeleteFunc(writes, func(w write) bool { return strings.HasSuffix(w.request, "/widgets/dev/status") && w.nth > 1 })
+		sides = sides[:1]
+		// The provider never acts on status, so a crash after writing it equals a crash after the previous write.
+		writes = slices.DeleteFunc(slices.Clone(writes), func(w write) bool { return strings.HasSuffix(w.request, "/widgets/dev/status") && w.nth > 1 })
 	}
 	var crashes atomic.Int64
 	concurrently(len(sides)*len(writes), func(i int) {
-		d, fatal, after := newDriver(base, fmt.Sprint(i)), writes[i/len(sides)], sides[i%len(sides)]
-		GinkgoWriter.Printf("%s dies at %v, after it: %t\n", d.id, fatal, after)
-		reached := story(d, i+1, func(w write) fault {
+		d, fatal, after := newDriver(base, fmt.Sprint(i)).withLaggingCache(*firstSeed+i), writes[i/len(sides)], sides[i%len(sides)]
+		GinkgoWriter.Printf("%s crashes at %v, after it: %t\n", d.id, fatal, after)
+		reached := s.story(d, i+1, func(w write) fault {
 			if w != fatal {
 				return nil
 			}
 			crashes.Add(1)
 			return d.die(after)
 		})
-		if fatal.nth == 1 || !slices.ContainsFunc(waits, func(s string) bool { return strings.Contains(fatal.request, s) }) {
+		if s.inEveryRun(fatal) {
 			Expect(reached).To(ContainElement(fatal))
 		}
 	})
-	AddReportEntry("sweep", fmt.Sprintf("%d writes, %d crashes", total, crashes.Load()))
-	Expect(total).To(BeNumerically(">", least))
+	return int(crashes.Load())
 }
 
-var _ = Describe("A provider that dies at any one of its writes", Label("crash"), func() {
-	It("reaches the same end", func() {
-		sweep(40, []string{"/status", "-record", "/notes/default", "/deployments/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeLife(d, onWrite) })
+// bodyOf returns the body of a request without consuming it.
+func bodyOf(req *http.Request) string {
+	if req.Body == nil {
+		return ""
+	}
+	data, err := io.ReadAll(req.Body)
+	Expect(err).NotTo(HaveOccurred())
+	req.Body = io.NopCloser(bytes.NewReader(data))
+	return string(data)
+}
+
+var _ = Describe("A provider that crashes after any of its writes", Label("crash"), func() {
+	It("still installs, upgrades and deletes a service", func() {
+		sweep{story: wholeLife, minWrites: 40, repeated: []string{"/status", "-record", "/notes/default", "/deployments/"}}.run()
 	})
 
 	It("neither skips nor repeats a hook", func() {
-		sweep(40, []string{"/status", "-record", "/jobs/"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeHookedLife(d, onWrite) })
+		sweep{story: wholeHookedLife, minWrites: 40, repeated: []string{"/status", "-record", "/jobs/"}}.run()
 	})
 
-	It("ends a take-over in the same way", Label("takeover"), func() {
-		sweep(15, []string{"/status", "-record"}, func(d *driver, _ int, onWrite func(write) fault) []write { return wholeTakeOver(d, onWrite) })
+	It("finishes a take-over in the same way", Label("takeover"), func() {
+		sweep{story: wholeTakeOver, minWrites: 15, repeated: []string{"/status", "-record"}}.run()
 	})
 
-	It("ends a change in the same way, and loses nothing of the tenant's", func() {
-		sweep(25, []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}, func(d *driver, run int, onWrite func(write) fault) []write {
-			return wholeChange(d, int32(31000+run), onWrite)
-		})
+	It("finishes a change in the same way, and loses none of the tenant's data", func() {
+		sweep{story: wholeChange, minWrites: 25, repeated: []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}}.run()
 	})
 })

@@ -28,6 +28,10 @@ type driver struct {
 	configs  *config.Reconciler
 	// dead fails every request until the next pass, which is that of a new process.
 	dead atomic.Bool
+	// restartsAtOnce makes step start a new process after each crash, until one reconciles without crashing.
+	restartsAtOnce bool
+	// cache is what the reconcilers read in place of the manager's cache. If it is nil, they read live.
+	cache *laggingCache
 	// sent holds the reasons of all Events.
 	sent []string
 }
@@ -46,6 +50,12 @@ func newDriver(base *world, id string) *driver {
 	return d
 }
 
+// withLaggingCache gives the driver a cache that is stale at times. The seed decides when.
+func (d *driver) withLaggingCache(seed int) *driver {
+	d.cache = newLaggingCache(d.platform, seed)
+	return d
+}
+
 // boot makes a process that remembers nothing.
 func (d *driver) boot() {
 	d.shutDown()
@@ -60,8 +70,11 @@ func (d *driver) boot() {
 	onboarding, err := proc.liveClient(cfg)
 	Expect(err).NotTo(HaveOccurred())
 
-	live := proc.platform.Client
-	d.services = newReconciler(context.Background(), proc, onboarding, d, live, nil)
+	var cache client.Reader = proc.platform.Client
+	if d.cache != nil {
+		cache = d.cache
+	}
+	d.services = newReconciler(context.Background(), proc, onboarding, d, cache, nil)
 	d.configs = &config.Reconciler{Source: d.services.configs, Records: proc.records(), Events: d}
 	d.dead.Store(false)
 }
@@ -74,6 +87,14 @@ func (d *driver) shutDown() {
 
 // step runs one pass of each reconciler. Their errors show in status.
 func (d *driver) step() {
+	d.reconcileOnce()
+	for restarts := 0; d.restartsAtOnce && d.dead.Load(); restarts++ {
+		Expect(restarts).To(BeNumerically("<", 200), "%s repeats its writes after each restart, and makes no progress", d.id)
+		d.reconcileOnce()
+	}
+}
+
+func (d *driver) reconcileOnce() {
 	if d.dead.Load() {
 		d.boot()
 	}
@@ -98,6 +119,9 @@ const gone = "the object is gone"
 // expectNoLeak asserts that the provider has nothing left outside the ControlPlane, and no fence in it.
 func (d *driver) expectNoLeak() {
 	GinkgoHelper()
+	if d.cache != nil {
+		d.cache.catchUp()
+	}
 	d.step()
 	d.step() // The first may have been cut short.
 	d.awaitReleased()

@@ -57,11 +57,15 @@ var _ = Describe("A fence that the tenant tampers with", func() {
 	})
 
 	It("keeps the CRDs if it cannot be raised again", func() {
+		clock := w.useFakeClock()
+		w.flags = nil // The fence would never settle while the clock stands still.
 		w.ready().net.inject(call(http.MethodDelete, "/configmaps/"), before(func() {
 			deleted()
 			w.net.inject(call(http.MethodPatch, "/validatingadmissionpolic"), answer(http.StatusForbidden))
 		}))
 		w.deleteService()
+		Eventually(w.net.seen).WithArguments(call(http.MethodDelete, "/configmaps/")).ShouldNot(BeEmpty())
+		w.awaitDeletedAfterGracePeriod(clock)
 		w.awaitReleased()
 		expectAll(present, w.cluster, w.noteCRD())
 		w.awaitEvent(api.ReasonFenceUnavailable, "injected 403")

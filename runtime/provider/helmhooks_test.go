@@ -435,18 +435,25 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 })
 
 // wholeHookedLife installs, upgrades and deletes a service, each of whose hooks must run once.
-func wholeHookedLife(d *driver, onWrite func(write) fault) []write {
+func wholeHookedLife(d *driver, _ int, onWrite func(write) fault) []write {
 	defer d.retire()
 	writes := d.noteWrites(onWrite)
 	journal := d.journal() // Nearer to the server than the fault, so it sees a write whose answer is lost.
-	hooks := objects{
-		with(d.hookJob("migrate", "pre-install,pre-upgrade"), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(3600)) }),
-		d.hookJob("patch", "post-install", "delete-policy", succeeded), d.hookJob("wipe", "pre-delete"), d.hookJob("sweep", "post-delete"),
+	migrate := with(held(d.hookJob("migrate", "pre-install,pre-upgrade")), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(3600)) })
+	hooks := objects{migrate, d.hookJob("patch", "post-install", "delete-policy", succeeded), d.hookJob("wipe", "pre-delete"), d.hookJob("sweep", "post-delete")}
+	// The provider makes further writes while it waits for this Job, so every run must see it unfinished.
+	migrateAndFinish := func(event string) {
+		Eventually(func() metav1.Condition {
+			d.step()
+			return d.condition(api.ConditionReady)
+		}).Should(says(api.ReasonWaitingForResources, event+" hook: has not completed"), d.id)
+		completeJob(d.cluster, migrate)
+		d.stepUntil(api.ReasonReconcileSuccess)
 	}
 	d.offers(append(objects{d.configMap("old")}, hooks...), append(objects{d.configMap("new")}, hooks...)).order()
-	d.stepUntil(api.ReasonReconcileSuccess)
+	migrateAndFinish("pre-install")
 	d.setVersion("2")
-	d.stepUntil(api.ReasonReconcileSuccess)
+	migrateAndFinish("pre-upgrade")
 	d.deleteService()
 	d.stepUntil(gone)
 	Expect(sideBySide(journal(), 9, 11)).To(Equal("+migrate +old +patch -patch -migrate +migrate +new -old +wipe -migrate -wipe -new +sweep -sweep"), d.id)

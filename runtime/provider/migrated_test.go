@@ -105,8 +105,10 @@ var _ = Describe("A migrated provider", func() {
 	})
 
 	It("calls Delete with no fence only if the tenant asks", func() {
+		clock := w.useFakeClock()
 		w.ready().net.inject(func(r request) bool { return strings.Contains(r.path, "/validatingadmissionpolic") }, answer(http.StatusForbidden))
 		w.deleteService()
+		Eventually(outlastGracePeriod(clock, func() string { return w.condition(api.ConditionDeletionBlocked).Reason })).Should(Equal(api.ReasonFenceUnavailable))
 		w.awaitBlocked(api.ReasonFenceUnavailable, "injected 403", w.group.AllowUnfenced()+"=true")
 		installs := code.installs.Load()
 		w.pass()

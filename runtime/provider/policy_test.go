@@ -91,10 +91,11 @@ var _ = Describe("The policy", func() {
 		})
 
 		It("names a fence that it cannot lift, which a new object then lifts", func() {
+			clock := w.useFakeClock()
 			halfway()
 			heal := w.net.inject(toControlPlane, refuse)
 			w.setPolicy(api.PolicyOrphan)
-			awaitGone(w.onboarding, w.service())
+			w.awaitDeletedAfterGracePeriod(clock)
 			w.awaitEvent("FenceLeft", "kubectl delete", w.fenceName())
 
 			heal()
@@ -130,8 +131,10 @@ var _ = Describe("The policy", func() {
 		})
 
 		It("does not wait for a ControlPlane that it cannot reach", func() {
+			clock := w.useFakeClock()
 			w.blocked().net.inject(toControlPlane, refuse)
 			w.setPolicy(api.PolicyForce)
+			w.awaitDeletedAfterGracePeriod(clock)
 			w.awaitReleased()
 			w.awaitEvent("ControlPlaneUnreachable", "no route to host")
 		})

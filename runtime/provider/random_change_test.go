@@ -23,7 +23,7 @@ var _ = It("No random sequence of changes, restarts and faults loses a user reso
 	base := newSeparateWorld().initialize()
 	concurrently(*sequences, func(i int) {
 		seed := *firstSeed + i
-		s := &changes{sequence: sequence{driver: newDriver(base, fmt.Sprint("change", seed)), random: rand.New(rand.NewPCG(uint64(seed), 1)), heal: func() {}}}
+		s := &changes{sequence: sequence{driver: newDriver(base, fmt.Sprint("change", seed)).withLaggingCache(seed), random: rand.New(rand.NewPCG(uint64(seed), 1)), heal: func() {}}}
 		s.run()
 	})
 })

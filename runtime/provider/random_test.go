@@ -24,16 +24,18 @@ var (
 var _ = It("No random sequence of actions, restarts and faults departs from the exit table, destroys a user resource or leaks", Label("random"), func() {
 	base := newSeparateWorld().initialize()
 	var mu sync.Mutex
-	endings := map[string]int{}
+	endings, staleReads := map[string]int{}, 0
 	concurrently(*sequences, func(i int) {
 		seed := *firstSeed + i
-		s := &sequence{driver: newDriver(base, fmt.Sprint("seed", seed)), random: rand.New(rand.NewPCG(uint64(seed), 0)), heal: func() {}}
+		s := &sequence{driver: newDriver(base, fmt.Sprint("seed", seed)).withLaggingCache(seed), random: rand.New(rand.NewPCG(uint64(seed), 0)), heal: func() {}}
 		ending := s.run()
 		mu.Lock()
 		defer mu.Unlock()
 		endings[ending]++
+		staleReads += s.cache.staleReads
 	})
 	AddReportEntry("endings", fmt.Sprint(endings))
+	AddReportEntry("stale reads", staleReads)
 })
 
 // sequence is one seeded run. The seed fixes the choices, though not how fast the

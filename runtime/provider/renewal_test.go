@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	testingclock "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -29,16 +30,22 @@ var _ = Describe("Access that is not to be had", func() {
 	requested := func(r request) bool {
 		return r.method == http.MethodPost && strings.HasSuffix(r.path, w.accessRequest().Namespace+"/accessrequests")
 	}
+	// ageRequest sets the clock so that the current AccessRequest has the given age.
+	ageRequest := func(clock *testingclock.FakeClock, age time.Duration) {
+		clock.SetTime(read(w.platform, w.accessRequest()).CreationTimestamp.Add(age))
+	}
 
 	DescribeTable("is requested anew if the tenant has deleted what the platform made", func(damage func()) {
+		clock := w.useFakeClock()
 		create(w.ready().cluster, w.note("mine"))
 		old := read(w.platform, w.accessRequest()).UID
 		damage()
+		ageRequest(clock, 5*time.Second)
 		// An API server remembers a token for ten seconds.
 		Eventually(func() bool {
 			annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationReconcile)
 			return len(w.net.seen(requested)) > 1
-		}).WithPolling(time.Second).Should(BeTrue())
+		}).WithPolling(250 * time.Millisecond).Should(BeTrue())
 		w.deleteService()
 		w.awaitBlocked(api.ReasonUserResourcesPresent)
 		Expect(read(w.platform, w.accessRequest()).UID).NotTo(Equal(old))
@@ -50,7 +57,9 @@ var _ = Describe("Access that is not to be had", func() {
 	It("is requested anew if only one of its bindings is gone", func() {
 		roles := platform.DefaultRoles()
 		roles.ControlPlane.Token.Permissions = []platform.Permission{{Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}}}}
+		clock := w.useFakeClock()
 		w.migrate(&ownCode{}, roles).ready()
+		ageRequest(clock, 5*time.Second)
 		granted := read(w.platform, w.accessRequest())
 		remove(w.cluster, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: granted.Status.SecretRef.Name + "-" + platform.Hash("cluster-admin")}})
 		w.deleteService()
@@ -58,17 +67,29 @@ var _ = Describe("Access that is not to be had", func() {
 	})
 
 	It("is requested ever less often of a cluster that refuses every token, also under force", func() {
+		clock := w.useFakeClock()
 		heal := w.ready().net.inject(toControlPlane, answer(http.StatusUnauthorized))
 		w.setPolicy(api.PolicyForce)
 		w.deleteService()
-		Eventually(w.net.seen).WithArguments(match(requested)).Should(HaveLen(2))
-		Consistently(w.net.seen, "8s").WithArguments(match(requested)).Should(HaveLen(2))
+		// The provider reviews its rights each time that it considers replacing the request.
+		reviews := func() int { return len(w.net.seen(call(http.MethodPost, "/selfsubjectaccessreviews"))) }
+		for i, minAge := range []time.Duration{5 * time.Second, 10 * time.Second} {
+			ageRequest(clock, minAge-time.Second)
+			before := reviews()
+			Eventually(func() int { w.pass(); return reviews() }).Should(BeNumerically(">=", before+2))
+			Expect(w.net.seen(requested)).To(HaveLen(i + 1))
+
+			ageRequest(clock, minAge)
+			Eventually(w.net.seen).WithArguments(match(requested)).Should(HaveLen(i + 2))
+			awaitAll(present, w.platform, w.accessRequest())
+		}
 		heal()
 		w.awaitReleased()
 		expectAll(absent, w.cluster, w.deployment())
 	})
 
 	It("shows the platform's cause, and is awaited under force, which then cleans the cluster", func() {
+		clock := w.useFakeClock()
 		w.ready().whileDown(func() {
 			annotate(w.platform, w.clusterRequest(), landscape.StalledAnnotation, "the token quota is used up")
 			remove(w.platform, w.accessRequest())
@@ -77,7 +98,12 @@ var _ = Describe("Access that is not to be had", func() {
 		w.setPolicy(api.PolicyForce)
 		w.deleteService()
 		w.awaitReason(api.ReasonWaitingForAccess, "before going on without it", "the token quota is used up")
-		Consistently(presenceOf, "12s", "1s").WithArguments(w.onboarding, w.service()).Should(Equal(terminating), "pending is not unreachable")
+
+		By("waiting longer than the 10 seconds that an unreachable ControlPlane gets")
+		clock.Step(time.Minute)
+		w.pass()
+		expectAll(terminating, w.onboarding, w.service())
+		w.awaitReason(api.ReasonWaitingForAccess, "before going on without it")
 
 		patch(w.platform, w.clusterRequest(), `{"metadata":{"annotations":null}}`)
 		w.awaitReleased()

@@ -95,7 +95,7 @@ webhooks:
 }
 
 // wholeTakeOver takes a provider's HelmRelease over, and calls onWrite for each write.
-func wholeTakeOver(d *driver, onWrite func(write) fault) []write {
+func wholeTakeOver(d *driver, _ int, onWrite func(write) fault) []write {
 	defer d.retire()
 	helmRelease, source := d.providersHelmRelease("of-a-provider-that-has-gone")
 	annotate(d.platform, helmRelease, d.group.TakeOver(), "true")

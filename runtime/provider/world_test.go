@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -14,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	testingclock "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -40,6 +43,7 @@ type world struct {
 	flags    []string
 	log      io.Writer
 	stop     func()
+	clock    clock.PassiveClock
 
 	// planned is what the provider's Plan does. A test may swap it at any time.
 	planned atomic.Pointer[func(obj *widget, t Target) error]
@@ -96,7 +100,29 @@ func (w *world) plansAlso(objs ...client.Object) { w.plans(append(w.standardObje
 func (w *world) environment() Environment {
 	cfg := rest.CopyConfig(land.Platform.Config)
 	cfg.Wrap(w.net.wrap)
-	return Environment{Platform: cfg, Namespace: w.id, Output: w.log}
+	return Environment{Platform: cfg, Namespace: w.id, Output: w.log, clock: w.clock, grantPoll: 25 * time.Millisecond}
+}
+
+// useFakeClock stops the clock that times the runtime's grace periods. Call it before the provider starts.
+func (w *world) useFakeClock() *testingclock.FakeClock {
+	fake := testingclock.NewFakeClock(time.Now())
+	w.clock = fake
+	return fake
+}
+
+// outlastGracePeriod returns a function for Eventually that moves the clock on before each call of poll. The runtime
+// starts a grace period when it first meets a failure, so a single step could come too early.
+func outlastGracePeriod[T any](fake *testingclock.FakeClock, poll func() T) func() T {
+	return func() T {
+		fake.Step(time.Second)
+		return poll()
+	}
+}
+
+// awaitDeletedAfterGracePeriod moves the clock on until the service object has been deleted.
+func (w *world) awaitDeletedAfterGracePeriod(fake *testingclock.FakeClock) {
+	GinkgoHelper()
+	Eventually(outlastGracePeriod(fake, func() presence { return presenceOf(w.onboarding, w.service()) })).Should(Equal(absent))
 }
 
 func (w *world) execute(ctx context.Context, args ...string) error {
