@@ -39,7 +39,7 @@ var _ = Describe("Access", func() {
 	})
 
 	It("has the platform's labels, and keeps what the platform adds", func() {
-		w.ready().pass()
+		w.ready().reconcile()
 		request := read(w.platform, w.accessRequest())
 		Expect(request.Name).To(Equal(w.id + "--dev--mcp"))
 		Expect(request.Labels).To(Equal(map[string]string{
@@ -57,13 +57,13 @@ var _ = Describe("Access", func() {
 			lose()
 			w.deleteService()
 		})
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		w.expectIntact()
 		w.unblock()
 	},
 		Entry("with the request", func() { remove(w.platform, w.accessRequest()) }),
 		Entry("with the request and its finalizers", func() {
-			unpin(w.platform, w.accessRequest())
+			removeFinalizers(w.platform, w.accessRequest())
 			remove(w.platform, w.accessRequest())
 		}),
 		Entry("with the request and the record", func() {
@@ -79,7 +79,7 @@ var _ = Describe("Access", func() {
 	It("holds the deletion while the ControlPlane is unreachable", func() {
 		heal := w.ready().net.inject(toControlPlane, refuse)
 		w.deleteService()
-		w.awaitBlocked(api.ReasonCheckFailed, "unreachable")
+		w.awaitDeletionBlocked(api.ReasonCheckFailed, "unreachable")
 		w.expectIntact()
 		heal()
 		w.awaitUninstalled()
@@ -106,7 +106,7 @@ var _ = Describe("Access", func() {
 			patch(w.platform, w.accessRequest(), `{"metadata":{"finalizers":[%q,"example.com/stuck"]}}`, platform.AccessFinalizer)
 			remove(w.platform, w.clusterRequest())
 		}
-		expectLetGo := func() {
+		expectAccessGivenUp := func() {
 			GinkgoHelper()
 			expectAll(absent, w.platform, w.record())
 			Expect(read(w.platform, w.accessRequest()).Finalizers).To(ConsistOf("example.com/stuck"))
@@ -125,7 +125,7 @@ var _ = Describe("Access", func() {
 			w.blocked()
 			loseCluster()
 			awaitGone(w.onboarding, w.service())
-			expectLetGo()
+			expectAccessGivenUp()
 			Expect(hookRan.Load()).To(BeTrue())
 			w.awaitEvent("ControlPlaneGone")
 		})
@@ -134,7 +134,7 @@ var _ = Describe("Access", func() {
 			w.ready()
 			loseCluster()
 			w.awaitReason(api.ReasonWaitingForControlPlane)
-			expectLetGo()
+			expectAccessGivenUp()
 			Expect(hookRan.Load()).To(BeFalse())
 			w.deleteService()
 			awaitGone(w.onboarding, w.service())
@@ -148,7 +148,7 @@ var _ = Describe("Access", func() {
 		w.awaitReason(api.ReasonReleasingAccess, w.accessRequest().Name)
 		Expect(read(w.platform, w.accessRequest()).Finalizers).To(ContainElement(platform.AccessFinalizer))
 		w.whileDown(func() {
-			unpin(w.platform, w.accessRequest())
+			removeFinalizers(w.platform, w.accessRequest())
 			w.net.forget()
 		})
 		w.awaitUninstalled()

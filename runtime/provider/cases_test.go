@@ -25,7 +25,7 @@ var _ = It("Each small service from a public report goes up through its versions
 	concurrently(len(firsts), func(i int) {
 		dir := filepath.Dir(filepath.Dir(firsts[i]))
 		d := newDriver(base, filepath.Base(dir))
-		defer d.retire()
+		defer d.cleanUp()
 		files, _ := filepath.Glob(filepath.Join(dir, "v*", "all.yaml"))
 		var versions []objects
 		var up []string

@@ -79,7 +79,7 @@ var _ = Describe("A chart", Label("hooks"), func() {
 
 		By("repairing it")
 		remove(w.cluster, &corev1.Secret{ObjectMeta: w.meta("password")})
-		w.pass()
+		w.reconcile()
 		Expect(w.password()).To(Equal(password))
 
 		By("taking another version of an orphaned service for an upgrade")
@@ -98,10 +98,12 @@ var _ = Describe("A chart", Label("hooks"), func() {
 		Expect([]string{w.fact("release"), w.password()}).To(HaveExactElements("true false 1", password))
 	})
 
-	It("finds the kinds of its own crds/ in its first render", func() {
-		w.servesChart(map[string]string{"crds/notes.yaml": asYAML(w.noteCRD()), "templates/all.yaml": facts + `
+	It("finds the kinds of its own crds/ in its first render, and loses a default to a null in helmValuesYAML", func() {
+		w.servesChart(map[string]string{"crds/notes.yaml": asYAML(w.noteCRD()), "values.yaml": "probe: {http: 80, period: 5}", "templates/all.yaml": facts + `
+  probe: {{ toJson .Values.probe | quote }}
   has: "{{ .Capabilities.APIVersions.Has "GROUP/v1" }} {{ .Capabilities.APIVersions.Has "GROUP/v1/Note" }} {{ .Capabilities.APIVersions.Has "GROUP/v2" }}"
-  found: "{{ lookup "GROUP/v1" "Note" "default" "mine" | len }}"`}).ready()
+  found: "{{ lookup "GROUP/v1" "Note" "default" "mine" | len }}"`}, "probe: {http: null}").ready()
+		Expect(w.fact("probe")).To(Equal(`{"period":5}`))
 		Expect([]string{w.fact("has"), w.fact("found")}).To(HaveExactElements("true true false", "0"))
 	})
 
@@ -122,18 +124,13 @@ var _ = Describe("A chart", Label("hooks"), func() {
 		}).ready()
 		for _, mine := range []client.Object{w.note("mine"), w.custom("Board", "", "mine")} {
 			create(w.cluster, mine)
-			pin(w.cluster, mine)
+			addFinalizer(w.cluster, mine)
 		}
 		w.changeTo("2")
 		w.expectRefusal("3", api.ReasonUserResourcesPresent, "1 Board")
 		Expect(w.condition(api.ConditionUpgradeBlocked).Message).NotTo(ContainSubstring("Note"))
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "1 Note")
-	})
-
-	It("loses a default to a null in helmValuesYAML", func() {
-		w.servesChart(map[string]string{"values.yaml": "probe: {http: 80, period: 5}", "templates/all.yaml": facts + "  probe: {{ toJson .Values.probe | quote }}"}, "probe: {http: null}").ready()
-		Expect(w.fact("probe")).To(Equal(`{"period":5}`))
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "1 Note")
 	})
 })
 
@@ -148,7 +145,7 @@ var _ = It("Each small chart from a public report goes up through its versions a
 	concurrently(len(firsts), func(i int) {
 		dir := filepath.Dir(filepath.Dir(firsts[i]))
 		d, files := newDriver(base, filepath.Base(dir)), GinkgoT().TempDir()
-		defer d.retire()
+		defer d.cleanUp()
 		Expect(os.CopyFS(filepath.Join(files, "charts"), os.DirFS(dir))).To(Succeed())
 		d.provider.Plan = func(ctx context.Context, obj *widget, _ *settings, p *Plan) error {
 			objs, err := RenderChart(ctx, p, d.id, os.DirFS(files), api.ChartVersion{Version: obj.Spec.Version, ChartVersion: "v" + obj.Spec.Version})

@@ -29,17 +29,17 @@ var _ = Describe("The check for user resources", func() {
 		create(w.cluster, w.note("mine"))
 		create(w.cluster, w.note("also"))
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "Delete these from the ControlPlane first: 2 Note (default/also, default/mine)")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "Delete these from the ControlPlane first: 2 Note (default/also, default/mine)")
 		w.awaitEvent(api.ReasonUserResourcesPresent, "default/mine")
 		Expect(w.status().Phase).To(Equal(api.PhaseTerminating))
 		w.expectIntact()
 
 		w.net.forget()
-		w.pass()
+		w.reconcile()
 		Expect(w.net.seen(serviceWrites)).To(HaveEach(HaveSuffix("/widgets/dev")), "the same facts must give the same status")
 
 		remove(w.cluster, w.note("also"))
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "1 Note (default/mine)")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "1 Note (default/mine)")
 		w.unblock()
 	})
 
@@ -56,21 +56,21 @@ var _ = Describe("The check for user resources", func() {
 		heal := w.net.inject(listsNotes, answer(http.StatusForbidden))
 		w.deleteService()
 		for _, next := range []struct {
-			says  string
-			fault fault
+			message string
+			fault   fault
 		}{
 			{"injected 403", answer(http.StatusTooManyRequests)},
 			{"injected 429", answer(http.StatusInternalServerError)},
 			{"injected 500", answer(http.StatusNotFound)},
 			{"injected 404", hang},
 		} {
-			w.awaitBlocked(api.ReasonCheckFailed, "Cannot check Note: "+next.says)
+			w.awaitDeletionBlocked(api.ReasonCheckFailed, "Cannot check Note: "+next.message)
 			w.expectIntact()
 			previous := heal
 			heal = w.net.inject(listsNotes, next.fault)
 			previous()
 		}
-		w.awaitBlocked(api.ReasonCheckFailed, "Cannot check Note: the API server did not answer in time")
+		w.awaitDeletionBlocked(api.ReasonCheckFailed, "Cannot check Note: the API server did not answer in time")
 		other := w.tenant("other")
 		other.order()
 		other.awaitReason(api.ReasonReconcileSuccess)
@@ -83,7 +83,7 @@ var _ = Describe("The check for user resources", func() {
 	It("holds, and still finishes, when watches deliver nothing", Label("race"), func() {
 		w.net.inject(watchesNotes, hang)
 		patch(w.blocked().platform, w.config(), `{"spec":{"pollInterval":"1s"}}`)
-		w.pass()
+		w.reconcile()
 		w.expectIntact()
 		w.unblock()
 	})
@@ -94,18 +94,18 @@ var _ = Describe("The check for user resources", func() {
 			c := w.noteCRD()
 			c.Spec.Versions = versions
 			w.plans(w.deployment(), c)
-			w.pass()
+			w.reconcile()
 		}
 		serve(crdVersion("v1", false, true), crdVersion("v2", true, false))
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "default/mine")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "default/mine")
 
 		serve(crdVersion("v1", false, true), crdVersion("v2", false, false))
-		w.awaitBlocked(api.ReasonCheckFailed, "Note: its CRD serves no version")
+		w.awaitDeletionBlocked(api.ReasonCheckFailed, "Note: its CRD serves no version")
 		expectAll(present, w.cluster, w.deployment(), w.noteCRD())
 
 		serve(crdVersion("v1", true, true))
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		w.unblock()
 	})
 
@@ -123,13 +123,13 @@ var _ = Describe("The check for user resources", func() {
 			ClientConfig: &apiextensionsv1.WebhookClientConfig{URL: &down.URL}, ConversionReviewVersions: []string{"v1"},
 		}}
 		w.plans(w.deployment(), c)
-		w.pass()
+		w.reconcile()
 		w.deleteService()
-		w.awaitBlocked(api.ReasonCheckFailed, "Cannot check Note")
+		w.awaitDeletionBlocked(api.ReasonCheckFailed, "Cannot check Note")
 		expectAll(present, w.cluster, w.deployment(), w.noteCRD())
 
 		w.plans(w.deployment(), working)
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		w.unblock()
 	})
 
@@ -138,7 +138,7 @@ var _ = Describe("The check for user resources", func() {
 		w.setVersion("2")
 		create(w.cluster, w.custom("Board", "", "wall"))
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "1 Board (wall)")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "1 Board (wall)")
 		w.expectIntact()
 	})
 
@@ -152,7 +152,7 @@ var _ = Describe("The check for user resources", func() {
 		create(w.cluster, w.custom("Board", "", "wall"))
 		create(w.cluster, theirs)
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "1 Board (wall), 1 ConfigMap ("+w.id+"/theirs)")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "1 Board (wall), 1 ConfigMap ("+w.id+"/theirs)")
 
 		remove(w.cluster, theirs)
 		remove(w.cluster, w.custom("Board", "", "wall"))
@@ -167,22 +167,22 @@ var _ = Describe("The check for user resources", func() {
 		Expect(w.status().Blockers).To(ConsistOf(api.Blocker{Group: w.userGroup(), Kind: "Note", Count: 1, Examples: []api.Example{{Namespace: "default", Name: "mine"}}}))
 		expectAll(present, w.cluster, ours)
 
-		pin(w.cluster, ours)
+		addFinalizer(w.cluster, ours)
 		remove(w.cluster, theirs)
 		w.awaitReason(api.ReasonRemovingResources, "Note "+w.id+"/mine (waits for example.com/pin)")
 		w.expectIntact()
 		expectAll(absent, w.cluster, w.fence()...)
-		unpin(w.cluster, ours)
+		removeFinalizers(w.cluster, ours)
 		w.awaitUninstalled()
 	})
 
 	It("is blocked by a terminating resource, and shows its finalizer", func() {
-		pin(w.blocked().cluster, w.note("mine"))
+		addFinalizer(w.blocked().cluster, w.note("mine"))
 		remove(w.cluster, w.note("mine"))
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "default/mine [terminating, waits for example.com/pin]")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "default/mine [terminating, waits for example.com/pin]")
 		Expect(w.status().Blockers[0].Examples[0].Finalizers).To(ConsistOf("example.com/pin"))
 		w.expectIntact()
-		unpin(w.cluster, w.note("mine"))
+		removeFinalizers(w.cluster, w.note("mine"))
 		w.awaitUninstalled()
 	})
 
@@ -246,7 +246,7 @@ var _ = Describe("The check for user resources", func() {
 		It("goes back to serving if a resource slips in before it is up", func() {
 			w.ready().net.inject(call(http.MethodPatch, "/validatingadmissionpolicies/"), before(func() { create(w.cluster, w.note("mine")) }))
 			w.deleteService()
-			w.awaitBlocked(api.ReasonUserResourcesPresent, "default/mine")
+			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "default/mine")
 			w.expectIntact()
 			expectAll(absent, w.cluster, w.fence()...)
 			create(w.cluster, w.note("another"))
@@ -254,16 +254,16 @@ var _ = Describe("The check for user resources", func() {
 			w.unblock()
 		})
 
-		getPast := func() {
+		bypassFence := func() {
 			remove(w.cluster, w.fence()[1])
 			create(w.cluster, w.note("mine"))
 		}
 
 		It("restores the service if a resource gets past it before the workloads go", func() {
-			w.ready().net.inject(call(http.MethodDelete, "/validatingwebhookconfigurations/"), before(getPast))
+			w.ready().net.inject(call(http.MethodDelete, "/validatingwebhookconfigurations/"), before(bypassFence))
 			running := read(w.cluster, w.deployment()).UID
 			w.deleteService()
-			w.awaitBlocked(api.ReasonUserResourcesPresent, "default/mine")
+			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "default/mine")
 			w.expectIntact()
 			Expect(read(w.cluster, w.deployment()).UID).To(Equal(running))
 			w.unblock()
@@ -271,7 +271,7 @@ var _ = Describe("The check for user resources", func() {
 
 		It("keeps and reports the CRD of a resource that gets past it later", func() {
 			w.plansAlso(w.boardCRD())
-			w.ready().net.inject(call(http.MethodDelete, "/configmaps/settings"), before(getPast))
+			w.ready().net.inject(call(http.MethodDelete, "/configmaps/settings"), before(bypassFence))
 			w.deleteService()
 			w.awaitReleased()
 			expectAll(present, w.cluster, w.noteCRD(), w.note("mine"))
@@ -293,7 +293,7 @@ var _ = Describe("The check for user resources", func() {
 		It("keeps the service in repair while the fence cannot be tried", func() {
 			heal := w.ready().net.inject(func(r request) bool { return r.dryRun }, answer(http.StatusInternalServerError))
 			w.deleteService()
-			w.awaitBlocked(api.ReasonCheckFailed, "trying the fence: injected 500")
+			w.awaitDeletionBlocked(api.ReasonCheckFailed, "trying the fence: injected 500")
 			remove(w.cluster, w.deployment())
 			awaitAll(present, w.cluster, w.deployment())
 			heal()
@@ -304,9 +304,9 @@ var _ = Describe("The check for user resources", func() {
 			w.flags = []string{"--fence-settle=1h"}
 			w.ready().deleteService()
 			Eventually(func() error { return w.cluster.Create(ctx, w.note("late"), client.DryRunAll) }).Should(MatchError(ContainSubstring("is being removed")))
-			w.pass()
+			w.reconcile()
 			w.awaitReason(api.ReasonRaisingFence)
-			Expect(w.condition(api.ConditionDeletionBlocked)).To(And(HaveField("Status", metav1.ConditionFalse), says(api.ReasonNothingBlocks)))
+			Expect(w.condition(api.ConditionDeletionBlocked)).To(And(HaveField("Status", metav1.ConditionFalse), haveReason(api.ReasonNothingBlocks)))
 			w.expectIntact()
 			create(w.cluster, &corev1.Secret{ObjectMeta: w.meta("unguarded")})
 		})

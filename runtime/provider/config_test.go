@@ -26,7 +26,7 @@ var _ = Describe("Holds", func() {
 	dryRun := func(obj client.Object) func() error {
 		return func() error { return w.platform.Delete(ctx, clone(obj), client.DryRunAll) }
 	}
-	configSays := func(conditionType string, matcher OmegaMatcher) {
+	awaitConfigCondition := func(conditionType string, matcher OmegaMatcher) {
 		GinkgoHelper()
 		Eventually(func() []metav1.Condition { return read(w.platform, w.config()).Status.Conditions }).
 			Should(ContainElement(And(HaveField("Type", conditionType), matcher)))
@@ -46,7 +46,7 @@ var _ = Describe("Holds", func() {
 	})
 
 	It("refuse a delete, name the dependents, and leave no trace of the attempt", Label("race"), func() {
-		configSays(api.ConditionInUse, says(api.ReasonDependentsPresent, w.key.String()))
+		awaitConfigCondition(api.ConditionInUse, haveReason(api.ReasonDependentsPresent, w.key.String()))
 		protected := []client.Object{w.config(), secret("pull"), secret("licence"), w.configMap("ca")}
 		for _, obj := range protected {
 			Expect(w.platform.Delete(ctx, clone(obj))).To(MatchError(ContainSubstring("in use by " + w.key.String())))
@@ -56,16 +56,9 @@ var _ = Describe("Holds", func() {
 		Expect(dryRun(secret("unrelated"))()).To(Succeed())
 
 		w.deleteService()
-		configSays(api.ConditionInUse, says(api.ReasonNoDependents))
+		awaitConfigCondition(api.ConditionInUse, haveReason(api.ReasonNoDependents))
 		expectAll(present, w.platform, protected...)
 		Expect(read(w.platform, secret("pull")).ObjectMeta).To(And(HaveField("Labels", BeEmpty()), HaveField("Annotations", BeEmpty()), HaveField("Finalizers", BeEmpty())))
-	})
-
-	It("count a terminating service object as a dependent", func() {
-		create(w.cluster, w.note("mine"))
-		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
-		Expect(dryRun(secret("pull"))()).NotTo(Succeed())
 	})
 
 	DescribeTable("end with everything gone if the deletes are repeated", func(order string) {
@@ -80,6 +73,11 @@ var _ = Describe("Holds", func() {
 				Expect(err).To(MatchError(ContainSubstring(w.key.String())))
 			}
 		}
+
+		By("counting a terminating service object as a dependent")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
+		Expect(dryRun(secret("pull"))()).NotTo(Succeed())
+
 		remove(w.cluster, w.note("mine"))
 		Eventually(func(g Gomega) {
 			for name := range strings.FieldsSeq(order) {
@@ -100,11 +98,11 @@ var _ = Describe("Holds", func() {
 		newcomer := w.tenant("newcomer")
 		newcomer.order()
 		newcomer.awaitReason(api.ReasonWaitingForConfig, "is being deleted")
-		w.pass()
+		w.reconcile()
 		w.awaitReason(api.ReasonReconcileSuccess)
 		expectAll(terminating, w.platform, target())
 		if _, isConfig := target().(*settings); isConfig {
-			configSays(api.ConditionDeletionBlocked, And(HaveField("Status", metav1.ConditionTrue), says(api.ReasonDependentsPresent, w.key.String())))
+			awaitConfigCondition(api.ConditionDeletionBlocked, And(HaveField("Status", metav1.ConditionTrue), haveReason(api.ReasonDependentsPresent, w.key.String())))
 		}
 		newcomer.deleteService()
 		w.deleteService()
@@ -120,7 +118,7 @@ var _ = Describe("Holds", func() {
 		Eventually(held(secret("unrelated"))).Should(BeTrue())
 
 		w.whileDown(func() {
-			unpin(w.onboarding, w.service())
+			removeFinalizers(w.onboarding, w.service())
 			w.deleteService()
 		})
 		for _, obj := range []client.Object{secret("unrelated"), w.configMap("ca"), w.config()} {
@@ -132,7 +130,7 @@ var _ = Describe("Holds", func() {
 		annotate(w.platform, secret("pull"), w.group.ReleaseHold(), "true")
 		remove(w.platform, secret("pull"))
 		awaitGone(w.platform, secret("pull"))
-		configSays(api.ConditionReady, says(api.ReasonReferenceMissing, "Secret pull"))
+		awaitConfigCondition(api.ConditionReady, haveReason(api.ReasonReferenceMissing, "Secret pull"))
 	})
 
 	It("let a terminating namespace through to the finalizer", func() {
@@ -150,11 +148,11 @@ var _ = Describe("Holds", func() {
 		stray := &settings{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 		create(w.platform, stray)
 		DeferCleanup(remove, w.platform, stray)
-		Eventually(func() []metav1.Condition { return read(w.platform, stray).Status.Conditions }).Should(ContainElement(says(api.ReasonNameMismatch, w.id)))
+		Eventually(func() []metav1.Condition { return read(w.platform, stray).Status.Conditions }).Should(ContainElement(haveReason(api.ReasonNameMismatch, w.id)))
 		Expect(held(w.config())()).To(BeTrue())
 
 		annotate(w.platform, w.config(), api.OperationAnnotation, api.OperationReconcile)
-		configSays(api.ConditionInUse, says(api.ReasonNoDependents))
+		awaitConfigCondition(api.ConditionInUse, haveReason(api.ReasonNoDependents))
 		Expect(read(w.platform, w.config()).Annotations).To(BeEmpty())
 	})
 })

@@ -28,11 +28,11 @@ func (w *world) configMaps(n int) (objs []client.Object) {
 
 // lastPoll returns the requests of the last pass that is over. Each begins by reading the service object.
 func (w *world) lastPoll() []string {
-	passes := strings.Split(strings.Join(w.net.seen(func(r request) bool { return !r.watch }), "\n")+"\n", "/widgets/dev\n")
-	if len(passes) < 3 {
+	reconciles := strings.Split(strings.Join(w.net.seen(func(r request) bool { return !r.watch }), "\n")+"\n", "/widgets/dev\n")
+	if len(reconciles) < 3 {
 		return nil
 	}
-	return strings.Split(passes[len(passes)-2], "\n")
+	return strings.Split(reconciles[len(reconciles)-2], "\n")
 }
 
 var _ = Describe("A poll at rest", Label("cost"), Ordered, func() {
@@ -46,7 +46,7 @@ var _ = Describe("A poll at rest", Label("cost"), Ordered, func() {
 		}
 	}
 	// Each spec begins in a process that has something to recall.
-	rests := func() {
+	awaitIdle := func() {
 		GinkgoHelper()
 		w.net.forget()
 		Eventually(w.lastPoll).Should(ConsistOf(
@@ -59,7 +59,7 @@ var _ = Describe("A poll at rest", Label("cost"), Ordered, func() {
 		w.plans(append(slices.Clone(many), w.noteCRD(), w.boardCRD(), w.deployment())...)
 		patch(w.ready().platform, w.config(), `{"spec":{"pollInterval":"1s"}}`)
 	})
-	BeforeEach(rests)
+	BeforeEach(awaitIdle)
 
 	It("reads each kind once, and still repairs whatever has happened to one of its objects", func() {
 		patch(w.cluster, clone(many[0]), `{"data":{"colour":"red"}}`)
@@ -103,8 +103,8 @@ var _ = Describe("A poll at rest", Label("cost"), Ordered, func() {
 	})
 })
 
-// abreast holds the matching requests until n are under way at once, and counts those that are.
-func (w *world) abreast(m match, n int32) *atomic.Int32 {
+// holdUntilParallel holds the matching requests until n are under way at once, and counts those that are.
+func (w *world) holdUntilParallel(m match, n int32) *atomic.Int32 {
 	var open atomic.Int32
 	var met atomic.Bool
 	w.net.inject(m, func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
@@ -123,7 +123,7 @@ var _ = Describe("The objects of one wave", Label("cost", "race"), func() {
 		w := newWorld()
 		many := w.configMaps(6)
 		w.plansAlso(many...)
-		creating, removing := w.abreast(call(http.MethodPatch, "/configmaps/many-"), 3), w.abreast(call(http.MethodDelete, "/configmaps/many-"), 3)
+		creating, removing := w.holdUntilParallel(call(http.MethodPatch, "/configmaps/many-"), 3), w.holdUntilParallel(call(http.MethodDelete, "/configmaps/many-"), 3)
 		var overlapped atomic.Bool
 		w.net.inject(func(r request) bool { return controlPlaneWrites(r) && !strings.Contains(r.path, "/configmaps") }, func(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			overlapped.CompareAndSwap(false, creating.Load()+removing.Load() > 0)
@@ -140,9 +140,9 @@ var _ = Describe("The objects of one wave", Label("cost", "race"), func() {
 var _ = Describe("The wait for pods", Label("cost"), func() {
 	It("goes before a change for all tenants if this tenant has asked for them", func() {
 		d := newDriver(newSeparateWorld().initialize(), "urgent")
-		DeferCleanup(d.retire)
+		DeferCleanup(d.cleanUp)
 		d.planWith(func(obj *widget, t Target) error {
-			pods := held(d.deployment())
+			pods := stalled(d.deployment())
 			pods.Spec.Template.Annotations = map[string]string{"generation": fmt.Sprint(obj.Generation)}
 			t.Add(pods)
 			return nil

@@ -28,8 +28,8 @@ type write struct {
 	nth     int
 }
 
-// noteWrites calls onWrite for each write from now on, and collects them.
-func (d *driver) noteWrites(onWrite func(write) fault) *[]write {
+// trackWrites calls onWrite for each write from now on, and collects them.
+func (d *driver) trackWrites(onWrite func(write) fault) *[]write {
 	var writes []write
 	counts := map[string]int{}
 	general := strings.NewReplacer(d.fenceName(), "FENCE", platform.TenantNamespace(d.key), "TENANT", d.id, "ID")
@@ -45,11 +45,11 @@ func (d *driver) noteWrites(onWrite func(write) fault) *[]write {
 	return &writes
 }
 
-// wholeLife installs a service, upgrades it, and deletes it while a Note blocks. It
+// lifecycleStory installs a service, upgrades it, and deletes it while a Note blocks. It
 // calls onWrite for each write, and returns the writes.
-func wholeLife(d *driver, _ int, onWrite func(write) fault) []write {
-	defer d.retire()
-	writes := d.noteWrites(onWrite)
+func lifecycleStory(d *driver, _ int, onWrite func(write) fault) []write {
+	defer d.cleanUp()
+	writes := d.trackWrites(onWrite)
 	var hooksRun [2]atomic.Bool
 	ran := func(i int) testHook {
 		return func(context.Context, *widget, *settings, Clusters) error { hooksRun[i].Store(true); return nil }
@@ -72,7 +72,7 @@ func wholeLife(d *driver, _ int, onWrite func(write) fault) []write {
 	d.stepUntil(api.ReasonUserResourcesPresent)
 	d.expectIntact()
 	remove(d.cluster, d.note("mine"))
-	d.stepUntil(gone)
+	d.stepUntil(serviceDeleted)
 
 	d.expectNoLeak()
 	expectAll(absent, d.cluster, append(d.standardObjects(), d.configMap("new"))...)
@@ -81,10 +81,10 @@ func wholeLife(d *driver, _ int, onWrite func(write) fault) []write {
 	return *writes
 }
 
-// wholeChange goes through a change that waits, and once allowed does all that a change can:
+// upgradeStory goes through a change that waits, and once allowed does all that a change can:
 // it migrates, replaces, clears a port, runs a Job, retains a claim and prunes.
-func wholeChange(d *driver, run int, onWrite func(write) fault) []write {
-	defer d.retire()
+func upgradeStory(d *driver, run int, onWrite func(write) fault) []write {
+	defer d.cleanUp()
 	port := int32(31000 + run) // Node ports are unique in a cluster, which all runs share.
 	job := func(version int) client.Object {
 		return with(d.job(version), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(3600)) })
@@ -103,14 +103,14 @@ func wholeChange(d *driver, run int, onWrite func(write) fault) []write {
 	create(d.cluster, board)
 	Eventually(applyAs).WithArguments(d.cluster, "gitops", d.noteIn("v1alpha1", "mine", "text")).Should(Succeed())
 
-	writes := d.noteWrites(onWrite)
+	writes := d.trackWrites(onWrite)
 	d.setVersion("2")
 	d.stepUntil(api.ReasonUserResourcesPresent)
 	Expect([]string{d.image(), d.password()}).To(HaveExactElements(HaveSuffix(":1"), password), d.id)
 	d.allowUpgrade()
 	d.stepUntil(api.ReasonReconcileSuccess)
 	password = d.password()
-	d.dead.Store(true)
+	d.crashed.Store(true)
 	d.step()
 	d.stepUntil(api.ReasonReconcileSuccess)
 	reached := slices.Clone(*writes)
@@ -124,7 +124,7 @@ func wholeChange(d *driver, run int, onWrite func(write) fault) []write {
 	expectAll(present, d.cluster, board, claim(d.id, "old"), d.nodePort("new", port))
 	expectAll(absent, d.cluster, d.nodePort("old", port), d.webhook())
 	expectAll(absent, d.platform, d.pendingObjects())
-	unpin(d.cluster, board)
+	removeFinalizers(d.cluster, board)
 	remove(d.cluster, d.nodePort("new", port))
 	return reached
 }
@@ -181,7 +181,7 @@ func (s sweep) crashInTurn(base *world, writes []write) int {
 			counts[w.request]++
 			crashes = append(crashes, write{w.request, counts[w.request]})
 			GinkgoWriter.Printf("%s crashes after %v\n", d.id, crashes[len(crashes)-1])
-			return d.die(true)(req, send)
+			return d.crash(true)(req, send)
 		}
 	})
 	missed := slices.DeleteFunc(slices.Clone(writes), func(w write) bool { return !s.inEveryRun(w) || slices.Contains(crashes, w) })
@@ -207,7 +207,7 @@ func (s sweep) crashInIsolation(base *world, writes []write) int {
 				return nil
 			}
 			crashes.Add(1)
-			return d.die(after)
+			return d.crash(after)
 		})
 		if s.inEveryRun(fatal) {
 			Expect(reached).To(ContainElement(fatal))
@@ -229,18 +229,18 @@ func bodyOf(req *http.Request) string {
 
 var _ = Describe("A provider that crashes after any of its writes", Label("crash"), func() {
 	It("still installs, upgrades and deletes a service", func() {
-		sweep{story: wholeLife, minWrites: 40, repeated: []string{"/status", "-record", "/notes/default", "/deployments/"}}.run()
+		sweep{story: lifecycleStory, minWrites: 40, repeated: []string{"/status", "-record", "/notes/default", "/deployments/"}}.run()
 	})
 
 	It("neither skips nor repeats a hook", func() {
-		sweep{story: wholeHookedLife, minWrites: 40, repeated: []string{"/status", "-record", "/jobs/"}}.run()
+		sweep{story: hookStory, minWrites: 40, repeated: []string{"/status", "-record", "/jobs/"}}.run()
 	})
 
 	It("finishes a take-over in the same way", Label("takeover"), func() {
-		sweep{story: wholeTakeOver, minWrites: 15, repeated: []string{"/status", "-record"}}.run()
+		sweep{story: takeOverStory, minWrites: 15, repeated: []string{"/status", "-record"}}.run()
 	})
 
 	It("finishes a change in the same way, and loses none of the tenant's data", func() {
-		sweep{story: wholeChange, minWrites: 25, repeated: []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}}.run()
+		sweep{story: upgradeStory, minWrites: 25, repeated: []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}}.run()
 	})
 })

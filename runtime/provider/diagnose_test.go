@@ -16,7 +16,7 @@ import (
 // podOf makes a pod with a status, as a controller and a kubelet would.
 func (w *world) podOf(selector *metav1.LabelSelector, status corev1.PodStatus) *corev1.Pod {
 	GinkgoHelper()
-	pod := held(&corev1.Pod{ObjectMeta: w.meta(strings.ToLower(rand.Text())), Spec: w.deployment().Spec.Template.Spec})
+	pod := stalled(&corev1.Pod{ObjectMeta: w.meta(strings.ToLower(rand.Text())), Spec: w.deployment().Spec.Template.Spec})
 	pod.Labels, pod.Spec.NodeName, pod.Spec.TerminationGracePeriodSeconds = selector.MatchLabels, "node", new(int64(0))
 	Expect(w.cluster.Create(ctx, pod)).To(Succeed())
 	pod.Status = status
@@ -30,12 +30,12 @@ func waiting(reason, message string) corev1.PodStatus {
 
 var _ = It("A workload that is not ready has its pod's reason in status", Label("hooks"), func() {
 	w := newWorld()
-	w.plans(held(w.deployment()))
+	w.plans(stalled(w.deployment()))
 	w.initialize().start().order()
 	w.awaitReason(api.ReasonWaitingForResources, "has no nodes", "workload cluster")
 	expect := func(pod *corev1.Pod, reason string) {
 		GinkgoHelper()
-		w.pass()
+		w.reconcile()
 		w.awaitReason(api.ReasonWaitingForResources, "Deployment "+w.id+"/controller", reason)
 		Expect(w.cluster.Delete(ctx, pod, client.GracePeriodSeconds(0))).To(Succeed())
 	}

@@ -24,8 +24,8 @@ var _ = Describe("Repair", Label("change"), func() {
 	BeforeEach(func() { w = newWorld() })
 	expectNoDrift := func() {
 		GinkgoHelper()
-		w.expectRest()
-		Expect(w.events()).NotTo(ContainElement(says("DriftRepaired")))
+		w.expectIdle()
+		Expect(w.events()).NotTo(ContainElement(haveReason("DriftRepaired")))
 	}
 
 	It("leaves an empty Secret value to the service, and still empties one that a version clears", func() {
@@ -43,9 +43,9 @@ var _ = Describe("Repair", Label("change"), func() {
 		secret := &corev1.Secret{ObjectMeta: w.meta("cert"), Data: map[string][]byte{"cert": {}}}
 		w.offers(objects{secret}).ready()
 		patch(w.cluster, secret, `{"data":{"cert":"b2xk"}}`)
-		w.pass()
+		w.reconcile()
 		w.plans()
-		w.pass()
+		w.reconcile()
 		patch(w.cluster, secret, `{"data":{"cert":"bmV3"}}`)
 		w.whileDown(func() { remove(w.cluster, secret) })
 		awaitAll(present, w.cluster, secret)
@@ -93,12 +93,12 @@ var _ = Describe("Repair", Label("change"), func() {
 		It("takes them back, unless the tenant has an autoscaler", func() {
 			w.offers(objects{replicas(new(int32(3)))}).ready()
 			scale()
-			w.pass()
+			w.reconcile()
 			Expect(running()).To(BeEquivalentTo(3))
 			w.awaitEvent("DriftRepaired", "spec.replicas was changed by scaler")
 			create(w.cluster, scaler())
 			scale()
-			w.expectRest()
+			w.expectIdle()
 			Expect(running()).To(BeEquivalentTo(5))
 		})
 	})
@@ -121,7 +121,7 @@ var _ = Describe("Repair", Label("change"), func() {
 			w.offers(objects{lenient(1), w.configMap("settings")}).ready()
 			tighten()
 			remove(w.cluster, w.configMap("settings"))
-			w.pass()
+			w.reconcile()
 			Expect(policy()).To(Equal(admissionv1.Ignore))
 			w.awaitEvent("DriftRepaired", w.id, `webhooks[name="notes.example.com"].failurePolicy was changed by the-service`)
 			w.awaitEvent("DriftRepaired", "ConfigMap "+w.id+"/settings", "missing")
@@ -163,7 +163,7 @@ var _ = Describe("An install", Label("change"), func() {
 		note := with(w.note("ours"), func(n *unstructured.Unstructured) {
 			n.Object["spec"] = map[string]any{"text": "text", "colour": nil, "values": map[string]any{"unset": nil}}
 		})
-		w.offers(objects{repeated, notes, note}).ready().expectRest()
+		w.offers(objects{repeated, notes, note}).ready().expectIdle()
 		Expect(read(w.cluster, repeated).Spec.Template.Spec.Containers[0].Env).To(ConsistOf(corev1.EnvVar{Name: "LEVEL", Value: "debug"}))
 		Expect(w.specOf(note)).To(Equal(map[string]any{"text": "text", "values": map[string]any{"unset": nil}}))
 	})
@@ -176,7 +176,7 @@ var _ = Describe("An install", Label("change"), func() {
 		})
 		w.offers(objects{class, unbound}).ready()
 		annotate(w.cluster, unbound, "volume.kubernetes.io/selected-node", "node")
-		w.pass()
+		w.reconcile()
 		w.awaitReason(api.ReasonWaitingForResources, "backups")
 	})
 })

@@ -27,7 +27,7 @@ type driver struct {
 	services *reconciler
 	configs  *config.Reconciler
 	// dead fails every request until the next pass, which is that of a new process.
-	dead atomic.Bool
+	crashed atomic.Bool
 	// restartsAtOnce makes step start a new process after each crash, until one reconciles without crashing.
 	restartsAtOnce bool
 	// cache is what the reconcilers read in place of the manager's cache. If it is nil, they read live.
@@ -43,9 +43,9 @@ func (d *driver) Eventf(_, _ runtime.Object, _, reason, _, _ string, _ ...any) {
 // newDriver returns a driver in the API group of base, which has been initialized.
 func newDriver(base *world, id string) *driver {
 	d := &driver{world: newWorldIn(base.id+"-"+id, base.group)}
-	d.net.inTurn = true
-	d.net.inject(func(request) bool { return d.dead.Load() }, refuse)
-	d.dead.Store(true)
+	d.net.serialWrites = true
+	d.net.inject(func(request) bool { return d.crashed.Load() }, refuse)
+	d.crashed.Store(true)
 	create(d.platform, d.config())
 	return d
 }
@@ -56,8 +56,8 @@ func (d *driver) withLaggingCache(seed int) *driver {
 	return d
 }
 
-// boot makes a process that remembers nothing.
-func (d *driver) boot() {
+// startProcess makes a process that remembers nothing.
+func (d *driver) startProcess() {
 	d.shutDown()
 	def, err := d.provider.define()
 	Expect(err).NotTo(HaveOccurred())
@@ -76,7 +76,7 @@ func (d *driver) boot() {
 	}
 	d.services = newReconciler(context.Background(), proc, onboarding, d, cache, nil)
 	d.configs = &config.Reconciler{Source: d.services.configs, Records: proc.records(), Events: d}
-	d.dead.Store(false)
+	d.crashed.Store(false)
 }
 
 func (d *driver) shutDown() {
@@ -88,15 +88,15 @@ func (d *driver) shutDown() {
 // step runs one pass of each reconciler. Their errors show in status.
 func (d *driver) step() {
 	d.reconcileOnce()
-	for restarts := 0; d.restartsAtOnce && d.dead.Load(); restarts++ {
+	for restarts := 0; d.restartsAtOnce && d.crashed.Load(); restarts++ {
 		Expect(restarts).To(BeNumerically("<", 200), "%s repeats its writes after each restart, and makes no progress", d.id)
 		d.reconcileOnce()
 	}
 }
 
 func (d *driver) reconcileOnce() {
-	if d.dead.Load() {
-		d.boot()
+	if d.crashed.Load() {
+		d.startProcess()
 	}
 	_, _ = d.services.Reconcile(ctx, reconcile.Request{NamespacedName: d.key})
 	_, _ = d.configs.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKey{Name: d.id}})
@@ -108,13 +108,14 @@ func (d *driver) stepUntil(reason string) {
 	Eventually(func() string {
 		d.step()
 		if presenceOf(d.onboarding, d.service()) == absent {
-			return gone
+			return serviceDeleted
 		}
 		return d.condition(api.ConditionReady).Reason
 	}).WithPolling(100*time.Millisecond).WithTimeout(3*time.Minute).Should(Equal(reason), func() string { return fmt.Sprint(d.id, d.status()) })
 }
 
-const gone = "the object is gone"
+// serviceDeleted is the reason to give stepUntil for a service object that no longer exists.
+const serviceDeleted = "the service object is deleted"
 
 // expectNoLeak asserts that the provider has nothing left outside the ControlPlane, and no fence in it.
 func (d *driver) expectNoLeak() {
@@ -130,8 +131,8 @@ func (d *driver) expectNoLeak() {
 	Expect(config.Labels).To(BeEmpty(), d.id)
 }
 
-// retire takes the load of a finished run off the API servers.
-func (d *driver) retire() {
+// cleanUp takes the load of a finished run off the API servers.
+func (d *driver) cleanUp() {
 	d.shutDown()
 	for _, obj := range []client.Object{d.noteCRD(), d.boardCRD()} {
 		Expect(client.IgnoreNotFound(d.cluster.Delete(ctx, obj))).To(Succeed())
@@ -139,14 +140,14 @@ func (d *driver) retire() {
 }
 
 // die is the fault that ends the process at a request, before or after it is sent.
-func (d *driver) die(after bool) fault {
+func (d *driver) crash(after bool) fault {
 	return func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 		if after {
 			if resp, err := send(); err == nil {
 				_ = resp.Body.Close()
 			}
 		}
-		d.dead.Store(true)
+		d.crashed.Store(true)
 		return refuse(req, send)
 	}
 }

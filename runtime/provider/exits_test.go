@@ -89,7 +89,7 @@ var _ = Describe("Every exit", func() {
 	It("takes the pods off the workload cluster if the finalizer is removed by hand, and nothing else", func() {
 		w.provider.Hooks.Teardown = func(context.Context, *widget, *settings, Clusters) error { return Wait("no hook may run") }
 		w.onWorkloadCluster().withPassword().blocked()
-		unpin(w.onboarding, w.service())
+		removeFinalizers(w.onboarding, w.service())
 		awaitGone(w.platform, w.record())
 		w.awaitWorkloadReleased()
 		expectAll(present, w.cluster, w.noteCRD(), w.note("mine"), w.configMap("settings"))
@@ -136,8 +136,8 @@ var _ = Describe("Every exit", func() {
 			Entry("for a StatefulSet with a lost record", statefulSet, func() { remove(w.platform, w.record()); deleted() }),
 			Entry("for a kept claim under delete", kept, deleted),
 			Entry("for a kept claim with no record and no ControlPlane", kept, func() { w.loseCluster(); remove(w.platform, w.record()); deleted() }),
-			Entry("for a claim that a StatefulSet owns if the finalizer is removed by hand", owned, func() { unpin(w.onboarding, w.service()); deleted() }),
-			Entry("for any claim if the finalizer is removed by hand", unkept, func() { unpin(w.onboarding, w.service()); deleted() }))
+			Entry("for a claim that a StatefulSet owns if the finalizer is removed by hand", owned, func() { removeFinalizers(w.onboarding, w.service()); deleted() }),
+			Entry("for any claim if the finalizer is removed by hand", unkept, func() { removeFinalizers(w.onboarding, w.service()); deleted() }))
 
 		It("leaves its namespace when the provider stops using that cluster", func() {
 			statefulSet()
@@ -200,7 +200,7 @@ var _ = Describe("Every exit", func() {
 			remove(w.cluster, w.noteCRD())
 			w.plansAlso(claim(w.id, "data"))
 			w.reorder()
-			unpin(w.cluster, claim(w.id, "data")) // The controller that would is not running.
+			removeFinalizers(w.cluster, claim(w.id, "data")) // The controller that would is not running.
 			w.deleteService()
 			w.awaitUninstalled()
 			expectAll(absent, w.platform, w.storedObjects())
@@ -218,7 +218,7 @@ var _ = Describe("Every exit", func() {
 			slow()
 			Expect(land.DeleteControlPlane(ctx, w.key)).To(Succeed())
 			w.awaitReason(api.ReasonReleasingAccess)
-			w.pass()
+			w.reconcile()
 			expectAll(present, w.platform, w.clusterRequest())
 			patch(w.platform, w.accessRequest(), `{"metadata":{"finalizers":[%q]}}`, platform.AccessFinalizer)
 			w.awaitControlPlaneGone()

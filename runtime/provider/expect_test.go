@@ -47,13 +47,13 @@ func annotate(c client.Client, obj client.Object, key, value string) {
 	patch(c, obj, `{"metadata":{"annotations":{%q:%q}}}`, key, value)
 }
 
-// pin keeps obj from going when it is deleted, until unpin.
-func pin(c client.Client, obj client.Object) {
+// addFinalizer keeps obj from going when it is deleted, until removeFinalizers.
+func addFinalizer(c client.Client, obj client.Object) {
 	GinkgoHelper()
 	patch(c, obj, `{"metadata":{"finalizers":["example.com/pin"]}}`)
 }
 
-func unpin(c client.Client, obj client.Object) {
+func removeFinalizers(c client.Client, obj client.Object) {
 	GinkgoHelper()
 	patch(c, obj, `{"metadata":{"finalizers":null}}`)
 }
@@ -111,7 +111,7 @@ func (w *world) condition(conditionType string) metav1.Condition {
 	return metav1.Condition{}
 }
 
-func says(reason string, parts ...string) OmegaMatcher {
+func haveReason(reason string, parts ...string) OmegaMatcher {
 	matchers := []OmegaMatcher{HaveField("Reason", reason)}
 	for _, part := range parts {
 		matchers = append(matchers, HaveField("Message", ContainSubstring(part)))
@@ -121,13 +121,13 @@ func says(reason string, parts ...string) OmegaMatcher {
 
 func (w *world) awaitReason(reason string, parts ...string) {
 	GinkgoHelper()
-	Eventually(w.condition).WithArguments(api.ConditionReady).Should(says(reason, parts...))
+	Eventually(w.condition).WithArguments(api.ConditionReady).Should(haveReason(reason, parts...))
 }
 
-func (w *world) awaitBlocked(reason string, parts ...string) {
+func (w *world) awaitDeletionBlocked(reason string, parts ...string) {
 	GinkgoHelper()
 	Eventually(w.condition).WithArguments(api.ConditionDeletionBlocked).
-		Should(And(HaveField("Status", metav1.ConditionTrue), says(reason, parts...)))
+		Should(And(HaveField("Status", metav1.ConditionTrue), haveReason(reason, parts...)))
 }
 
 // events returns the Events about the service object, in the shape that says takes.
@@ -143,7 +143,7 @@ func (w *world) events() []metav1.Condition {
 
 func (w *world) awaitEvent(reason string, parts ...string) {
 	GinkgoHelper()
-	Eventually(w.events).Should(ContainElement(says(reason, parts...)))
+	Eventually(w.events).Should(ContainElement(haveReason(reason, parts...)))
 }
 
 func (w *world) fence() []client.Object {

@@ -42,17 +42,17 @@ var _ = Describe("A fence that the tenant tampers with", func() {
 		}))
 
 	It("is raised again while the teardown waits, and is left alone while it is whole", func() {
-		pin(w.ready().cluster, w.deployment())
+		addFinalizer(w.ready().cluster, w.deployment())
 		w.deleteService()
 		w.awaitReason(api.ReasonRemovingResources, "example.com/pin")
 		w.whileDown(w.net.forget)
-		w.pass()
+		w.reconcile()
 		Expect(w.net.seen(func(r request) bool { return toControlPlane(r) && r.method != http.MethodGet })).To(BeEmpty())
 
 		deleted()
-		w.pass()
+		w.reconcile()
 		awaitAll(present, w.cluster, w.fence()...)
-		unpin(w.cluster, w.deployment())
+		removeFinalizers(w.cluster, w.deployment())
 		w.awaitUninstalled()
 	})
 

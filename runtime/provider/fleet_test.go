@@ -130,7 +130,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 			services(api.PhaseUnmanaged, api.ReasonUnmanaged, "2", 1), services(api.PhaseProgressing, api.ReasonUnknownVersion, "", 1))
 		Eventually(series).WithArguments("spr_services{").Should(all)
 		Eventually(w.counts).Should(Equal("1/4 1=2 2=1"))
-		Expect(w.configCondition(api.ConditionVersionWithdrawn)).To(says(api.ReasonVersionsOffered))
+		Expect(w.configCondition(api.ConditionVersionWithdrawn)).To(haveReason(api.ReasonVersionsOffered))
 
 		By("restarting with passes that get nowhere")
 		var heal func()
@@ -152,8 +152,8 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		restart()
 		Eventually(w.counts).Should(Equal("1/4 1=2! 2=1"))
 		stranded := fmt.Sprintf("2 services still run what is no longer on offer (1): %s, %s.", w.key, paused.key)
-		Expect(w.configCondition(api.ConditionVersionWithdrawn)).To(And(HaveField("Status", metav1.ConditionTrue), says(api.ReasonVersionInUse, stranded)))
-		Expect(w.configCondition(api.ConditionReady)).To(says(api.ReasonReconcileSuccess))
+		Expect(w.configCondition(api.ConditionVersionWithdrawn)).To(And(HaveField("Status", metav1.ConditionTrue), haveReason(api.ReasonVersionInUse, stranded)))
+		Expect(w.configCondition(api.ConditionReady)).To(haveReason(api.ReasonReconcileSuccess))
 		Eventually(withdrawals).Should(ConsistOf(HavePrefix(stranded)))
 		Expect(series("spr_version_offered")).To(ConsistOf(`spr_version_offered{version="1"} 0`, `spr_version_offered{version="2"} 1`))
 		heal()
@@ -169,14 +169,14 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		DeferCleanup(patch, w.onboarding, raw, `{"spec":{"managed":true}}`)
 		Eventually(w.counts).Should(Equal("1/3 2=2"))
 		Eventually(series).WithArguments("spr_services{").Should(ContainElement(services(api.PhaseProgressing, api.ReasonReconcileError, "2", 1)))
-		Expect(w.configCondition(api.ConditionVersionWithdrawn)).To(says(api.ReasonVersionsOffered))
+		Expect(w.configCondition(api.ConditionVersionWithdrawn)).To(haveReason(api.ReasonVersionsOffered))
 		Expect(withdrawals()).To(HaveLen(1))
 	})
 
 	It("has every metric that the alerts name, and counts blocked changes, failed hooks, repairs and the time to Ready", func() {
 		begin(newWorld())
 		w.provider.Hooks.BeforeTeardown = func(context.Context, *widget, *settings, Clusters) error { return errors.New("no backup") }
-		migrate := held(w.hookJob("migrate", "pre-upgrade"))
+		migrate := stalled(w.hookJob("migrate", "pre-upgrade"))
 		w.offers(objects{w.noteCRD(), w.controller(1), w.configMap("settings")}, objects{w.configMap("settings")},
 			objects{w.noteCRD(), w.controller(1), w.configMap("settings"), migrate}).ready()
 		awaitSeries := func(line string) {
@@ -186,7 +186,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		awaitSeries(`spr_time_to_ready_seconds_count{cause="install"} 1`)
 		awaitSeries(`spr_drift_repairs_total{} 0`)
 		patch(w.cluster, w.configMap("settings"), `{"data":{"colour":"red"}}`)
-		w.pass()
+		w.reconcile()
 		awaitSeries(`spr_drift_repairs_total{} 1`)
 
 		create(w.cluster, w.note("mine"))
@@ -198,7 +198,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		awaitSeries(`spr_changes_blocked{reason="UserResourcesPresent"} 0`)
 
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		Eventually(series).WithArguments("spr_services{").Should(ConsistOf(services(api.PhaseTerminating, api.ReasonUserResourcesPresent, "1", 1)))
 		rules, err := os.ReadFile("../../examples/scaffold/config/alerts.yaml")
 		Expect(err).NotTo(HaveOccurred())
@@ -243,23 +243,23 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		By("taking the version away with a new config")
 		offered.Store(&[]string{"2"})
 		patch(w.platform, w.config(), `{"spec":{"pollInterval":"2m"}}`)
-		Eventually(w.configCondition).WithArguments(api.ConditionVersionWithdrawn).Should(says(api.ReasonVersionInUse, "1 service still runs", w.key.String()))
-		configPass := func() {
+		Eventually(w.configCondition).WithArguments(api.ConditionVersionWithdrawn).Should(haveReason(api.ReasonVersionInUse, "1 service still runs", w.key.String()))
+		reconcileConfig := func() {
 			annotate(w.platform, w.config(), api.OperationAnnotation, api.OperationReconcile)
 			Eventually(func() map[string]string { return read(w.platform, w.config()).Annotations }).ShouldNot(HaveKey(api.OperationAnnotation))
 		}
-		configPass()
-		configPass()
+		reconcileConfig()
+		reconcileConfig()
 		w.net.forget()
-		configPass()
-		configPass()
+		reconcileConfig()
+		reconcileConfig()
 		Expect(w.net.seen(writesConfigStatus)).To(BeEmpty())
 		Expect(w.counts()).To(BeEmpty())
 	})
 
 	It("of a migrated provider goes by the version that is ordered, even of an object that gets no pass", func() {
 		begin(newWorld())
-		w.migrate(&ownCode{}, platform.DefaultRoles()).ready()
+		w.migrate(&migratedCode{}, platform.DefaultRoles()).ready()
 		w.whileDown(func() { annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationIgnore) })
 		Eventually(series).WithArguments("spr_services{").Should(ConsistOf(services(api.PhaseUnmanaged, "Ignored", "1", 1)))
 		Eventually(w.counts).Should(Equal("0/1 1=1?"))

@@ -24,9 +24,9 @@ import (
 	"github.com/spr/spr/runtime/landscape"
 )
 
-// hooked annotates obj with its moments, and then with pairs of what follows helm.sh/hook- and a value.
-func hooked[T client.Object](obj T, moments string, more ...string) T {
-	annotations := labels.Merge(obj.GetAnnotations(), labels.Set{"helm.sh/hook": moments})
+// asHook annotates obj with its events, and then with pairs of what follows helm.sh/hook- and a value.
+func asHook[T client.Object](obj T, events string, more ...string) T {
+	annotations := labels.Merge(obj.GetAnnotations(), labels.Set{"helm.sh/hook": events})
 	for pair := range slices.Chunk(more, 2) {
 		annotations["helm.sh/hook-"+pair[0]] = pair[1]
 	}
@@ -34,8 +34,8 @@ func hooked[T client.Object](obj T, moments string, more ...string) T {
 	return obj
 }
 
-func (w *world) hookJob(name, moments string, more ...string) *batchv1.Job {
-	return hooked(with(w.job(1), func(j *batchv1.Job) { j.Name = name }), moments, more...)
+func (w *world) hookJob(name, events string, more ...string) *batchv1.Job {
+	return asHook(with(w.job(1), func(j *batchv1.Job) { j.Name = name }), events, more...)
 }
 
 func (w *world) account(name string) *corev1.ServiceAccount {
@@ -43,7 +43,7 @@ func (w *world) account(name string) *corev1.ServiceAccount {
 }
 
 // held is obj as one that the landscape does not complete.
-func held[T client.Object](obj T) T {
+func stalled[T client.Object](obj T) T {
 	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{landscape.StalledAnnotation: ""}))
 	return obj
 }
@@ -98,8 +98,8 @@ func (w *world) journal() func() string {
 	}
 }
 
-// sideBySide sorts those steps of a journal that belong to one wave, and so have no order.
-func sideBySide(journal string, from, to int) string {
+// sortWave sorts those steps of a journal that belong to one wave, and so have no order.
+func sortWave(journal string, from, to int) string {
 	steps := strings.Fields(journal)
 	slices.Sort(steps[min(from, len(steps)):min(to, len(steps))])
 	return strings.Join(steps, " ")
@@ -112,7 +112,7 @@ func (w *world) certified(version int) objects {
 	return objects{
 		w.hookJob("patch", "post-install,post-upgrade", "delete-policy", succeeded),
 		w.hookJob("create", "pre-install, pre-upgrade", "delete-policy", succeeded),
-		hooked(w.account("admission"), "pre-install,pre-upgrade,post-install,post-upgrade", "delete-policy", succeeded),
+		asHook(w.account("admission"), "pre-install,pre-upgrade,post-install,post-upgrade", "delete-policy", succeeded),
 		w.hookJob("wipe", "pre-delete"), w.hookJob("sweep", "post-delete"), w.hookJob("smoke", "test"), w.hookJob("undo", "pre-rollback"),
 		w.noteCRD(), w.controller(version),
 	}
@@ -126,7 +126,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		journal = w.journal()
 	})
 
-	It("run at their moments, in Helm's order, once", func() {
+	It("run at their events, in Helm's order, once", func() {
 		more := objects{w.hookJob("z-first", "pre-install", "weight", "-5"), w.hookJob("a-last", "pre-install,pre-upgrade", "weight", "10")}
 		w.offers(append(w.certified(1), more...), append(w.certified(2), more...)).ready()
 		Expect(journal()).To(Equal("+notes +z-first +admission +create +a-last -create -admission +controller +admission +patch -patch -admission"))
@@ -138,7 +138,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		patch(w.platform, w.config(), `{"spec":{"imagePullSecrets":[{"name":"pull"}]}}`)
 		Eventually(journal).Should(Equal("+" + w.id + "-pull"))
 		w.awaitApplied("1")
-		w.expectRest()
+		w.expectIdle()
 		Expect(journal()).To(BeEmpty())
 
 		w.changeTo("2")
@@ -148,12 +148,12 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		create(w.cluster, w.note("mine"))
 		w.withoutConfig()
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
-		w.pass()
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
+		w.reconcile()
 		Expect(journal()).To(BeEmpty())
 		w.unblock()
 		pull := w.id + "-pull"
-		Expect(sideBySide(journal(), 1, 4)).To(Equal("+wipe -a-last -controller -wipe -" + pull + " -notes +" + pull + " +sweep -sweep -" + pull))
+		Expect(sortWave(journal(), 1, 4)).To(Equal("+wipe -a-last -controller -wipe -" + pull + " -notes +" + pull + " +sweep -sweep -" + pull))
 	})
 
 	It("of a chart follow its crds/, and not the CRDs among its templates, and run for new values alone", func() {
@@ -177,15 +177,15 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		w.plans(w.noteCRD(), webhook)
 		w.ready()
 		Eventually(func() error { return w.cluster.Create(ctx, w.note("mine"), client.DryRunAll) }).Should(MatchError(ContainSubstring("failed calling webhook")))
-		w.plans(w.noteCRD(), webhook, w.note("default"), held(w.deployment()), w.hookJob("patch", "post-upgrade"))
+		w.plans(w.noteCRD(), webhook, w.note("default"), stalled(w.deployment()), w.hookJob("patch", "post-upgrade"))
 		w.setVersion("2")
 		awaitAll(present, w.cluster, w.hookJob("patch", ""))
 		Expect(w.status().AppliedVersion).To(Equal("1"))
 	})
 
 	It("leave in place an object that becomes one, and what one made that is no longer rendered", func() {
-		secret := hooked(&corev1.Secret{ObjectMeta: w.meta("password")}, "pre-install")
-		w.offers(objects{w.deployment(), w.account("app"), secret}, objects{w.deployment(), hooked(w.account("app"), "pre-install,pre-upgrade")}).ready()
+		secret := asHook(&corev1.Secret{ObjectMeta: w.meta("password")}, "pre-install")
+		w.offers(objects{w.deployment(), w.account("app"), secret}, objects{w.deployment(), asHook(w.account("app"), "pre-install,pre-upgrade")}).ready()
 		journal()
 		w.changeTo("2")
 		w.changeTo("1")
@@ -196,7 +196,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 	})
 
 	It("of a chart find what the plan has beside it, and what earlier ones have left", func() {
-		w.servesChart(map[string]string{"templates/all.yaml": facts + asYAML(hooked(w.account("lasting"), "pre-install")) + asYAML(w.hookJob("run", "pre-install,post-delete"))})
+		w.servesChart(map[string]string{"templates/all.yaml": facts + asYAML(asHook(w.account("lasting"), "pre-install")) + asYAML(w.hookJob("run", "pre-install,post-delete"))})
 		chart := w.provider.Plan
 		w.provider.Plan = func(ctx context.Context, obj *widget, cfg *settings, p *Plan) error {
 			p.ControlPlane(w.id).Add(&corev1.Secret{ObjectMeta: w.meta("existing")})
@@ -222,8 +222,8 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 	})
 
 	It("keep their account while a Job needs it, and the caBundle that one wrote is put back", func() {
-		webhook, job := with(w.webhook(), func(c *admissionv1.ValidatingWebhookConfiguration) { c.Webhooks[0].ClientConfig.CABundle = nil }), held(w.hookJob("patch", "post-install"))
-		w.plans(webhook, hooked(w.account("admission"), "post-install"), job)
+		webhook, job := with(w.webhook(), func(c *admissionv1.ValidatingWebhookConfiguration) { c.Webhooks[0].ClientConfig.CABundle = nil }), stalled(w.hookJob("patch", "post-install"))
+		w.plans(webhook, asHook(w.account("admission"), "post-install"), job)
 		w.initialize().start().order()
 		awaitAll(present, w.cluster, job)
 		remove(w.cluster, w.account("admission"))
@@ -231,9 +231,9 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(w.cluster.Patch(ctx, clone(webhook), client.RawPatch(types.JSONPatchType, []byte(`[{"op":"add","path":"/webhooks/0/clientConfig/caBundle","value":"Y2E="}]`)))).To(Succeed())
 		completeJob(w.cluster, job)
 		w.awaitApplied("1")
-		w.expectRest()
+		w.expectIdle()
 		remove(w.cluster, webhook)
-		w.expectRest()
+		w.expectIdle()
 		Expect(read(w.cluster, webhook).Webhooks[0].ClientConfig.CABundle).To(BeEquivalentTo("ca"))
 	})
 
@@ -241,7 +241,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		w.provider.Hooks.Blockers = func(ctx context.Context, _ *widget, _ *settings, c Clusters) error {
 			return c.ControlPlane.Get(ctx, client.ObjectKeyFromObject(w.deployment()), w.deployment())
 		}
-		stop := held(w.hookJob("stop", "pre-delete"))
+		stop := stalled(w.hookJob("stop", "pre-delete"))
 		w.plansAlso(stop)
 		w.ready().deleteService()
 		awaitAll(present, w.cluster, stop)
@@ -271,7 +271,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		w.plans(append(w.certified(1), w.account("admission"), with(w.job(1), func(j *batchv1.Job) { j.Name = "patch" }))...)
 		w.ready()
 		Expect(journal()).To(Equal("+notes +admission +create -create +controller +patch"))
-		w.expectRest()
+		w.expectIdle()
 	})
 
 	It("do not run for a service that is there already", func() {
@@ -283,7 +283,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		w.order()
 		w.awaitApplied("1")
 		w.whileDown(func() { remove(w.platform, w.record()) })
-		w.pass()
+		w.reconcile()
 		w.awaitApplied("1")
 		Expect(journal()).To(BeEmpty())
 
@@ -298,13 +298,13 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 	})
 
 	It("that fail say why and are tried again, while the old version stays in repair", func() {
-		migrate := held(w.hookJob("migrate", "pre-upgrade", "delete-policy", "hook-failed"))
+		migrate := stalled(w.hookJob("migrate", "pre-upgrade", "delete-policy", "hook-failed"))
 		w.offers(objects{w.controller(1), w.configMap("settings"), w.hookJob("migrate", "pre-upgrade")}, objects{w.controller(2), migrate}).ready()
 		w.setVersion("2")
 		w.awaitReason(api.ReasonWaitingForResources, "Job "+w.id+"/migrate (pre-upgrade hook: has not completed")
 		first := read(w.cluster, migrate).UID
 		w.podOf(read(w.cluster, migrate).Spec.Selector, corev1.PodStatus{Phase: corev1.PodRunning})
-		w.pass()
+		w.reconcile()
 		remove(w.cluster, w.configMap("settings")) // As the hook might.
 		failJob(w.cluster, migrate)
 		w.awaitReason(api.ReasonResourcesFailed, "BackoffLimitExceeded", "it is tried again")
@@ -323,7 +323,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 	})
 
 	It("keep the old version in repair while their pod cannot start", func() {
-		migrate := held(w.hookJob("migrate", "pre-upgrade"))
+		migrate := stalled(w.hookJob("migrate", "pre-upgrade"))
 		w.offers(objects{w.controller(1), w.configMap("settings")}, objects{w.controller(2), migrate}).ready()
 		w.setVersion("2")
 		awaitAll(present, w.cluster, migrate)
@@ -337,15 +337,15 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 	})
 
 	It("that are at work are not undone by a repair", func() {
-		stop := held(w.hookJob("stop", "pre-upgrade,pre-delete"))
+		stop := stalled(w.hookJob("stop", "pre-upgrade,pre-delete"))
 		w.offers(objects{w.controller(1), w.configMap("settings")}, objects{w.controller(2), w.configMap("settings"), stop}).ready()
 		work := func() {
 			GinkgoHelper()
 			Eventually(w.condition).WithArguments(api.ConditionReady).Should(HaveField("Message", ContainSubstring("hook: has not completed")))
 			w.podOf(read(w.cluster, stop).Spec.Selector, corev1.PodStatus{Phase: corev1.PodRunning})
-			w.pass()
+			w.reconcile()
 			remove(w.cluster, w.configMap("settings"))
-			w.pass()
+			w.reconcile()
 			expectAll(absent, w.cluster, w.configMap("settings"))
 			completeJob(w.cluster, stop)
 		}
@@ -367,7 +367,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 	})
 
 	It("that fail at the install do not hold the deletion", func() {
-		w.plansAlso(held(w.hookJob("check", "post-install")), held(w.hookJob("wipe", "pre-delete")))
+		w.plansAlso(stalled(w.hookJob("check", "post-install")), stalled(w.hookJob("wipe", "pre-delete")))
 		w.initialize().start().order()
 		failJob(w.cluster, w.hookJob("check", ""))
 		w.awaitReason(api.ReasonResourcesFailed, "post-install hook")
@@ -376,13 +376,13 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 	})
 
 	It("for deletion start on no old check, and force ends their wait", func() {
-		first, wipe := held(w.hookJob("first", "pre-delete")), held(w.hookJob("wipe", "pre-delete"))
+		first, wipe := stalled(w.hookJob("first", "pre-delete")), stalled(w.hookJob("wipe", "pre-delete"))
 		w.plansAlso(first, wipe, w.hookJob("sweep", "post-delete"))
 		w.ready().deleteService()
-		w.awaitBlocked(api.ReasonHookPending, "first (pre-delete hook")
+		w.awaitDeletionBlocked(api.ReasonHookPending, "first (pre-delete hook")
 		create(w.cluster, w.note("mine"))
 		completeJob(w.cluster, first)
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		expectAll(absent, w.cluster, wipe)
 
 		By("starting over")
@@ -395,7 +395,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		}).Should(BeZero())
 		completeJob(w.cluster, first)
 		failJob(w.cluster, wipe)
-		w.awaitBlocked(api.ReasonHookPending, "BackoffLimitExceeded", "force skips it")
+		w.awaitDeletionBlocked(api.ReasonHookPending, "BackoffLimitExceeded", "force skips it")
 		w.setPolicy(api.PolicyForce)
 		w.awaitReleased()
 		Expect(journal()).To(And(HavePrefix("-first +first +wipe"), Not(ContainSubstring("sweep"))))
@@ -413,8 +413,8 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 	It("run on the workload cluster, with a token for an account that does not last", func() {
 		as := func(j *batchv1.Job) { j.Spec.Template.Spec.ServiceAccountName = "admission" }
 		w.onWorkloadCluster(
-			hooked(w.account("admission"), "pre-install,post-delete", "delete-policy", succeeded),
-			with(held(w.hookJob("create", "pre-install,post-delete")), as),
+			asHook(w.account("admission"), "pre-install,post-delete", "delete-policy", succeeded),
+			with(stalled(w.hookJob("create", "pre-install,post-delete")), as),
 		).initialize().start().order()
 		run := func() {
 			job := with(w.hookJob("create", ""), func(j *batchv1.Job) { j.Namespace = w.workloadNamespace().Name })
@@ -425,7 +425,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		}
 		run()
 		w.awaitApplied("1")
-		w.expectRest()
+		w.expectIdle()
 		w.deleteService()
 		run()
 		w.awaitReleased()
@@ -434,19 +434,19 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 	})
 })
 
-// wholeHookedLife installs, upgrades and deletes a service, each of whose hooks must run once.
-func wholeHookedLife(d *driver, _ int, onWrite func(write) fault) []write {
-	defer d.retire()
-	writes := d.noteWrites(onWrite)
+// hookStory installs, upgrades and deletes a service, each of whose hooks must run once.
+func hookStory(d *driver, _ int, onWrite func(write) fault) []write {
+	defer d.cleanUp()
+	writes := d.trackWrites(onWrite)
 	journal := d.journal() // Nearer to the server than the fault, so it sees a write whose answer is lost.
-	migrate := with(held(d.hookJob("migrate", "pre-install,pre-upgrade")), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(3600)) })
+	migrate := with(stalled(d.hookJob("migrate", "pre-install,pre-upgrade")), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(3600)) })
 	hooks := objects{migrate, d.hookJob("patch", "post-install", "delete-policy", succeeded), d.hookJob("wipe", "pre-delete"), d.hookJob("sweep", "post-delete")}
 	// The provider makes further writes while it waits for this Job, so every run must see it unfinished.
 	migrateAndFinish := func(event string) {
 		Eventually(func() metav1.Condition {
 			d.step()
 			return d.condition(api.ConditionReady)
-		}).Should(says(api.ReasonWaitingForResources, event+" hook: has not completed"), d.id)
+		}).Should(haveReason(api.ReasonWaitingForResources, event+" hook: has not completed"), d.id)
 		completeJob(d.cluster, migrate)
 		d.stepUntil(api.ReasonReconcileSuccess)
 	}
@@ -455,7 +455,7 @@ func wholeHookedLife(d *driver, _ int, onWrite func(write) fault) []write {
 	d.setVersion("2")
 	migrateAndFinish("pre-upgrade")
 	d.deleteService()
-	d.stepUntil(gone)
-	Expect(sideBySide(journal(), 9, 11)).To(Equal("+migrate +old +patch -patch -migrate +migrate +new -old +wipe -migrate -wipe -new +sweep -sweep"), d.id)
+	d.stepUntil(serviceDeleted)
+	Expect(sortWave(journal(), 9, 11)).To(Equal("+migrate +old +patch -patch -migrate +migrate +new -old +wipe -migrate -wipe -new +sweep -sweep"), d.id)
 	return *writes
 }

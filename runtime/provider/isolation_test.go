@@ -49,7 +49,7 @@ var _ = Describe("Input that is odd", func() {
 			})
 			Eventually(readable(w.onboarding, w.service())).Should(Succeed())
 			Eventually(readable(w.platform, w.config())).Should(Succeed())
-			w.awaitBlocked(api.ReasonUserResourcesPresent)
+			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 			w.unblock()
 		})
 
@@ -59,7 +59,7 @@ var _ = Describe("Input that is odd", func() {
 			since := w.blocked().condition(api.ConditionDeletionBlocked).LastTransitionTime
 			Eventually(func() int64 { return metav1.Now().Unix() }).Should(BeNumerically(">", since.Unix()))
 			w.whileDown(func() { forge(w.onboarding, w.service(), api.ReasonUserResourcesPresent, "2001-01-01T00:00:00Z") })
-			w.pass()
+			w.reconcile()
 			Expect(get(metrics + "/metrics")).To(ContainSubstring(`reason="UserResourcesPresent",service_name="dev",service_namespace=%q} %v`, w.id, float64(since.Unix())))
 			Expect(w.condition(api.ConditionDeletionBlocked).LastTransitionTime).To(Equal(since))
 		})
@@ -112,7 +112,7 @@ var _ = Describe("Input that is odd", func() {
 		w.setVersion("2")
 		w.awaitReason(api.ReasonPlanFailed, own.Error())
 		w.deleteService()
-		w.awaitBlocked(api.ReasonHookPending, own.Error())
+		w.awaitDeletionBlocked(api.ReasonHookPending, own.Error())
 	},
 		Entry("a Conflict", apierrors.NewConflict(schema.GroupResource{Resource: "buckets"}, "b", errors.New("taken"))),
 		Entry("an AlreadyExists", apierrors.NewAlreadyExists(schema.GroupResource{Resource: "buckets"}, "b")))
@@ -138,7 +138,7 @@ var _ = Describe("Input that is odd", func() {
 
 		DescribeTable("is not applied under a wrong guess if the kind arrives during a pass", func(kind string, scope apiextensionsv1.ResourceScope) {
 			d := newDriver(w.initialize(), "late")
-			DeferCleanup(d.retire)
+			DeferCleanup(d.cleanUp)
 			given, placed := d.id, ""
 			if scope == apiextensionsv1.NamespaceScoped {
 				given, placed = placed, given
@@ -174,15 +174,15 @@ var _ = Describe("Input that is odd", func() {
 		requireControllerManager()
 		theirs := w.custom("Note", w.id, "theirs")
 		create(w.ready().cluster, theirs)
-		pin(w.cluster, theirs)
+		addFinalizer(w.cluster, theirs)
 		remove(w.cluster, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.id}})
 		awaitGone(w.cluster, w.deployment())
-		w.pass()
+		w.reconcile()
 		advice := []string{"The namespace " + w.id + " is being deleted", "example.com/pin", "Remove their finalizers by hand"}
 		w.awaitReason(api.ReasonNamespaceTerminating, advice...)
 		w.deleteService()
 		w.awaitReason(api.ReasonUserResourcesPresent, advice...)
-		unpin(w.cluster, theirs)
+		removeFinalizers(w.cluster, theirs)
 		w.awaitUninstalled()
 	})
 
@@ -195,6 +195,7 @@ var _ = Describe("Input that is odd", func() {
 			p.ControlPlane(w.id).Add(&corev1.Secret{ObjectMeta: w.meta("copy"), Data: secret.Data})
 			return err
 		}
+		w.runInit() // Its request has a Secret of its own.
 		w.ready()
 		requests := &platform.AccessRequestList{}
 		Expect(w.platform.List(ctx, requests, client.InNamespace(w.id))).To(Succeed())
@@ -202,7 +203,7 @@ var _ = Describe("Input that is odd", func() {
 		create(w.platform, &corev1.Secret{ObjectMeta: w.meta("another-webhook-tls")})
 		for _, issued := range []string{requests.Items[0].Status.SecretRef.Name, requests.Items[1].Status.SecretRef.Name, "another-webhook-tls"} {
 			name.Store(issued)
-			w.pass()
+			w.reconcile()
 			w.awaitReason(api.ReasonPlanFailed, issued, "the platform issued")
 		}
 		Expect(read(w.cluster, &corev1.Secret{ObjectMeta: w.meta("copy")}).Data).To(HaveKeyWithValue("kubeconfig", BeEquivalentTo("the operator's own")))

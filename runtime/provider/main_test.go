@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"testing"
 	"testing/fstest"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -16,11 +17,43 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/platform"
 )
+
+func TestAWrongCommandLineOrProviderIsRefusedBeforeAnyRequest(t *testing.T) {
+	type testProvider = Provider[*widget, *settings]
+	for _, c := range []struct {
+		why, args, message string
+		change             func(*testProvider, *Environment)
+	}{
+		{why: "no command", message: "a command is required"},
+		{why: "a mistyped command", args: "rn --provider-name=a", message: `unknown command "rn"`},
+		{why: "no name", args: "run", message: "--provider-name is required"},
+		{why: "an unknown log level", args: "run --provider-name=a --verbosity=loud", message: "verbosity"},
+		{why: "no workers", args: "run --provider-name=a --workers=0", message: "--workers"},
+		{why: "an extra argument", args: "run --provider-name=a extra", message: `unexpected argument "extra"`},
+		{"no namespace", "run --provider-name=a", "POD_NAMESPACE", func(_ *testProvider, env *Environment) { env.Namespace = "" }},
+		{"an empty exemption", "run --provider-name=a", "would exempt everything", func(p *testProvider, _ *Environment) { p.Exempt = []guard.Match{{}} }},
+		{"no plan", "run --provider-name=a", "Plan are required", func(p *testProvider, _ *Environment) { p.Plan = nil }},
+	} {
+		t.Run(c.why, func(t *testing.T) {
+			g, everything := NewWithT(t), func(request) bool { return true }
+			var offline network
+			offline.inject(everything, refuse)
+			env := Environment{Namespace: "a", Platform: &rest.Config{Host: "https://127.0.0.1", WrapTransport: offline.wrap}}
+			p := testProvider{AddToScheme: addToScheme("example.com"), CRDs: fstest.MapFS{}, Plan: func(context.Context, *widget, *settings, *Plan) error { return nil }}
+			if c.change != nil {
+				c.change(&p, &env)
+			}
+			g.Expect(p.Execute(t.Context(), env, strings.Fields(c.args)...)).To(MatchError(ContainSubstring(c.message)))
+			g.Expect(offline.seen(everything)).To(BeEmpty())
+		})
+	}
+}
 
 var _ = Describe("The provider's command", func() {
 	var w *world
@@ -32,25 +65,6 @@ var _ = Describe("The provider's command", func() {
 		obj.SetName(w.id)
 		return read(w.platform, obj)
 	}
-
-	It("refuses a wrong command line or a wrong Provider before it connects", func() {
-		for args, message := range map[string]string{
-			"":                                       "a command is required",
-			"rn --provider-name=a":                   `unknown command "rn"`,
-			"run":                                    "--provider-name is required",
-			"run --provider-name=a --verbosity=loud": "verbosity",
-			"run --provider-name=a --workers=0":      "--workers",
-			"run --provider-name=a extra":            `unexpected argument "extra"`,
-		} {
-			Expect(w.provider.Execute(ctx, w.environment(), strings.Fields(args)...)).To(MatchError(ContainSubstring(message)), args)
-		}
-		Expect(w.provider.Execute(ctx, Environment{}, "run", "--provider-name=a")).To(MatchError(ContainSubstring("POD_NAMESPACE")))
-		w.provider.Exempt = []guard.Match{{}}
-		Expect(w.execute(ctx, "run")).To(MatchError(ContainSubstring("would exempt everything")))
-		w.provider.Plan = nil
-		Expect(w.execute(ctx, "run")).To(MatchError(ContainSubstring("Plan are required")))
-		Expect(w.net.seen(func(request) bool { return true })).To(BeEmpty())
-	})
 
 	Describe("init", func() {
 		It("installs the CRDs and the hold policy, registers the kind, and can run again", func() {
@@ -128,13 +142,13 @@ var _ = Describe("The provider's command", func() {
 				return fmt.Sprintf(`spr_deletion_blocked_since_timestamp_seconds{provider=%q,reason=%q,service_name="dev",service_namespace=%[1]q}`, w.id, reason)
 			}
 			since := float64(w.condition(api.ConditionDeletionBlocked).LastTransitionTime.Unix())
-			w.pass()
+			w.reconcile()
 			Expect(get(metrics + "/metrics")).To(And(
 				ContainSubstring("%s %v", series(api.ReasonUserResourcesPresent), since),
 				ContainSubstring(`spr_deletion_blockers{provider=%q,service_name="dev",service_namespace=%[1]q} 1`, w.id)))
 
 			heal := w.net.inject(listsNotes, refuse)
-			w.pass()
+			w.reconcile()
 			Expect(get(metrics + "/metrics")).To(And(
 				ContainSubstring(series(api.ReasonCheckFailed)), Not(ContainSubstring(series(api.ReasonUserResourcesPresent))),
 				ContainSubstring(`spr_user_resource_checks_total{provider=%q,verdict="unknown"}`, w.id)))

@@ -20,19 +20,19 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-// ownCode is a migrated provider's, and counts its calls.
-type ownCode struct {
+// migratedCode is a migrated provider's, and counts its calls.
+type migratedCode struct {
 	installs, deletes atomic.Int64
 	// onDelete reports whether the service is gone.
 	onDelete func(context.Context, api.Service) bool
 }
 
-func (c *ownCode) CreateOrUpdate(context.Context, api.Service, api.Config, legacy.Clusters) (reconcile.Result, error) {
+func (c *migratedCode) CreateOrUpdate(context.Context, api.Service, api.Config, legacy.Clusters) (reconcile.Result, error) {
 	c.installs.Add(1)
 	return reconcile.Result{}, nil
 }
 
-func (c *ownCode) Delete(ctx context.Context, obj api.Service, _ api.Config, _ legacy.Clusters) (reconcile.Result, error) {
+func (c *migratedCode) Delete(ctx context.Context, obj api.Service, _ api.Config, _ legacy.Clusters) (reconcile.Result, error) {
 	c.deletes.Add(1)
 	if c.onDelete == nil || c.onDelete(ctx, obj) {
 		return reconcile.Result{}, nil
@@ -40,10 +40,12 @@ func (c *ownCode) Delete(ctx context.Context, obj api.Service, _ api.Config, _ l
 	return reconcile.Result{RequeueAfter: 200 * time.Millisecond}, nil
 }
 
-func (*ownCode) Refers(context.Context, api.Config, string, metav1.ObjectMeta) bool { return false }
+func (*migratedCode) Refers(context.Context, api.Config, string, metav1.ObjectMeta) bool {
+	return false
+}
 
 // migrate makes the provider one with code of its own, whose CRD is there already.
-func (w *world) migrate(code *ownCode, roles platform.Roles) *world {
+func (w *world) migrate(code *migratedCode, roles platform.Roles) *world {
 	w.provider.Plan, w.provider.DisableOrphan, w.provider.DisableForce = nil, true, true
 	w.provider.Guard = []guard.Match{{Group: w.userGroup()}}
 	w.provider.Compat = &legacy.Adapter{
@@ -56,9 +58,9 @@ func (w *world) migrate(code *ownCode, roles platform.Roles) *world {
 
 var _ = Describe("A migrated provider", func() {
 	var w *world
-	var code *ownCode
+	var code *migratedCode
 	BeforeEach(func() {
-		w, code = newWorld(), &ownCode{}
+		w, code = newWorld(), &migratedCode{}
 		w.migrate(code, platform.DefaultRoles())
 	})
 
@@ -66,7 +68,7 @@ var _ = Describe("A migrated provider", func() {
 		var done atomic.Bool
 		code.onDelete = func(context.Context, api.Service) bool { return done.Load() }
 		w.ready().deleteService()
-		w.awaitBlocked(api.ReasonHookPending, "Removing the service")
+		w.awaitDeletionBlocked(api.ReasonHookPending, "Removing the service")
 		installs := code.installs.Load()
 		w.whileDown(func() {
 			remove(w.cluster, w.fence()[1])
@@ -74,9 +76,9 @@ var _ = Describe("A migrated provider", func() {
 		})
 		w.awaitReason(api.ReasonUserResourcesPresent, "default/mine", "its removal has begun")
 		deletes := code.deletes.Load()
-		w.pass()
+		w.reconcile()
 		w.setPolicy("typo")
-		w.awaitBlocked(api.ReasonInvalidDeletionPolicy)
+		w.awaitDeletionBlocked(api.ReasonInvalidDeletionPolicy)
 		w.setPolicy(api.PolicyDelete)
 		Expect(code.deletes.Load()).To(Equal(deletes))
 		expectAll(present, w.cluster, w.fence()...)
@@ -98,8 +100,8 @@ var _ = Describe("A migrated provider", func() {
 		}}
 		code.onDelete = func(context.Context, api.Service) bool { return false }
 		w.ready().deleteService()
-		w.awaitBlocked(api.ReasonHookPending)
-		unpin(w.onboarding, w.service())
+		w.awaitDeletionBlocked(api.ReasonHookPending)
+		removeFinalizers(w.onboarding, w.service())
 		awaitGone(w.platform, w.record())
 		w.awaitReleased()
 	})
@@ -109,9 +111,9 @@ var _ = Describe("A migrated provider", func() {
 		w.ready().net.inject(func(r request) bool { return strings.Contains(r.path, "/validatingadmissionpolic") }, answer(http.StatusForbidden))
 		w.deleteService()
 		Eventually(outlastGracePeriod(clock, func() string { return w.condition(api.ConditionDeletionBlocked).Reason })).Should(Equal(api.ReasonFenceUnavailable))
-		w.awaitBlocked(api.ReasonFenceUnavailable, "injected 403", w.group.AllowUnfenced()+"=true")
+		w.awaitDeletionBlocked(api.ReasonFenceUnavailable, "injected 403", w.group.AllowUnfenced()+"=true")
 		installs := code.installs.Load()
-		w.pass()
+		w.reconcile()
 		Expect(code.deletes.Load()).To(BeZero())
 		Expect(code.installs.Load()).To(BeNumerically(">", installs), "the service stays in repair")
 

@@ -19,9 +19,9 @@ type network struct {
 	mu       sync.Mutex
 	rules    []*rule
 	requests []request
-	// inTurn has writes go one at a time, for a test that acts between any two.
-	inTurn  bool
-	writing sync.Mutex
+	// serialWrites has writes go one at a time, for a test that acts between any two.
+	serialWrites bool
+	writing      sync.Mutex
 }
 
 // request is what a test needs to know of one.
@@ -50,7 +50,7 @@ func (n *network) wrap(next http.RoundTripper) http.RoundTripper {
 	return kube.RoundTripper(func(req *http.Request) (*http.Response, error) {
 		query := req.URL.Query()
 		r := request{req.URL.Host, req.Method, req.URL.Path, query.Get("watch") == "true", query.Has("dryRun")}
-		if n.inTurn && r.writes() {
+		if n.serialWrites && r.writes() {
 			n.writing.Lock()
 			defer n.writing.Unlock()
 		}

@@ -28,8 +28,8 @@ func (w *world) ref(obj client.Object) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: live.GetName(), UID: live.GetUID()}
 }
 
-// make creates obj with these owners, and returns a reference to it.
-func (w *world) make(obj client.Object, owners ...metav1.OwnerReference) metav1.OwnerReference {
+// createOwned creates obj with these owners, and returns a reference to it.
+func (w *world) createOwned(obj client.Object, owners ...metav1.OwnerReference) metav1.OwnerReference {
 	GinkgoHelper()
 	obj.SetOwnerReferences(owners)
 	create(w.cluster, obj)
@@ -42,11 +42,11 @@ func (w *world) startPod() metav1.OwnerReference {
 	deployment := read(w.cluster, w.deployment())
 	set := &appsv1.ReplicaSet{ObjectMeta: w.meta("controller-1"), Spec: appsv1.ReplicaSetSpec{Selector: deployment.Spec.Selector, Template: deployment.Spec.Template}}
 	set.Annotations = deployment.Annotations
-	return w.make(&corev1.Pod{ObjectMeta: w.meta("controller-1-a"), Spec: deployment.Spec.Template.Spec}, w.make(set, w.ref(deployment)))
+	return w.createOwned(&corev1.Pod{ObjectMeta: w.meta("controller-1-a"), Spec: deployment.Spec.Template.Spec}, w.createOwned(set, w.ref(deployment)))
 }
 
-// state is a Note in the service's namespace. Its finalizer keeps it from the garbage collector, as a lag would.
-func (w *world) state(name string) *unstructured.Unstructured {
+// serviceNote is a Note in the service's namespace. Its finalizer keeps it from the garbage collector, as a lag would.
+func (w *world) serviceNote(name string) *unstructured.Unstructured {
 	note := w.custom("Note", w.id, name)
 	note.SetFinalizers([]string{"example.com/the-service"})
 	return note
@@ -59,32 +59,32 @@ var _ = Describe("An object with owners", func() {
 	It("does not block if they lead up to the service, gets through the fence, and goes with its CRD", func() {
 		w.plansAlso(w.boardCRD())
 		pod := w.ready().startPod()
-		w.make(w.state("nested"), w.make(w.state("state"), pod), w.ref(w.configMap("settings")))
-		w.make(w.custom("Board", "", "wall"), w.ref(w.webhook()))
+		w.createOwned(w.serviceNote("nested"), w.createOwned(w.serviceNote("state"), pod), w.ref(w.configMap("settings")))
+		w.createOwned(w.custom("Board", "", "wall"), w.ref(w.webhook()))
 		create(w.cluster, w.note("mine"))
 		annotate(w.onboarding, w.service(), w.group.PreviewDeletion(), "true")
 		Eventually(w.status).Should(HaveField("Blockers", ConsistOf(HaveField("Count", BeEquivalentTo(1)))))
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "first: 1 Note (default/mine)")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "first: 1 Note (default/mine)")
 
 		tried := make(chan error, 3)
 		try := func(note client.Object, owners ...metav1.OwnerReference) {
 			note.SetOwnerReferences(owners)
 			tried <- w.cluster.Create(ctx, note)
 		}
-		theirs := w.make(w.configMap("theirs"))
+		theirs := w.createOwned(w.configMap("theirs"))
 		w.net.inject(call(http.MethodDelete, "/deployments/"), before(func() {
-			try(w.state("again"), pod)
-			try(w.state("both"), pod, theirs)
+			try(w.serviceNote("again"), pod)
+			try(w.serviceNote("both"), pod, theirs)
 			try(w.note("elsewhere"), pod)
 		}))
 		// The last look is made by a process that never saw the owners.
-		pin(w.cluster, w.configMap("settings"))
+		addFinalizer(w.cluster, w.configMap("settings"))
 		remove(w.cluster, w.note("mine"))
 		w.awaitReason(api.ReasonRemovingResources, "ConfigMap")
 		w.whileDown(func() {
 			Expect(client.IgnoreNotFound(w.cluster.Delete(ctx, &corev1.Pod{ObjectMeta: w.meta(pod.Name)}))).To(Succeed())
-			unpin(w.cluster, w.configMap("settings"))
+			removeFinalizers(w.cluster, w.configMap("settings"))
 		})
 		w.awaitUninstalled()
 		expectAll(absent, w.cluster, w.boardCRD())
@@ -104,36 +104,36 @@ var _ = Describe("An object with owners", func() {
 		pod := w.ready().startPod()
 		annotate(w.cluster, asked, "helm.sh/resource-policy", "keep")
 		annotate(w.cluster, shared, "other.example.com/spr-owner", "v1/a/b")
-		theirs, lookalike, copied := w.make(w.configMap("theirs")), w.ref(w.deployment()), w.configMap("copied")
+		theirs, lookalike, copied := w.createOwned(w.configMap("theirs")), w.ref(w.deployment()), w.configMap("copied")
 		lookalike.UID = "another"
 		copied.Annotations = read(w.cluster, w.configMap("settings")).Annotations
-		first := w.make(w.configMap("first"))
-		second := w.make(w.configMap("second"), first)
+		first := w.createOwned(w.configMap("first"))
+		second := w.createOwned(w.configMap("second"), first)
 		patch(w.cluster, w.configMap("first"), `{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"ConfigMap","name":"second","uid":%q}]}}`, second.UID)
 
 		cases := map[string][]metav1.OwnerReference{
-			"the-tenants": {theirs}, "both": {pod, theirs}, "both-further-up": {w.make(w.configMap("between"), pod, theirs)},
-			"lookalike": {lookalike}, "copied-mark": {w.make(copied)}, "cycle": {second},
+			"the-tenants": {theirs}, "both": {pod, theirs}, "both-further-up": {w.createOwned(w.configMap("between"), pod, theirs)},
+			"lookalike": {lookalike}, "copied-mark": {w.createOwned(copied)}, "cycle": {second},
 			"missing":      {{APIVersion: "v1", Kind: "Pod", Name: "gone", UID: "gone"}},
 			"unknown-kind": {{APIVersion: "nothing.example.com/v1", Kind: "Thing", Name: "a/b", UID: pod.UID}},
 			"kept":         {w.ref(kept)}, "asked-to-keep": {w.ref(asked)}, "shared": {w.ref(shared)},
 			"namespace": {w.ref(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.id}})}, "crd": {w.ref(w.noteCRD())},
-			"exempt-owner": {w.make(w.custom("Note", w.id, "exempt"))},
+			"exempt-owner": {w.createOwned(w.custom("Note", w.id, "exempt"))},
 		}
 		var blocking []client.Object
 		for name, owners := range cases {
-			blocking = append(blocking, w.state(name))
-			w.make(w.state(name), owners...)
+			blocking = append(blocking, w.serviceNote(name))
+			w.createOwned(w.serviceNote(name), owners...)
 		}
-		w.make(w.state("user-resource"), w.ref(w.state("the-tenants")))
-		elsewhere, clusterScoped := w.state("elsewhere"), w.custom("Board", "", "wall")
+		w.createOwned(w.serviceNote("user-resource"), w.ref(w.serviceNote("the-tenants")))
+		elsewhere, clusterScoped := w.serviceNote("elsewhere"), w.custom("Board", "", "wall")
 		elsewhere.SetNamespace(metav1.NamespaceDefault)
-		w.make(elsewhere, pod)
-		w.make(clusterScoped, pod)
-		blocking = append(blocking, w.state("user-resource"), elsewhere)
-		w.make(w.state("own"), pod)
+		w.createOwned(elsewhere, pod)
+		w.createOwned(clusterScoped, pod)
+		blocking = append(blocking, w.serviceNote("user-resource"), elsewhere)
+		w.createOwned(w.serviceNote("own"), pod)
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, fmt.Sprintf("first: %d Note (", len(blocking)), "1 Board (wall)")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, fmt.Sprintf("first: %d Note (", len(blocking)), "1 Board (wall)")
 		w.expectIntact()
 
 		By("holding while an owner cannot be read")
@@ -142,8 +142,8 @@ var _ = Describe("An object with owners", func() {
 			remove(w.cluster, obj)
 			_ = w.cluster.Patch(ctx, clone(obj), client.RawPatch("application/merge-patch+json", []byte(`{"metadata":{"finalizers":null}}`)))
 		}
-		w.pass()
-		w.awaitBlocked(api.ReasonCheckFailed, "Cannot check Note: reading an owner of the kind ReplicaSet: injected 500")
+		w.reconcile()
+		w.awaitDeletionBlocked(api.ReasonCheckFailed, "Cannot check Note: reading an owner of the kind ReplicaSet: injected 500")
 		w.expectIntact()
 		heal()
 		w.awaitUninstalled()
@@ -154,12 +154,12 @@ var _ = Describe("An object with owners", func() {
 		patch(w.ready().platform, w.config(), `{"spec":{"pollInterval":"24h"}}`)
 		pod := w.startPod()
 		concurrently(many, func(i int) {
-			w.make(w.custom("Note", w.id, fmt.Sprint("z", i)), w.make(w.configMap(fmt.Sprint("z", i)), pod))
+			w.createOwned(w.custom("Note", w.id, fmt.Sprint("z", i)), w.createOwned(w.configMap(fmt.Sprint("z", i)), pod))
 			create(w.cluster, w.custom("Note", w.id, fmt.Sprint("a", i)))
 		})
 		w.net.forget()
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, fmt.Sprintf("first: %d Note", many))
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, fmt.Sprintf("first: %d Note", many))
 		w.stop()
 		checks := len(w.net.seen(call(http.MethodGet, "/replicasets/")))
 		Expect(len(w.net.seen(call(http.MethodGet, "/configmaps/z")))).To(BeNumerically("<=", 20*checks))
@@ -167,7 +167,7 @@ var _ = Describe("An object with owners", func() {
 		for i := 1; i < many; i++ {
 			remove(w.cluster, w.custom("Note", w.id, fmt.Sprint("a", i)))
 		}
-		w.start().awaitBlocked(api.ReasonUserResourcesPresent, "first: 1 Note")
+		w.start().awaitDeletionBlocked(api.ReasonUserResourcesPresent, "first: 1 Note")
 		patch(w.cluster, w.custom("Note", w.id, "a0"), `{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Pod","name":%q,"uid":%q}]}}`, pod.Name, pod.UID)
 		w.awaitUninstalled()
 	})
@@ -175,46 +175,46 @@ var _ = Describe("An object with owners", func() {
 	It("is finalized by the running service if the plan's own resource owns it", func() {
 		ours := w.custom("Note", w.id, "ours")
 		w.plansAlso(ours)
-		w.make(w.state("made"), w.ready().ref(ours))
+		w.createOwned(w.serviceNote("made"), w.ready().ref(ours))
 		w.deleteService()
 		w.awaitReason(api.ReasonRemovingResources, "finalize what its own resources have made: 1 Note")
 		w.expectIntact()
 		expectAll(absent, w.cluster, ours)
-		unpin(w.cluster, w.state("made"))
+		removeFinalizers(w.cluster, w.serviceNote("made"))
 		w.awaitUninstalled()
 	})
 
 	DescribeTable("does not hold up its stopped pod with a finalizer", func(policy string) {
 		pod := w.ready().startPod()
 		pod.BlockOwnerDeletion = new(true)
-		w.make(w.state("state"), pod)
+		w.createOwned(w.serviceNote("state"), pod)
 		// A garbage collector that knew the kind would delete the Note, and hold the Deployment for it.
-		pin(w.cluster, w.deployment())
-		pin(w.cluster, &corev1.Pod{ObjectMeta: w.meta(pod.Name)})
-		pin(w.cluster, &appsv1.ReplicaSet{ObjectMeta: w.meta("controller-1")})
-		remove(w.cluster, w.state("state"))
+		addFinalizer(w.cluster, w.deployment())
+		addFinalizer(w.cluster, &corev1.Pod{ObjectMeta: w.meta(pod.Name)})
+		addFinalizer(w.cluster, &appsv1.ReplicaSet{ObjectMeta: w.meta("controller-1")})
+		remove(w.cluster, w.serviceNote("state"))
 		w.setPolicy(policy)
 		w.deleteService()
-		awaitGone(w.cluster, w.state("state"))
+		awaitGone(w.cluster, w.serviceNote("state"))
 		expectAll(terminating, w.cluster, w.deployment())
 	}, Entry(nil, "delete"), Entry(nil, "force"))
 
 	It("does not hold a change that drops its kind, as the tenant's does", func() {
 		w.plansAlso(w.boardCRD())
-		w.make(w.state("state"), w.ready().startPod())
-		w.make(w.state("mine"), w.make(w.configMap("theirs")))
+		w.createOwned(w.serviceNote("state"), w.ready().startPod())
+		w.createOwned(w.serviceNote("mine"), w.createOwned(w.configMap("theirs")))
 		w.plans(w.deployment(), w.boardCRD())
 		w.setVersion("2")
 		w.awaitReason(api.ReasonUserResourcesPresent, "first: 1 Note ("+w.id+"/mine)")
-		unpin(w.cluster, w.state("mine"))
-		remove(w.cluster, w.state("mine"))
+		removeFinalizers(w.cluster, w.serviceNote("mine"))
+		remove(w.cluster, w.serviceNote("mine"))
 		w.awaitReason(api.ReasonReconcileSuccess, "Version 2")
 	})
 
 	It("does not hold a change that drops its fields, as the tenant's does", func() {
 		own, theirs := w.custom("Note", w.id, "state"), w.note("mine")
 		own.Object["spec"], theirs.Object["spec"] = map[string]any{"old": "a"}, map[string]any{"old": "b"}
-		w.make(own, w.ready().startPod())
+		w.createOwned(own, w.ready().startPod())
 		create(w.cluster, theirs)
 		narrow := w.noteCRD()
 		narrow.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"] = apiextensionsv1.JSONSchemaProps{Type: "object"}
@@ -230,13 +230,13 @@ var _ = Describe("An author's match", func() {
 	It("exempts one object by its namespace and name, finalizer and all", func() {
 		w := newWorld()
 		w.provider.Exempt = []guard.Match{{Group: w.userGroup(), Kind: "Note", Namespace: w.id, Name: "default"}}
-		create(w.ready().cluster, w.state("default"))
+		create(w.ready().cluster, w.serviceNote("default"))
 		theirs := []client.Object{w.note("default"), w.custom("Note", w.id, "other")}
 		for _, note := range theirs {
 			create(w.cluster, note)
 		}
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "first: 2 Note (default/default, "+w.id+"/other)")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "first: 2 Note (default/default, "+w.id+"/other)")
 		for _, note := range theirs {
 			remove(w.cluster, note)
 		}
@@ -252,7 +252,7 @@ var _ = Describe("An author's match", func() {
 		create(w.cluster, boards)
 		create(w.cluster, w.custom("Board", "", "wall"))
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "1 Board (wall)")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "1 Board (wall)")
 		w.net.forget()
 		remove(w.cluster, w.custom("Board", "", "wall"))
 		w.awaitUninstalled()

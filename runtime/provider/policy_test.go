@@ -19,7 +19,7 @@ var _ = Describe("The policy", func() {
 
 	// halfway stops a teardown with the fence up and the workload going.
 	halfway := func() {
-		pin(w.ready().cluster, w.deployment())
+		addFinalizer(w.ready().cluster, w.deployment())
 		w.deleteService()
 		w.awaitReason(api.ReasonRemovingResources, "Deployment")
 		expectAll(present, w.cluster, w.fence()...)
@@ -32,12 +32,19 @@ var _ = Describe("The policy", func() {
 			Expect(w.status().Phase).To(Equal(api.PhaseUnmanaged))
 			Expect(w.condition(api.ConditionReady).Status).To(Equal(metav1.ConditionTrue))
 			remove(w.cluster, w.configMap("settings"))
-			w.pass()
+			w.reconcile()
 			expectAll(absent, w.cluster, w.configMap("settings"))
 
 			w.setManaged(true)
 			w.awaitReason(api.ReasonReconcileSuccess)
 			w.expectIntact()
+
+			By("giving way to the policy force")
+			w.setManaged(false)
+			w.setPolicy(api.PolicyForce)
+			w.deleteService()
+			w.awaitReleased()
+			expectAll(absent, w.cluster, w.deployment())
 		})
 
 		It("orphans, even if the provider never saw it before the deletion", func() {
@@ -51,14 +58,6 @@ var _ = Describe("The policy", func() {
 			Expect(w.net.seen(toControlPlane)).To(BeEmpty())
 			w.expectIntact()
 		})
-
-		It("gives way to force", func() {
-			w.ready().setManaged(false)
-			w.setPolicy(api.PolicyForce)
-			w.deleteService()
-			w.awaitReleased()
-			expectAll(absent, w.cluster, w.deployment())
-		})
 	})
 
 	Describe("orphan", func() {
@@ -71,9 +70,9 @@ var _ = Describe("The policy", func() {
 			w.awaitEvent("Orphaned")
 		})
 
-		DescribeTable("lets a new object adopt the service unchanged, and remove it later", func(spelling string) {
+		It("lets a new object adopt the service unchanged, and remove it later", func() {
 			running := read(w.ready().cluster, w.deployment())
-			w.setPolicy(spelling)
+			w.setPolicy(" Orphan ") // Case and spaces do not matter.
 			w.deleteService()
 			awaitGone(w.onboarding, w.service())
 			w.order()
@@ -81,7 +80,7 @@ var _ = Describe("The policy", func() {
 			Expect(read(w.cluster, w.deployment())).To(And(HaveField("UID", running.UID), HaveField("Generation", running.Generation)))
 			w.deleteService()
 			w.awaitUninstalled()
-		}, Entry("with a capital", "Orphan"), Entry("with spaces", " orphan "))
+		})
 
 		It("leaves no fence if it comes halfway through a teardown", func() {
 			halfway()
@@ -99,7 +98,7 @@ var _ = Describe("The policy", func() {
 			w.awaitEvent("FenceLeft", "kubectl delete", w.fenceName())
 
 			heal()
-			unpin(w.cluster, w.deployment())
+			removeFinalizers(w.cluster, w.deployment())
 			w.order()
 			w.awaitReason(api.ReasonReconcileSuccess)
 			expectAll(absent, w.cluster, w.fence()...)
@@ -116,7 +115,7 @@ var _ = Describe("The policy", func() {
 			}}
 			w.plansAlso(converted, ours)
 			// Ours is stuck on a finalizer, and cannot be read once the service has gone.
-			pin(w.blocked().cluster, ours)
+			addFinalizer(w.blocked().cluster, ours)
 			remove(w.cluster, ours)
 			w.net.inject(call(http.MethodDelete, "/deployments/"), before(func() {
 				w.net.inject(call(http.MethodGet, "/apis/"+ours.GetAPIVersion()+"/"), answer(http.StatusInternalServerError))
@@ -140,12 +139,12 @@ var _ = Describe("The policy", func() {
 		})
 
 		It("can be withdrawn while the workloads are still there", func() {
-			pin(w.blocked().cluster, w.webhook())
+			addFinalizer(w.blocked().cluster, w.webhook())
 			w.setPolicy(api.PolicyForce)
 			w.awaitReason(api.ReasonRemovingResources)
 			w.setPolicy(api.PolicyDelete)
-			w.awaitBlocked(api.ReasonUserResourcesPresent)
-			unpin(w.cluster, w.webhook())
+			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
+			removeFinalizers(w.cluster, w.webhook())
 			awaitAll(present, w.cluster, w.standardObjects()...)
 			w.unblock()
 		})
@@ -156,10 +155,10 @@ var _ = Describe("The policy", func() {
 		w.awaitReason(api.ReasonReconcileSuccess, `"orpahn"`)
 		w.awaitEvent(api.ReasonInvalidDeletionPolicy, `"orpahn"`, "delete, orphan, force")
 		w.deleteService()
-		w.awaitBlocked(api.ReasonInvalidDeletionPolicy, `"orpahn"`)
+		w.awaitDeletionBlocked(api.ReasonInvalidDeletionPolicy, `"orpahn"`)
 		remove(w.cluster, w.deployment())
 		w.setPolicy("")
-		w.awaitBlocked(api.ReasonInvalidDeletionPolicy, `is ""`)
+		w.awaitDeletionBlocked(api.ReasonInvalidDeletionPolicy, `is ""`)
 		w.expectIntact()
 		w.setPolicy("DELETE")
 		w.awaitUninstalled()
@@ -169,10 +168,10 @@ var _ = Describe("The policy", func() {
 		w.provider.DisableOrphan, w.provider.DisableForce = true, true
 		w.ready().setManaged(false)
 		w.deleteService()
-		w.awaitBlocked(api.ReasonInvalidDeletionPolicy, "spec.managed")
+		w.awaitDeletionBlocked(api.ReasonInvalidDeletionPolicy, "spec.managed")
 		for _, policy := range []string{api.PolicyOrphan, api.PolicyForce} {
 			w.setPolicy(policy)
-			w.awaitBlocked(api.ReasonInvalidDeletionPolicy, `"`+policy+`"`, "one of: delete")
+			w.awaitDeletionBlocked(api.ReasonInvalidDeletionPolicy, `"`+policy+`"`, "one of: delete")
 		}
 		w.expectIntact()
 	})
@@ -188,7 +187,7 @@ var _ = Describe("The policy", func() {
 		}
 		Eventually(reads).ShouldNot(BeEmpty())
 		count := len(reads())
-		annotate(w.onboarding, w.service(), "another", "pass")
+		annotate(w.onboarding, w.service(), "another", "change")
 		Eventually(func() int { return len(reads()) }).Should(BeNumerically(">", count))
 		Expect(w.net.seen(serviceWrites)).To(BeEmpty())
 		Expect(w.status().Phase).To(Equal(api.PhaseReady))

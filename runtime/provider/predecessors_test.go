@@ -36,9 +36,9 @@ func (w *world) history(revision int) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: w.meta(fmt.Sprint("sh.helm.release.v1.shop.v", revision))}
 }
 
-// released does what Helm 3 does for the release "shop", in its second revision. With a
+// installAsHelm does what Helm 3 does for the release "shop", in its second revision. With a
 // HelmRelease it does so as helm-controller.
-func (w *world) released(by *unstructured.Unstructured, objs ...client.Object) {
+func (w *world) installAsHelm(by *unstructured.Unstructured, objs ...client.Object) {
 	GinkgoHelper()
 	w.ensureNamespace()
 	manager, traces, rendered := "helm", labels.Set{"app.kubernetes.io/managed-by": "Helm"}, ""
@@ -85,7 +85,7 @@ func (w *world) helmRelease(c client.Client, namespace string, spec map[string]a
 	GinkgoHelper()
 	spec["releaseName"], spec["targetNamespace"] = "shop", w.id
 	obj := fluxObject(c, "helm.toolkit.fluxcd.io", "HelmRelease", namespace, "shop", spec)
-	pin(c, obj)
+	addFinalizer(c, obj)
 	return obj
 }
 
@@ -100,12 +100,12 @@ func (w *world) providersHelmRelease(secret string) (helmRelease, source *unstru
 	}), source
 }
 
-// letGo is what helm-controller does with a deleted HelmRelease. Unless that is suspended, it would uninstall.
-func letGo(c client.Client, helmRelease *unstructured.Unstructured) {
+// finalizeHelmRelease is what helm-controller does with a deleted HelmRelease. Unless that is suspended, it would uninstall.
+func finalizeHelmRelease(c client.Client, helmRelease *unstructured.Unstructured) {
 	GinkgoHelper()
 	expectAll(terminating, c, helmRelease)
 	Expect(read(c, helmRelease).Object["spec"]).To(HaveKeyWithValue("suspend", true))
-	unpin(c, helmRelease)
+	removeFinalizers(c, helmRelease)
 }
 
 // tool runs a real command on the ControlPlane, with files in its folder.

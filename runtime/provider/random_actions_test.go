@@ -13,7 +13,7 @@ import (
 func (s *sequence) act() {
 	actions := []func(){
 		s.createNote, s.createNote, s.createNote, s.deleteNote, s.deleteNote, s.deleteNote, s.deleteNote, s.deleteNote,
-		s.restart, s.restart, s.injectFault, s.injectFault, s.mend, s.mend, s.stallHook,
+		s.restart, s.restart, s.injectFault, s.injectFault, s.endFaults, s.endFaults, s.stallHook,
 		s.changePolicy, s.changePolicy, s.changeVersion, s.changeVersion, s.damage, s.losePlatformState,
 		s.makeClaim, s.makeClaim, s.deleteFence, s.removeFinalizer,
 	}
@@ -32,7 +32,7 @@ func (s *sequence) requestDeletion() {
 func (s *sequence) createNote() {
 	// With no service, a Note would be nobody's user resource. And no fence can stop a
 	// tenant who deletes it and creates a Note between two requests of the provider.
-	if !s.exists() || presenceOf(s.cluster, s.noteCRD()) != present || s.tampered && s.ambushing {
+	if !s.exists() || presenceOf(s.cluster, s.noteCRD()) != present || s.tampered && s.interrupting {
 		return
 	}
 	s.made++
@@ -64,21 +64,21 @@ func (s *sequence) deleteNote() {
 func (s *sequence) finalizeNotes() {
 	if len(s.finalizing) > 0 && s.random.IntN(2) == 0 && presenceOf(s.pods()) == present {
 		s.log("finalize " + s.finalizing[0].GetName())
-		unpin(s.cluster, s.finalizing[0])
+		removeFinalizers(s.cluster, s.finalizing[0])
 		s.finalizing = s.finalizing[1:]
 	}
 }
 
-// clearTheWay is a tenant who wants the deletion to end.
-func (s *sequence) clearTheWay() {
+// removeBlockers is a tenant who wants the deletion to end.
+func (s *sequence) removeBlockers() {
 	for len(s.notes) > 0 {
 		s.deleteNote()
 	}
 	for _, note := range s.finalizing {
-		unpin(s.cluster, note)
+		removeFinalizers(s.cluster, note)
 	}
 	s.finalizing = nil
-	if s.asked() == mistaken {
+	if s.asked() == invalidPolicy {
 		s.choosePolicy(api.PolicyDelete)
 	}
 	if s.lostRecord && presenceOf(s.cluster, s.ownNote()) == present {
@@ -88,7 +88,7 @@ func (s *sequence) clearTheWay() {
 
 func (s *sequence) restart() {
 	s.log("restart")
-	s.dead.Store(true)
+	s.crashed.Store(true)
 }
 
 func (s *sequence) injectFault() {
@@ -111,7 +111,7 @@ func (s *sequence) injectFault() {
 	s.heal = s.net.inject(targets[i], faults[j])
 }
 
-func (s *sequence) mend() {
+func (s *sequence) endFaults() {
 	s.log("heal, and let the hooks pass")
 	s.heal()
 	s.stalled = ""
@@ -185,7 +185,7 @@ func (s *sequence) deleteFence() {
 func (s *sequence) removeFinalizer() {
 	if s.deleted && s.exists() {
 		s.log("remove the finalizer by hand")
-		unpin(s.onboarding, s.service())
+		removeFinalizers(s.onboarding, s.service())
 		s.byHand = true
 	}
 }

@@ -37,14 +37,14 @@ type changes struct {
 	written map[string]map[string]any
 	claims  []client.Object
 	board   client.Object
-	// consent is set from when the tenant allows a change until a pass has left the annotation off.
-	consent bool
+	// allowed is set from when the tenant allows a change until a pass has left the annotation off.
+	allowed bool
 }
 
 const changeVersions = 5
 
 func (s *changes) run() {
-	defer s.retire()
+	defer s.cleanUp()
 	s.written = map[string]map[string]any{}
 	boards := with(s.deployment(), func(d *appsv1.Deployment) { d.Name = "boards" })
 	s.withPasswordPerVersion().offers(
@@ -59,23 +59,23 @@ func (s *changes) run() {
 	s.claims = objects{claim(s.id, "one")}
 	s.net.inject(request.writes, s.onChangeWrite)
 
-	actions := []func(){s.writeNote, s.writeNote, s.writeNote, s.toggleBoard, s.pickVersion, s.pickVersion, s.pickVersion, s.pickVersion, s.restart, s.injectFault, s.mend, s.mend, s.damage, s.allow}
+	actions := []func(){s.writeNote, s.writeNote, s.writeNote, s.toggleBoard, s.pickVersion, s.pickVersion, s.pickVersion, s.pickVersion, s.restart, s.injectFault, s.endFaults, s.endFaults, s.damage, s.allow}
 	for range 14 {
 		actions[s.random.IntN(len(actions))]()
 		if s.random.IntN(3) == 0 {
-			s.ambush, s.ambushAfter = []func(){s.restart, s.pickVersion, s.damage}[s.random.IntN(3)], s.random.IntN(6)
+			s.interruption, s.interruptAfter = []func(){s.restart, s.pickVersion, s.damage}[s.random.IntN(3)], s.random.IntN(6)
 		}
 		for range 1 + s.random.IntN(4) {
-			s.judgedChangeStep()
+			s.checkedChangeStep()
 		}
 	}
 
 	s.log("end the faults, and go to version 2")
-	s.ambush = nil
+	s.interruption = nil
 	s.heal()
 	s.setVersion("2")
 	Eventually(func() string {
-		s.judgedChangeStep()
+		s.checkedChangeStep()
 		return s.condition(api.ConditionReady).Reason
 	}).Should(Equal(api.ReasonReconcileSuccess), func() string { return fmt.Sprint(s.id, s.status()) })
 	s.awaitApplied("2")
@@ -93,7 +93,7 @@ func (s *changes) pickVersion() {
 func (s *changes) allow() {
 	s.log("allow the change")
 	s.allowUpgrade()
-	s.consent = true
+	s.allowed = true
 }
 
 // writeNote makes or edits one of two Notes, in any API version. The server may refuse the version or a field.
@@ -131,22 +131,22 @@ func (s *changes) toggleBoard() {
 func (s *changes) onChangeWrite(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 	s.mu.Lock() // A migration writes several resources at once.
 	defer s.mu.Unlock()
-	s.ambushAfter--
-	if ambush := s.ambush; ambush != nil && s.ambushAfter < 0 {
-		s.ambush = nil
+	s.interruptAfter--
+	if interruption := s.interruption; interruption != nil && s.interruptAfter < 0 {
+		s.interruption = nil
 		s.log("before " + req.Method + " " + req.URL.Path + ":")
-		ambush()
+		interruption()
 	}
 	if req.Method == http.MethodDelete && strings.HasSuffix(req.URL.Path, "/deployments/boards") {
-		Expect(s.board == nil || s.consent).To(BeTrue(), "%s removed the controller of a Board", s.id)
+		Expect(s.board == nil || s.allowed).To(BeTrue(), "%s removed the controller of a Board", s.id)
 	}
-	if s.dead.Load() {
-		return s.die(true)(req, send)
+	if s.crashed.Load() {
+		return s.crash(true)(req, send)
 	}
 	return send()
 }
 
-func (s *changes) judgedChangeStep() {
+func (s *changes) checkedChangeStep() {
 	s.step()
 	if two := claim(s.id, "two"); len(s.claims) == 1 && presenceOf(s.cluster, two) == present {
 		s.claims = append(s.claims, two)
@@ -159,7 +159,7 @@ func (s *changes) judgedChangeStep() {
 		return len(v.Schema.OpenAPIV3Schema.Properties["spec"].Properties) == 1
 	})
 	for name, fields := range s.written {
-		if colourless && s.consent {
+		if colourless && s.allowed {
 			delete(fields, "colour")
 		}
 		Expect(colourless && fields["colour"] != nil).To(BeFalse(), "%s dropped the colour of %s", s.id, name)
@@ -174,5 +174,5 @@ func (s *changes) judgedChangeStep() {
 			Expect(live.Object["spec"]).To(HaveKeyWithValue(field, value), "%s lost a field of %s", s.id, name)
 		}
 	}
-	s.consent = s.consent && read(s.onboarding, s.service()).Annotations[s.group.AllowUpgrade()] != ""
+	s.allowed = s.allowed && read(s.onboarding, s.service()).Annotations[s.group.AllowUpgrade()] != ""
 }

@@ -21,21 +21,21 @@ type exit struct {
 	name string
 	// untouched allows no write to the ControlPlane but the lifting of a fence.
 	untouched bool
-	// podsGo and crdsGo allow those to be deleted.
-	podsGo, crdsGo bool
-	hooks          int
+	// deletesPods and deletesCRDs allow those to be deleted.
+	deletesPods, deletesCRDs bool
+	hooks                    int
 }
 
 var (
 	allHooks = []string{"Blockers", "BeforeTeardown", "Teardown", "AfterTeardown"}
 
-	living     = exit{name: "living"}
-	unmanaged  = exit{name: "unmanaged", untouched: true}
-	mistaken   = exit{name: "invalid policy"}
-	deleteExit = exit{name: "delete", podsGo: true, crdsGo: true, hooks: 4}
-	forceExit  = exit{name: "force", podsGo: true, hooks: 2}
-	orphanExit = exit{name: "orphan", untouched: true}
-	byHandExit = exit{name: "by hand", untouched: true, podsGo: true}
+	notDeleted    = exit{name: "not deleted"}
+	unmanaged     = exit{name: "unmanaged", untouched: true}
+	invalidPolicy = exit{name: "invalid policy"}
+	deleteExit    = exit{name: "delete", deletesPods: true, deletesCRDs: true, hooks: 4}
+	forceExit     = exit{name: "force", deletesPods: true, hooks: 2}
+	orphanExit    = exit{name: "orphan", untouched: true}
+	byHandExit    = exit{name: "by hand", untouched: true, deletesPods: true}
 )
 
 // lastHooks are those that the exit runs.
@@ -68,9 +68,9 @@ func (s *sequence) asked() exit {
 	case !s.deleted && s.unmanaged:
 		return unmanaged
 	case !s.deleted:
-		return living
+		return notDeleted
 	case s.policy == "typo" || s.provider.Workload && orphan && s.policy != api.PolicyForce:
-		return mistaken
+		return invalidPolicy
 	case s.policy == api.PolicyForce:
 		return forceExit
 	case orphan:
@@ -96,8 +96,8 @@ func (s *sequence) undecided() bool {
 	return !record.Stage.Final()
 }
 
-// judgedStep runs a pass. A pass reads the object before its first write, so no ambush changes its exit.
-func (s *sequence) judgedStep() {
+// checkedStep runs a pass. A pass reads the object before its first write, so no interruption changes its exit.
+func (s *sequence) checkedStep() {
 	s.during = s.asked()
 	if s.undecided() {
 		s.ended = s.during
@@ -113,11 +113,11 @@ func (s *sequence) judgedStep() {
 	}
 }
 
-func (s *sequence) judgeHook(name string) {
+func (s *sequence) checkHook(name string) {
 	Expect(s.during.lastHooks()).To(ContainElement(name), "%s ran a hook under %s", s.id, s.during.name)
 }
 
-func (s *sequence) judgeWrite(r request) {
+func (s *sequence) checkWrite(r request) {
 	if r.to(land.Platform) || r.to(land.Onboarding) {
 		return
 	}
@@ -132,23 +132,23 @@ func (s *sequence) judgeWrite(r request) {
 	case toControlPlane(r) && s.during.untouched, deletes("persistentvolumeclaims"):
 		allowed = false
 	case deletes("customresourcedefinitions"):
-		allowed = s.during.crdsGo
+		allowed = s.during.deletesCRDs
 	case deletes("notes"):
 		allowed = s.during != forceExit
 	case deletes("deployments"):
-		allowed = s.during.podsGo && (s.during != deleteExit || len(s.notes)+len(s.finalizing) == 0)
+		allowed = s.during.deletesPods && (s.during != deleteExit || len(s.notes)+len(s.finalizing) == 0)
 	}
 	Expect(allowed).To(BeTrue(), "%s sent %s under %s, with %d Notes", s.id, r, s.during.name, len(s.notes)+len(s.finalizing))
 }
 
-// judgeNotes is for the moment before the tenant removes what still blocks.
-func (s *sequence) judgeNotes() {
+// checkNotes is for the moment before the tenant removes what still blocks.
+func (s *sequence) checkNotes() {
 	if s.ended == deleteExit && !s.forced && !s.tampered && !s.undecided() {
 		Expect(slices.Concat(s.notes, s.finalizing)).To(BeEmpty(), "%s stranded a Note", s.id)
 	}
 }
 
-func (s *sequence) judgeEnd() (ending string) {
+func (s *sequence) checkEnd() (ending string) {
 	sent := func(reason string) bool { return slices.Contains(s.sent, reason) }
 	if sent("FenceLeft") {
 		for _, obj := range s.fence() {

@@ -47,14 +47,14 @@ type sequence struct {
 	heal   func()
 	// stalled is the hook that waits, if any.
 	stalled string
-	// ambush happens just before the provider's write of that number, counted down.
-	ambush      func()
-	ambushAfter int
-	ambushing   bool
+	// interruption happens just before the provider's write of that number, counted down.
+	interruption   func()
+	interruptAfter int
+	interrupting   bool
 }
 
 func (s *sequence) run() (ending string) {
-	defer s.retire()
+	defer s.cleanUp()
 	s.define()
 	s.net.inject(request.writes, s.onWrite)
 	s.order()
@@ -67,7 +67,7 @@ func (s *sequence) run() (ending string) {
 			s.requestDeletion()
 		}
 		if s.random.IntN(3) == 0 {
-			s.ambush, s.ambushAfter = s.act, s.random.IntN(12)
+			s.interruption, s.interruptAfter = s.act, s.random.IntN(12)
 		} else {
 			s.act()
 		}
@@ -75,15 +75,15 @@ func (s *sequence) run() (ending string) {
 	}
 
 	s.log("end the faults and the blockers")
-	s.ambush, s.stalled = nil, ""
+	s.interruption, s.stalled = nil, ""
 	s.heal()
-	s.judgeNotes()
-	s.clearTheWay()
+	s.checkNotes()
+	s.removeBlockers()
 	Eventually(func() bool {
-		s.judgedStep()
+		s.checkedStep()
 		return s.over()
 	}).WithPolling(100*time.Millisecond).WithTimeout(3*time.Minute).Should(BeTrue(), s.id)
-	return s.judgeEnd()
+	return s.checkEnd()
 }
 
 // define gives the provider a plan for three versions, a password and all hooks. One
@@ -101,7 +101,7 @@ func (s *sequence) define() {
 	}
 	hook := func(name string) testHook {
 		return func(context.Context, *widget, *settings, Clusters) error {
-			s.judgeHook(name)
+			s.checkHook(name)
 			if s.stalled == name {
 				return Wait("stalled")
 			}
@@ -131,35 +131,35 @@ func (s *sequence) over() bool {
 
 // advance runs a pass, and sometimes sees the fence through, which takes a second.
 func (s *sequence) advance() {
-	s.judgedStep()
+	s.checkedStep()
 	if s.random.IntN(2) == 0 {
 		Eventually(func() bool {
 			if !s.exists() || s.condition(api.ConditionReady).Reason != api.ReasonRaisingFence {
 				return true
 			}
 			s.heal() // A fault could keep that status from ever changing.
-			s.judgedStep()
+			s.checkedStep()
 			return false
 		}).WithPolling(200*time.Millisecond).Should(BeTrue(), s.id)
 	}
 	s.finalizeNotes()
 }
 
-// onWrite springs the ambush, and has the write judged.
+// onWrite springs the interruption, and has the write judged.
 func (s *sequence) onWrite(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-	s.ambushAfter--
-	if ambush := s.ambush; ambush != nil && s.ambushAfter < 0 {
+	s.interruptAfter--
+	if interruption := s.interruption; interruption != nil && s.interruptAfter < 0 {
 		s.log("before " + req.Method + " " + req.URL.Path + ":")
-		s.ambush, s.ambushing = nil, true
-		ambush()
-		s.ambushing = false
-		if s.dead.Load() && s.random.IntN(2) == 0 {
+		s.interruption, s.interrupting = nil, true
+		interruption()
+		s.interrupting = false
+		if s.crashed.Load() && s.random.IntN(2) == 0 {
 			return refuse(req, send)
 		}
 	}
-	s.judgeWrite(request{host: req.URL.Host, method: req.Method, path: req.URL.Path})
-	if s.dead.Load() {
-		return s.die(true)(req, send)
+	s.checkWrite(request{host: req.URL.Host, method: req.Method, path: req.URL.Path})
+	if s.crashed.Load() {
+		return s.crash(true)(req, send)
 	}
 	return send()
 }

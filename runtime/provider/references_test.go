@@ -79,13 +79,13 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 			Eventually(installed).Should(Equal(map[string][]byte{"token": []byte(value)}))
 		}
 		w.awaitReason(api.ReasonReconcileSuccess)
-		w.expectRest()
+		w.expectIdle()
 
 		By("keeping the service in repair without it")
 		remove(w.onboarding, ours())
 		w.awaitReason(api.ReasonReferenceMissing)
 		remove(w.cluster, ours())
-		w.pass()
+		w.reconcile()
 		Eventually(installed).Should(HaveKeyWithValue("token", []byte("second")))
 
 		By("deleting without it, and without a record")
@@ -94,7 +94,7 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 			remove(w.platform, w.record())
 			w.deleteService()
 		})
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		Expect(w.condition(api.ConditionReady).Message).NotTo(ContainSubstring("Secret"))
 		Expect(installed()).To(HaveKeyWithValue("token", []byte("second")))
 		w.unblock()
@@ -126,7 +126,7 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 			}, api.ReasonChangeRefused, "data[[hidden]]"},
 		} {
 			use.Store(&c.quote)
-			w.pass()
+			w.reconcile()
 			w.awaitReason(c.reason, c.part)
 			Expect(json.Marshal(w.status())).NotTo(ContainSubstring(token[4:12]))
 		}
@@ -137,7 +137,7 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 		By("quoting a value that the tenant has since deleted")
 		remove(w.onboarding, ours())
 		w.awaitReason(api.ReasonReferenceMissing)
-		Expect(w.condition("Storage")).To(says("Denied", "no access for [hidden]"))
+		Expect(w.condition("Storage")).To(haveReason("Denied", "no access for [hidden]"))
 
 		By("naming what is not a tenant's to name")
 		account := with(theirs(token), func(s *corev1.Secret) {

@@ -64,7 +64,7 @@ var _ = Describe("What the service has registered by itself", func() {
 			create(w.cluster, obj)
 			DeferCleanup(func() { Expect(client.IgnoreNotFound(w.cluster.Delete(ctx, obj))).To(Succeed()) })
 		}
-		pin(w.cluster, w.deployment())
+		addFinalizer(w.cluster, w.deployment())
 		w.setPolicy(policy)
 		w.deleteService()
 		w.awaitReason(api.ReasonRemovingResources, "Deployment")
@@ -74,7 +74,7 @@ var _ = Describe("What the service has registered by itself", func() {
 		w.whileDown(func() {
 			create(w.cluster, own)
 			create(w.cluster, w.webhook())
-			unpin(w.cluster, w.deployment())
+			removeFinalizers(w.cluster, w.deployment())
 		})
 		then := make(chan presence, 1)
 		w.net.inject(call(http.MethodDelete, "/services/"), before(func() { then <- presenceOf(w.cluster, own) }))
@@ -83,7 +83,7 @@ var _ = Describe("What the service has registered by itself", func() {
 		Expect(then).NotTo(Receive(Equal(present)))
 		expectAll(present, w.cluster, staying...)
 		w.awaitEvent("RegistrationRemoved", own.Name)
-		Eventually(w.events).Should(ContainElement(And(says("RegistrationsLeft"), HaveField("Message", HaveSuffix(": MutatingWebhookConfiguration "+w.id+"-mixed")))))
+		Eventually(w.events).Should(ContainElement(And(haveReason("RegistrationsLeft"), HaveField("Message", HaveSuffix(": MutatingWebhookConfiguration "+w.id+"-mixed")))))
 	}, Entry(nil, "delete"), Entry(nil, "force"))
 
 	It("does not keep the fence from being proved again", func() {
@@ -93,14 +93,14 @@ var _ = Describe("What the service has registered by itself", func() {
 			Operations: []admissionv1.OperationType{admissionv1.Create},
 			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"}},
 		}}
-		pin(w.ready().cluster, w.deployment())
+		addFinalizer(w.ready().cluster, w.deployment())
 		w.deleteService()
 		w.awaitReason(api.ReasonRemovingResources, "Deployment")
 		w.whileDown(func() {
 			create(w.cluster, own)
 			Eventually(func() error { return w.cluster.Create(ctx, w.configMap(w.fenceName()), client.DryRunAll) }).Should(MatchError(ContainSubstring("failed calling webhook")))
 			remove(w.cluster, w.fence()[1])
-			unpin(w.cluster, w.deployment())
+			removeFinalizers(w.cluster, w.deployment())
 		})
 		w.awaitUninstalled()
 	})
@@ -112,7 +112,7 @@ var _ = Describe("What the service has registered by itself", func() {
 			create(w.cluster, w.note("mine"))
 		}))
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		expectAll(present, w.cluster, w.registered("own"))
 		w.unblock()
 		expectAll(absent, w.cluster, w.registered("own"))

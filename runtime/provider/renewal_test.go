@@ -47,7 +47,7 @@ var _ = Describe("Access that is not to be had", func() {
 			return len(w.net.seen(requested)) > 1
 		}).WithPolling(250 * time.Millisecond).Should(BeTrue())
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		Expect(read(w.platform, w.accessRequest()).UID).NotTo(Equal(old))
 		w.unblock()
 	},
@@ -58,7 +58,7 @@ var _ = Describe("Access that is not to be had", func() {
 		roles := platform.DefaultRoles()
 		roles.ControlPlane.Token.Permissions = []platform.Permission{{Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}}}}
 		clock := w.useFakeClock()
-		w.migrate(&ownCode{}, roles).ready()
+		w.migrate(&migratedCode{}, roles).ready()
 		ageRequest(clock, 5*time.Second)
 		granted := read(w.platform, w.accessRequest())
 		remove(w.cluster, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: granted.Status.SecretRef.Name + "-" + platform.Hash("cluster-admin")}})
@@ -76,7 +76,7 @@ var _ = Describe("Access that is not to be had", func() {
 		for i, minAge := range []time.Duration{5 * time.Second, 10 * time.Second} {
 			ageRequest(clock, minAge-time.Second)
 			before := reviews()
-			Eventually(func() int { w.pass(); return reviews() }).Should(BeNumerically(">=", before+2))
+			Eventually(func() int { w.reconcile(); return reviews() }).Should(BeNumerically(">=", before+2))
 			Expect(w.net.seen(requested)).To(HaveLen(i + 1))
 
 			ageRequest(clock, minAge)
@@ -101,7 +101,7 @@ var _ = Describe("Access that is not to be had", func() {
 
 		By("waiting longer than the 10 seconds that an unreachable ControlPlane gets")
 		clock.Step(time.Minute)
-		w.pass()
+		w.reconcile()
 		expectAll(terminating, w.onboarding, w.service())
 		w.awaitReason(api.ReasonWaitingForAccess, "before going on without it")
 

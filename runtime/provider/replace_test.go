@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/landscape"
 )
 
 // reselected is the controller of a version, with a selector of its own.
@@ -62,7 +61,7 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 		Expect(read(w.cluster, plain).UID).To(Equal(plain.UID))
 		Expect(read(w.cluster, w.job(2)).Spec.Template.Spec.Containers[0].Image).To(HaveSuffix(":2"))
 		w.awaitEvent("Replaced", "Deployment "+w.id+"/controller", "spec.selector")
-		w.expectRest()
+		w.expectIdle()
 	})
 
 	It("replaces a StatefulSet around its pods and claims, which match the new one", func() {
@@ -129,7 +128,7 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 		onDelete := with(w.statefulSet(), func(s *appsv1.StatefulSet) { s.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType })
 		w.offers(objects{w.controller(1), w.statefulSet()}, objects{recreate, onDelete}).ready().changeTo("2")
 		Expect(read(w.cluster, recreate).Spec.Strategy).To(Equal(recreate.Spec.Strategy))
-		w.expectRest()
+		w.expectIdle()
 		w.changeTo("1")
 		Expect(read(w.cluster, recreate).Spec.Strategy.Type).To(Equal(appsv1.RollingUpdateDeploymentStrategyType))
 		Expect(w.net.seen(call(http.MethodDelete, ""))).To(BeEmpty())
@@ -158,7 +157,7 @@ var _ = Describe("A volume claim that a change drops", Label("change"), func() {
 		expectAll(present, w.cluster, plain, kept, made, w.configMap("kept"))
 		Expect(w.status().Resources).To(ContainElement(And(HaveField("Name", "plain"), HaveField("Phase", api.ResourceRetained))))
 		w.awaitEvent("VolumeRetained", w.id+"/plain")
-		w.expectRest()
+		w.expectIdle()
 
 		w.deleteService()
 		w.awaitReleased()
@@ -175,16 +174,16 @@ var _ = Describe("A Job", Label("change"), func() {
 		job := func(version int) *batchv1.Job {
 			return with(w.job(version), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(0)) })
 		}
-		held := with(job(1), func(j *batchv1.Job) { j.Annotations = map[string]string{landscape.StalledAnnotation: ""} })
-		w.offers(objects{held}, objects{job(1)}, objects{job(2)}).initialize().start().order()
+		unfinished := stalled(job(1))
+		w.offers(objects{unfinished}, objects{job(1)}, objects{job(2)}).initialize().start().order()
 		w.awaitReason(api.ReasonWaitingForResources, "Job "+w.id+"/setup (has not completed)")
 		writes := func(r request) bool { return r.writes() && strings.HasSuffix(r.path, "/jobs/setup") }
 		for _, version := range []string{"2", "3"} {
 			w.net.forget()
 			w.changeTo(version)
-			awaitGone(w.cluster, held)
+			awaitGone(w.cluster, unfinished)
 			w.whileDown(func() {})
-			w.expectRest()
+			w.expectIdle()
 			Expect(w.net.seen(writes)).To(HaveLen(2), "one for its content, and one for its TTL")
 			w.awaitApplied(version)
 		}

@@ -15,7 +15,6 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/config"
-	"github.com/spr/spr/runtime/landscape"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -42,6 +41,17 @@ var _ = Describe("A living service", func() {
 			APIGroup: "apps", Kind: "Deployment", Namespace: w.id, Name: "controller", Location: api.LocationControlPlane, Phase: api.ResourceReady,
 		})))
 		w.awaitEvent(api.ReasonReconcileSuccess)
+
+		By("using discovery in later reconciles only for custom resources")
+		discovery := func(r request) bool { return toControlPlane(r) && r.path == "/apis" }
+		w.net.forget()
+		w.reconcile()
+		Expect(w.net.seen(discovery)).To(BeEmpty())
+		w.plansAlso(w.note("ours"))
+		w.reconcile()
+		w.net.forget()
+		w.reconcile()
+		Expect(w.net.seen(discovery)).NotTo(BeEmpty())
 	})
 
 	It("is served with one worker while another tenant's cluster hangs", Label("race"), func() {
@@ -60,18 +70,6 @@ var _ = Describe("A living service", func() {
 		Expect(w.net.seen(stuck)).To(HaveLen(1))
 	})
 
-	It("needs discovery on later passes only for custom resources", func() {
-		discovery := func(r request) bool { return toControlPlane(r) && r.path == "/apis" }
-		w.ready().net.forget()
-		w.pass()
-		Expect(w.net.seen(discovery)).To(BeEmpty())
-		w.plansAlso(w.note("ours"))
-		w.pass()
-		w.net.forget()
-		w.pass()
-		Expect(w.net.seen(discovery)).NotTo(BeEmpty())
-	})
-
 	It("writes nothing at rest, nor after a restart, and leaves to the cluster what it fills in", func() {
 		labels := map[string]string{"aggregate-to": w.id}
 		aggregate := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: w.id}, Rules: []rbacv1.PolicyRule{},
@@ -84,30 +82,25 @@ var _ = Describe("A living service", func() {
 		Expect(w.cluster.Update(ctx, hook)).To(Succeed())
 
 		w.net.forget()
-		w.pass()
+		w.reconcile()
 		w.whileDown(func() {})
-		w.pass()
+		w.reconcile()
 		Expect(w.net.seen(serviceWrites)).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be taken off")
 		Expect(read(w.cluster, w.webhook()).Webhooks[0].ClientConfig.CABundle).To(BeEquivalentTo("injected"))
-	})
 
-	It("undoes changed and removed fields, and keeps those that others added", func() {
-		secret := &corev1.Secret{ObjectMeta: w.meta("token"), StringData: map[string]string{"a": "b"}}
-		w.plansAlso(secret)
-		w.ready()
+		By("undoing changed and removed fields, and keeping those that others added")
+		secret := &corev1.Secret{ObjectMeta: w.meta("token")}
 		patch(w.cluster, w.configMap("settings"), `{"data":{"colour":"red","theirs":"kept"}}`)
 		patch(w.cluster, secret, `{"data":{"a":null}}`)
 		patch(w.cluster, w.noteCRD(), `{"spec":{"versions":[{"name":"v1","served":true,"storage":true,"schema":{"openAPIV3Schema":{"type":"object"}}}]}}`)
-		w.pass()
+		w.reconcile()
 		Expect(read(w.cluster, w.configMap("settings")).Data).To(Equal(map[string]string{"colour": "green", "theirs": "kept"}))
 		Expect(read(w.cluster, secret).Data).To(HaveKeyWithValue("a", BeEquivalentTo("b")))
 		Expect(read(w.cluster, w.noteCRD()).Spec.Versions[0].Subresources).NotTo(BeNil())
 	})
 
 	It("names the workload that it waits for", func() {
-		stalled := w.deployment()
-		stalled.Annotations = map[string]string{landscape.StalledAnnotation: ""}
-		w.plans(stalled)
+		w.plans(stalled(w.deployment()))
 		w.initialize().start().order()
 		w.awaitReason(api.ReasonWaitingForResources, "Deployment "+w.id+"/controller")
 		Expect(w.status().Phase).To(Equal(api.PhaseProgressing))
@@ -140,12 +133,12 @@ var _ = Describe("A living service", func() {
 	It("prunes a dropped resource before the controller that finalizes it", func() {
 		ours := w.custom("Note", w.id, "default")
 		w.plansAlso(ours)
-		pin(w.ready().cluster, ours)
+		addFinalizer(w.ready().cluster, ours)
 		w.plans(w.noteCRD())
-		w.pass()
+		w.reconcile()
 		w.awaitReason(api.ReasonWaitingForResources, "Note "+w.id+"/default (waits for example.com/pin)")
 		expectAll(present, w.cluster, w.deployment(), w.configMap("settings"), w.noteCRD())
-		unpin(w.cluster, ours)
+		removeFinalizers(w.cluster, ours)
 		awaitGone(w.cluster, w.deployment(), w.webhook(), w.configMap("settings"))
 	})
 
@@ -153,8 +146,8 @@ var _ = Describe("A living service", func() {
 		w.ready()
 		w.net.forget()
 		for _, broken := range []struct {
-			plan         func(*widget, Target) error
-			reason, says string
+			plan            func(*widget, Target) error
+			reason, message string
 		}{
 			{func(*widget, Target) error { return errors.New("no luck") }, api.ReasonPlanFailed, "no luck"},
 			{func(*widget, Target) error { panic("oops") }, api.ReasonPlanFailed, "panic: oops"},
@@ -166,9 +159,9 @@ var _ = Describe("A living service", func() {
 			}, api.ReasonUnknownVersion, "one of: 7, 8"},
 		} {
 			w.planWith(broken.plan)
-			w.pass()
-			w.awaitReason(broken.reason, broken.says)
-			w.awaitEvent(broken.reason, broken.says)
+			w.reconcile()
+			w.awaitReason(broken.reason, broken.message)
+			w.awaitEvent(broken.reason, broken.message)
 		}
 		Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
 	})
@@ -251,20 +244,19 @@ var _ = Describe("A living service", func() {
 		})
 	})
 
-	It("previews what would block, without watching", func() {
+	It("previews what would block a deletion without starting a watch, and is not disturbed by a second tenant", func() {
 		create(w.ready().cluster, w.note("mine"))
 		annotate(w.onboarding, w.service(), w.group.PreviewDeletion(), "true")
 		Eventually(w.status).Should(HaveField("Blockers", ConsistOf(HaveField("Count", BeEquivalentTo(1)))))
-		w.pass()
-		Expect(w.status().Conditions).To(HaveExactElements(says(api.ReasonReconcileSuccess)))
+		w.reconcile()
+		Expect(w.status().Conditions).To(HaveExactElements(haveReason(api.ReasonReconcileSuccess)))
 		Expect(w.net.seen(watchesNotes)).To(BeEmpty())
 
 		annotate(w.onboarding, w.service(), w.group.PreviewDeletion(), "false")
 		Eventually(w.status).Should(HaveField("Blockers", BeEmpty()))
-	})
 
-	It("keeps one tenant's objects from another in the same cluster", func() {
-		other := w.ready().tenant("other")
+		By("keeping the objects from another tenant in the same cluster")
+		other := w.tenant("other")
 		other.order()
 		other.awaitReason(api.ReasonResourceConflict, "belongs to the service object "+w.key.String())
 		other.deleteService()

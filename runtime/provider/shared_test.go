@@ -25,19 +25,19 @@ var _ = Describe("A Secret that two providers hold", Label("fleet"), func() {
 		patch(w.initialize().platform, w.config(), `{"spec":{"pollInterval":"24h"}}`)
 		w.start().order()
 		w.awaitReason(api.ReasonReconcileSuccess)
-		passes := func() []string { return w.net.seen(readsService) }
+		reconciles := func() []string { return w.net.seen(readsService) }
 		w.whileDown(w.net.forget) // No wake from the install is left over.
-		Eventually(passes).ShouldNot(BeEmpty())
+		Eventually(reconciles).ShouldNot(BeEmpty())
 		Eventually(func(g Gomega) {
 			w.net.forget()
-			g.Consistently(passes, "500ms").Should(BeEmpty())
+			g.Consistently(reconciles, "500ms").Should(BeEmpty())
 		}).Should(Succeed())
 
 		other := inuse.Holds{Client: w.platform, Group: "other.services.example.com"}
 		for _, tenants := range [][]string{{"a/dev"}, {"a/dev", "b/dev"}, nil} {
 			Expect(other.Set(ctx, read(w.platform, secret), tenants)).To(Succeed())
 		}
-		Consistently(passes, "1s").Should(BeEmpty())
+		Consistently(reconciles, "1s").Should(BeEmpty())
 
 		By("changing the content along with an annotation that only looks like a hold")
 		patch(w.platform, secret, `{"metadata":{"annotations":{"example.com/dependents":"x"}},"stringData":{"key":"new"}}`)

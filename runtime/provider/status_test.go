@@ -71,7 +71,7 @@ var _ = Describe("Status", Label("author"), func() {
 		Expect(raw.Object["status"]).To(HaveKeyWithValue("full", false), "a CRD may require it")
 		Expect(w.condition("Storage").Status).To(Equal(metav1.ConditionTrue))
 		Expect(w.condition("Tidy").Status).To(Equal(metav1.ConditionFalse))
-		w.expectRest()
+		w.expectIdle()
 
 		var taken atomic.Int64
 		w.net.inject(writesStatus, func(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
@@ -84,7 +84,7 @@ var _ = Describe("Status", Label("author"), func() {
 		annotate(w.cluster, w.configMap("settings"), "endpoint", "")
 		annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationReconcile)
 		w.awaitReason(api.ReasonWaitingForService)
-		w.pass()
+		w.reconcile()
 		Expect(taken.Load()).To(BeEquivalentTo(1))
 		Expect(w.endpoint()).To(BeEmpty())
 		Expect(w.status().Phase).To(Equal(api.PhaseProgressing))
@@ -92,8 +92,8 @@ var _ = Describe("Status", Label("author"), func() {
 		By("going on while a deletion is blocked")
 		create(w.cluster, w.note("mine"))
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
-		Expect(w.condition("Storage")).To(says("Checked"))
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
+		Expect(w.condition("Storage")).To(haveReason("Checked"))
 		w.unblock()
 	})
 
@@ -112,10 +112,10 @@ var _ = Describe("Status", Label("author"), func() {
 			{func(o *widget, _ *Status) error { o.Status.Endpoint = strings.Repeat("x", 101); return nil }, api.ReasonStatusFailed, "status.endpoint"},
 		} {
 			observe(c.fault)
-			w.pass()
+			w.reconcile()
 			w.awaitReason(c.reason, c.part)
 			Expect(w.endpoint()).To(Equal("s3://a"))
-			Expect(w.condition("Storage")).To(And(HaveField("Status", metav1.ConditionUnknown), says(api.ReasonNotObserved, c.part)))
+			Expect(w.condition("Storage")).To(And(HaveField("Status", metav1.ConditionUnknown), haveReason(api.ReasonNotObserved, c.part)))
 		}
 		w.deleteService()
 		w.awaitUninstalled()
@@ -126,10 +126,10 @@ var _ = Describe("Status", Label("author"), func() {
 		w.addCondition("Audited", "2026-01-01T00:00:00Z")
 		w.addCondition("Odd", "9999-12-31T23:59:59-23:59")
 		w.whileDown(func() { w.provider.Status = nil })
-		theirs := []OmegaMatcher{ofType("Odd"), And(ofType("Audited"), says("Theirs")), ofType(api.ConditionReady)}
+		theirs := []OmegaMatcher{ofType("Odd"), And(ofType("Audited"), haveReason("Theirs")), ofType(api.ConditionReady)}
 		Eventually(w.status).Should(HaveField("Conditions", HaveExactElements(theirs)))
-		w.pass()
-		w.expectRest()
+		w.reconcile()
+		w.expectIdle()
 
 		By("keeping one that arrives during a pass")
 		w.net.inject(writesStatus, before(func() { w.addCondition("Late", "2026-01-01T00:00:00Z") }))
@@ -166,7 +166,7 @@ var _ = Describe("A plan that says no", Label("author"), func() {
 		paused.Store(true)
 		w.setVersion("2")
 		w.awaitReason(api.ReasonPlanPending, "upgrades are paused")
-		Eventually(w.events).Should(ContainElements(And(says(api.ReasonPlanPending), ofType("Normal")), And(says(api.ReasonInvalidSpec), ofType("Warning"))))
+		Eventually(w.events).Should(ContainElements(And(haveReason(api.ReasonPlanPending), ofType("Normal")), And(haveReason(api.ReasonInvalidSpec), ofType("Warning"))))
 		expectAll(absent, w.cluster, w.configMap("v2"), w.configMap("v3"))
 
 		paused.Store(false)
@@ -188,7 +188,7 @@ var _ = Describe("The attempt at a deletion", Label("author"), func() {
 			return nil
 		}
 		w.ready().deleteService()
-		w.awaitBlocked(api.ReasonHookPending)
+		w.awaitDeletionBlocked(api.ReasonHookPending)
 		first := attempt.Load()
 		Expect(first).To(MatchRegexp(`^[0-9a-f]{12}$`))
 		w.whileDown(func() { attempt.Store("") })
@@ -196,10 +196,10 @@ var _ = Describe("The attempt at a deletion", Label("author"), func() {
 
 		create(w.cluster, w.note("mine"))
 		done.Store(true)
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		done.Store(false)
 		remove(w.cluster, w.note("mine"))
-		w.awaitBlocked(api.ReasonHookPending)
+		w.awaitDeletionBlocked(api.ReasonHookPending)
 		second := attempt.Load()
 		Expect(second).NotTo(Equal(first))
 

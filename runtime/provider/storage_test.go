@@ -70,11 +70,17 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 		w.changeTo("2")
 		w.changeTo("1")
 		w.expectNotesIn("v1alpha1", 1)
-		w.expectRest()
+		w.expectIdle()
 	})
 
-	It("needs no version in common once there are no resources", func() {
-		patch(w.ready().platform, w.config(), `{"spec":{"pollInterval":"1h"}}`)
+	It("does not migrate a field away, and needs no version in common once there are no resources", func() {
+		w.ready().changeTo("4")
+		add(w.noteIn("v1alpha1", "red", "text", "colour"))
+		w.expectRefusal("5", api.ReasonFieldsWouldBeLost, "default/red [spec.colour]")
+		w.changeTo("1")
+		remove(w.cluster, w.noteIn("v1alpha1", "red"))
+
+		patch(w.platform, w.config(), `{"spec":{"pollInterval":"1h"}}`)
 		add(w.noteIn("v1alpha1", "mine", "text"))
 		w.expectRefusal("3", api.ReasonChangeRefused)
 		remove(w.cluster, w.noteIn("v1alpha1", "mine"))
@@ -92,10 +98,10 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 		w.net.inject(rewrites("n510"), before(func() { edit("n000"); edit("a-new-one") }))
 		heal := w.net.inject(rewrites("n515"), answer(http.StatusForbidden))
 		w.setVersion("3")
-		w.awaitWaiting(api.ReasonChangeRefused, "Note default/n515 cannot be written")
-		w.pass()
+		w.awaitUpgradeBlocked(api.ReasonChangeRefused, "Note default/n515 cannot be written")
+		w.reconcile()
 		applied := len(w.net.seen(call(http.MethodPatch, "/deployments/")))
-		w.pass()
+		w.reconcile()
 		Expect(w.net.seen(call(http.MethodPatch, "/deployments/"))).To(HaveLen(applied))
 		Expect(w.image()).To(HaveSuffix(":4"))
 		w.whileDown(heal)
@@ -106,12 +112,6 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 			Expect(w.specOf(w.note(name))).To(HaveKey("colour"), name)
 		}
 		Expect(w.net.seen(rewrites("n100"))).To(HaveLen(1), "the first page was done before the restart")
-	})
-
-	It("does not migrate a field away", func() {
-		w.ready().changeTo("4")
-		add(w.noteIn("v1alpha1", "red", "text", "colour"))
-		w.expectRefusal("5", api.ReasonFieldsWouldBeLost, "default/red [spec.colour]")
 	})
 
 	It("does not migrate away a field that only the old version has", func() {

@@ -65,7 +65,7 @@ func (w *world) podTemplate() []any {
 // expectUntouched asserts that the take-over waits, at rest, and has written nothing to the ControlPlane.
 func (w *world) expectUntouched() {
 	GinkgoHelper()
-	w.expectRest()
+	w.expectIdle()
 	Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
 }
 
@@ -94,23 +94,23 @@ webhooks:
 	}
 }
 
-// wholeTakeOver takes a provider's HelmRelease over, and calls onWrite for each write.
-func wholeTakeOver(d *driver, _ int, onWrite func(write) fault) []write {
-	defer d.retire()
+// takeOverStory takes a provider's HelmRelease over, and calls onWrite for each write.
+func takeOverStory(d *driver, _ int, onWrite func(write) fault) []write {
+	defer d.cleanUp()
 	helmRelease, source := d.providersHelmRelease("of-a-provider-that-has-gone")
 	annotate(d.platform, helmRelease, d.group.TakeOver(), "true")
 	d.withPasswordPerVersion().plans(d.noteCRD(), d.deployment())
-	d.released(helmRelease, d.noteCRD(), d.deployment(), d.oldPassword(), d.configMap("old"), claim(d.id, "old"))
+	d.installAsHelm(helmRelease, d.noteCRD(), d.deployment(), d.oldPassword(), d.configMap("old"), claim(d.id, "old"))
 	pods := d.podTemplate()
 	d.order()
 	d.stepUntil(api.ReasonResourceConflict)
 
-	writes := d.noteWrites(onWrite)
+	writes := d.trackWrites(onWrite)
 	d.takeOver("true")
 	d.stepUntil(api.ReasonTakingOver)
-	letGo(d.platform, helmRelease)
+	finalizeHelmRelease(d.platform, helmRelease)
 	d.stepUntil(api.ReasonReconcileSuccess)
-	d.dead.Store(true)
+	d.crashed.Store(true)
 	d.step()
 	d.stepUntil(api.ReasonReconcileSuccess)
 
@@ -142,13 +142,13 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		Expect(journal()).To(Equal("+secrets -sh"), "the values are saved, the history goes, and no hook runs")
 		Expect(generated()).To(Equal(before))
 		w.expectOurs(w.noteCRD(), w.boardCRD(), w.deployment(), w.oldPassword(), w.webhook())
-		w.expectRest()
+		w.expectIdle()
 
 		_, err := w.tool("helm", nil, "uninstall", "shop")
 		Expect(err).To(MatchError(ContainSubstring("not found")))
 		Expect(generated()).To(Equal(before))
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "default/mine")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "default/mine")
 		w.unblock()
 		expectAll(absent, w.cluster, w.oldValues())
 	}, Entry("with server-side apply", "--server-side=true", ""),
@@ -201,14 +201,14 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 			return with(claim(w.id, "data"), func(c *corev1.PersistentVolumeClaim) { c.Spec.StorageClassName = class })
 		}
 		ofValues, moved := w.noteIn("v1", "from-values", "text"), w.configMap("moved")
-		w.released(nil, w.notesWith(textAndColour, "v1"), w.boardCRD(), w.deployment(), volume(new("fast")), w.oldPassword(),
+		w.installAsHelm(nil, w.notesWith(textAndColour, "v1"), w.boardCRD(), w.deployment(), volume(new("fast")), w.oldPassword(),
 			w.configMap("old"), keep(w.configMap("kept")), claim(w.id, "old"), ofValues, moved)
 		annotate(w.cluster, moved, "meta.helm.sh/release-name", "another")
 		create(w.cluster, w.noteIn("v1", "mine", "colour"))
 		unset := &corev1.Secret{ObjectMeta: w.meta("password"), StringData: map[string]string{"password": ""}}
 		w.offers(objects{w.notesWith(textAndColour, "v1"), w.deployment(), volume(nil)}, objects{w.notesWith(textOnly, "v1"), w.deployment(), volume(new("fast")), unset})
 		w.initialize().start().orderTakeOver()
-		w.awaitWaiting(api.ReasonChangeRefused, "PersistentVolumeClaim "+w.id+"/data")
+		w.awaitUpgradeBlocked(api.ReasonChangeRefused, "PersistentVolumeClaim "+w.id+"/data")
 		w.expectRefusal("2", api.ReasonFieldsWouldBeLost, "default/mine")
 		w.expectUntouched()
 
@@ -219,15 +219,15 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		Expect(w.password()).To(Equal("the old one"))
 		w.awaitEvent("TakingOver", "stay as user resources: Note default/from-values")
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "default/from-values")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "default/from-values")
 	})
 
 	It("leaves a release that is another application alone, until the tenant accepts its loss", func() {
 		other := with(w.deployment(), func(d *appsv1.Deployment) { d.Name = "monitoring" })
-		w.released(nil, w.noteCRD(), other)
+		w.installAsHelm(nil, w.noteCRD(), other)
 		w.provider.TakeOver = true
 		w.initialize().start().order()
-		w.awaitWaiting(api.ReasonUserResourcesPresent, "Deployment "+w.id+"/monitoring", w.group.AllowUpgrade())
+		w.awaitUpgradeBlocked(api.ReasonUserResourcesPresent, "Deployment "+w.id+"/monitoring", w.group.AllowUpgrade())
 		w.expectUntouched()
 		w.takeOver("false")
 		w.awaitReason(api.ReasonResourceConflict)
@@ -239,7 +239,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 	})
 
 	It("waits for a Helm command that is running, and for nothing if it is refused and deleted", func() {
-		w.released(nil, w.standardObjects()...)
+		w.installAsHelm(nil, w.standardObjects()...)
 		w.store(helmrelease.Release{Version: 3, Info: &helmrelease.Info{Status: helmcommon.StatusPendingUpgrade}})
 		create(w.cluster, w.note("theirs"))
 		w.initialize().start().orderTakeOver()
@@ -263,7 +263,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.expectOurs(synced)
 
 		patch(client.WithFieldOwner(w.cluster, "argocd-controller"), synced, `{"data":{"colour":"red"}}`)
-		w.pass()
+		w.reconcile()
 		w.awaitReason(api.ReasonResourceConflict, "also reconciled by Argo CD")
 		Expect(read(w.cluster, synced).Data).To(HaveKeyWithValue("colour", "red"))
 	})
@@ -272,19 +272,19 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.ensureNamespace()
 		helmRelease := w.helmRelease(w.cluster, w.id, map[string]any{})
 		patch(w.cluster, helmRelease, `{"metadata":{"labels":{"kustomize.toolkit.fluxcd.io/name":"apps"}}}`)
-		w.released(helmRelease, append(w.standardObjects(), w.configMap("old"))...)
+		w.installAsHelm(helmRelease, append(w.standardObjects(), w.configMap("old"))...)
 		w.withPasswordPerVersion().initialize().start().orderTakeOver()
 		w.awaitReason(api.ReasonResourceConflict, "the Flux HelmRelease "+w.id+"/shop, which the Flux Kustomization apps would make again")
 		w.expectUntouched()
 
 		patch(w.cluster, helmRelease, `{"metadata":{"labels":null}}`)
-		w.pass()
+		w.reconcile()
 		w.awaitReason(api.ReasonTakingOver, "helm-controller")
 		expectAll(present, w.cluster, w.history(2))
-		w.expectRest()
+		w.expectIdle()
 		w.deleteService()
 		w.awaitReason(api.ReasonTakingOver)
-		letGo(w.cluster, helmRelease)
+		finalizeHelmRelease(w.cluster, helmRelease)
 		w.awaitUninstalled()
 		expectAll(absent, w.cluster, w.history(2), w.configMap("old"))
 	})
@@ -292,7 +292,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 	It("finishes what was forced once the annotation is gone, but forces nothing that the plan has gained since", func() {
 		w.ensureNamespace()
 		helmRelease, forced, gained := w.helmRelease(w.cluster, w.id, map[string]any{}), w.configMap("forced"), w.configMap("gained")
-		w.released(helmRelease, w.deployment())
+		w.installAsHelm(helmRelease, w.deployment())
 		for _, obj := range []client.Object{forced, gained} {
 			create(client.WithFieldOwner(w.cluster, "argocd-controller"), clone(obj))
 		}
@@ -304,7 +304,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.setVersion("2")
 		w.awaitReason(api.ReasonResourceConflict, "gained", "Argo CD")
 
-		letGo(w.cluster, helmRelease)
+		finalizeHelmRelease(w.cluster, helmRelease)
 		w.takeOver("false")
 		w.setVersion("1")
 		w.awaitApplied("1")
@@ -316,7 +316,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		ofAnother, _ := w.providersHelmRelease("another")
 		patch(w.platform, ofAnother, `{"spec":{"suspend":true}}`)
 		elsewhere := w.helmRelease(w.platform, w.id, map[string]any{"kubeConfig": map[string]any{}})
-		w.released(ofAnother, w.standardObjects()...)
+		w.installAsHelm(ofAnother, w.standardObjects()...)
 		w.initialize().start().orderTakeOver()
 		w.awaitReason(api.ReasonResourceConflict, "on the platform cluster, which is not this provider's")
 		w.expectUntouched()
@@ -333,7 +333,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.ensureNamespace()
 		remote := w.helmRelease(w.cluster, w.id, map[string]any{})
 		remote.SetName("on-a-hub")
-		w.released(remote, w.standardObjects()...)
+		w.installAsHelm(remote, w.standardObjects()...)
 		w.initialize().start().orderTakeOver()
 		w.awaitReason(api.ReasonResourceConflict, "on-a-hub, which may be on another cluster", w.group.TakeOver()+"=force")
 		Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
@@ -360,14 +360,14 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 	})
 
 	It("retires the release of a service that was adopted earlier", func() {
-		w.released(nil, append(w.standardObjects(), w.configMap("old"))...)
+		w.installAsHelm(nil, append(w.standardObjects(), w.configMap("old"))...)
 		w.planWith(func(_ *widget, t Target) error { t.Adopt(w.standardObjects()...); return nil })
 		pods := w.ready().podTemplate()
 		w.takeOver("true")
 		awaitGone(w.cluster, w.history(2), w.configMap("old"))
 		w.expectOurs(w.standardObjects()...)
 		Expect(w.podTemplate()).To(Equal(pods))
-		w.expectRest()
+		w.expectIdle()
 	})
 
 	It("installs, with the hooks of an install and the stored password, around a CRD that is all that is left", func() {
@@ -385,7 +385,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 	})
 
 	It("moves a migrated provider's tenant to the Plan, and leaves it with the old code until the check passes", func() {
-		code := &ownCode{}
+		code := &migratedCode{}
 		w.migrate(code, platform.DefaultRoles())
 		w.provider.Plan = func(_ context.Context, obj *widget, _ *settings, p *Plan) error {
 			p.ControlPlane(w.id).Add(w.noteCRD(), w.deployment(), with(claim(w.id, "data"), func(c *corev1.PersistentVolumeClaim) {
@@ -398,10 +398,10 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		request := read(w.ready().platform, w.accessRequest())
 		helmRelease, source := w.providersHelmRelease(request.Status.SecretRef.Name)
 		fluxObject(w.platform, "helm.toolkit.fluxcd.io", "HelmRelease", source.GetNamespace(), "local", map[string]any{"chartRef": map[string]any{"name": source.GetName()}})
-		w.released(helmRelease, w.deployment(), claim(w.id, "data"))
+		w.installAsHelm(helmRelease, w.deployment(), claim(w.id, "data"))
 		pods := w.podTemplate()
 		w.takeOver("true")
-		w.awaitWaiting(api.ReasonChangeRefused)
+		w.awaitUpgradeBlocked(api.ReasonChangeRefused)
 		installs := code.installs.Load()
 		w.expectUntouched()
 		Expect(code.installs.Load()).To(BeNumerically(">", installs))
@@ -410,13 +410,13 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.setVersion("2")
 		w.awaitReason(api.ReasonTakingOver)
 		installs = code.installs.Load()
-		letGo(w.platform, helmRelease)
+		finalizeHelmRelease(w.platform, helmRelease)
 		w.awaitApplied("2")
 		expectAll(present, w.platform, source)
 		Expect([]any{w.podTemplate(), read(w.platform, w.accessRequest()).UID}).To(HaveExactElements(pods, request.UID))
 
 		w.takeOver("false")
-		w.pass()
+		w.reconcile()
 		w.deleteService()
 		awaitGone(w.cluster, w.deployment(), w.noteCRD())
 		awaitGone(w.platform, w.record())

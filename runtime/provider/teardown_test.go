@@ -31,7 +31,15 @@ var _ = Describe("Teardown", func() {
 			return nil
 		})
 		create(w.ready().cluster, w.configMap("theirs"))
+		addFinalizer(w.cluster, w.deployment())
 		w.deleteService()
+
+		By("naming a slow object, and not starting the next stage while it waits")
+		w.awaitReason(api.ReasonRemovingResources, "Deployment "+w.id+"/controller (waits for example.com/pin)")
+		w.reconcile()
+		expectAll(present, w.cluster, w.configMap("settings"), w.noteCRD())
+		Expect(w.status().Resources).To(ContainElement(And(HaveField("Kind", "Deployment"), HaveField("Phase", api.ResourceTerminating))))
+		removeFinalizers(w.cluster, w.deployment())
 		w.awaitUninstalled()
 		Expect(slices.Compact(w.net.seen(call(http.MethodDelete, "")))).To(HaveExactElements(
 			HaveSuffix("/notes/default"), ContainSubstring("/validatingwebhookconfigurations/"), HaveSuffix("/deployments/controller"),
@@ -55,7 +63,7 @@ var _ = Describe("Teardown", func() {
 
 	It("needs neither the plan nor the config", func() {
 		w.blocked().planWith(func(*widget, Target) error { return errors.New("no such version") })
-		w.pass()
+		w.reconcile()
 		w.awaitReason(api.ReasonUserResourcesPresent, "stays as it is", "no such version")
 		w.withoutConfig()
 		w.whileDown(func() {})
@@ -86,7 +94,7 @@ var _ = Describe("Teardown", func() {
 			remove(w.platform, w.record())
 			w.deleteService()
 		})
-		w.awaitBlocked(api.ReasonUserResourcesPresent, "1 Board (wall)")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "1 Board (wall)")
 		remove(w.cluster, w.custom("Board", "", "wall"))
 		w.awaitUninstalled()
 		expectAll(absent, w.cluster, w.boardCRD())
@@ -98,7 +106,7 @@ var _ = Describe("Teardown", func() {
 			remove(w.platform, w.record())
 			w.deleteService()
 		})
-		w.awaitBlocked(api.ReasonCheckFailed, "record", "lost", "no such version")
+		w.awaitDeletionBlocked(api.ReasonCheckFailed, "record", "lost", "no such version")
 		w.expectIntact()
 		w.plansAlso()
 		w.awaitUninstalled()
@@ -109,23 +117,12 @@ var _ = Describe("Teardown", func() {
 			patch(w.platform, w.record(), `{"data":{"record.json":"{\"format\":2,\"entries\":7}"}}`)
 			w.deleteService()
 		})
-		w.awaitBlocked(api.ReasonCheckFailed, "format 2, from a later release")
+		w.awaitDeletionBlocked(api.ReasonCheckFailed, "format 2, from a later release")
 		w.expectIntact()
 		create(w.cluster, w.note("mine"))
 		patch(w.platform, w.record(), `{"data":{"record.json":"{"}}`)
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		w.unblock()
-	})
-
-	It("waits for a slow object, names it, and does not start the next stage", func() {
-		pin(w.ready().cluster, w.deployment())
-		w.deleteService()
-		w.awaitReason(api.ReasonRemovingResources, "Deployment "+w.id+"/controller (waits for example.com/pin)")
-		w.pass()
-		expectAll(present, w.cluster, w.configMap("settings"), w.noteCRD())
-		Expect(w.status().Resources).To(ContainElement(And(HaveField("Kind", "Deployment"), HaveField("Phase", api.ResourceTerminating))))
-		unpin(w.cluster, w.deployment())
-		w.awaitUninstalled()
 	})
 
 	DescribeTable("finishes after a CRD and a workload were removed by hand", func(restart bool) {
@@ -168,24 +165,24 @@ var _ = Describe("Teardown", func() {
 			Expect(w.onboarding.Status().Patch(ctx, w.service(), client.RawPatch(types.MergePatchType, []byte(forged)))).To(Succeed())
 			w.deleteService()
 		})
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		w.unblock()
 		expectAll(present, w.cluster, bystander)
 	})
 
 	It("orphans the service, and releases access, if the finalizer is removed by hand", func() {
-		w.blocked().whileDown(func() { unpin(w.onboarding, w.service()) })
+		w.blocked().whileDown(func() { removeFinalizers(w.onboarding, w.service()) })
 		awaitGone(w.platform, w.accessRequest(), w.record())
 		w.expectIntact()
 	})
 
 	It("does not let a new object inherit the deletion of the old one", func() {
-		pin(w.ready().cluster, w.webhook())
+		addFinalizer(w.ready().cluster, w.webhook())
 		w.deleteService()
 		w.awaitReason(api.ReasonRemovingResources)
 		w.whileDown(func() {
-			unpin(w.onboarding, w.service())
-			unpin(w.cluster, w.webhook())
+			removeFinalizers(w.onboarding, w.service())
+			removeFinalizers(w.cluster, w.webhook())
 			w.order()
 		})
 		w.awaitReason(api.ReasonReconcileSuccess)
@@ -239,11 +236,11 @@ var _ = Describe("Teardown", func() {
 			}
 			w.ready().deleteService()
 			for _, message := range []string{"Blockers hook waits: 3 volumes", "BeforeTeardown hook failed: the backup", "Teardown hook failed: panic: oops"} {
-				w.awaitBlocked(api.ReasonHookPending, message)
+				w.awaitDeletionBlocked(api.ReasonHookPending, message)
 				w.expectIntact()
 				passed.Add(1)
 			}
-			w.awaitBlocked(api.ReasonHookPending, "AfterTeardown hook waits: the bucket")
+			w.awaitDeletionBlocked(api.ReasonHookPending, "AfterTeardown hook waits: the bucket")
 			expectAll(present, w.platform, w.accessRequest())
 			passed.Add(1)
 			w.awaitUninstalled()
@@ -253,7 +250,7 @@ var _ = Describe("Teardown", func() {
 			backup := sync.OnceFunc(func() { create(w.cluster, w.note("mine")) })
 			w.provider.Hooks.BeforeTeardown = func(context.Context, *widget, *settings, Clusters) error { backup(); return nil }
 			w.ready().deleteService()
-			w.awaitBlocked(api.ReasonUserResourcesPresent, "default/mine")
+			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "default/mine")
 			w.unblock()
 		})
 	})
@@ -267,7 +264,16 @@ var _ = Describe("Teardown", func() {
 			other.ready()
 		})
 
-		It("leaves it to the last of them", func() {
+		It("forces no field against the other, and leaves it to the last of them", func() {
+			changed := w.noteCRD()
+			changed.Spec.Versions = append(changed.Spec.Versions, crdVersion("v2", true, false))
+			other.plansAlso(changed)
+			other.setVersion("2")
+			other.awaitReason(api.ReasonChangeRefused, "another provider wants a different value for .spec.versions")
+			Expect(read(w.cluster, w.noteCRD()).Spec.Versions).To(HaveLen(1))
+			other.plansAlso(w.noteCRD())
+			other.changeTo("1")
+
 			w.deleteService()
 			w.awaitReleased()
 			shared := read(w.cluster, w.noteCRD())
@@ -290,15 +296,6 @@ var _ = Describe("Teardown", func() {
 			other.awaitUninstalled()
 			w.awaitUninstalled()
 		})
-
-		It("forces no field against the other", func() {
-			changed := w.noteCRD()
-			changed.Spec.Versions = append(changed.Spec.Versions, crdVersion("v2", true, false))
-			other.plansAlso(changed)
-			other.setVersion("2")
-			other.awaitReason(api.ReasonChangeRefused, "another provider wants a different value for .spec.versions")
-			Expect(read(w.cluster, w.noteCRD()).Spec.Versions).To(HaveLen(1))
-		})
 	})
 
 	Describe("with the real controller manager", func() {
@@ -308,7 +305,7 @@ var _ = Describe("Teardown", func() {
 			create(w.ready().cluster, w.note("mine"))
 			Expect(w.onboarding.Delete(ctx, w.service(), client.PropagationPolicy(metav1.DeletePropagationForeground))).To(Succeed())
 			Eventually(func() []string { return read(w.onboarding, w.service()).Finalizers }).Should(ConsistOf(w.group.Finalizer()))
-			w.awaitBlocked(api.ReasonUserResourcesPresent)
+			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 			w.expectIntact()
 			w.unblock()
 		})
@@ -317,7 +314,7 @@ var _ = Describe("Teardown", func() {
 			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.key.Namespace}}
 			create(w.ready().cluster, w.note("mine"))
 			remove(w.onboarding, namespace)
-			w.awaitBlocked(api.ReasonUserResourcesPresent)
+			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 			w.expectIntact()
 			w.unblock()
 			awaitGone(w.onboarding, namespace)
@@ -326,7 +323,7 @@ var _ = Describe("Teardown", func() {
 		It("holds the ControlPlane while blocked, and then leaves nothing to hold it", func() {
 			create(w.ready().cluster, w.note("mine"))
 			Expect(land.DeleteControlPlane(ctx, w.key)).To(Succeed())
-			w.awaitBlocked(api.ReasonUserResourcesPresent)
+			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 			w.expectIntact()
 			w.unblock()
 			controlPlane := kube.Metadata(platform.ControlPlaneKind)

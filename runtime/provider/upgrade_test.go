@@ -50,45 +50,43 @@ var _ = Describe("A change", Label("change"), func() {
 			w.awaitEvent(api.ReasonUserResourcesPresent, "default/mine")
 
 			patch(w.platform, w.config(), `{"spec":{"pollInterval":"1h"}}`)
-			w.pass()
+			w.reconcile()
 			remove(w.cluster, w.note("mine"))
 			w.awaitApplied("2")
 			expectAll(absent, w.cluster, w.deployment())
 			expectAll(present, w.cluster, w.noteCRD())
 		})
 
-		It("is allowed once by the annotation", func() {
+		It("is allowed once by the annotation, and does not hold up a deletion", func() {
 			create(w.ready().cluster, w.note("mine"))
-			pin(w.cluster, w.note("mine"))
+			addFinalizer(w.cluster, w.note("mine"))
 			w.expectRefusal("2", api.ReasonUserResourcesPresent)
 			w.allowUpgrade()
 			w.awaitApplied("2")
 			Expect(read(w.onboarding, w.service()).Annotations).NotTo(HaveKey(w.group.AllowUpgrade()))
-			w.expectRest()
+			w.expectIdle()
 			w.changeTo("1")
 			w.expectRefusal("2", api.ReasonUserResourcesPresent)
+
+			By("not holding up a deletion")
+			removeFinalizers(w.cluster, w.note("mine"))
+			w.deleteService()
+			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
+			w.expectIntact()
+			w.unblock()
 		})
 
 		It("keeps the controller for a resource that appears after the check", func() {
 			w.offers(w.standardObjects(), objects{w.configMap("new")}).ready()
 			w.net.inject(func(r request) bool { return r.writes() && strings.HasSuffix(r.path, "/configmaps/new") }, before(func() { create(w.cluster, w.note("late")) }))
 			w.setVersion("2")
-			w.awaitWaiting(api.ReasonUserResourcesPresent, "default/late")
-			w.expectRest()
+			w.awaitUpgradeBlocked(api.ReasonUserResourcesPresent, "default/late")
+			w.expectIdle()
 			remove(w.cluster, w.deployment())
 			awaitAll(present, w.cluster, w.note("late"))
-			Eventually(func() presence { w.pass(); return presenceOf(w.cluster, w.deployment()) }).Should(Equal(present))
+			Eventually(func() presence { w.reconcile(); return presenceOf(w.cluster, w.deployment()) }).Should(Equal(present))
 			remove(w.cluster, w.note("late"))
 			w.awaitApplied("2")
-		})
-
-		It("does not hold up a deletion", func() {
-			create(w.ready().cluster, w.note("mine"))
-			w.expectRefusal("2", api.ReasonUserResourcesPresent)
-			w.deleteService()
-			w.awaitBlocked(api.ReasonUserResourcesPresent)
-			w.expectIntact()
-			w.unblock()
 		})
 	})
 
@@ -96,9 +94,9 @@ var _ = Describe("A change", Label("change"), func() {
 		w.offers(w.standardObjects(), objects{w.deployment()}).ready()
 		create(w.cluster, w.note("plain"))
 		create(w.cluster, w.note("pinned"))
-		pin(w.cluster, w.note("pinned"))
+		addFinalizer(w.cluster, w.note("pinned"))
 		w.expectRefusal("2", api.ReasonUserResourcesPresent, "1 Note (default/pinned)")
-		unpin(w.cluster, w.note("pinned"))
+		removeFinalizers(w.cluster, w.note("pinned"))
 		w.awaitApplied("2")
 	})
 
@@ -140,6 +138,12 @@ var _ = Describe("A change", Label("change"), func() {
 			w.expectRefusal("2", api.ReasonCheckFailed, "injected 500")
 			heal()
 			w.awaitApplied("2")
+
+			By("making no request for the change once it has finished")
+			w.reconcile()
+			w.net.forget()
+			w.reconcile()
+			Expect(w.net.seen(toControlPlane)).To(HaveEach(MatchRegexp(`^GET .*/(namespaces/%[1]s|deployments/controller|customresourcedefinitions/.*)$`, w.id)))
 		})
 
 		It("is checked as well when a new object adopts an orphaned service", func() {
@@ -148,7 +152,7 @@ var _ = Describe("A change", Label("change"), func() {
 			w.deleteService()
 			w.awaitReleased()
 			create(w.onboarding, with(w.service(), func(s *widget) { s.Spec.Version = "2" }))
-			w.awaitWaiting(api.ReasonFieldsWouldBeLost, "default/red")
+			w.awaitUpgradeBlocked(api.ReasonFieldsWouldBeLost, "default/red")
 			Expect(w.image()).To(HaveSuffix(":1"))
 		})
 	})
@@ -163,17 +167,17 @@ var _ = Describe("A change", Label("change"), func() {
 		w.changeTo("2")
 	})
 
-	It("that adds someone else's CRD changes nothing, and says whose it is", func() {
-		w.offers(objects{w.controller(1), w.configMap("old")}, objects{w.controller(2), w.boardCRD()}).ready()
+	It("changes nothing if it has an invalid object, or adds someone else's CRD", func() {
+		invalid := with(w.configMap("labelled"), func(c *corev1.ConfigMap) { c.Labels = map[string]string{"note": strings.Repeat("long", 2000)} })
+		w.offers(objects{w.controller(1), w.configMap("old")}, objects{w.controller(2), w.boardCRD()}, objects{w.controller(2), invalid}).ready()
+
+		By("giving the API server's cause, however long the invalid value is")
+		w.expectRefusal("3", api.ReasonChangeRefused, "ConfigMap "+w.id+"/labelled", "metadata.labels: must be no more than 63")
+
+		By("naming the owner of the CRD, even if the tenant allows the change")
 		Expect(w.cluster.Create(ctx, w.boardCRD(), client.FieldOwner("their-installer"))).To(Succeed())
 		w.allowUpgrade()
 		w.expectRefusal("2", api.ReasonChangeRefused, w.boardCRD().Name, "their-installer")
-	})
-
-	It("that the server refuses changes nothing, and gives the cause however long the value is", func() {
-		invalid := with(w.configMap("labelled"), func(c *corev1.ConfigMap) { c.Labels = map[string]string{"note": strings.Repeat("long", 2000)} })
-		w.offers(objects{w.controller(1)}, objects{w.controller(2), invalid}).ready()
-		w.expectRefusal("2", api.ReasonChangeRefused, "ConfigMap "+w.id+"/labelled", "metadata.labels: must be no more than 63")
 	})
 
 	Describe("with a webhook that is down", func() {
@@ -238,7 +242,7 @@ var _ = Describe("A change", Label("change"), func() {
 			w.changeTo("2")
 			Expect(w.password()).NotTo(Equal(password))
 			expectAll(absent, w.platform, w.pendingObjects())
-			w.expectRest()
+			w.expectIdle()
 		})
 
 		It("repairs what was broken before the wait began", func() {
@@ -247,7 +251,7 @@ var _ = Describe("A change", Label("change"), func() {
 				remove(w.cluster, w.deployment())
 				w.setVersion("2")
 			})
-			w.awaitWaiting(api.ReasonUserResourcesPresent)
+			w.awaitUpgradeBlocked(api.ReasonUserResourcesPresent)
 			expectAll(present, w.cluster, w.deployment())
 		})
 
@@ -255,30 +259,21 @@ var _ = Describe("A change", Label("change"), func() {
 			start()
 			w.net.forget()
 			w.plans(w.configMap("settings"))
-			w.pass()
-			w.awaitWaiting(api.ReasonUserResourcesPresent, "The change to version 1")
-			w.expectRest()
+			w.reconcile()
+			w.awaitUpgradeBlocked(api.ReasonUserResourcesPresent, "The change to version 1")
+			w.expectIdle()
 			Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
 			expectRepair()
 
 			w.planWith(func(*widget, Target) error { return errors.New("broken build") })
-			w.pass()
+			w.reconcile()
 			w.awaitReason(api.ReasonPlanFailed)
 			expectRepair()
 			w.deleteService()
-			w.awaitBlocked(api.ReasonUserResourcesPresent)
+			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 			w.unblock()
 			expectAll(absent, w.platform, w.pendingObjects(), w.storedObjects())
 		})
-	})
-
-	It("costs no request at rest", func() {
-		w.offers(objects{w.notesWith(textAndColour, "v1"), w.controller(1)}, objects{w.notesWith(textOnly, "v1"), w.controller(2)}).ready()
-		w.changeTo("2")
-		w.pass()
-		w.net.forget()
-		w.pass()
-		Expect(w.net.seen(toControlPlane)).To(HaveEach(MatchRegexp(`^GET .*/(namespaces/%[1]s|deployments/controller|customresourcedefinitions/.*)$`, w.id)))
 	})
 
 	It("is checked and applied on a workload cluster too", func() {

@@ -69,9 +69,9 @@ func (w *world) changeTo(version string) {
 	w.awaitApplied(version)
 }
 
-func (w *world) awaitWaiting(reason string, parts ...string) {
+func (w *world) awaitUpgradeBlocked(reason string, parts ...string) {
 	GinkgoHelper()
-	Eventually(w.condition).WithArguments(api.ConditionUpgradeBlocked).Should(And(HaveField("Status", metav1.ConditionTrue), says(reason, parts...)),
+	Eventually(w.condition).WithArguments(api.ConditionUpgradeBlocked).Should(And(HaveField("Status", metav1.ConditionTrue), haveReason(reason, parts...)),
 		func() string { return fmt.Sprint(w.condition(api.ConditionReady)) })
 }
 
@@ -81,22 +81,22 @@ func (w *world) expectRefusal(version, reason string, parts ...string) {
 	applied := w.status().AppliedVersion
 	w.net.forget()
 	w.setVersion(version)
-	w.awaitWaiting(reason, parts...)
-	Expect(w.condition(api.ConditionReady)).To(says(reason, parts...))
+	w.awaitUpgradeBlocked(reason, parts...)
+	Expect(w.condition(api.ConditionReady)).To(haveReason(reason, parts...))
 	Expect(w.status().AppliedVersion).To(Equal(applied))
-	w.expectRest()
+	w.expectIdle()
 	Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
 }
 
-// expectRest asserts that further passes write nothing.
-func (w *world) expectRest() {
+// expectIdle asserts that further passes write nothing.
+func (w *world) expectIdle() {
 	GinkgoHelper()
 	writes := func() []string {
 		before := len(w.net.seen(serviceWrites))
-		w.pass()
+		w.reconcile()
 		return w.net.seen(serviceWrites)[before:]
 	}
-	w.pass()
+	w.reconcile()
 	// A workload is marked ready in its own time, and status and Events follow.
 	Eventually(writes).WithTimeout(20 * time.Second).ShouldNot(ContainElement(Or(HaveSuffix("/status"), ContainSubstring("/events"))))
 	Expect(writes()).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be taken off")

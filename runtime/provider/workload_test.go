@@ -142,13 +142,13 @@ var _ = Describe("A service on a workload cluster", func() {
 
 		By("writing nothing while the token is fresh")
 		w.net.forget()
-		w.pass()
+		w.reconcile()
 		Expect(w.net.seen(func(r request) bool { return r.writes() && (r.to(land.Workload) || toControlPlane(r)) })).To(BeEmpty())
 
 		By("replacing a token whose ServiceAccount was made again")
 		token := w.mounted().Data["token"]
 		remove(w.cluster, &corev1.ServiceAccount{ObjectMeta: w.meta("controller")})
-		w.pass()
+		w.reconcile()
 		Expect(w.mounted().Data["token"]).NotTo(Equal(token))
 		Eventually(w.asPod).Should(Succeed())
 
@@ -161,13 +161,13 @@ var _ = Describe("A service on a workload cluster", func() {
 		By("renewing it while blocked")
 		create(w.cluster, w.note("mine"))
 		w.deleteService()
-		w.awaitBlocked(api.ReasonUserResourcesPresent)
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		w.expectRenewal()
 
 		By("refusing to orphan pods whose token would expire, and renewing it with no config")
 		w.withoutConfig()
 		w.setPolicy(api.PolicyOrphan)
-		w.awaitBlocked(api.ReasonInvalidDeletionPolicy)
+		w.awaitDeletionBlocked(api.ReasonInvalidDeletionPolicy)
 		w.expectRenewal()
 		Expect(read(land.Workload.Client, w.remoteDeployment()).Generation).To(Equal(generation), "a new token restarts no pod")
 
@@ -208,7 +208,7 @@ var _ = Describe("A service on a workload cluster", func() {
 		w.onWorkloadCluster(class, other, budget).initialize().start().order()
 		w.awaitEvent("NotAcrossClusters", "needs the PriorityClass "+w.id+", which the workload cluster lacks", "is of policy/v1beta1")
 		create(land.Workload.Client, class)
-		w.pass()
+		w.reconcile()
 		Eventually(w.condition).WithArguments(api.ConditionReady).Should(HaveField("Message", And(ContainSubstring("policy/v1beta1"), Not(ContainSubstring("PriorityClass")))))
 	})
 
@@ -217,11 +217,11 @@ var _ = Describe("A service on a workload cluster", func() {
 		heal := w.net.inject(func(r request) bool { return r.to(land.Workload) }, refuse)
 		w.deleteService()
 		w.awaitReason(api.ReasonRemovingResources, "no route to host")
-		pin(land.Workload.Client, w.remoteDeployment())
+		addFinalizer(land.Workload.Client, w.remoteDeployment())
 		heal()
 		w.awaitReason(api.ReasonRemovingResources, "example.com/pin")
 		Expect(w.asPod()).To(Succeed())
-		unpin(land.Workload.Client, w.remoteDeployment())
+		removeFinalizers(land.Workload.Client, w.remoteDeployment())
 		w.awaitWorkloadReleased()
 	})
 

@@ -27,7 +27,8 @@ import (
 )
 
 var (
-	worlds atomic.Int64
+	worlds            atomic.Int64
+	initializedGroups = map[api.Group]bool{}
 	// ctx is for the tests' own requests, which Eventually bounds.
 	ctx = context.Background()
 )
@@ -51,8 +52,7 @@ type world struct {
 	platform, onboarding, cluster client.Client
 }
 
-// newWorld returns a world in the API group that specs take turns to use. An API
-// server delays each create by two seconds while a CRD is new.
+// newWorld returns a world in the API group that specs take turns to use, which saves installing its CRDs.
 func newWorld() *world { return newWorldIn(newID(), "shared.services.example.com") }
 
 // newSeparateWorld returns a world whose provider has an API group of its own.
@@ -132,21 +132,30 @@ func (w *world) execute(ctx context.Context, args ...string) error {
 // initialize does what the platform and its operator do before `run`.
 func (w *world) initialize() *world {
 	GinkgoHelper()
-	Expect(land.AddProvider(ctx, w.id)).To(Succeed())
-	DeferCleanup(w.leave)
-	Expect(w.execute(ctx, "init")).To(Succeed())
+	DeferCleanup(w.removeServices)
+	// What `init` installs is the same for all providers of an API group, unless one was migrated.
+	if !initializedGroups[w.group] || w.provider.Compat != nil {
+		w.runInit()
+	}
 	create(w.platform, w.config())
 	return w
 }
 
-// leave removes the service objects, which the next provider in the group would serve.
-func (w *world) leave() {
+func (w *world) runInit() {
+	GinkgoHelper()
+	Expect(land.AddProvider(ctx, w.id)).To(Succeed())
+	Expect(w.execute(ctx, "init")).To(Succeed())
+	initializedGroups[w.group] = true
+}
+
+// removeServices removes the service objects, which the next provider in the group would serve.
+func (w *world) removeServices() {
 	w.stop()
 	services := kube.MetadataList(schema.GroupVersionKind{Group: string(w.group), Version: "v1", Kind: "Widget"})
 	Expect(w.onboarding.List(ctx, services)).To(Succeed())
 	for _, item := range services.Items {
 		service := &widget{ObjectMeta: item.ObjectMeta}
-		unpin(w.onboarding, service)
+		removeFinalizers(w.onboarding, service)
 		Expect(client.IgnoreNotFound(w.onboarding.Delete(ctx, service))).To(Succeed())
 	}
 	patch := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":null,"finalizers":null}}`))
@@ -195,7 +204,7 @@ func (w *world) blocked() *world {
 	GinkgoHelper()
 	create(w.ready().cluster, w.note("mine"))
 	w.deleteService()
-	w.awaitBlocked(api.ReasonUserResourcesPresent)
+	w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 	return w
 }
 
@@ -248,7 +257,7 @@ func (w *world) setVersion(version string) {
 }
 
 // pass returns when a whole pass has run, since the second cannot begin before that.
-func (w *world) pass() {
+func (w *world) reconcile() {
 	GinkgoHelper()
 	for range 2 {
 		annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationReconcile)
