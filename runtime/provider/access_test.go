@@ -20,7 +20,7 @@ var _ = Describe("Access", func() {
 
 	It("is requested in a form that the platform's own CRDs accept", func() {
 		if realCRDs() == "" {
-			Skip("SPR_SHARED is not set, so the platform's CRDs are not at hand")
+			Skip("SPR_SHARED is not set, so the platform's CRDs are not available")
 		}
 		// An unknown field would be dropped without an error, so look at what was stored.
 		request := read(w.ready().platform, w.accessRequest())
@@ -38,7 +38,7 @@ var _ = Describe("Access", func() {
 		Expect(w.platform.Create(ctx, onboarding, client.DryRunAll)).NotTo(Succeed(), "the schemas must be in force")
 	})
 
-	It("has the platform's labels, and keeps what the platform adds", func() {
+	It("is requested with the platform's labels, and the provider keeps what the platform adds to the request", func() {
 		w.ready().reconcile()
 		request := read(w.platform, w.accessRequest())
 		Expect(request.Name).To(Equal(w.id + "--dev--mcp"))
@@ -61,22 +61,22 @@ var _ = Describe("Access", func() {
 		w.expectIntact()
 		w.unblock()
 	},
-		Entry("with the request", func() { remove(w.platform, w.accessRequest()) }),
-		Entry("with the request and its finalizers", func() {
+		Entry("when the request is deleted", func() { remove(w.platform, w.accessRequest()) }),
+		Entry("when the request is deleted and its finalizers are removed", func() {
 			removeFinalizers(w.platform, w.accessRequest())
 			remove(w.platform, w.accessRequest())
 		}),
-		Entry("with the request and the record", func() {
+		Entry("when the request and the record are deleted", func() {
 			remove(w.platform, w.accessRequest())
 			remove(w.platform, w.record())
 		}),
-		Entry("with the Secret", func() {
+		Entry("when the kubeconfig Secret is deleted", func() {
 			request := read(w.platform, w.accessRequest())
 			remove(w.platform, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Status.SecretRef.Name}})
 		}),
 	)
 
-	It("holds the deletion while the ControlPlane is unreachable", func() {
+	It("is needed for a deletion, which waits while the ControlPlane is unreachable", func() {
 		heal := w.ready().net.inject(toControlPlane, refuse)
 		w.deleteService()
 		w.awaitDeletionBlocked(api.ReasonCheckFailed, "unreachable")
@@ -85,7 +85,7 @@ var _ = Describe("Access", func() {
 		w.awaitUninstalled()
 	})
 
-	It("is not requested for a ControlPlane that does not exist, until it does", func() {
+	It("is not requested until the ControlPlane exists", func() {
 		w.key.Name = "early"
 		w.initialize().start().order()
 		w.awaitReason(api.ReasonWaitingForControlPlane, w.key.String())
@@ -100,8 +100,8 @@ var _ = Describe("Access", func() {
 		w.awaitReason(api.ReasonReconcileSuccess)
 	})
 
-	Describe("to a cluster that is gone", func() {
-		// The platform cannot finalize a request whose cluster is gone.
+	Describe("to a cluster that has been deleted", func() {
+		// The platform cannot finalize a request whose cluster has been deleted.
 		loseCluster := func() {
 			patch(w.platform, w.accessRequest(), `{"metadata":{"finalizers":[%q,"example.com/stuck"]}}`, platform.AccessFinalizer)
 			remove(w.platform, w.clusterRequest())
@@ -130,7 +130,7 @@ var _ = Describe("Access", func() {
 			w.awaitEvent("ControlPlaneGone")
 		})
 
-		It("is given up by a living service object too, whose hooks wait for its deletion", func() {
+		It("is also given up if the service object is not being deleted, and the hooks run only once it is", func() {
 			w.ready()
 			loseCluster()
 			w.awaitReason(api.ReasonWaitingForControlPlane)

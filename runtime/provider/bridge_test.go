@@ -11,7 +11,7 @@ import (
 	"github.com/spr/spr/runtime/provider"
 )
 
-// The specs are in the package provider, which the package chart imports.
+// The specs are in the package provider, and cannot import the package chart, because chart imports provider.
 func init() {
 	provider.RenderChart = func(ctx context.Context, p *provider.Plan, namespace string, files fs.FS, version api.ChartVersion) ([]client.Object, error) {
 		return chart.Render(ctx, p, chart.Release{Name: "shop", Namespace: namespace, Files: files, Version: version.Version, Versions: []api.ChartVersion{version}})

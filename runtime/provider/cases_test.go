@@ -13,7 +13,7 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-var _ = It("Each small service from a public report goes up through its versions and back, and then rests", Label("change"), func() {
+var _ = It("Each small service from a public report is upgraded through its versions and downgraded again, and is idle after each change", Label("change"), func() {
 	shared := os.Getenv("SPR_SHARED")
 	if shared == "" {
 		Skip("needs SPR_SHARED")

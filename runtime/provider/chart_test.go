@@ -21,7 +21,8 @@ import (
 // RenderChart is chart.Render for one version.
 var RenderChart func(ctx context.Context, p *Plan, namespace string, files fs.FS, version api.ChartVersion) ([]client.Object, error)
 
-// servesChart plans one chart for all versions. It has the version as .Values.v, and more from helmValuesYAML.
+// servesChart makes the plan render one chart for all versions. The chart gets the version as .Values.v, and the
+// given values through helmValuesYAML.
 func (w *world) servesChart(files map[string]string, values ...string) *world {
 	fsys := fstest.MapFS{"charts/1/Chart.yaml": {Data: []byte("apiVersion: v2\nname: shop\nversion: 1.0.0\n")}}
 	for name, text := range files {
@@ -62,7 +63,7 @@ var _ = Describe("A chart", Label("hooks"), func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
-	It("is told the truth about its release, and keeps a password that only an install renders", func() {
+	It("gets the right .Release values, and keeps a password that only an install renders", func() {
 		w.servesChart(map[string]string{"templates/all.yaml": facts + `{{ if .Release.IsInstall }}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: password, annotations: {helm.sh/resource-policy: keep}}, stringData: {password: {{ randAlpha 16 }} }}
@@ -77,12 +78,12 @@ var _ = Describe("A chart", Label("hooks"), func() {
 		w.changeTo("1")
 		Expect(w.fact("release")).To(Equal("false true 3"))
 
-		By("repairing it")
+		By("repairing the deleted password")
 		remove(w.cluster, &corev1.Secret{ObjectMeta: w.meta("password")})
 		w.reconcile()
 		Expect(w.password()).To(Equal(password))
 
-		By("taking another version of an orphaned service for an upgrade")
+		By("treating the adoption of an orphaned service at another version as an upgrade")
 		w.setPolicy(api.PolicyOrphan)
 		w.deleteService()
 		w.awaitReleased()
@@ -90,7 +91,7 @@ var _ = Describe("A chart", Label("hooks"), func() {
 		w.awaitApplied("3")
 		Expect([]string{w.fact("release"), w.password()}).To(HaveExactElements("false true 2", password))
 
-		By("installing anew around it")
+		By("reinstalling while the kept password still exists")
 		w.deleteService()
 		w.awaitReleased()
 		create(w.onboarding, with(w.service(), func(s *widget) { s.Spec.Version = "4" }))
@@ -107,7 +108,7 @@ var _ = Describe("A chart", Label("hooks"), func() {
 		Expect([]string{w.fact("has"), w.fact("found")}).To(HaveExactElements("true true false", "0"))
 	})
 
-	It("sees our objects as those of its release, and others as they are", func() {
+	It("finds the provider's objects with Helm's ownership metadata in a lookup, and other objects unchanged", func() {
 		create(w.cluster, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.id}})
 		create(w.cluster, w.configMap("theirs"))
 		w.servesChart(map[string]string{"templates/all.yaml": facts + `
@@ -118,7 +119,7 @@ var _ = Describe("A chart", Label("hooks"), func() {
 		Expect(read(w.cluster, w.configMap("facts")).Labels).To(BeEmpty())
 	})
 
-	It("keeps a CRD that it renders only while that is missing, and still waits for one that it drops", func() {
+	It("keeps a CRD that it renders only while the CRD is missing, and still waits for the resources of a CRD that it drops", func() {
 		w.servesChart(map[string]string{"templates/all.yaml": facts +
 			`{{ if not (lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "notes.GROUP") }}` + asYAML(w.noteCRD()) + `{{ end }}{{ if lt (int .Values.v) 3 }}` + asYAML(w.boardCRD()) + "{{ end }}",
 		}).ready()
@@ -134,7 +135,7 @@ var _ = Describe("A chart", Label("hooks"), func() {
 	})
 })
 
-var _ = It("Each small chart from a public report goes up through its versions and back, and loses no object", Label("hooks"), func() {
+var _ = It("Each small chart from a public report is upgraded and downgraded again, and loses no object", Label("hooks"), func() {
 	shared := os.Getenv("SPR_SHARED")
 	if shared == "" {
 		Skip("needs SPR_SHARED")

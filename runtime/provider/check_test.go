@@ -24,7 +24,7 @@ var _ = Describe("The check for user resources", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
-	It("holds the deletion, says what to delete, and is woken by a watch", Label("race"), func() {
+	It("blocks the deletion, says what to delete, and runs again when a watch reports a change", Label("race"), func() {
 		patch(w.ready().platform, w.config(), `{"spec":{"pollInterval":"24h"}}`)
 		create(w.cluster, w.note("mine"))
 		create(w.cluster, w.note("also"))
@@ -43,7 +43,7 @@ var _ = Describe("The check for user resources", func() {
 		w.unblock()
 	})
 
-	It("holds for as long as a list fails, names kind and cause, and serves other tenants meanwhile", Label("race"), func() {
+	It("blocks the deletion while a list fails, names the kind and the cause, and serves other tenants meanwhile", Label("race"), func() {
 		w.flags = []string{"--request-timeout=2s"}
 		w.planWith(func(obj *widget, t Target) error {
 			if obj.Name == w.key.Name {
@@ -80,7 +80,7 @@ var _ = Describe("The check for user resources", func() {
 		w.awaitUninstalled()
 	})
 
-	It("holds, and still finishes, when watches deliver nothing", Label("race"), func() {
+	It("blocks the deletion, and still finishes it, when watches deliver no events", Label("race"), func() {
 		w.net.inject(watchesNotes, hang)
 		patch(w.blocked().platform, w.config(), `{"spec":{"pollInterval":"1s"}}`)
 		w.reconcile()
@@ -88,7 +88,7 @@ var _ = Describe("The check for user resources", func() {
 		w.unblock()
 	})
 
-	It("finds a resource whose version is no longer served, and holds if none is", func() {
+	It("finds a resource whose version is no longer served, and blocks the deletion if no version is served", func() {
 		create(w.ready().cluster, w.note("mine"))
 		serve := func(versions ...apiextensionsv1.CustomResourceDefinitionVersion) {
 			c := w.noteCRD()
@@ -109,7 +109,7 @@ var _ = Describe("The check for user resources", func() {
 		w.unblock()
 	})
 
-	It("holds while a conversion webhook is down", func() {
+	It("blocks the deletion while a conversion webhook is down", func() {
 		w.flags = []string{"--request-timeout=3s"}
 		create(w.ready().cluster, w.note("mine"))
 		down := httptest.NewUnstartedServer(http.NotFoundHandler())
@@ -160,7 +160,7 @@ var _ = Describe("The check for user resources", func() {
 		expectAll(present, w.cluster, w.boardCRD())
 	})
 
-	It("is not blocked by the plan's own resource, which goes while its controller runs", func() {
+	It("is not blocked by the plan's own custom resource, which is deleted while its controller still runs", func() {
 		ours, theirs := w.custom("Note", w.id, "mine"), w.note("mine")
 		w.plansAlso(ours)
 		w.blocked()
@@ -186,7 +186,7 @@ var _ = Describe("The check for user resources", func() {
 		w.awaitUninstalled()
 	})
 
-	It("is not held up by exempt objects that the service keeps making, nor by their finalizers", func() {
+	It("is not blocked by exempt objects that the service keeps creating, nor by their finalizers", func() {
 		labels := map[string]string{"made-by": "service"}
 		w.provider.Exempt = []guard.Match{{Selector: &metav1.LabelSelector{MatchLabels: labels}}}
 		made := w.note("report")
@@ -235,7 +235,7 @@ var _ = Describe("The check for user resources", func() {
 				}
 			}
 			w.net.inject(call(http.MethodPatch, "/validatingadmissionpolicies/"), before(begin))
-			// The worst moment is not left to chance: after the last look, and just before the CRD goes.
+			// Also try the worst case: a create after the last check, just before the CRD is deleted.
 			last := make(chan error, 1)
 			w.net.inject(call(http.MethodDelete, "/customresourcedefinitions/"+w.noteCRD().Name), before(func() { last <- w.cluster.Create(ctx, w.note("last")) }))
 			w.deleteService()
@@ -243,7 +243,7 @@ var _ = Describe("The check for user resources", func() {
 			Expect(last).To(Receive(MatchError(ContainSubstring("is being removed"))))
 		})
 
-		It("goes back to serving if a resource slips in before it is up", func() {
+		It("keeps the service if a resource is created before the fence is raised", func() {
 			w.ready().net.inject(call(http.MethodPatch, "/validatingadmissionpolicies/"), before(func() { create(w.cluster, w.note("mine")) }))
 			w.deleteService()
 			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "default/mine")
@@ -259,7 +259,7 @@ var _ = Describe("The check for user resources", func() {
 			create(w.cluster, w.note("mine"))
 		}
 
-		It("restores the service if a resource gets past it before the workloads go", func() {
+		It("restores the service if a resource bypasses the fence before the workloads are deleted", func() {
 			w.ready().net.inject(call(http.MethodDelete, "/validatingwebhookconfigurations/"), before(bypassFence))
 			running := read(w.cluster, w.deployment()).UID
 			w.deleteService()
@@ -269,7 +269,7 @@ var _ = Describe("The check for user resources", func() {
 			w.unblock()
 		})
 
-		It("keeps and reports the CRD of a resource that gets past it later", func() {
+		It("keeps and reports the CRD of a resource that bypasses the fence later", func() {
 			w.plansAlso(w.boardCRD())
 			w.ready().net.inject(call(http.MethodDelete, "/configmaps/settings"), before(bypassFence))
 			w.deleteService()
@@ -279,7 +279,7 @@ var _ = Describe("The check for user resources", func() {
 			w.awaitEvent("CRDsKept", w.noteCRD().Name)
 		})
 
-		It("goes on, says so and keeps the CRDs where none can be raised", func() {
+		It("continues, reports it and keeps the CRDs if no fence can be raised", func() {
 			clock := w.useFakeClock()
 			w.ready().net.inject(func(r request) bool { return strings.Contains(r.path, "/validatingadmissionpolic") }, answer(http.StatusForbidden))
 			w.deleteService()
@@ -290,7 +290,7 @@ var _ = Describe("The check for user resources", func() {
 			w.awaitEvent("FenceUnavailable", "injected 403")
 		})
 
-		It("keeps the service in repair while the fence cannot be tried", func() {
+		It("keeps repairing the service while the request that tests the fence fails", func() {
 			heal := w.ready().net.inject(func(r request) bool { return r.dryRun }, answer(http.StatusInternalServerError))
 			w.deleteService()
 			w.awaitDeletionBlocked(api.ReasonCheckFailed, "trying the fence: injected 500")
@@ -300,7 +300,7 @@ var _ = Describe("The check for user resources", func() {
 			w.awaitUninstalled()
 		})
 
-		It("lets it settle before it checks again", func() {
+		It("waits for --fence-settle before it checks again", func() {
 			w.flags = []string{"--fence-settle=1h"}
 			w.ready().deleteService()
 			Eventually(func() error { return w.cluster.Create(ctx, w.note("late"), client.DryRunAll) }).Should(MatchError(ContainSubstring("is being removed")))

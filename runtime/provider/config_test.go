@@ -61,7 +61,7 @@ var _ = Describe("Holds", func() {
 		Expect(read(w.platform, secret("pull")).ObjectMeta).To(And(HaveField("Labels", BeEmpty()), HaveField("Annotations", BeEmpty()), HaveField("Finalizers", BeEmpty())))
 	})
 
-	DescribeTable("end with everything gone if the deletes are repeated", func(order string) {
+	DescribeTable("let everything be deleted if the deletes are retried", func(order string) {
 		create(w.cluster, w.note("mine"))
 		deletes := map[string]func() error{
 			"service": func() error { return w.onboarding.Delete(ctx, w.service()) },
@@ -90,9 +90,9 @@ var _ = Describe("Holds", func() {
 		Entry(nil, "service config secret"), Entry(nil, "service secret config"), Entry(nil, "config service secret"),
 		Entry(nil, "config secret service"), Entry(nil, "secret service config"), Entry(nil, "secret config service"))
 
-	DescribeTable("keep a terminating object for its dependents, and take no new ones", func(target func() client.Object) {
+	DescribeTable("keep a terminating object for its dependents, and accept no new dependents", func(target func() client.Object) {
 		w.whileDown(func() {
-			patch(w.platform, target(), `{"metadata":{"labels":null}}`) // The policy goes by the label.
+			patch(w.platform, target(), `{"metadata":{"labels":null}}`) // The admission policy selects objects by this label.
 			remove(w.platform, target())
 		})
 		newcomer := w.tenant("newcomer")
@@ -133,7 +133,7 @@ var _ = Describe("Holds", func() {
 		awaitConfigCondition(api.ConditionReady, haveReason(api.ReasonReferenceMissing, "Secret pull"))
 	})
 
-	It("let a terminating namespace through to the finalizer", func() {
+	It("allow a delete in a terminating namespace, where the finalizer still keeps the object", func() {
 		requireControllerManager()
 		remove(w.platform, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.id}})
 		remove(w.platform, secret("pull"))

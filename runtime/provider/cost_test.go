@@ -26,7 +26,8 @@ func (w *world) configMaps(n int) (objs []client.Object) {
 	return objs
 }
 
-// lastPoll returns the requests of the last pass that is over. Each begins by reading the service object.
+// lastPoll returns the requests of the last reconcile that has finished. Each reconcile begins by reading the
+// service object.
 func (w *world) lastPoll() []string {
 	reconciles := strings.Split(strings.Join(w.net.seen(func(r request) bool { return !r.watch }), "\n")+"\n", "/widgets/dev\n")
 	if len(reconciles) < 3 {
@@ -35,7 +36,7 @@ func (w *world) lastPoll() []string {
 	return strings.Split(reconciles[len(reconciles)-2], "\n")
 }
 
-var _ = Describe("A poll at rest", Label("cost"), Ordered, func() {
+var _ = Describe("A poll of an idle service", Label("cost"), Ordered, func() {
 	var w *world
 	var many []client.Object
 	colour := func(obj client.Object) func() string {
@@ -45,7 +46,7 @@ var _ = Describe("A poll at rest", Label("cost"), Ordered, func() {
 			return live.Data["colour"]
 		}
 	}
-	// Each spec begins in a process that has something to recall.
+	// Each spec begins once the provider reuses the record and the credentials of its previous reconcile.
 	awaitIdle := func() {
 		GinkgoHelper()
 		w.net.forget()
@@ -70,7 +71,7 @@ var _ = Describe("A poll at rest", Label("cost"), Ordered, func() {
 		}
 	})
 
-	It("takes up a token that the platform has replaced, with no failure in status", func() {
+	It("starts to use a token that the platform has replaced, with no failure in status", func() {
 		Expect(land.RotateToken(ctx, client.ObjectKeyFromObject(w.accessRequest()))).To(Succeed())
 		Eventually(w.net.seen).WithArguments(match(func(r request) bool { return strings.Contains(r.path, "/secrets/") })).ShouldNot(BeEmpty())
 		Expect(w.net.seen(request.writes)).NotTo(ContainElement(HaveSuffix("/status")))
@@ -83,7 +84,7 @@ var _ = Describe("A poll at rest", Label("cost"), Ordered, func() {
 		patch(w.platform, w.record(), `{"data":{"record.json":%q}}`, text)
 	})
 
-	It("notices an AccessRequest that has gone", func() {
+	It("notices an AccessRequest that has been deleted", func() {
 		old := read(w.platform, w.accessRequest()).UID
 		remove(w.platform, w.accessRequest())
 		Eventually(func(g Gomega) {
@@ -93,7 +94,7 @@ var _ = Describe("A poll at rest", Label("cost"), Ordered, func() {
 		}).Should(Succeed())
 	})
 
-	It("is no part of a deletion, which reads its record and its access live", func() {
+	It("leaves nothing for a deletion to reuse, which reads the record and the credentials live", func() {
 		w.net.forget()
 		w.deleteService()
 		w.awaitReleased()
@@ -103,7 +104,8 @@ var _ = Describe("A poll at rest", Label("cost"), Ordered, func() {
 	})
 })
 
-// holdUntilParallel holds the matching requests until n are under way at once, and counts those that are.
+// holdUntilParallel delays the matching requests until n of them are in flight at once. It returns a counter of
+// those in flight.
 func (w *world) holdUntilParallel(m match, n int32) *atomic.Int32 {
 	var open atomic.Int32
 	var met atomic.Bool
@@ -119,7 +121,7 @@ func (w *world) holdUntilParallel(m match, n int32) *atomic.Int32 {
 }
 
 var _ = Describe("The objects of one wave", Label("cost", "race"), func() {
-	It("are created and removed side by side, and never beside those of another", func() {
+	It("are created and deleted in parallel, but never in parallel with those of another wave", func() {
 		w := newWorld()
 		many := w.configMaps(6)
 		w.plansAlso(many...)
@@ -138,7 +140,7 @@ var _ = Describe("The objects of one wave", Label("cost", "race"), func() {
 })
 
 var _ = Describe("The wait for pods", Label("cost"), func() {
-	It("goes before a change for all tenants if this tenant has asked for them", func() {
+	It("has a higher priority after a tenant's own change than after a change of the config", func() {
 		d := newDriver(newSeparateWorld().initialize(), "urgent")
 		DeferCleanup(d.cleanUp)
 		d.planWith(func(obj *widget, t Target) error {

@@ -22,7 +22,8 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-// write is the nth request of its kind in a lifecycle, in terms that hold for every run.
+// write identifies a write in the same way in every run of a story: it is the nth request with this method and
+// path.
 type write struct {
 	request string
 	nth     int
@@ -81,8 +82,8 @@ func lifecycleStory(d *driver, _ int, onWrite func(write) fault) []write {
 	return *writes
 }
 
-// upgradeStory goes through a change that waits, and once allowed does all that a change can:
-// it migrates, replaces, clears a port, runs a Job, retains a claim and prunes.
+// upgradeStory runs an upgrade that is blocked at first. Once it is allowed, it takes every step that an upgrade
+// can: it migrates resources, replaces objects, frees a node port, runs a Job, retains a claim and prunes.
 func upgradeStory(d *driver, run int, onWrite func(write) fault) []write {
 	defer d.cleanUp()
 	port := int32(31000 + run) // Node ports are unique in a cluster, which all runs share.

@@ -13,7 +13,7 @@ import (
 	"github.com/spr/spr/runtime/api"
 )
 
-// podOf makes a pod with a status, as a controller and a kubelet would.
+// podOf creates a pod with the given status, as a controller and a kubelet would.
 func (w *world) podOf(selector *metav1.LabelSelector, status corev1.PodStatus) *corev1.Pod {
 	GinkgoHelper()
 	pod := stalled(&corev1.Pod{ObjectMeta: w.meta(strings.ToLower(rand.Text())), Spec: w.deployment().Spec.Template.Spec})

@@ -39,7 +39,7 @@ var _ = Describe("Repair", Label("change"), func() {
 		Expect(read(w.cluster, secret("")).Data).To(And(HaveKeyWithValue("tls.crt", BeEquivalentTo("cert")), HaveKeyWithValue("token", BeEmpty()), HaveKey("tls.key")))
 	})
 
-	It("does not take what the service filled in for its own while a change waits", func() {
+	It("does not restore a value that the service filled in, while a change is blocked", func() {
 		secret := &corev1.Secret{ObjectMeta: w.meta("cert"), Data: map[string][]byte{"cert": {}}}
 		w.offers(objects{secret}).ready()
 		patch(w.cluster, secret, `{"data":{"cert":"b2xk"}}`)
@@ -90,7 +90,7 @@ var _ = Describe("Repair", Label("change"), func() {
 			}
 		})
 
-		It("takes them back, unless the tenant has an autoscaler", func() {
+		It("resets them, unless the tenant has an autoscaler", func() {
 			w.offers(objects{replicas(new(int32(3)))}).ready()
 			scale()
 			w.reconcile()
@@ -153,7 +153,7 @@ var _ = Describe("Repair", Label("change"), func() {
 })
 
 var _ = Describe("An install", Label("change"), func() {
-	It("takes a repeated variable and a null as kubectl does, and keeps a null that means something", func() {
+	It("treats a repeated variable and a null as kubectl does, and keeps a null that has a meaning", func() {
 		w := newWorld()
 		repeated := with(w.deployment(), func(d *appsv1.Deployment) {
 			d.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "LEVEL", Value: "info"}, {Name: "LEVEL", Value: "debug"}}
@@ -168,7 +168,7 @@ var _ = Describe("An install", Label("change"), func() {
 		Expect(w.specOf(note)).To(Equal(map[string]any{"text": "text", "values": map[string]any{"unset": nil}}))
 	})
 
-	It("is ready with a claim that waits for its first consumer, until it has one", func() {
+	It("counts a claim that waits for its first consumer as ready, until it has a consumer", func() {
 		w := newWorld()
 		class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: w.id}, Provisioner: "example.com/none", VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer)}
 		unbound := with(claim(w.id, "backups"), func(c *corev1.PersistentVolumeClaim) {

@@ -19,14 +19,14 @@ import (
 	"github.com/spr/spr/runtime/internal/config"
 )
 
-// driver runs a provider's reconcilers one pass at a time, with no manager, so
-// that a test decides what happens between any two requests. Many drivers can
-// share an API group and run at once, since none of them watches.
+// driver runs a provider's reconcilers one reconcile at a time, with no manager, so that a test decides what
+// happens between any two requests. Many drivers can share an API group and run at once, since none of them
+// watches.
 type driver struct {
 	*world
 	services *reconciler
 	configs  *config.Reconciler
-	// dead fails every request until the next pass, which is that of a new process.
+	// crashed makes every request fail until the next step, which starts a new process.
 	crashed atomic.Bool
 	// restartsAtOnce makes step start a new process after each crash, until one reconciles without crashing.
 	restartsAtOnce bool
@@ -56,7 +56,7 @@ func (d *driver) withLaggingCache(seed int) *driver {
 	return d
 }
 
-// startProcess makes a process that remembers nothing.
+// startProcess builds the reconcilers of a new process, with nothing in memory.
 func (d *driver) startProcess() {
 	d.shutDown()
 	def, err := d.provider.define()
@@ -85,7 +85,7 @@ func (d *driver) shutDown() {
 	}
 }
 
-// step runs one pass of each reconciler. Their errors show in status.
+// step runs each reconciler once. Their errors show in status.
 func (d *driver) step() {
 	d.reconcileOnce()
 	for restarts := 0; d.restartsAtOnce && d.crashed.Load(); restarts++ {
@@ -102,7 +102,7 @@ func (d *driver) reconcileOnce() {
 	_, _ = d.configs.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKey{Name: d.id}})
 }
 
-// stepUntil runs passes until the condition Ready has that reason, or the object is gone.
+// stepUntil runs steps until the condition Ready has that reason, or the service object has been deleted.
 func (d *driver) stepUntil(reason string) {
 	GinkgoHelper()
 	Eventually(func() string {
@@ -124,14 +124,14 @@ func (d *driver) expectNoLeak() {
 		d.cache.catchUp()
 	}
 	d.step()
-	d.step() // The first may have been cut short.
+	d.step() // The first step may have been cut short by a crash.
 	d.awaitReleased()
 	config := read(d.platform, d.config())
 	Expect(config.Finalizers).To(BeEmpty(), d.id)
 	Expect(config.Labels).To(BeEmpty(), d.id)
 }
 
-// cleanUp takes the load of a finished run off the API servers.
+// cleanUp deletes the CRDs of a finished run, which would slow the API servers down.
 func (d *driver) cleanUp() {
 	d.shutDown()
 	for _, obj := range []client.Object{d.noteCRD(), d.boardCRD()} {
@@ -139,7 +139,7 @@ func (d *driver) cleanUp() {
 	}
 }
 
-// die is the fault that ends the process at a request, before or after it is sent.
+// crash returns a fault that ends the process at a request, before or after the request is sent.
 func (d *driver) crash(after bool) fault {
 	return func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 		if after {
@@ -152,7 +152,7 @@ func (d *driver) crash(after bool) fault {
 	}
 }
 
-// concurrently runs job for 0 to n-1, a few at a time: a run mostly waits.
+// concurrently runs job for 0 to n-1, a few at a time, because a job mostly waits for the API servers.
 func concurrently(n int, job func(i int)) {
 	var next atomic.Int64
 	var workers sync.WaitGroup

@@ -61,8 +61,8 @@ func (w *world) password() string {
 	return string(read(w.cluster, &corev1.Secret{ObjectMeta: w.meta("password")}).Data["password"])
 }
 
-// loseCluster takes the ControlPlane's cluster away. The platform could not finalize
-// our request after that, so it is not asked to.
+// loseCluster deletes the ControlPlane's cluster. The platform could not finalize the AccessRequest after that, so
+// its finalizer is removed first.
 func (w *world) loseCluster() {
 	GinkgoHelper()
 	patch(w.platform, w.accessRequest(), `{"metadata":{"finalizers":[%q]}}`, platform.AccessFinalizer)
@@ -82,11 +82,11 @@ func (w *world) reorder() {
 	w.awaitReason(api.ReasonReconcileSuccess)
 }
 
-var _ = Describe("Every exit", func() {
+var _ = Describe("Deleting a service", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
-	It("takes the pods off the workload cluster if the finalizer is removed by hand, and nothing else", func() {
+	It("removes only the pods on the workload cluster if the finalizer is removed by hand", func() {
 		w.provider.Hooks.Teardown = func(context.Context, *widget, *settings, Clusters) error { return Wait("no hook may run") }
 		w.onWorkloadCluster().withPassword().blocked()
 		removeFinalizers(w.onboarding, w.service())
@@ -97,7 +97,7 @@ var _ = Describe("Every exit", func() {
 		w.awaitEvent("Orphaned", "by hand")
 	})
 
-	It("leaves what asks to be kept on the workload cluster, with no record and no ControlPlane", func() {
+	It("leaves kept objects on the workload cluster, even with no record and no ControlPlane", func() {
 		w.onWorkloadCluster(keep(w.statefulSet())).ready().whileDown(func() {
 			w.loseCluster()
 			remove(w.platform, w.record())
@@ -110,7 +110,7 @@ var _ = Describe("Every exit", func() {
 
 	Describe("with a volume claim on the workload cluster", func() {
 		data := func() client.Object { return claim(w.workloadNamespace().Name, "data-db-0") }
-		// No controller for StatefulSets runs here, so this makes the claim as it would.
+		// No StatefulSet controller runs here, so this creates the claim in its place.
 		statefulSet := func() { w.onWorkloadCluster(w.statefulSet()).ready(); create(land.Workload.Client, data()) }
 		owned := func() {
 			statefulSet()
@@ -122,7 +122,7 @@ var _ = Describe("Every exit", func() {
 		deleted := func() { w.deleteService() }
 		labels := func() map[string]string { return read(land.Workload.Client, w.workloadNamespace()).Labels }
 
-		DescribeTable("leaves its namespace, labelled and named", func(install, leave func()) {
+		DescribeTable("leaves the namespace, labels it and names it in an Event", func(install, leave func()) {
 			install()
 			w.whileDown(leave)
 			awaitGone(w.platform, w.record(), w.accessRequest())
@@ -152,12 +152,12 @@ var _ = Describe("Every exit", func() {
 			expectAll(present, land.Workload.Client, w.workloadNamespace(), data())
 		})
 
-		It("keeps its password beyond the ControlPlane, and drops the label for a new service", func() {
+		It("keeps the password after the ControlPlane is deleted, and removes the label when the service is installed again", func() {
 			requireControllerManager()
 			w.onWorkloadCluster(keep(claim("", "data-db-0"))).withPassword().ready()
 			before := w.password()
 			w.whileDown(func() {
-				remove(w.platform, w.storedObjects()) // As the platform may, before the provider hears of it.
+				remove(w.platform, w.storedObjects()) // The platform may delete it before the provider sees the deletion.
 				Expect(land.DeleteControlPlane(ctx, w.key)).To(Succeed())
 			})
 			w.awaitControlPlaneGone()
@@ -171,7 +171,7 @@ var _ = Describe("Every exit", func() {
 	})
 
 	Describe("with a password from Once", func() {
-		DescribeTable("keeps it for the next order while anything stays that may need it", func(prepare func()) {
+		DescribeTable("keeps the password for the next install while anything remains that may need it", func(prepare func()) {
 			w.withPassword()
 			prepare()
 			before := w.password()
@@ -185,7 +185,7 @@ var _ = Describe("Every exit", func() {
 			Entry("the claim of a StatefulSet", func() { w.plansAlso(w.statefulSet()); create(w.ready().cluster, claim(w.id, "data-db-0")) }),
 			Entry("a user resource under force", func() { create(w.ready().cluster, w.note("mine")); w.setPolicy(api.PolicyForce) }))
 
-		It("keeps it through an order that installs nothing, and drops it with the last claim", func() {
+		It("keeps the password through an order that installs nothing, and deletes it with the last claim", func() {
 			w.plansAlso(keep(claim(w.id, "data")))
 			w.withPassword().ready().deleteService()
 			w.awaitReleased()
@@ -200,7 +200,7 @@ var _ = Describe("Every exit", func() {
 			remove(w.cluster, w.noteCRD())
 			w.plansAlso(claim(w.id, "data"))
 			w.reorder()
-			removeFinalizers(w.cluster, claim(w.id, "data")) // The controller that would is not running.
+			removeFinalizers(w.cluster, claim(w.id, "data")) // The controller that would remove the finalizer is not running.
 			w.deleteService()
 			w.awaitUninstalled()
 			expectAll(absent, w.platform, w.storedObjects())
@@ -212,7 +212,7 @@ var _ = Describe("Every exit", func() {
 			patch(w.platform, w.accessRequest(), `{"metadata":{"finalizers":[%q,"example.com/slow"]}}`, platform.AccessFinalizer)
 		}
 
-		It("holds a ControlPlane's cluster under orphan, so that the request does not outlive it", func() {
+		It("keeps the ControlPlane's cluster under orphan until the request has been finalized", func() {
 			requireControllerManager()
 			w.ready().setPolicy(api.PolicyOrphan)
 			slow()
@@ -235,7 +235,7 @@ var _ = Describe("Every exit", func() {
 			Expect(read(w.platform, w.accessRequest()).Finalizers).To(ConsistOf("example.com/slow"))
 		})
 
-		It("is tested on a platform that cannot finalize a request whose cluster is gone", func() {
+		It("is tested against a stand-in that, like the platform, cannot finalize a request whose cluster has been deleted", func() {
 			w.ready().stop()
 			remove(w.platform, w.clusterRequest())
 			remove(w.platform, w.accessRequest())

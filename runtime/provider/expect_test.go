@@ -18,7 +18,7 @@ import (
 
 func clone[T client.Object](obj T) T { return obj.DeepCopyObject().(T) }
 
-// create retries, because a new CRD is not served, and a lifted fence not gone, at once.
+// create retries, because it takes a moment until a new CRD is served and until a lifted fence stops refusing.
 func create(c client.Client, obj client.Object) {
 	GinkgoHelper()
 	Eventually(func() error { return c.Create(ctx, clone(obj)) }).Should(Succeed())
@@ -47,7 +47,7 @@ func annotate(c client.Client, obj client.Object, key, value string) {
 	patch(c, obj, `{"metadata":{"annotations":{%q:%q}}}`, key, value)
 }
 
-// addFinalizer keeps obj from going when it is deleted, until removeFinalizers.
+// addFinalizer keeps obj terminating after it is deleted, until removeFinalizers is called.
 func addFinalizer(c client.Client, obj client.Object) {
 	GinkgoHelper()
 	patch(c, obj, `{"metadata":{"finalizers":["example.com/pin"]}}`)
@@ -130,7 +130,7 @@ func (w *world) awaitDeletionBlocked(reason string, parts ...string) {
 		Should(And(HaveField("Status", metav1.ConditionTrue), haveReason(reason, parts...)))
 }
 
-// events returns the Events about the service object, in the shape that says takes.
+// events returns the Events about the service object as conditions, so that haveReason can match them.
 func (w *world) events() []metav1.Condition {
 	list := &eventsv1.EventList{}
 	Expect(w.onboarding.List(ctx, list, client.InNamespace(w.key.Namespace))).To(Succeed())
@@ -157,7 +157,7 @@ func (w *world) expectIntact() {
 	expectAll(present, w.cluster, w.standardObjects()...)
 }
 
-// awaitReleased waits for the service object to go, with all that the provider had for it.
+// awaitReleased waits until the service object has been deleted, along with its record, its access and its fence.
 func (w *world) awaitReleased() {
 	GinkgoHelper()
 	awaitGone(w.onboarding, w.service())

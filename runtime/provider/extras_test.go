@@ -42,7 +42,7 @@ var _ = Describe("Pull secrets and the CA bundle", func() {
 		Eventually(image).Should(Equal("example.com/notes:1"))
 	})
 
-	DescribeTable("are copied beside the pods, followed, and removed", func(remote bool) {
+	DescribeTable("are copied to the pods' namespace, kept up to date, and removed", func(remote bool) {
 		cluster, deployment := w.cluster, w.deployment()
 		if remote {
 			cluster, deployment = land.Workload.Client, w.onWorkloadCluster().remoteDeployment()
@@ -68,17 +68,17 @@ var _ = Describe("Pull secrets and the CA bundle", func() {
 			expectAll(absent, w.cluster, &corev1.Secret{ObjectMeta: w.meta(secret.Name)})
 		}
 
-		By("following a new password, which restarts no pod")
+		By("copying a new password, which restarts no pod")
 		patch(w.platform, source(), `{"data":{%q:%q}}`, corev1.DockerConfigJsonKey, encoded("new"))
 		Eventually(func() string { return string(read(cluster, secret).Data[corev1.DockerConfigJsonKey]) }).Should(Equal(login("new")))
 		Expect(template()).To(Equal(before))
 
-		By("following a new bundle, which does")
+		By("copying a new bundle, which restarts the pods")
 		patch(w.platform, w.configMap("ca"), `{"data":{"colour":"red"}}`)
 		Eventually(template).ShouldNot(Equal(before))
 		Expect(read(cluster, bundle).Data).To(ConsistOf("red"))
 
-		By("removing what is no longer named")
+		By("removing what the config no longer names")
 		patch(w.platform, w.config(), `{"spec":{"imagePullSecrets":null,"caBundleRef":null}}`)
 		awaitGone(cluster, secret, bundle)
 		Expect(fmt.Sprint(template())).NotTo(Or(ContainSubstring(secret.Name), ContainSubstring(bundle.Name), ContainSubstring("SSL_CERT_DIR")))

@@ -19,7 +19,7 @@ var _ = Describe("A fence that the tenant tampers with", func() {
 	tryNote := func() error { return w.cluster.Create(ctx, w.note("late"), client.DryRunAll) }
 	deleted := func() { remove(w.cluster, w.fence()[1]); remove(w.cluster, w.fence()[0]) }
 
-	DescribeTable("holds again before the next destructive step", func(during, next string, tamper func()) {
+	DescribeTable("is enforced again before the next destructive step", func(during, next string, tamper func()) {
 		w.plansAlso(w.boardCRD())
 		w.ready().net.inject(call(http.MethodDelete, during), before(func() {
 			defer GinkgoRecover()
@@ -32,16 +32,16 @@ var _ = Describe("A fence that the tenant tampers with", func() {
 		w.awaitUninstalled()
 		Expect(tried).To(Receive(MatchError(ContainSubstring("is being removed"))))
 	},
-		Entry("deleted before the workloads go", "/validatingwebhookconfigurations/", "/deployments/", deleted),
-		Entry("deleted between two CRDs", "/customresourcedefinitions/boards", "/customresourcedefinitions/notes", deleted),
-		Entry("turned into a warning", "/deployments/", "/configmaps/", func() {
+		Entry("when it is deleted before the workloads are", "/validatingwebhookconfigurations/", "/deployments/", deleted),
+		Entry("when it is deleted between two CRDs", "/customresourcedefinitions/boards", "/customresourcedefinitions/notes", deleted),
+		Entry("when its binding is changed to only audit", "/deployments/", "/configmaps/", func() {
 			patch(w.cluster, w.fence()[1], `{"spec":{"validationActions":["Audit"]}}`)
 		}),
-		Entry("given an exception that still refuses the proof", "/configmaps/", "/customresourcedefinitions/", func() {
+		Entry("when it gets an exception that the provider's test request does not reveal", "/configmaps/", "/customresourcedefinitions/", func() {
 			patch(w.cluster, w.fence()[0], `{"spec":{"matchConditions":[{"name":"mine","expression":"request.kind.kind != 'Note'"}]}}`)
 		}))
 
-	It("is raised again while the teardown waits, and is left alone while it is whole", func() {
+	It("is raised again while the teardown waits, and is not written while it is intact", func() {
 		addFinalizer(w.ready().cluster, w.deployment())
 		w.deleteService()
 		w.awaitReason(api.ReasonRemovingResources, "example.com/pin")

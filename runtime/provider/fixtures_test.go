@@ -123,8 +123,8 @@ func crdVersion(name string, served, storage bool) apiextensionsv1.CustomResourc
 	}
 }
 
-// The service under test. Its names all hold the world's id, because every world
-// has the same API server for a ControlPlane.
+// The functions below build the service under test. Its names all contain the world's id, because all worlds share
+// one API server as their ControlPlane.
 
 func (w *world) userGroup() string { return w.id + ".example.com" }
 

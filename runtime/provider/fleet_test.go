@@ -34,15 +34,15 @@ func writesConfigStatus(r request) bool {
 	return r.writes() && strings.Contains(r.path, "/providerconfigs/") && strings.HasSuffix(r.path, "/status")
 }
 
-// serviceWrites leaves out the config's counts, which follow a service in their own time.
+// serviceWrites matches all writes except those of the config's status, which is updated asynchronously.
 func serviceWrites(r request) bool { return r.writes() && !writesConfigStatus(r) }
 
 func readsService(r request) bool {
 	return r.method == http.MethodGet && strings.Contains(r.path, "/widgets/")
 }
 
-// counts is the config's status as "ready/services version=services ...", with a ! after a version
-// that is not on offer, and a ? after one of which that is not known.
+// counts formats the config's status as "ready/services version=services ...". A ! follows a version that is not
+// offered, and a ? follows one for which that is unknown.
 func (w *world) counts() string {
 	status := read(w.platform, w.config()).Status
 	if status.Services == nil || status.ReadyServices == nil {
@@ -84,7 +84,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 			return nil
 		})
 	}
-	// series returns the provider's own that start with prefix, less the label that names it.
+	// series returns this provider's metrics that start with prefix, without the label provider.
 	series := func(prefix string) (found []string) {
 		page, _ := get(address + "/metrics")
 		label := regexp.MustCompile(`provider="` + w.id + `",|,?provider="` + w.id + `"`)
@@ -112,7 +112,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		return notes
 	}
 
-	It("is counted by what runs, keeps its counts over a restart, and hears of a withdrawn version before any pass", Label("race"), func() {
+	It("is counted by applied version, keeps its counts over a restart, and reports a withdrawn version before any reconcile", Label("race"), func() {
 		begin(newWorld())
 		w.initialize().start()
 		Eventually(w.counts).Should(Equal("0/0 1=0 2=0"))
@@ -120,7 +120,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		paused, unmanaged, typo := order("paused", "1"), order("unmanaged", "2"), order("typo", "x")
 		Eventually(w.counts).Should(Equal("3/4 1=2 2=1"))
 
-		By("leaving out what tenants type, and what they write into status")
+		By("ignoring versions that tenants make up, and what they write into status")
 		unmanaged.setManaged(false)
 		annotate(w.onboarding, paused.service(), api.OperationAnnotation, api.OperationIgnore)
 		forged := client.RawPatch(types.MergePatchType, []byte(`{"status":{"phase":"Ready","appliedVersion":"forged"}}`))
@@ -132,7 +132,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		Eventually(w.counts).Should(Equal("1/4 1=2 2=1"))
 		Expect(w.configCondition(api.ConditionVersionWithdrawn)).To(haveReason(api.ReasonVersionsOffered))
 
-		By("restarting with passes that get nowhere")
+		By("restarting while every reconcile fails")
 		var heal func()
 		restart := func() {
 			w.whileDown(func() {
@@ -158,7 +158,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		Expect(series("spr_version_offered")).To(ConsistOf(`spr_version_offered{version="1"} 0`, `spr_version_offered{version="2"} 1`))
 		heal()
 
-		By("moving the tenants on, one of whom leaves, and one has a spec that Go cannot read")
+		By("upgrading one tenant, deleting another, and giving a third a spec that fails to decode")
 		w.setVersion("2")
 		paused.deleteService()
 		Eventually(series).WithArguments("spr_services{").Should(ContainElement(services(api.PhaseTerminating, "Ignored", "1", 1)))
@@ -216,7 +216,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		Eventually(series).WithArguments(`spr_hook_failures_total{hook="BeforeTeardown"}`).ShouldNot(BeEmpty())
 	})
 
-	It("is not written again and again to a CRD that lacks its fields, and is no standby's to export", func() {
+	It("is not written repeatedly to a CRD that lacks its fields, and is not exported by a standby replica", func() {
 		begin(newSeparateWorld())
 		old, anything := crd(string(w.group), "ProviderConfig", apiextensionsv1.ClusterScoped), apiextensionsv1.JSONSchemaProps{XPreserveUnknownFields: new(true)}
 		old.Labels = map[string]string{clusterLabel: platformCluster}
@@ -227,7 +227,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		Expect(err).NotTo(HaveOccurred())
 		w.provider.CRDs.(fstest.MapFS)["platform.yaml"].Data = data
 
-		By("waiting for a Lease that another holds")
+		By("waiting for a Lease that another replica holds")
 		lease := &coordinationv1.Lease{ObjectMeta: w.meta("sp-" + w.id), Spec: coordinationv1.LeaseSpec{
 			HolderIdentity: new("another"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro()),
 		}}
@@ -240,7 +240,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		remove(w.platform, lease)
 		Eventually(series).WithArguments("spr_services{").Should(ConsistOf(services(api.PhaseReady, api.ReasonReconcileSuccess, "1", 1)))
 
-		By("taking the version away with a new config")
+		By("withdrawing the version with a new config")
 		offered.Store(&[]string{"2"})
 		patch(w.platform, w.config(), `{"spec":{"pollInterval":"2m"}}`)
 		Eventually(w.configCondition).WithArguments(api.ConditionVersionWithdrawn).Should(haveReason(api.ReasonVersionInUse, "1 service still runs", w.key.String()))
@@ -257,7 +257,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		Expect(w.counts()).To(BeEmpty())
 	})
 
-	It("of a migrated provider goes by the version that is ordered, even of an object that gets no pass", func() {
+	It("of a migrated provider is counted by the version in the spec, even for an object that is not reconciled", func() {
 		begin(newWorld())
 		w.migrate(&migratedCode{}, platform.DefaultRoles()).ready()
 		w.whileDown(func() { annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationIgnore) })

@@ -24,7 +24,8 @@ import (
 	"github.com/spr/spr/runtime/landscape"
 )
 
-// asHook annotates obj with its events, and then with pairs of what follows helm.sh/hook- and a value.
+// asHook annotates obj as a Helm hook for these events. more has pairs of a suffix of helm.sh/hook- and its value,
+// such as "weight", "10".
 func asHook[T client.Object](obj T, events string, more ...string) T {
 	annotations := labels.Merge(obj.GetAnnotations(), labels.Set{"helm.sh/hook": events})
 	for pair := range slices.Chunk(more, 2) {
@@ -42,13 +43,13 @@ func (w *world) account(name string) *corev1.ServiceAccount {
 	return &corev1.ServiceAccount{ObjectMeta: w.meta(name)}
 }
 
-// held is obj as one that the landscape does not complete.
+// stalled annotates obj so that the landscape never marks it as ready or complete.
 func stalled[T client.Object](obj T) T {
 	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{landscape.StalledAnnotation: ""}))
 	return obj
 }
 
-// endJob gives a Job that is held the status with which its controller would end it.
+// endJob gives a stalled Job the final status that the Job controller would give it.
 func endJob(c client.Client, job *batchv1.Job, status batchv1.JobStatus, reason string, conditions ...batchv1.JobConditionType) {
 	GinkgoHelper()
 	awaitAll(present, c, job)
@@ -71,8 +72,8 @@ func failJob(c client.Client, job *batchv1.Job) {
 	endJob(c, job, batchv1.JobStatus{Failed: 1}, "BackoffLimitExceeded", batchv1.JobFailureTarget, batchv1.JobFailed)
 }
 
-// journal returns a function for the objects that the provider has created (+) and deleted (-)
-// in the ControlPlane since its last call, but for namespaces and the fence.
+// journal returns a function that lists the objects that the provider has created (+) and deleted (-) in the
+// ControlPlane since its last call. It leaves out namespaces and the fence.
 func (w *world) journal() func() string {
 	var mu sync.Mutex
 	var lines []string
@@ -98,7 +99,7 @@ func (w *world) journal() func() string {
 	}
 }
 
-// sortWave sorts those steps of a journal that belong to one wave, and so have no order.
+// sortWave sorts the steps from..to of a journal. They belong to one wave, so their order is not fixed.
 func sortWave(journal string, from, to int) string {
 	steps := strings.Fields(journal)
 	slices.Sort(steps[min(from, len(steps)):min(to, len(steps))])
@@ -107,7 +108,7 @@ func sortWave(journal string, from, to int) string {
 
 const succeeded = "before-hook-creation, Hook-Succeeded"
 
-// certified is a service whose hooks are like those that make a webhook's certificate.
+// certified returns a service with hooks like those that create a webhook's certificate.
 func (w *world) certified(version int) objects {
 	return objects{
 		w.hookJob("patch", "post-install,post-upgrade", "delete-policy", succeeded),
@@ -126,13 +127,13 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		journal = w.journal()
 	})
 
-	It("run at their events, in Helm's order, once", func() {
+	It("run once for their hook events, in Helm's order", func() {
 		more := objects{w.hookJob("z-first", "pre-install", "weight", "-5"), w.hookJob("a-last", "pre-install,pre-upgrade", "weight", "10")}
 		w.offers(append(w.certified(1), more...), append(w.certified(2), more...)).ready()
 		Expect(journal()).To(Equal("+notes +z-first +admission +create +a-last -create -admission +controller +admission +patch -patch -admission"))
 		Expect(w.status().Resources).To(And(HaveLen(3), HaveEach(HaveField("Phase", api.ResourceReady))))
 
-		By("not for a restart, a repair or a new pull secret")
+		By("running none for a restart, a repair or a new pull secret")
 		w.whileDown(func() { remove(w.cluster, w.hookJob("z-first", "")) })
 		create(w.platform, &corev1.Secret{ObjectMeta: w.meta("pull")})
 		patch(w.platform, w.config(), `{"spec":{"imagePullSecrets":[{"name":"pull"}]}}`)
@@ -144,7 +145,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		w.changeTo("2")
 		Expect(journal()).To(Equal("+admission +create -a-last +a-last -create -admission +admission +patch -patch -admission"))
 
-		By("deleting after a clear check, with no config and no plan")
+		By("deleting once no user resource blocks, with no config and no plan")
 		create(w.cluster, w.note("mine"))
 		w.withoutConfig()
 		w.deleteService()
@@ -156,7 +157,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(sortWave(journal(), 1, 4)).To(Equal("+wipe -a-last -controller -wipe -" + pull + " -notes +" + pull + " +sweep -sweep -" + pull))
 	})
 
-	It("of a chart follow its crds/, and not the CRDs among its templates, and run for new values alone", func() {
+	It("of a chart run after its crds/ and before the CRDs in its templates, and run again when only the values change", func() {
 		w.servesChart(map[string]string{
 			"crds/notes.yaml":    asYAML(w.noteCRD()),
 			"templates/all.yaml": asYAML(w.boardCRD()) + asYAML(w.hookJob("first", "pre-install")) + asYAML(with(w.hookJob("", "post-upgrade"), func(j *batchv1.Job) { j.GenerateName = "last-" })),
@@ -167,7 +168,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(journal()).To(Equal("+last-hook"))
 	})
 
-	It("do not wait for the pods, nor for an object that the service's webhook cannot judge yet", func() {
+	It("do not wait for the pods, nor for an object that the service's webhook cannot admit yet", func() {
 		webhook := with(w.webhook(), func(c *admissionv1.ValidatingWebhookConfiguration) {
 			c.Webhooks[0].Rules = []admissionv1.RuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create},
@@ -183,7 +184,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(w.status().AppliedVersion).To(Equal("1"))
 	})
 
-	It("leave in place an object that becomes one, and what one made that is no longer rendered", func() {
+	It("keep an object that becomes a hook, and a hook's object that is no longer rendered", func() {
 		secret := asHook(&corev1.Secret{ObjectMeta: w.meta("password")}, "pre-install")
 		w.offers(objects{w.deployment(), w.account("app"), secret}, objects{w.deployment(), asHook(w.account("app"), "pre-install,pre-upgrade")}).ready()
 		journal()
@@ -195,7 +196,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		expectAll(absent, w.cluster, secret, w.account("app"))
 	})
 
-	It("of a chart find what the plan has beside it, and what earlier ones have left", func() {
+	It("of a chart run after the plan's other objects exist, and after the objects of earlier hooks are restored", func() {
 		w.servesChart(map[string]string{"templates/all.yaml": facts + asYAML(asHook(w.account("lasting"), "pre-install")) + asYAML(w.hookJob("run", "pre-install,post-delete"))})
 		chart := w.provider.Plan
 		w.provider.Plan = func(ctx context.Context, obj *widget, cfg *settings, p *Plan) error {
@@ -207,7 +208,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(journal()).To(MatchRegexp(`^\+existing \+lasting \+run \+facts -run( -\w+){3} \+lasting \+run -run -lasting$`))
 	})
 
-	It("bring back the password that they made for data that has stayed", func() {
+	It("restore the password that they generated if a volume claim was kept", func() {
 		w.servesChart(map[string]string{"templates/all.yaml": facts + `
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: password, annotations: {helm.sh/hook: pre-install}}, stringData: {password: {{ randAlpha 16 }} }}`}).ready()
@@ -221,7 +222,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(w.password()).To(Equal(password))
 	})
 
-	It("keep their account while a Job needs it, and the caBundle that one wrote is put back", func() {
+	It("have their ServiceAccount repaired while a Job needs it, and the caBundle that one wrote is restored", func() {
 		webhook, job := with(w.webhook(), func(c *admissionv1.ValidatingWebhookConfiguration) { c.Webhooks[0].ClientConfig.CABundle = nil }), stalled(w.hookJob("patch", "post-install"))
 		w.plans(webhook, asHook(w.account("admission"), "post-install"), job)
 		w.initialize().start().order()
@@ -237,7 +238,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(read(w.cluster, webhook).Webhooks[0].ClientConfig.CABundle).To(BeEquivalentTo("ca"))
 	})
 
-	It("that stop the service do not run for ever where the author's check needs it", func() {
+	It("that stop the service run only once, even if the author's Blockers hook needs the service", func() {
 		w.provider.Hooks.Blockers = func(ctx context.Context, _ *widget, _ *settings, c Clusters) error {
 			return c.ControlPlane.Get(ctx, client.ObjectKeyFromObject(w.deployment()), w.deployment())
 		}
@@ -253,7 +254,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(strings.Count(journal(), "+stop")).To(Equal(1))
 	})
 
-	It("can be switched off by name, or all", func() {
+	It("can be skipped by name, or all at once", func() {
 		w.provider.Plan = func(_ context.Context, obj *widget, _ *settings, p *Plan) error {
 			p.SkipHooks(map[string][]string{"1": {"cr*te", "admission", "p.tch"}, "2": {"*"}}[obj.Spec.Version]...)
 			p.ControlPlane(w.id).Add(w.certified(1)...)
@@ -267,14 +268,14 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(journal()).To(Equal("-controller -notes"))
 	})
 
-	It("give way to the same objects that the author has added", func() {
+	It("are replaced by objects of the same name that the author has added", func() {
 		w.plans(append(w.certified(1), w.account("admission"), with(w.job(1), func(j *batchv1.Job) { j.Name = "patch" }))...)
 		w.ready()
 		Expect(journal()).To(Equal("+notes +admission +create -create +controller +patch"))
 		w.expectIdle()
 	})
 
-	It("do not run for a service that is there already", func() {
+	It("do not run for a service that is already installed", func() {
 		w.plans(w.certified(1)...)
 		w.ready().setPolicy(api.PolicyOrphan)
 		journal()
@@ -287,7 +288,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		w.awaitApplied("1")
 		Expect(journal()).To(BeEmpty())
 
-		By("nor under force, after which the next order is an install")
+		By("running none under force either, after which the next order is an install")
 		w.setPolicy(api.PolicyForce)
 		w.deleteService()
 		w.awaitReleased()
@@ -297,7 +298,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(journal()).To(HavePrefix("+admission +create"))
 	})
 
-	It("that fail say why and are tried again, while the old version stays in repair", func() {
+	It("that fail report why and are retried, while the old version is still repaired", func() {
 		migrate := stalled(w.hookJob("migrate", "pre-upgrade", "delete-policy", "hook-failed"))
 		w.offers(objects{w.controller(1), w.configMap("settings"), w.hookJob("migrate", "pre-upgrade")}, objects{w.controller(2), migrate}).ready()
 		w.setVersion("2")
@@ -305,7 +306,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		first := read(w.cluster, migrate).UID
 		w.podOf(read(w.cluster, migrate).Spec.Selector, corev1.PodStatus{Phase: corev1.PodRunning})
 		w.reconcile()
-		remove(w.cluster, w.configMap("settings")) // As the hook might.
+		remove(w.cluster, w.configMap("settings")) // A hook might do this.
 		failJob(w.cluster, migrate)
 		w.awaitReason(api.ReasonResourcesFailed, "BackoffLimitExceeded", "it is tried again")
 		Eventually(journal).Should(ContainSubstring("+migrate"))
@@ -317,12 +318,12 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 			g.Expect(live.UID).NotTo(Equal(first))
 		}).Should(Succeed())
 
-		By("setting the version back, which ends that Job and runs no other")
+		By("setting the version back, which deletes that Job and runs no other")
 		w.changeTo("1")
 		awaitGone(w.cluster, migrate)
 	})
 
-	It("keep the old version in repair while their pod cannot start", func() {
+	It("let the old version be repaired while their pod cannot start", func() {
 		migrate := stalled(w.hookJob("migrate", "pre-upgrade"))
 		w.offers(objects{w.controller(1), w.configMap("settings")}, objects{w.controller(2), migrate}).ready()
 		w.setVersion("2")
@@ -336,7 +337,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		expectAll(absent, w.cluster, migrate)
 	})
 
-	It("that are at work are not undone by a repair", func() {
+	It("that are running are not undone by a repair", func() {
 		stop := stalled(w.hookJob("stop", "pre-upgrade,pre-delete"))
 		w.offers(objects{w.controller(1), w.configMap("settings")}, objects{w.controller(2), w.configMap("settings"), stop}).ready()
 		work := func() {
@@ -357,7 +358,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		w.awaitReleased()
 	})
 
-	It("that follow a deletion leave a workload namespace that holds something kept", func() {
+	It("that run after a deletion leave a workload namespace that contains a kept object", func() {
 		w.onWorkloadCluster(w.hookJob("sweep", "post-delete")).ready()
 		kept := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.workloadNamespace().Name, Name: "settings"}}
 		annotate(land.Workload.Client, kept, "helm.sh/resource-policy", "keep")
@@ -366,7 +367,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		expectAll(present, land.Workload.Client, w.workloadNamespace(), kept)
 	})
 
-	It("that fail at the install do not hold the deletion", func() {
+	It("that fail during the install do not block the deletion", func() {
 		w.plansAlso(stalled(w.hookJob("check", "post-install")), stalled(w.hookJob("wipe", "pre-delete")))
 		w.initialize().start().order()
 		failJob(w.cluster, w.hookJob("check", ""))
@@ -375,7 +376,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		w.awaitUninstalled()
 	})
 
-	It("for deletion start on no old check, and force ends their wait", func() {
+	It("for a deletion start only after a fresh check for user resources, and force stops waiting for them", func() {
 		first, wipe := stalled(w.hookJob("first", "pre-delete")), stalled(w.hookJob("wipe", "pre-delete"))
 		w.plansAlso(first, wipe, w.hookJob("sweep", "post-delete"))
 		w.ready().deleteService()
@@ -402,7 +403,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		expectAll(absent, w.cluster, first, wipe)
 	})
 
-	It("do not follow a deletion that had to leave a CRD", func() {
+	It("do not run after a deletion that had to keep a CRD", func() {
 		w.plans(w.noteCRD(), with(w.note("ours"), func(n *unstructured.Unstructured) { n.SetAnnotations(labels.Set{"helm.sh/resource-policy": "keep"}) }), w.hookJob("sweep", "post-delete"))
 		w.ready().deleteService()
 		w.awaitReleased()
@@ -410,7 +411,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 		Expect(journal()).NotTo(ContainSubstring("sweep"))
 	})
 
-	It("run on the workload cluster, with a token for an account that does not last", func() {
+	It("run on the workload cluster, with a token for a ServiceAccount that is itself a hook", func() {
 		as := func(j *batchv1.Job) { j.Spec.Template.Spec.ServiceAccountName = "admission" }
 		w.onWorkloadCluster(
 			asHook(w.account("admission"), "pre-install,post-delete", "delete-policy", succeeded),
@@ -438,7 +439,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 func hookStory(d *driver, _ int, onWrite func(write) fault) []write {
 	defer d.cleanUp()
 	writes := d.trackWrites(onWrite)
-	journal := d.journal() // Nearer to the server than the fault, so it sees a write whose answer is lost.
+	journal := d.journal() // This is nearer to the server than the crash, so it also sees a write whose response is lost.
 	migrate := with(stalled(d.hookJob("migrate", "pre-install,pre-upgrade")), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(3600)) })
 	hooks := objects{migrate, d.hookJob("patch", "post-install", "delete-policy", succeeded), d.hookJob("wipe", "pre-delete"), d.hookJob("sweep", "post-delete")}
 	// The provider makes further writes while it waits for this Job, so every run must see it unfinished.

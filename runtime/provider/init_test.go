@@ -8,7 +8,7 @@ import (
 )
 
 var _ = Describe("A provider's CRD with a second version", func() {
-	It("is refused before any write if the schemas differ, and installed if only descriptions do", func() {
+	It("is refused before any write if the schemas differ, and is installed if only the descriptions differ", func() {
 		w := newSeparateWorld()
 		Expect(land.AddProvider(ctx, w.id)).To(Succeed())
 		withSecond := func(properties string) {

@@ -23,7 +23,7 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-var _ = Describe("Input that is odd", func() {
+var _ = Describe("Unusual input", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
@@ -40,7 +40,7 @@ var _ = Describe("Input that is odd", func() {
 			return func() error { return c.Get(ctx, client.ObjectKeyFromObject(obj), obj) }
 		}
 
-		It("stops no pass, though Go cannot read it", func() {
+		It("does not stop reconciles, although it fails to decode", func() {
 			w.blocked().whileDown(func() {
 				annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationReconcile)
 				forge(w.onboarding, w.service(), "Any", "2026-01-01t00:00:00z")
@@ -53,7 +53,7 @@ var _ = Describe("Input that is odd", func() {
 			w.unblock()
 		})
 
-		It("sets no metric, whose time outlasts a restart", func() {
+		It("does not change the metric for when the deletion was blocked, even after a restart", func() {
 			metrics := freeAddress()
 			w.flags = []string{"--metrics-bind-address=" + metrics}
 			since := w.blocked().condition(api.ConditionDeletionBlocked).LastTransitionTime
@@ -76,7 +76,7 @@ var _ = Describe("Input that is odd", func() {
 			return objs
 		}
 
-		It("is refused by name before any write if the record cannot hold it", func() {
+		It("is refused before any write if the objects do not fit into the record", func() {
 			w.ready().net.forget()
 			w.plans(many(2000, 200)...)
 			w.setVersion("2")
@@ -87,7 +87,7 @@ var _ = Describe("Input that is odd", func() {
 			w.awaitUninstalled()
 		})
 
-		It("gives a status that is bounded, says so, and has what is wrong", func() {
+		It("gives a truncated status that says so, and still lists the failed object", func() {
 			var objs []client.Object
 			for i := range 1999 {
 				objs = append(objs, w.configMap(fmt.Sprintf("%0253d", i)))
@@ -96,7 +96,7 @@ var _ = Describe("Input that is odd", func() {
 			w.net.inject(call(http.MethodGet, "/configmaps/0"), answer(http.StatusNotFound))
 			w.net.inject(call(http.MethodPatch, "/configmaps/0"), func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 				resp, err := answer(http.StatusOK)(req, send)
-				resp.Body = req.Body // As if it were applied, which spares the suite 2,000 objects.
+				resp.Body = req.Body // Pretend that it was applied, which saves creating 2,000 objects.
 				return resp, err
 			})
 			w.initialize().start().order()
@@ -106,7 +106,7 @@ var _ = Describe("Input that is odd", func() {
 		})
 	})
 
-	DescribeTable("in an author's error is shown, and not taken for a lost race", func(own error) {
+	DescribeTable("in an author's error is shown, and not mistaken for a write conflict to retry quietly", func(own error) {
 		w.provider.Hooks.Teardown = func(context.Context, *widget, *settings, Clusters) error { return own }
 		w.ready().planWith(func(*widget, Target) error { return fmt.Errorf("reserving: %w", own) })
 		w.setVersion("2")
@@ -117,14 +117,14 @@ var _ = Describe("Input that is odd", func() {
 		Entry("a Conflict", apierrors.NewConflict(schema.GroupResource{Resource: "buckets"}, "b", errors.New("taken"))),
 		Entry("an AlreadyExists", apierrors.NewAlreadyExists(schema.GroupResource{Resource: "buckets"}, "b")))
 
-	It("in a Conflict that never ends is shown too", func() {
+	It("in the form of a Conflict that never ends is shown too", func() {
 		w.net.inject(func(r request) bool { return r.method == http.MethodPut && strings.HasSuffix(r.path, "--record") }, answer(http.StatusConflict))
 		w.initialize().start().order()
 		w.awaitReason(api.ReasonReconcileError, "injected 409")
 	})
 
 	Describe("in the namespace of a resource whose kind is not served yet", func() {
-		It("leaves a cluster-scoped one with one identity", func() {
+		It("does not make the provider treat a cluster-scoped resource as two objects", func() {
 			wall := w.custom("Board", w.id, "wall")
 			w.plansAlso(wall)
 			w.initialize().start().order()
@@ -136,7 +136,7 @@ var _ = Describe("Input that is odd", func() {
 			Expect(w.status().Resources).To(ContainElement(And(HaveField("Name", "wall"), HaveField("Namespace", ""))))
 		})
 
-		DescribeTable("is not applied under a wrong guess if the kind arrives during a pass", func(kind string, scope apiextensionsv1.ResourceScope) {
+		DescribeTable("is not applied with the wrong scope if the kind becomes served during a reconcile", func(kind string, scope apiextensionsv1.ResourceScope) {
 			d := newDriver(w.initialize(), "late")
 			DeferCleanup(d.cleanUp)
 			given, placed := d.id, ""
@@ -157,7 +157,7 @@ var _ = Describe("Input that is odd", func() {
 			Entry("as cluster-scoped", "Board", apiextensionsv1.ClusterScoped),
 			Entry("as namespaced", "Note", apiextensionsv1.NamespaceScoped))
 
-		It("lets a namespaced one that names none be removed, though it was never made", func() {
+		It("does not block the removal of a namespaced resource that has no namespace and was never created", func() {
 			w.plans(w.deployment(), w.custom("Note", "", "default"))
 			w.initialize().start().order()
 			w.awaitReason(api.ReasonWaitingForResources, "does not serve this kind")
@@ -170,7 +170,7 @@ var _ = Describe("Input that is odd", func() {
 		})
 	})
 
-	It("in a deleted namespace with finalizers in it gets its cause and its way out", func() {
+	It("in the form of a terminating namespace that finalizers block is reported with its cause and what to do", func() {
 		requireControllerManager()
 		theirs := w.custom("Note", w.id, "theirs")
 		create(w.ready().cluster, theirs)
@@ -186,7 +186,7 @@ var _ = Describe("Input that is odd", func() {
 		w.awaitUninstalled()
 	})
 
-	It("in the name of a Secret never gets a plan the platform's credentials", func() {
+	It("in the name of a Secret never gives a plan the platform's credentials", func() {
 		var name atomic.Value
 		name.Store("theirs")
 		create(w.platform, &corev1.Secret{ObjectMeta: w.meta("theirs"), StringData: map[string]string{"kubeconfig": "the operator's own"}})
@@ -195,7 +195,7 @@ var _ = Describe("Input that is odd", func() {
 			p.ControlPlane(w.id).Add(&corev1.Secret{ObjectMeta: w.meta("copy"), Data: secret.Data})
 			return err
 		}
-		w.runInit() // Its request has a Secret of its own.
+		w.runInit() // The request of init has a Secret too.
 		w.ready()
 		requests := &platform.AccessRequestList{}
 		Expect(w.platform.List(ctx, requests, client.InNamespace(w.id))).To(Succeed())

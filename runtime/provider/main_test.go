@@ -102,7 +102,7 @@ var _ = Describe("The provider's command", func() {
 			Expect(w.execute(ctx, "run")).To(MatchError(ContainSubstring("which `init` installs")))
 		})
 
-		DescribeTable("takes neither a denial nor an outdated grant for access", func(resource, status, message string) {
+		DescribeTable("does not treat a denied or outdated request as granted", func(resource, status, message string) {
 			w.net.inject(func(r request) bool { return r.method == http.MethodGet && strings.Contains(r.path, resource) },
 				func(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 					resp, err := send()
@@ -128,7 +128,7 @@ var _ = Describe("The provider's command", func() {
 			Expect(*read(w.platform, lease).Spec.HolderIdentity).NotTo(BeElementOf(first, ""))
 		})
 
-		It("serves probes, logs JSON, and has metrics that tell a tenant's delay from a failed check", func() {
+		It("serves probes, logs JSON, and has metrics that distinguish user resources that block from a failed check", func() {
 			probes, metrics, output := freeAddress(), freeAddress(), gbytes.NewBuffer()
 			w.flags = []string{"--health-probe-bind-address=" + probes, "--metrics-bind-address=" + metrics, "--metrics-secure=false", "--environment=test"}
 			GinkgoWriter.TeeTo(output)

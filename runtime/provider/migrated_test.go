@@ -20,10 +20,10 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-// migratedCode is a migrated provider's, and counts its calls.
+// migratedCode stands in for the code of a migrated provider, and counts its calls.
 type migratedCode struct {
 	installs, deletes atomic.Int64
-	// onDelete reports whether the service is gone.
+	// onDelete reports whether the service has been removed.
 	onDelete func(context.Context, api.Service) bool
 }
 
@@ -44,7 +44,7 @@ func (*migratedCode) Refers(context.Context, api.Config, string, metav1.ObjectMe
 	return false
 }
 
-// migrate makes the provider one with code of its own, whose CRD is there already.
+// migrate turns the provider into a migrated one that runs code, and creates the service's CRD.
 func (w *world) migrate(code *migratedCode, roles platform.Roles) *world {
 	w.provider.Plan, w.provider.DisableOrphan, w.provider.DisableForce = nil, true, true
 	w.provider.Guard = []guard.Match{{Group: w.userGroup()}}
@@ -64,7 +64,7 @@ var _ = Describe("A migrated provider", func() {
 		w.migrate(code, platform.DefaultRoles())
 	})
 
-	It("neither reinstalls nor goes on deleting if a blocker appears once Delete has begun", func() {
+	It("neither reinstalls nor continues deleting if a user resource appears after Delete was first called", func() {
 		var done atomic.Bool
 		code.onDelete = func(context.Context, api.Service) bool { return done.Load() }
 		w.ready().deleteService()
@@ -115,7 +115,7 @@ var _ = Describe("A migrated provider", func() {
 		installs := code.installs.Load()
 		w.reconcile()
 		Expect(code.deletes.Load()).To(BeZero())
-		Expect(code.installs.Load()).To(BeNumerically(">", installs), "the service stays in repair")
+		Expect(code.installs.Load()).To(BeNumerically(">", installs), "the service is still repaired")
 
 		annotate(w.onboarding, w.service(), w.group.AllowUnfenced(), "true")
 		awaitGone(w.platform, w.record())

@@ -14,17 +14,17 @@ import (
 	"github.com/spr/spr/runtime/landscape"
 )
 
-// network is the transport of a provider under test. It notes requests and injects faults.
+// network is the transport of a provider under test. It keeps a list of the requests, and injects faults.
 type network struct {
 	mu       sync.Mutex
 	rules    []*rule
 	requests []request
-	// serialWrites has writes go one at a time, for a test that acts between any two.
+	// serialWrites sends writes one at a time, for a test that acts between any two.
 	serialWrites bool
 	writing      sync.Mutex
 }
 
-// request is what a test needs to know of one.
+// request has the parts of an HTTP request that tests match on.
 type request struct {
 	host, method, path string
 	watch, dryRun      bool

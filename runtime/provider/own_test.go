@@ -18,7 +18,7 @@ import (
 	"github.com/spr/spr/runtime/guard"
 )
 
-// ref names a live object as an owner.
+// ref returns an owner reference to a live object.
 func (w *world) ref(obj client.Object) metav1.OwnerReference {
 	GinkgoHelper()
 	live := clone(obj)
@@ -36,7 +36,8 @@ func (w *world) createOwned(obj client.Object, owners ...metav1.OwnerReference) 
 	return w.ref(obj)
 }
 
-// startPod does the work of the controllers for the Deployment, which copy its annotations.
+// startPod creates the ReplicaSet and the pod of the Deployment. Like the Deployment controller, it copies the
+// annotations.
 func (w *world) startPod() metav1.OwnerReference {
 	GinkgoHelper()
 	deployment := read(w.cluster, w.deployment())
@@ -45,7 +46,8 @@ func (w *world) startPod() metav1.OwnerReference {
 	return w.createOwned(&corev1.Pod{ObjectMeta: w.meta("controller-1-a"), Spec: deployment.Spec.Template.Spec}, w.createOwned(set, w.ref(deployment)))
 }
 
-// serviceNote is a Note in the service's namespace. Its finalizer keeps it from the garbage collector, as a lag would.
+// serviceNote returns a Note in the service's namespace. Its finalizer keeps it in place, as a slow garbage
+// collector would.
 func (w *world) serviceNote(name string) *unstructured.Unstructured {
 	note := w.custom("Note", w.id, name)
 	note.SetFinalizers([]string{"example.com/the-service"})
@@ -56,7 +58,7 @@ var _ = Describe("An object with owners", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
-	It("does not block if they lead up to the service, gets through the fence, and goes with its CRD", func() {
+	It("does not block if the owners lead up to the service, is allowed by the fence, and is deleted with its CRD", func() {
 		w.plansAlso(w.boardCRD())
 		pod := w.ready().startPod()
 		w.createOwned(w.serviceNote("nested"), w.createOwned(w.serviceNote("state"), pod), w.ref(w.configMap("settings")))
@@ -78,7 +80,7 @@ var _ = Describe("An object with owners", func() {
 			try(w.serviceNote("both"), pod, theirs)
 			try(w.note("elsewhere"), pod)
 		}))
-		// The last look is made by a process that never saw the owners.
+		// The last check is made by a process that never saw the owners.
 		addFinalizer(w.cluster, w.configMap("settings"))
 		remove(w.cluster, w.note("mine"))
 		w.awaitReason(api.ReasonRemovingResources, "ConfigMap")
@@ -93,7 +95,7 @@ var _ = Describe("An object with owners", func() {
 		Expect(tried).To(Receive(MatchError(ContainSubstring("is being removed"))))
 	})
 
-	It("blocks if any of them leads anywhere else", func() {
+	It("blocks if any owner leads somewhere other than the service", func() {
 		kept, asked, shared := w.configMap("kept"), w.configMap("asked"), w.configMap("shared")
 		w.provider.Exempt = []guard.Match{{Name: "exempt"}}
 		w.planWith(func(_ *widget, t Target) error {
@@ -113,7 +115,7 @@ var _ = Describe("An object with owners", func() {
 
 		cases := map[string][]metav1.OwnerReference{
 			"the-tenants": {theirs}, "both": {pod, theirs}, "both-further-up": {w.createOwned(w.configMap("between"), pod, theirs)},
-			"lookalike": {lookalike}, "copied-mark": {w.createOwned(copied)}, "cycle": {second},
+			"lookalike": {lookalike}, "copied-annotation": {w.createOwned(copied)}, "cycle": {second},
 			"missing":      {{APIVersion: "v1", Kind: "Pod", Name: "gone", UID: "gone"}},
 			"unknown-kind": {{APIVersion: "nothing.example.com/v1", Kind: "Thing", Name: "a/b", UID: pod.UID}},
 			"kept":         {w.ref(kept)}, "asked-to-keep": {w.ref(asked)}, "shared": {w.ref(shared)},
@@ -136,7 +138,7 @@ var _ = Describe("An object with owners", func() {
 		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, fmt.Sprintf("first: %d Note (", len(blocking)), "1 Board (wall)")
 		w.expectIntact()
 
-		By("holding while an owner cannot be read")
+		By("blocking while an owner cannot be read")
 		heal := w.net.inject(call(http.MethodGet, "/replicasets/"), answer(http.StatusInternalServerError))
 		for _, obj := range append(blocking, clusterScoped) {
 			remove(w.cluster, obj)
@@ -149,7 +151,7 @@ var _ = Describe("An object with owners", func() {
 		w.awaitUninstalled()
 	})
 
-	It("is counted exactly, with few requests, and ends the wait when the service takes it over", func() {
+	It("is counted exactly, with few requests, and stops blocking when the service becomes its owner", func() {
 		const many = 60
 		patch(w.ready().platform, w.config(), `{"spec":{"pollInterval":"24h"}}`)
 		pod := w.startPod()
@@ -184,11 +186,12 @@ var _ = Describe("An object with owners", func() {
 		w.awaitUninstalled()
 	})
 
-	DescribeTable("does not hold up its stopped pod with a finalizer", func(policy string) {
+	DescribeTable("does not use its finalizer to block the deletion of the pod that owns it", func(policy string) {
 		pod := w.ready().startPod()
 		pod.BlockOwnerDeletion = new(true)
 		w.createOwned(w.serviceNote("state"), pod)
-		// A garbage collector that knew the kind would delete the Note, and hold the Deployment for it.
+		// A garbage collector that knew the kind would delete the Note, and keep the Deployment until the Note was
+		// finalized.
 		addFinalizer(w.cluster, w.deployment())
 		addFinalizer(w.cluster, &corev1.Pod{ObjectMeta: w.meta(pod.Name)})
 		addFinalizer(w.cluster, &appsv1.ReplicaSet{ObjectMeta: w.meta("controller-1")})
@@ -199,7 +202,7 @@ var _ = Describe("An object with owners", func() {
 		expectAll(terminating, w.cluster, w.deployment())
 	}, Entry(nil, "delete"), Entry(nil, "force"))
 
-	It("does not hold a change that drops its kind, as the tenant's does", func() {
+	It("does not block a change that drops its kind, although a tenant's object does", func() {
 		w.plansAlso(w.boardCRD())
 		w.createOwned(w.serviceNote("state"), w.ready().startPod())
 		w.createOwned(w.serviceNote("mine"), w.createOwned(w.configMap("theirs")))
@@ -211,7 +214,7 @@ var _ = Describe("An object with owners", func() {
 		w.awaitReason(api.ReasonReconcileSuccess, "Version 2")
 	})
 
-	It("does not hold a change that drops its fields, as the tenant's does", func() {
+	It("does not block a change that drops its fields, although a tenant's object does", func() {
 		own, theirs := w.custom("Note", w.id, "state"), w.note("mine")
 		own.Object["spec"], theirs.Object["spec"] = map[string]any{"old": "a"}, map[string]any{"old": "b"}
 		w.createOwned(own, w.ready().startPod())
@@ -227,7 +230,7 @@ var _ = Describe("An object with owners", func() {
 })
 
 var _ = Describe("An author's match", func() {
-	It("exempts one object by its namespace and name, finalizer and all", func() {
+	It("exempts one object by its namespace and name, even if it has a finalizer", func() {
 		w := newWorld()
 		w.provider.Exempt = []guard.Match{{Group: w.userGroup(), Kind: "Note", Namespace: w.id, Name: "default"}}
 		create(w.ready().cluster, w.serviceNote("default"))

@@ -17,7 +17,7 @@ var _ = Describe("The policy", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
-	// halfway stops a teardown with the fence up and the workload going.
+	// halfway stops a teardown while the fence is raised and the Deployment is terminating.
 	halfway := func() {
 		addFinalizer(w.ready().cluster, w.deployment())
 		w.deleteService()
@@ -26,7 +26,7 @@ var _ = Describe("The policy", func() {
 	}
 
 	Describe("unmanaged", func() {
-		It("lets drift stay until the service is taken back", func() {
+		It("leaves drift unrepaired until the service is managed again", func() {
 			w.ready().setManaged(false)
 			w.awaitReason(api.ReasonUnmanaged)
 			Expect(w.status().Phase).To(Equal(api.PhaseUnmanaged))
@@ -39,7 +39,7 @@ var _ = Describe("The policy", func() {
 			w.awaitReason(api.ReasonReconcileSuccess)
 			w.expectIntact()
 
-			By("giving way to the policy force")
+			By("removing the service anyway under the policy force")
 			w.setManaged(false)
 			w.setPolicy(api.PolicyForce)
 			w.deleteService()
@@ -47,7 +47,7 @@ var _ = Describe("The policy", func() {
 			expectAll(absent, w.cluster, w.deployment())
 		})
 
-		It("orphans, even if the provider never saw it before the deletion", func() {
+		It("orphans the service, even if the provider first sees the setting after the deletion", func() {
 			w.ready().whileDown(func() {
 				w.setManaged(false)
 				w.setPolicy(api.PolicyDelete)
@@ -61,7 +61,7 @@ var _ = Describe("The policy", func() {
 	})
 
 	Describe("orphan", func() {
-		It("frees a terminating object with no config and the ControlPlane down", func() {
+		It("removes the finalizer of a terminating object even with no config and an unreachable ControlPlane", func() {
 			w.blocked().withoutConfig()
 			w.net.inject(toControlPlane, refuse)
 			w.setPolicy(api.PolicyOrphan)
@@ -82,7 +82,7 @@ var _ = Describe("The policy", func() {
 			w.awaitUninstalled()
 		})
 
-		It("leaves no fence if it comes halfway through a teardown", func() {
+		It("leaves no fence if it is set halfway through a teardown", func() {
 			halfway()
 			w.setPolicy(api.PolicyOrphan)
 			w.awaitReleased()
@@ -114,7 +114,7 @@ var _ = Describe("The policy", func() {
 				ClientConfig: &apiextensionsv1.WebhookClientConfig{URL: &webhook.URL}, ConversionReviewVersions: []string{"v1"},
 			}}
 			w.plansAlso(converted, ours)
-			// Ours is stuck on a finalizer, and cannot be read once the service has gone.
+			// The plan's own Note is stuck on a finalizer, and cannot be read once the service has been removed.
 			addFinalizer(w.blocked().cluster, ours)
 			remove(w.cluster, ours)
 			w.net.inject(call(http.MethodDelete, "/deployments/"), before(func() {
@@ -150,7 +150,7 @@ var _ = Describe("The policy", func() {
 		})
 	})
 
-	It("warns at once of any other value, which then holds the deletion", func() {
+	It("warns at once about any other value, which then blocks the deletion", func() {
 		w.ready().setPolicy("orpahn")
 		w.awaitReason(api.ReasonReconcileSuccess, `"orpahn"`)
 		w.awaitEvent(api.ReasonInvalidDeletionPolicy, `"orpahn"`, "delete, orphan, force")
@@ -164,7 +164,7 @@ var _ = Describe("The policy", func() {
 		w.awaitUninstalled()
 	})
 
-	It("takes orphan and force for invalid where the author has switched them off", func() {
+	It("treats orphan and force as invalid if the author has disabled them", func() {
 		w.provider.DisableOrphan, w.provider.DisableForce = true, true
 		w.ready().setManaged(false)
 		w.deleteService()

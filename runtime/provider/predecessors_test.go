@@ -80,7 +80,7 @@ func fluxObject(c client.Client, group, kind, namespace, name string, spec map[s
 	return obj
 }
 
-// helmRelease makes one with helm-controller's finalizer. No controller runs.
+// helmRelease creates a HelmRelease with a finalizer like helm-controller's. No controller runs.
 func (w *world) helmRelease(c client.Client, namespace string, spec map[string]any) *unstructured.Unstructured {
 	GinkgoHelper()
 	spec["releaseName"], spec["targetNamespace"] = "shop", w.id
@@ -89,7 +89,8 @@ func (w *world) helmRelease(c client.Client, namespace string, spec map[string]a
 	return obj
 }
 
-// providersHelmRelease is one as providers make it, beside its source. It has the credentials in that Secret.
+// providersHelmRelease creates a HelmRelease and its source on the platform cluster, as other providers do. Its
+// kubeconfig is in the named Secret.
 func (w *world) providersHelmRelease(secret string) (helmRelease, source *unstructured.Unstructured) {
 	GinkgoHelper()
 	namespace := platform.TenantNamespace(w.key)
@@ -100,7 +101,8 @@ func (w *world) providersHelmRelease(secret string) (helmRelease, source *unstru
 	}), source
 }
 
-// finalizeHelmRelease is what helm-controller does with a deleted HelmRelease. Unless that is suspended, it would uninstall.
+// finalizeHelmRelease does what helm-controller does with a deleted HelmRelease. That must be suspended, or
+// helm-controller would uninstall the release.
 func finalizeHelmRelease(c client.Client, helmRelease *unstructured.Unstructured) {
 	GinkgoHelper()
 	expectAll(terminating, c, helmRelease)
@@ -108,7 +110,7 @@ func finalizeHelmRelease(c client.Client, helmRelease *unstructured.Unstructured
 	removeFinalizers(c, helmRelease)
 }
 
-// tool runs a real command on the ControlPlane, with files in its folder.
+// tool runs a real command against the ControlPlane. The files are in the folder "in" of its working directory.
 func (w *world) tool(name string, files map[string]string, args ...string) (string, error) {
 	GinkgoHelper()
 	if _, err := exec.LookPath(name); err != nil {

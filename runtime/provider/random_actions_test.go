@@ -28,10 +28,10 @@ func (s *sequence) requestDeletion() {
 	}
 }
 
-// createNote may be refused: by the fence, or for want of a CRD.
+// createNote tries to create a Note. The fence may refuse it, or its CRD may be missing.
 func (s *sequence) createNote() {
-	// With no service, a Note would be nobody's user resource. And no fence can stop a
-	// tenant who deletes it and creates a Note between two requests of the provider.
+	// Without a service object, a Note is not a user resource. Also, the provider cannot protect a Note if the tenant
+	// deletes the fence and creates the Note between two of the provider's requests.
 	if !s.exists() || presenceOf(s.cluster, s.noteCRD()) != present || s.tampered && s.interrupting {
 		return
 	}
@@ -60,7 +60,7 @@ func (s *sequence) deleteNote() {
 	}
 }
 
-// finalizeNotes is the service's controller, which takes its time and needs to be running.
+// finalizeNotes acts as the service's controller, which is slow and works only while its Deployment exists.
 func (s *sequence) finalizeNotes() {
 	if len(s.finalizing) > 0 && s.random.IntN(2) == 0 && presenceOf(s.pods()) == present {
 		s.log("finalize " + s.finalizing[0].GetName())
@@ -69,7 +69,7 @@ func (s *sequence) finalizeNotes() {
 	}
 }
 
-// removeBlockers is a tenant who wants the deletion to end.
+// removeBlockers acts as a tenant who wants the deletion to finish.
 func (s *sequence) removeBlockers() {
 	for len(s.notes) > 0 {
 		s.deleteNote()
@@ -82,7 +82,7 @@ func (s *sequence) removeBlockers() {
 		s.choosePolicy(api.PolicyDelete)
 	}
 	if s.lostRecord && presenceOf(s.cluster, s.ownNote()) == present {
-		remove(s.cluster, s.ownNote()) // One of an earlier version is on no record now, and so blocks.
+		remove(s.cluster, s.ownNote()) // The rebuilt record does not list the Note of an earlier version, so it blocks.
 	}
 }
 
@@ -112,7 +112,7 @@ func (s *sequence) injectFault() {
 }
 
 func (s *sequence) endFaults() {
-	s.log("heal, and let the hooks pass")
+	s.log("end the faults, and let the hooks succeed")
 	s.heal()
 	s.stalled = ""
 }
@@ -165,7 +165,7 @@ func (s *sequence) losePlatformState() {
 	s.lostRecord = s.lostRecord || lost.GetName() == s.record().Name
 }
 
-// makeClaim is the controller of a StatefulSet among the pods.
+// makeClaim creates a volume claim beside the pods, as the StatefulSet controller would.
 func (s *sequence) makeClaim() {
 	if cluster, deployment := s.pods(); s.claim == nil && presenceOf(cluster, deployment) == present {
 		s.log("make a volume claim")

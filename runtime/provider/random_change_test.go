@@ -28,8 +28,8 @@ var _ = It("No random sequence of changes, restarts and faults loses a user reso
 	})
 })
 
-// changes is one seeded run through the versions of a living service. It takes its faults
-// and restarts from sequence.
+// changes is one seeded run through the versions of a service that is never deleted. It takes its faults and
+// restarts from sequence.
 type changes struct {
 	sequence
 	mu sync.Mutex
@@ -37,7 +37,7 @@ type changes struct {
 	written map[string]map[string]any
 	claims  []client.Object
 	board   client.Object
-	// allowed is set from when the tenant allows a change until a pass has left the annotation off.
+	// allowed is true from when the tenant allows a change until a reconcile has removed the annotation.
 	allowed bool
 }
 
@@ -85,7 +85,7 @@ func (s *changes) run() {
 }
 
 func (s *changes) pickVersion() {
-	version := fmt.Sprint(1 + s.random.IntN(changeVersions+1)) // The last is not on offer.
+	version := fmt.Sprint(1 + s.random.IntN(changeVersions+1)) // The highest of these versions is not offered.
 	s.log("version " + version)
 	s.setVersion(version)
 }
@@ -96,11 +96,11 @@ func (s *changes) allow() {
 	s.allowed = true
 }
 
-// writeNote makes or edits one of two Notes, in any API version. The server may refuse the version or a field.
+// writeNote creates or edits one of two Notes, in any API version. The server may refuse the version or a field.
 func (s *changes) writeNote() {
 	fields := [][]string{textOnly, textAndColour, textAndColour}[s.random.IntN(3)]
 	note := s.noteIn([]string{"v1", "v1alpha1"}[s.random.IntN(2)], fmt.Sprint("note-", s.random.IntN(2)), fields...)
-	// For a moment after a CRD has changed, the server still takes what the old one did.
+	// For a moment after a CRD has changed, the server still accepts what the old schema accepted.
 	i := slices.IndexFunc(read(s.cluster, s.noteCRD()).Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
 		return v.Name == note.GroupVersionKind().Version
 	})

@@ -16,10 +16,11 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-// exit is a row of the table in docs/deletion.md, stated apart from the code's own.
+// exit is a row of the table in docs/deletion.md. It is written down here independently of the runtime's own
+// table.
 type exit struct {
 	name string
-	// untouched allows no write to the ControlPlane but the lifting of a fence.
+	// untouched allows no write to the ControlPlane except to lift a fence.
 	untouched bool
 	// deletesPods and deletesCRDs allow those to be deleted.
 	deletesPods, deletesCRDs bool
@@ -38,7 +39,7 @@ var (
 	byHandExit    = exit{name: "by hand", untouched: true, deletesPods: true}
 )
 
-// lastHooks are those that the exit runs.
+// lastHooks returns the hooks that the exit runs.
 func (e exit) lastHooks() []string { return allHooks[len(allHooks)-e.hooks:] }
 
 // history is what the tenant and the provider have done in a sequence.
@@ -46,15 +47,16 @@ type history struct {
 	deleted, unmanaged, byHand bool
 	policy                     string
 	lostRecord, tampered       bool
-	// notes are the user resources that are not deleted, and finalizing those that wait for the service.
+	// notes are the user resources that have not been deleted. finalizing are the deleted ones that wait for the
+	// service to finalize them.
 	notes, finalizing []client.Object
 	made              int
 	claim             client.Object
 
-	// during is the exit that was asked for when the current pass began, and ended
-	// that of the last pass which had anything left to decide.
+	// during is the exit that the tenant had asked for when the current reconcile began. ended is the exit of the last
+	// reconcile that had more to do than to release access.
 	during, ended exit
-	// forced is set once a pass has run under force, which cannot always be taken back.
+	// forced is set once a reconcile has run under force, which cannot always be undone.
 	forced, installed bool
 	hooksDone         []string
 	firstPassword     string
@@ -96,7 +98,8 @@ func (s *sequence) undecided() bool {
 	return !record.Stage.Final()
 }
 
-// checkedStep runs a pass. A pass reads the object before its first write, so no interruption changes its exit.
+// checkedStep runs a step and checks that no data was lost. A reconcile reads the service object before its first
+// write, so an interruption cannot change its exit.
 func (s *sequence) checkedStep() {
 	s.during = s.asked()
 	if s.undecided() {
@@ -108,7 +111,7 @@ func (s *sequence) checkedStep() {
 	expectAll(terminating, s.cluster, s.finalizing...)
 	if presenceOf(s.cluster, &corev1.Secret{ObjectMeta: s.meta("password")}) == present {
 		s.firstPassword = cmp.Or(s.firstPassword, s.password())
-		// A record that is lost after the end starts the story anew.
+		// If the record is lost after the deletion has finished, the provider starts over.
 		Expect(s.password() == s.firstPassword || s.lostRecord && s.deleted).To(BeTrue(), "%s changed the password", s.id)
 	}
 }
@@ -141,7 +144,8 @@ func (s *sequence) checkWrite(r request) {
 	Expect(allowed).To(BeTrue(), "%s sent %s under %s, with %d Notes", s.id, r, s.during.name, len(s.notes)+len(s.finalizing))
 }
 
-// checkNotes is for the moment before the tenant removes what still blocks.
+// checkNotes checks that no Note has outlived the service. It runs just before the tenant removes what still
+// blocks.
 func (s *sequence) checkNotes() {
 	if s.ended == deleteExit && !s.forced && !s.tampered && !s.undecided() {
 		Expect(slices.Concat(s.notes, s.finalizing)).To(BeEmpty(), "%s stranded a Note", s.id)

@@ -47,7 +47,8 @@ type sequence struct {
 	heal   func()
 	// stalled is the hook that waits, if any.
 	stalled string
-	// interruption happens just before the provider's write of that number, counted down.
+	// interruption is an action that runs just before one of the provider's writes. interruptAfter counts the writes
+	// down to it.
 	interruption   func()
 	interruptAfter int
 	interrupting   bool
@@ -129,7 +130,7 @@ func (s *sequence) over() bool {
 	return !s.exists() && presenceOf(s.platform, s.record()) == absent && !s.hasRequest()
 }
 
-// advance runs a pass, and sometimes sees the fence through, which takes a second.
+// advance runs a step. Sometimes it continues until the fence has been raised, which takes a second.
 func (s *sequence) advance() {
 	s.checkedStep()
 	if s.random.IntN(2) == 0 {
@@ -145,7 +146,7 @@ func (s *sequence) advance() {
 	s.finalizeNotes()
 }
 
-// onWrite springs the interruption, and has the write judged.
+// onWrite runs the interruption if it is due, and checks that the write is allowed.
 func (s *sequence) onWrite(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 	s.interruptAfter--
 	if interruption := s.interruption; interruption != nil && s.interruptAfter < 0 {

@@ -61,7 +61,7 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 		}
 	})
 
-	It("is awaited, followed at once, and never stops a deletion", Label("race"), func() {
+	It("is waited for, is copied as soon as it changes, and never blocks a deletion", Label("race"), func() {
 		w.initialize()
 		patch(w.platform, w.config(), `{"spec":{"pollInterval":"24h"}}`)
 		elsewhere := with(theirs("theirs"), func(s *corev1.Secret) { s.Namespace = metav1.NamespaceDefault })
@@ -81,7 +81,7 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 		w.awaitReason(api.ReasonReconcileSuccess)
 		w.expectIdle()
 
-		By("keeping the service in repair without it")
+		By("repairing the service after the Secret was deleted")
 		remove(w.onboarding, ours())
 		w.awaitReason(api.ReasonReferenceMissing)
 		remove(w.cluster, ours())
@@ -101,7 +101,7 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 		expectAll(absent, w.cluster, ours())
 	})
 
-	It("never shows, whoever quotes it", func() {
+	It("never appears in status, Events or the log, whichever error quotes it", func() {
 		logged := gbytes.NewBuffer()
 		w.log = io.MultiWriter(logged, GinkgoWriter)
 		w.provider.Status = func(_ context.Context, _ *widget, _ *settings, s *Status) error {
@@ -139,7 +139,7 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 		w.awaitReason(api.ReasonReferenceMissing)
 		Expect(w.condition("Storage")).To(haveReason("Denied", "no access for [hidden]"))
 
-		By("naming what is not a tenant's to name")
+		By("naming Secrets that a tenant must not use")
 		account := with(theirs(token), func(s *corev1.Secret) {
 			s.Name, s.Type, s.Annotations = "account", corev1.SecretTypeServiceAccountToken, map[string]string{corev1.ServiceAccountNameKey: "x"}
 		})
@@ -150,7 +150,7 @@ var _ = Describe("A tenant's Secret", Label("author"), func() {
 		w.awaitReason(api.ReasonInvalidSpec, "must give the name of a Secret")
 	})
 
-	It("is not asked for by a provider that reads only ConfigMaps", func() {
+	It("is not accessible to a provider that reads only ConfigMaps", func() {
 		w.provider.TenantSecrets, w.provider.TenantConfigMaps = false, true
 		w.provider.Plan = func(ctx context.Context, obj *widget, _ *settings, p *Plan) error {
 			settings, err := p.TenantConfigMap(ctx, "settings")

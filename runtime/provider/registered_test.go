@@ -21,7 +21,7 @@ func (w *world) backend(name string) *corev1.Service {
 	return &corev1.Service{ObjectMeta: w.meta(name), Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Ports: []corev1.ServicePort{{Port: 443}}}}
 }
 
-// registered is a webhook configuration that calls these Services, and matches no request.
+// registered returns a webhook configuration that calls these Services, and matches no request.
 func (w *world) registered(name string, services ...string) *admissionv1.MutatingWebhookConfiguration {
 	config := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: w.id + "-" + name}}
 	for _, service := range services {
@@ -34,7 +34,7 @@ func (w *world) registered(name string, services ...string) *admissionv1.Mutatin
 	return config
 }
 
-var _ = Describe("What the service has registered by itself", func() {
+var _ = Describe("A webhook or APIService that the service has registered by itself", func() {
 	var w *world
 	BeforeEach(func() {
 		w = newWorld()
@@ -45,8 +45,8 @@ var _ = Describe("What the service has registered by itself", func() {
 		})
 	})
 
-	DescribeTable("goes before its Services, and stays if it calls others", func(policy string) {
-		// This one fails closed for what the teardown has yet to do.
+	DescribeTable("is deleted before the Services that it calls, and is kept if it also calls others", func(policy string) {
+		// This webhook fails closed for deletes that the teardown has yet to make.
 		own := w.registered("own", "webhook")
 		own.Webhooks[0].NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: w.id}}
 		own.Webhooks[0].Rules = []admissionv1.RuleWithOperations{{
@@ -70,7 +70,7 @@ var _ = Describe("What the service has registered by itself", func() {
 		w.awaitReason(api.ReasonRemovingResources, "Deployment")
 		expectAll(absent, w.cluster, own, aggregated)
 
-		By("removing what the pods registered with their last breath, the plan's own included")
+		By("deleting what the pods registered while they were stopping, including a webhook from the plan")
 		w.whileDown(func() {
 			create(w.cluster, own)
 			create(w.cluster, w.webhook())
@@ -86,7 +86,7 @@ var _ = Describe("What the service has registered by itself", func() {
 		Eventually(w.events).Should(ContainElement(And(haveReason("RegistrationsLeft"), HaveField("Message", HaveSuffix(": MutatingWebhookConfiguration "+w.id+"-mixed")))))
 	}, Entry(nil, "delete"), Entry(nil, "force"))
 
-	It("does not keep the fence from being proved again", func() {
+	It("does not prevent the provider from testing the fence again", func() {
 		own := w.registered("own", "webhook")
 		own.Webhooks[0].MatchConditions = []admissionv1.MatchCondition{{Name: "proof", Expression: fmt.Sprintf("request.name.startsWith(%q)", w.fenceName())}}
 		own.Webhooks[0].Rules = []admissionv1.RuleWithOperations{{
@@ -105,7 +105,7 @@ var _ = Describe("What the service has registered by itself", func() {
 		w.awaitUninstalled()
 	})
 
-	It("stays if the last check brings the service back", func() {
+	It("is kept if the last check finds a user resource and the service is restored", func() {
 		create(w.ready().cluster, w.registered("own", "webhook"))
 		w.net.inject(call(http.MethodDelete, "/validatingwebhookconfigurations/"), before(func() {
 			remove(w.cluster, w.fence()[1])
@@ -122,7 +122,7 @@ var _ = Describe("What the service has registered by itself", func() {
 var _ = Describe("An aggregated ClusterRole", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
-	// roles returns one that is aggregated, and those that it draws on.
+	// roles returns an aggregated ClusterRole, and the roles that it aggregates.
 	roles := func(name string, parts int) []client.Object {
 		labels := map[string]string{"aggregate-to": w.id + name}
 		all := []client.Object{&rbacv1.ClusterRole{
@@ -138,7 +138,7 @@ var _ = Describe("An aggregated ClusterRole", func() {
 		return all
 	}
 
-	It("is not brought back by the controller manager", func() {
+	It("is not recreated by the controller manager", func() {
 		requireControllerManager()
 		var all []client.Object
 		for i := range 12 {
@@ -150,7 +150,7 @@ var _ = Describe("An aggregated ClusterRole", func() {
 		expectAll(absent, w.cluster, all...)
 	})
 
-	It("is removed again if it comes back, unlike someone else's of that name", func() {
+	It("is deleted again if the aggregation controller recreates it, but not if someone else does", func() {
 		full, empty, theirs := roles("full", 0)[0], roles("empty", 0)[0], roles("theirs", 0)[0]
 		w.plansAlso(full, empty, theirs)
 		w.ready().net.inject(call(http.MethodDelete, "/customresourcedefinitions/"), before(func() {

@@ -19,7 +19,7 @@ import (
 	"github.com/spr/spr/runtime/landscape"
 )
 
-var _ = Describe("Access that is not to be had", func() {
+var _ = Describe("Access that does not work", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
@@ -35,13 +35,13 @@ var _ = Describe("Access that is not to be had", func() {
 		clock.SetTime(read(w.platform, w.accessRequest()).CreationTimestamp.Add(age))
 	}
 
-	DescribeTable("is requested anew if the tenant has deleted what the platform made", func(damage func()) {
+	DescribeTable("is requested again if the tenant has deleted what the platform created", func(damage func()) {
 		clock := w.useFakeClock()
 		create(w.ready().cluster, w.note("mine"))
 		old := read(w.platform, w.accessRequest()).UID
 		damage()
 		ageRequest(clock, 5*time.Second)
-		// An API server remembers a token for ten seconds.
+		// An API server caches a valid token for ten seconds, so the ServiceAccount's deletion takes that long to show.
 		Eventually(func() bool {
 			annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationReconcile)
 			return len(w.net.seen(requested)) > 1
@@ -54,7 +54,7 @@ var _ = Describe("Access that is not to be had", func() {
 		Entry("the ServiceAccount", func() { revoke(&corev1.ServiceAccount{}, client.InNamespace(metav1.NamespaceSystem)) }),
 		Entry("the binding", func() { revoke(&rbacv1.ClusterRoleBinding{}) }))
 
-	It("is requested anew if only one of its bindings is gone", func() {
+	It("is requested again if only one of its bindings has been deleted", func() {
 		roles := platform.DefaultRoles()
 		roles.ControlPlane.Token.Permissions = []platform.Permission{{Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}}}}
 		clock := w.useFakeClock()
@@ -66,7 +66,7 @@ var _ = Describe("Access that is not to be had", func() {
 		awaitGone(w.onboarding, w.service())
 	})
 
-	It("is requested ever less often of a cluster that refuses every token, also under force", func() {
+	It("is requested again with a backoff if the cluster refuses every token, also under force", func() {
 		clock := w.useFakeClock()
 		heal := w.ready().net.inject(toControlPlane, answer(http.StatusUnauthorized))
 		w.setPolicy(api.PolicyForce)
@@ -88,7 +88,7 @@ var _ = Describe("Access that is not to be had", func() {
 		expectAll(absent, w.cluster, w.deployment())
 	})
 
-	It("shows the platform's cause, and is awaited under force, which then cleans the cluster", func() {
+	It("is reported with the platform's cause while it is pending, and force waits for it and then removes the service", func() {
 		clock := w.useFakeClock()
 		w.ready().whileDown(func() {
 			annotate(w.platform, w.clusterRequest(), landscape.StalledAnnotation, "the token quota is used up")
@@ -110,7 +110,7 @@ var _ = Describe("Access that is not to be had", func() {
 		expectAll(absent, w.cluster, w.deployment(), w.webhook())
 	})
 
-	It("starves no other token of the pods", func() {
+	It("for one ServiceAccount does not keep the pods' other tokens from being renewed", func() {
 		first := w.deployment()
 		first.Name, first.Spec.Template.Spec.ServiceAccountName = "a", "missing"
 		w.provider.Workload = true

@@ -19,7 +19,7 @@ import (
 	"github.com/spr/spr/runtime/api"
 )
 
-// reselected is the controller of a version, with a selector of its own.
+// reselected returns the Deployment of a version, with a selector that differs for each version.
 func (w *world) reselected(version int) *appsv1.Deployment {
 	return with(w.controller(version), func(d *appsv1.Deployment) { d.Spec.Selector.MatchLabels["version"] = fmt.Sprint(version) })
 }
@@ -34,7 +34,7 @@ func (w *world) nodePort(name string, port int32) *corev1.Service {
 	return &corev1.Service{ObjectMeta: w.meta(name), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80, NodePort: port}}}}
 }
 
-// ownedBy makes obj as the controller of a live StatefulSet would.
+// ownedBy makes a live StatefulSet the controller of obj.
 func ownedBy[T client.Object](obj T, owner *appsv1.StatefulSet) T {
 	obj.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, appsv1.SchemeGroupVersion.WithKind("StatefulSet"))})
 	return obj
@@ -64,7 +64,7 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 		w.expectIdle()
 	})
 
-	It("replaces a StatefulSet around its pods and claims, which match the new one", func() {
+	It("replaces a StatefulSet, and keeps its pods and claims so that they match the new one", func() {
 		requireControllerManager()
 		next := with(w.statefulSet(), func(s *appsv1.StatefulSet) {
 			s.Spec.VolumeClaimTemplates[0].Labels = map[string]string{"release": "2"}
@@ -81,7 +81,7 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 		Expect(read(w.cluster, pod).ObjectMeta).To(And(HaveField("OwnerReferences", BeEmpty()), HaveField("Labels", HaveKey("part"))))
 		Expect(read(w.cluster, data).OwnerReferences).To(BeEmpty())
 
-		By("stopping the pods for a new volume, which they could not be given")
+		By("deleting the pods when the new StatefulSet has a volume that they lack")
 		current := read(w.cluster, old)
 		Expect(w.cluster.Update(ctx, ownedBy(read(w.cluster, pod), current))).To(Succeed())
 		Expect(w.cluster.Update(ctx, ownedBy(read(w.cluster, data), current))).To(Succeed())
@@ -91,7 +91,7 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 		Expect(read(w.cluster, data).OwnerReferences).To(BeEmpty())
 	})
 
-	It("replaces nothing that may hold data, nor for a successor that is not valid", func() {
+	It("replaces nothing that may hold data, and nothing whose replacement is invalid", func() {
 		fixed := w.notesWith(textOnly, "v1")
 		fixed.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["text"] = apiextensionsv1.JSONSchemaProps{
 			Type: "string", XValidations: apiextensionsv1.ValidationRules{{Rule: "self == oldSelf", Message: "field is immutable"}},
@@ -123,7 +123,7 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 		w.expectRefusal("7", api.ReasonChangeRefused, "CustomResourceDefinition", "spec.scope")
 	})
 
-	It("removes the defaults that the new value does not go with", func() {
+	It("removes defaulted fields that conflict with the new value", func() {
 		recreate := with(w.controller(2), func(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
 		onDelete := with(w.statefulSet(), func(s *appsv1.StatefulSet) { s.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType })
 		w.offers(objects{w.controller(1), w.statefulSet()}, objects{recreate, onDelete}).ready().changeTo("2")
@@ -134,7 +134,7 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 		Expect(w.net.seen(call(http.MethodDelete, ""))).To(BeEmpty())
 	})
 
-	It("removes first a dropped object that is in the way, but not someone else's", func() {
+	It("first deletes a dropped object that conflicts with a new one, but never someone else's object", func() {
 		w.offers(objects{w.nodePort("front", 30481), w.nodePort("side", 30483)}, objects{w.nodePort("new-front", 30482)}, objects{w.nodePort("new-front", 30481)},
 			objects{w.nodePort("front", 30483), w.nodePort("side", 30481)}).ready()
 		w.expectRefusal("4", api.ReasonChangeRefused, "already allocated")
@@ -168,7 +168,7 @@ var _ = Describe("A volume claim that a change drops", Label("change"), func() {
 })
 
 var _ = Describe("A Job", Label("change"), func() {
-	It("holds back Ready, and runs once for each content although it deletes itself", func() {
+	It("delays Ready, and runs once for each spec even though its TTL deletes it", func() {
 		requireControllerManager()
 		w := newWorld()
 		job := func(version int) *batchv1.Job {

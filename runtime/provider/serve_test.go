@@ -18,11 +18,11 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-var _ = Describe("A living service", func() {
+var _ = Describe("A service that is not being deleted", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
-	It("is recorded, then installed with CRDs and namespaces first, and marked", func() {
+	It("is recorded, then installed with CRDs and namespaces first, and gets the owner annotation", func() {
 		w.net.inject(controlPlaneWrites, before(func() {
 			defer GinkgoRecover()
 			Expect(read(w.platform, w.record()).Data["record.json"]).To(ContainSubstring(`"name":"controller"`))
@@ -70,7 +70,7 @@ var _ = Describe("A living service", func() {
 		Expect(w.net.seen(stuck)).To(HaveLen(1))
 	})
 
-	It("writes nothing at rest, nor after a restart, and leaves to the cluster what it fills in", func() {
+	It("causes no writes when idle or after a restart, keeps fields that the cluster fills in, and is repaired", func() {
 		labels := map[string]string{"aggregate-to": w.id}
 		aggregate := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: w.id}, Rules: []rbacv1.PolicyRule{},
 			AggregationRule: &rbacv1.AggregationRule{ClusterRoleSelectors: []metav1.LabelSelector{{MatchLabels: labels}}}}
@@ -85,7 +85,7 @@ var _ = Describe("A living service", func() {
 		w.reconcile()
 		w.whileDown(func() {})
 		w.reconcile()
-		Expect(w.net.seen(serviceWrites)).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be taken off")
+		Expect(w.net.seen(serviceWrites)).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be removed")
 		Expect(read(w.cluster, w.webhook()).Webhooks[0].ClientConfig.CABundle).To(BeEquivalentTo("injected"))
 
 		By("undoing changed and removed fields, and keeping those that others added")
@@ -174,7 +174,7 @@ var _ = Describe("A living service", func() {
 		w.awaitReason(api.ReasonReconcileSuccess)
 	})
 
-	It("repairs on the config's poll, with no event to wake it", func() {
+	It("is repaired at the config's poll interval, even if no event triggers a reconcile", func() {
 		w.ready()
 		patch(w.platform, w.config(), `{"spec":{"pollInterval":"1s"}}`)
 		for range 2 {
@@ -190,7 +190,7 @@ var _ = Describe("A living service", func() {
 		w.awaitEvent("GuardedKindUnknown", "Ntoe")
 	})
 
-	Describe("with something in the way", func() {
+	Describe("with a conflicting object in the cluster", func() {
 		BeforeEach(func() { create(w.cluster, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.id}}) })
 		theirs := func() *corev1.ConfigMap {
 			return &corev1.ConfigMap{ObjectMeta: w.meta("settings"), Data: map[string]string{"colour": "theirs"}}
@@ -211,7 +211,7 @@ var _ = Describe("A living service", func() {
 			expectTheirsSurvives()
 		})
 
-		It("does not overwrite an object that appears between its look and its write", func() {
+		It("does not overwrite an object that is created between its read and its write", func() {
 			w.net.inject(call(http.MethodPatch, "/configmaps/settings"), before(func() { create(w.cluster, theirs()) }))
 			w.initialize().start().order()
 			expectTheirsSurvives()

@@ -12,7 +12,7 @@ import (
 )
 
 var _ = Describe("A Secret that two providers hold", Label("fleet"), func() {
-	It("wakes the tenants of one for new content, and not for those of the other", func() {
+	It("triggers a reconcile when its content changes, but not when the other provider's hold changes", func() {
 		w := newWorld()
 		secret := &corev1.Secret{ObjectMeta: w.meta("pull"), StringData: map[string]string{"key": "old"}}
 		w.provider.Holds = func(*settings) Holds { return Holds{Secrets: []string{secret.Name}} }
@@ -26,7 +26,7 @@ var _ = Describe("A Secret that two providers hold", Label("fleet"), func() {
 		w.start().order()
 		w.awaitReason(api.ReasonReconcileSuccess)
 		reconciles := func() []string { return w.net.seen(readsService) }
-		w.whileDown(w.net.forget) // No wake from the install is left over.
+		w.whileDown(w.net.forget) // The restart drops any reconcile that is still queued from the install.
 		Eventually(reconciles).ShouldNot(BeEmpty())
 		Eventually(func(g Gomega) {
 			w.net.forget()

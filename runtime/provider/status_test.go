@@ -21,7 +21,7 @@ import (
 
 func (w *world) endpoint() string { return read(w.onboarding, w.service()).Status.Endpoint }
 
-// addCondition is another controller that sets one.
+// addCondition sets a condition as another controller would.
 func (w *world) addCondition(conditionType, since string) {
 	GinkgoHelper()
 	add := fmt.Appendf(nil, `[{"op":"add","path":"/status/conditions/0","value":{"type":%q,"status":"True","reason":"Theirs","message":"m","lastTransitionTime":%q}}]`, conditionType, since)
@@ -62,7 +62,7 @@ var _ = Describe("Status", Label("author"), func() {
 		w.awaitReason(api.ReasonReconcileSuccess)
 	}
 
-	It("shows the author's fields and conditions in the one write, and holds back Ready but no deletion", func() {
+	It("shows the author's fields and conditions in a single write, and delays Ready but never a deletion", func() {
 		available()
 		Expect(w.endpoint()).To(Equal("s3://a"))
 		Expect(w.status().Phase).To(Equal(api.PhaseReady))
@@ -89,7 +89,7 @@ var _ = Describe("Status", Label("author"), func() {
 		Expect(w.endpoint()).To(BeEmpty())
 		Expect(w.status().Phase).To(Equal(api.PhaseProgressing))
 
-		By("going on while a deletion is blocked")
+		By("continuing to run while a deletion is blocked")
 		create(w.cluster, w.note("mine"))
 		w.deleteService()
 		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
@@ -97,7 +97,7 @@ var _ = Describe("Status", Label("author"), func() {
 		w.unblock()
 	})
 
-	It("keeps the fields, and doubts the conditions, whatever goes wrong in it", func() {
+	It("keeps the fields and sets the conditions to Unknown if it fails in any way", func() {
 		available()
 		for _, c := range []struct {
 			fault        func(*widget, *Status) error
@@ -131,7 +131,7 @@ var _ = Describe("Status", Label("author"), func() {
 		w.reconcile()
 		w.expectIdle()
 
-		By("keeping one that arrives during a pass")
+		By("keeping a condition that is added during a reconcile")
 		w.net.inject(writesStatus, before(func() { w.addCondition("Late", "2026-01-01T00:00:00Z") }))
 		w.setVersion("2")
 		w.awaitApplied("2")
@@ -139,8 +139,8 @@ var _ = Describe("Status", Label("author"), func() {
 	})
 })
 
-var _ = Describe("A plan that says no", Label("author"), func() {
-	It("refuses a spec or waits, knows the applied version, and keeps the service in repair", func() {
+var _ = Describe("A plan that returns InvalidSpec or Wait", Label("author"), func() {
+	It("is reported, knows the applied version, and does not stop repairs", func() {
 		w := newWorld()
 		var calls atomic.Int64
 		var paused atomic.Bool
@@ -175,8 +175,8 @@ var _ = Describe("A plan that says no", Label("author"), func() {
 	})
 })
 
-var _ = Describe("The attempt at a deletion", Label("author"), func() {
-	It("outlasts a restart, and is new when the deletion starts over", func() {
+var _ = Describe("The ID of a deletion attempt", Label("author"), func() {
+	It("survives a restart, and changes when the deletion starts over", func() {
 		w := newWorld()
 		var attempt atomic.Value
 		var done atomic.Bool

@@ -18,7 +18,8 @@ func rewrites(name string) match {
 	return func(r request) bool { return r.writes() && strings.HasSuffix(r.path, "/notes/"+name) }
 }
 
-// expectNotesIn asserts that so many Notes can be read, which they cannot while one is stored in a version that has gone.
+// expectNotesIn asserts that count Notes can be listed. The list fails while any Note is stored in a version that
+// has been removed.
 func (w *world) expectNotesIn(version string, count int) {
 	GinkgoHelper()
 	Expect(read(w.cluster, w.noteCRD()).Status.StoredVersions).To(ConsistOf(version), w.id)
@@ -49,7 +50,7 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 		)
 	})
 
-	It("migrates the stored resources before any pod changes, and back", func() {
+	It("migrates the stored resources before any pod changes, in an upgrade and in a downgrade", func() {
 		w.ready()
 		add(w.noteIn("v1alpha1", "mine", "text", "colour"))
 		w.expectRefusal("3", api.ReasonChangeRefused, "cannot be migrated: 1 Note (default/mine)", "in between")
@@ -63,7 +64,7 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 		Expect(w.net.seen(rewrites("mine"))).To(HaveLen(1))
 		Expect(read(w.cluster, w.note("mine")).GetGeneration()).To(BeEquivalentTo(1))
 
-		By("leaving the tenant's tool the owner of its fields")
+		By("keeping the tenant's tool as the manager of its fields")
 		add(w.noteIn("v1", "mine", "text"))
 		Expect(w.specOf(w.note("mine"))).To(Equal(map[string]any{"text": "text"}))
 
@@ -88,7 +89,7 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 		w.expectNotesIn("v1", 0)
 	})
 
-	It("changes the storage version itself, goes page by page, and loses no write that is made meanwhile", func() {
+	It("changes the storage version itself, migrates page by page, and loses no concurrent write", func() {
 		const count = 520
 		w.ready().changeTo("4")
 		concurrently(count, func(i int) { add(w.noteIn("v1alpha1", fmt.Sprintf("n%03d", i), "text")) })
@@ -133,7 +134,7 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 		w.ready().changeTo("2")
 		w.expectNotesIn("v1", 1)
 
-		By("mending one that an earlier runtime left so")
+		By("fixing managed fields that an earlier runtime left in the removed version")
 		stale := read(w.cluster, w.note("ours")).GetManagedFields()
 		stale[0].APIVersion = w.userGroup() + "/v1alpha1"
 		Expect(w.cluster.Update(ctx, with(read(w.cluster, w.note("ours")), func(n *unstructured.Unstructured) { n.SetManagedFields(stale) }))).To(Succeed())
@@ -141,7 +142,7 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 		w.changeTo("3")
 	})
 
-	It("leaves the CRD as it is while its conversion webhook is down, and applies what may mend that", func() {
+	It("leaves the CRD unchanged while its conversion webhook is down, and applies the pods that may fix the webhook", func() {
 		converted := func(fields []string) *apiextensionsv1.CustomResourceDefinition {
 			return with(w.notesWith(fields, "v1", "v1alpha1"), func(c *apiextensionsv1.CustomResourceDefinition) {
 				c.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{

@@ -21,7 +21,7 @@ import (
 	"github.com/spr/spr/runtime/landscape"
 )
 
-// land is the one landscape of this suite. Each spec has a world of its own in it.
+// land is the landscape that all specs share. Each spec has its own world in it.
 var land *landscape.Landscape
 
 func TestProvider(t *testing.T) {

@@ -40,7 +40,7 @@ func (w *world) oldValues() *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: w.meta("spr.helm-values.shop")}
 }
 
-// expectOurs asserts that no other tool knows the objects as its own, or has a say in their fields.
+// expectOurs asserts that the objects have no ownership metadata and no managed fields of another tool.
 func (w *world) expectOurs(objs ...client.Object) {
 	GinkgoHelper()
 	for _, obj := range objs {
@@ -55,14 +55,14 @@ func (w *world) expectOurs(objs ...client.Object) {
 	}
 }
 
-// podTemplate is what a restart would change.
+// podTemplate returns the parts of the Deployment whose change would restart its pods.
 func (w *world) podTemplate() []any {
 	GinkgoHelper()
 	live := read(w.cluster, w.deployment())
 	return []any{live.UID, live.Spec.Template}
 }
 
-// expectUntouched asserts that the take-over waits, at rest, and has written nothing to the ControlPlane.
+// expectUntouched asserts that the take-over is waiting, is idle, and has written nothing to the ControlPlane.
 func (w *world) expectUntouched() {
 	GinkgoHelper()
 	w.expectIdle()
@@ -139,7 +139,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		Expect(w.condition(api.ConditionReady).Message).NotTo(MatchRegexp("(?i)remov|delet"))
 		w.takeOver("true")
 		w.awaitApplied("1")
-		Expect(journal()).To(Equal("+secrets -sh"), "the values are saved, the history goes, and no hook runs")
+		Expect(journal()).To(Equal("+secrets -sh"), "the values are saved, the history is deleted, and no hook runs")
 		Expect(generated()).To(Equal(before))
 		w.expectOurs(w.noteCRD(), w.boardCRD(), w.deployment(), w.oldPassword(), w.webhook())
 		w.expectIdle()
@@ -174,7 +174,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.awaitEvent("TakingOver", "the Helm release "+w.id+"/shop", w.oldValues().Name)
 	})
 
-	It("from kubectl drops the fields that only it had set, though they clash with the plan's", func() {
+	It("from kubectl drops the fields that only kubectl had set, even if they conflict with the plan's", func() {
 		probed := func(handler corev1.ProbeHandler) *appsv1.Deployment {
 			return with(w.deployment(), func(d *appsv1.Deployment) {
 				d.Spec.Template.Spec.Containers[0].LivenessProbe = &corev1.Probe{ProbeHandler: handler}
@@ -196,7 +196,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 			HaveField("Data", Equal(map[string]string{"colour": "green", "edited": "yes"})), HaveField("Annotations", HaveKey("helm.sh/resource-policy"))))
 	})
 
-	It("is checked first, and prunes by our rules what only the release had", func() {
+	It("is checked first, and prunes what only the release had by the same rules as an upgrade", func() {
 		volume := func(class *string) client.Object {
 			return with(claim(w.id, "data"), func(c *corev1.PersistentVolumeClaim) { c.Spec.StorageClassName = class })
 		}
@@ -222,7 +222,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, "default/from-values")
 	})
 
-	It("leaves a release that is another application alone, until the tenant accepts its loss", func() {
+	It("leaves the release of another application alone, until the tenant accepts its loss", func() {
 		other := with(w.deployment(), func(d *appsv1.Deployment) { d.Name = "monitoring" })
 		w.installAsHelm(nil, w.noteCRD(), other)
 		w.provider.TakeOver = true
@@ -238,7 +238,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		awaitGone(w.cluster, other)
 	})
 
-	It("waits for a Helm command that is running, and for nothing if it is refused and deleted", func() {
+	It("waits for a running Helm command, and does not block the deletion meanwhile", func() {
 		w.installAsHelm(nil, w.standardObjects()...)
 		w.store(helmrelease.Release{Version: 3, Info: &helmrelease.Info{Status: helmcommon.StatusPendingUpgrade}})
 		create(w.cluster, w.note("theirs"))
@@ -249,7 +249,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
 	})
 
-	It("names a reconciler that it cannot retire, and does not fight one that comes back", func() {
+	It("names a controller that it cannot stop, and does not overwrite that controller's later changes", func() {
 		w.ensureNamespace()
 		synced := with(w.configMap("settings"), func(c *corev1.ConfigMap) {
 			c.Annotations = map[string]string{"argocd.argoproj.io/tracking-id": "notes:/ConfigMap:x/settings"}
@@ -268,7 +268,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		Expect(read(w.cluster, synced).Data).To(HaveKeyWithValue("colour", "red"))
 	})
 
-	It("retires the tenant's own HelmRelease unless something would make it again, and finishes before a deletion", func() {
+	It("removes the tenant's own HelmRelease unless something would recreate it, and finishes before a deletion", func() {
 		w.ensureNamespace()
 		helmRelease := w.helmRelease(w.cluster, w.id, map[string]any{})
 		patch(w.cluster, helmRelease, `{"metadata":{"labels":{"kustomize.toolkit.fluxcd.io/name":"apps"}}}`)
@@ -289,7 +289,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		expectAll(absent, w.cluster, w.history(2), w.configMap("old"))
 	})
 
-	It("finishes what was forced once the annotation is gone, but forces nothing that the plan has gained since", func() {
+	It("finishes a forced take-over after the annotation is removed, but does not force objects that were added to the plan since", func() {
 		w.ensureNamespace()
 		helmRelease, forced, gained := w.helmRelease(w.cluster, w.id, map[string]any{}), w.configMap("forced"), w.configMap("gained")
 		w.installAsHelm(helmRelease, w.deployment())
@@ -312,7 +312,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		Expect(read(w.cluster, gained).Annotations).To(BeEmpty())
 	})
 
-	It("touches no HelmRelease on the platform but this provider's for this tenant", func() {
+	It("touches no HelmRelease on the platform except the one of this provider and this tenant", func() {
 		ofAnother, _ := w.providersHelmRelease("another")
 		patch(w.platform, ofAnother, `{"spec":{"suspend":true}}`)
 		elsewhere := w.helmRelease(w.platform, w.id, map[string]any{"kubeConfig": map[string]any{}})
@@ -329,7 +329,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		expectAll(present, w.platform, ofAnother, elsewhere)
 	})
 
-	It("does not take a HelmRelease that it cannot find for gone, though the ControlPlane has Flux", func() {
+	It("does not assume that a HelmRelease that it cannot find was deleted, even if the ControlPlane has Flux", func() {
 		w.ensureNamespace()
 		remote := w.helmRelease(w.cluster, w.id, map[string]any{})
 		remote.SetName("on-a-hub")
@@ -339,7 +339,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
 	})
 
-	It("lets no text of the tenant's onto the workload cluster", func() {
+	It("copies none of the tenant's content to the workload cluster", func() {
 		w.ensureNamespace()
 		create(client.WithFieldOwner(w.cluster, "helm"), w.noteCRD())
 		create(w.cluster, with(w.configMap("settings"), func(c *corev1.ConfigMap) { c.Data["script"] = "the tenant's" }))
@@ -359,7 +359,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		Expect(read(land.Workload.Client, mounted).Data).To(HaveKeyWithValue("script", HavePrefix("serve")))
 	})
 
-	It("retires the release of a service that was adopted earlier", func() {
+	It("removes the Helm release of a service that was adopted earlier", func() {
 		w.installAsHelm(nil, append(w.standardObjects(), w.configMap("old"))...)
 		w.planWith(func(_ *widget, t Target) error { t.Adopt(w.standardObjects()...); return nil })
 		pods := w.ready().podTemplate()
@@ -370,7 +370,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.expectIdle()
 	})
 
-	It("installs, with the hooks of an install and the stored password, around a CRD that is all that is left", func() {
+	It("runs the install hooks and uses the stored password if only a CRD is left of the old installation", func() {
 		create(client.WithFieldOwner(w.cluster, "helm"), w.noteCRD())
 		journal := w.journal()
 		w.plans(w.noteCRD(), w.deployment(), w.hookJob("first", "pre-install"), w.hookJob("migrate", "pre-upgrade"))

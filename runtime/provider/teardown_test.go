@@ -24,7 +24,7 @@ var _ = Describe("Teardown", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
-	It("goes in stages, and leaves the namespace, what is in it, and what the plan keeps", func() {
+	It("runs in stages, and leaves the namespace, the tenant's objects in it, and what the plan keeps", func() {
 		w.planWith(func(_ *widget, t Target) error {
 			t.Add(append(w.standardObjects(), w.custom("Note", "", "default"), w.configMap("later"))...)
 			t.Keep(w.configMap("data"))
@@ -100,7 +100,7 @@ var _ = Describe("Teardown", func() {
 		expectAll(absent, w.cluster, w.boardCRD())
 	})
 
-	It("holds if the record is lost and the plan cannot rebuild it", func() {
+	It("is blocked if the record is lost and the plan cannot rebuild it", func() {
 		w.ready().whileDown(func() {
 			w.planWith(func(*widget, Target) error { return errors.New("no such version") })
 			remove(w.platform, w.record())
@@ -112,7 +112,7 @@ var _ = Describe("Teardown", func() {
 		w.awaitUninstalled()
 	})
 
-	It("holds for a record from a later release, and rebuilds a damaged one", func() {
+	It("is blocked by a record from a later release, and rebuilds a damaged record", func() {
 		w.ready().whileDown(func() {
 			patch(w.platform, w.record(), `{"data":{"record.json":"{\"format\":2,\"entries\":7}"}}`)
 			w.deleteService()
@@ -150,7 +150,7 @@ var _ = Describe("Teardown", func() {
 		w.awaitUninstalled()
 	})
 
-	It("leaks nothing if the object is deleted in the middle of its first pass", func() {
+	It("leaks nothing if the object is deleted in the middle of its first reconcile", func() {
 		w.net.inject(call(http.MethodPatch, "/configmaps/"), before(w.deleteService))
 		w.initialize().start().order()
 		w.awaitUninstalled()
@@ -191,7 +191,7 @@ var _ = Describe("Teardown", func() {
 	})
 
 	Describe("with hooks", func() {
-		It("runs each at its place", func() {
+		It("runs each hook in its stage", func() {
 			var mu sync.Mutex
 			var calls []string
 			note := func(name string) testHook {
@@ -218,7 +218,7 @@ var _ = Describe("Teardown", func() {
 			}))
 		})
 
-		It("holds at each that waits, fails or panics, and shows why", func() {
+		It("is blocked by each hook that waits, fails or panics, and shows why", func() {
 			var passed atomic.Int64
 			until := func(n int64, act func() error) testHook {
 				return func(context.Context, *widget, *settings, Clusters) error {
@@ -264,7 +264,7 @@ var _ = Describe("Teardown", func() {
 			other.ready()
 		})
 
-		It("forces no field against the other, and leaves it to the last of them", func() {
+		It("never overwrites a field of the other provider, and leaves the CRD until the last provider is removed", func() {
 			changed := w.noteCRD()
 			changed.Spec.Versions = append(changed.Spec.Versions, crdVersion("v2", true, false))
 			other.plansAlso(changed)
@@ -284,8 +284,8 @@ var _ = Describe("Teardown", func() {
 			expectAll(absent, w.cluster, w.noteCRD())
 		})
 
-		It("removes it when both leave at the same moment", func() {
-			// Each has seen the other's mark before either takes its own off.
+		It("deletes the CRD when both services are deleted at the same time", func() {
+			// Each provider sees the other's owner annotation before either removes its own.
 			var arrived sync.WaitGroup
 			for _, each := range []*world{w, other} {
 				arrived.Add(1)
@@ -310,7 +310,7 @@ var _ = Describe("Teardown", func() {
 			w.unblock()
 		})
 
-		It("holds the object's namespace while blocked, and then lets it go", func() {
+		It("keeps the service object's namespace while it is blocked, and then lets the namespace be deleted", func() {
 			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.key.Namespace}}
 			create(w.ready().cluster, w.note("mine"))
 			remove(w.onboarding, namespace)
@@ -320,7 +320,7 @@ var _ = Describe("Teardown", func() {
 			awaitGone(w.onboarding, namespace)
 		})
 
-		It("holds the ControlPlane while blocked, and then leaves nothing to hold it", func() {
+		It("keeps the ControlPlane while it is blocked, and then leaves nothing that blocks the ControlPlane's deletion", func() {
 			create(w.ready().cluster, w.note("mine"))
 			Expect(land.DeleteControlPlane(ctx, w.key)).To(Succeed())
 			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)

@@ -19,7 +19,7 @@ import (
 	"github.com/spr/spr/runtime/api"
 )
 
-// deadWebhook refuses the ConfigMaps of the world's namespace, for want of a backend.
+// deadWebhook returns a webhook with no backend, which therefore refuses the ConfigMaps of the world's namespace.
 func (w *world) deadWebhook(name string) *admissionv1.ValidatingWebhookConfiguration {
 	return with(w.webhook(), func(c *admissionv1.ValidatingWebhookConfiguration) {
 		c.Name, c.Webhooks[0].Name = name, name+".example.com"
@@ -43,7 +43,7 @@ var _ = Describe("A change", Label("change"), func() {
 	Describe("that drops a kind and its controller", func() {
 		BeforeEach(func() { w.offers(w.standardObjects(), objects{w.configMap("settings")}) })
 
-		It("waits for the resources of that kind, and goes on by itself", Label("race"), func() {
+		It("waits for the resources of that kind to be deleted, and then continues by itself", Label("race"), func() {
 			create(w.ready().cluster, w.note("mine"))
 			w.expectRefusal("2", api.ReasonUserResourcesPresent, "1 Note (default/mine)", "back to 1", w.group.AllowUpgrade())
 			Expect(w.status().Blockers).To(ConsistOf(HaveField("Examples", ConsistOf(api.Example{Namespace: "default", Name: "mine"}))))
@@ -57,7 +57,7 @@ var _ = Describe("A change", Label("change"), func() {
 			expectAll(present, w.cluster, w.noteCRD())
 		})
 
-		It("is allowed once by the annotation, and does not hold up a deletion", func() {
+		It("is allowed once by the annotation, and does not block a deletion", func() {
 			create(w.ready().cluster, w.note("mine"))
 			addFinalizer(w.cluster, w.note("mine"))
 			w.expectRefusal("2", api.ReasonUserResourcesPresent)
@@ -68,7 +68,7 @@ var _ = Describe("A change", Label("change"), func() {
 			w.changeTo("1")
 			w.expectRefusal("2", api.ReasonUserResourcesPresent)
 
-			By("not holding up a deletion")
+			By("deleting the service while the change is blocked")
 			removeFinalizers(w.cluster, w.note("mine"))
 			w.deleteService()
 			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
@@ -107,7 +107,7 @@ var _ = Describe("A change", Label("change"), func() {
 			w.offers(objects{wide, w.controller(1)}, objects{w.notesWith(textOnly, "v1"), w.controller(2)})
 		})
 
-		It("names the resources that set it, and goes on once none does", func() {
+		It("names the resources that set the field, and continues once none does", func() {
 			red := w.noteIn("v1", "red", "text", "colour")
 			create(w.ready().cluster, red)
 			create(w.cluster, w.noteIn("v1", "plain", "text"))
@@ -121,7 +121,7 @@ var _ = Describe("A change", Label("change"), func() {
 			w.awaitApplied("2")
 		})
 
-		It("hides their names if the provider says so, and yields to the annotation", func() {
+		It("hides their names if the provider says so, and can be allowed by the annotation", func() {
 			w.provider.HideBlockerNames = true
 			create(w.ready().cluster, w.noteIn("v1", "secret-name", "colour"))
 			w.expectRefusal("2", api.ReasonFieldsWouldBeLost, "1 Note (spec.colour)")
@@ -185,12 +185,12 @@ var _ = Describe("A change", Label("change"), func() {
 			return with(w.configMap("settings"), func(c *corev1.ConfigMap) { c.Data["colour"] = "blue" })
 		}
 
-		It("goes ahead if it is the service's own, and removes a dropped one first", func() {
+		It("proceeds if the webhook is the service's own, and first removes one that is dropped", func() {
 			w.offers(objects{w.configMap("settings"), w.configMap("old"), w.deadWebhook(w.id)}, objects{changed()}).ready().awaitWebhookInForce()
 			w.changeTo("2")
 		})
 
-		It("applies the pods that may mend the service's own", func() {
+		It("applies the pods that may fix the service's own webhook", func() {
 			w.offers(objects{w.configMap("settings"), w.controller(1), w.deadWebhook(w.id)}, objects{changed(), w.controller(2), w.deadWebhook(w.id)}).ready().awaitWebhookInForce()
 			w.setVersion("2")
 			Eventually(w.image).Should(HaveSuffix(":2"))
@@ -205,7 +205,7 @@ var _ = Describe("A change", Label("change"), func() {
 		})
 	})
 
-	Describe("that waits", func() {
+	Describe("that is blocked", func() {
 		var password string
 		start := func() {
 			w.withPasswordPerVersion().offers(w.standardObjects(), objects{w.configMap("settings")}).ready()
@@ -226,7 +226,7 @@ var _ = Describe("A change", Label("change"), func() {
 			Expect(w.password()).To(Equal(password))
 		}
 
-		It("leaves the applied version in repair with its passwords, which going back keeps", func() {
+		It("still repairs the applied version with its passwords, and keeps them when the version is set back", func() {
 			start()
 			w.expectRefusal("2", api.ReasonUserResourcesPresent)
 			expectRepair()
@@ -245,7 +245,7 @@ var _ = Describe("A change", Label("change"), func() {
 			w.expectIdle()
 		})
 
-		It("repairs what was broken before the wait began", func() {
+		It("repairs what was broken before the change was blocked", func() {
 			start()
 			w.whileDown(func() {
 				remove(w.cluster, w.deployment())

@@ -36,7 +36,7 @@ func (w *world) offers(versions ...objects) *world {
 	return w
 }
 
-// withPasswordPerVersion adds a password that each version would generate anew, as a chart does.
+// withPasswordPerVersion adds a password that is generated again for each version, as a chart's would be.
 func (w *world) withPasswordPerVersion() *world {
 	plan := w.provider.Plan
 	w.provider.Plan = func(ctx context.Context, obj *widget, cfg *settings, p *Plan) error {
@@ -75,7 +75,7 @@ func (w *world) awaitUpgradeBlocked(reason string, parts ...string) {
 		func() string { return fmt.Sprint(w.condition(api.ConditionReady)) })
 }
 
-// expectRefusal asks for a version, which must wait with no write to the ControlPlane.
+// expectRefusal sets a version, and asserts that the change is blocked and writes nothing to the ControlPlane.
 func (w *world) expectRefusal(version, reason string, parts ...string) {
 	GinkgoHelper()
 	applied := w.status().AppliedVersion
@@ -88,7 +88,7 @@ func (w *world) expectRefusal(version, reason string, parts ...string) {
 	Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())
 }
 
-// expectIdle asserts that further passes write nothing.
+// expectIdle asserts that further reconciles write nothing.
 func (w *world) expectIdle() {
 	GinkgoHelper()
 	writes := func() []string {
@@ -97,9 +97,9 @@ func (w *world) expectIdle() {
 		return w.net.seen(serviceWrites)[before:]
 	}
 	w.reconcile()
-	// A workload is marked ready in its own time, and status and Events follow.
+	// The landscape marks a workload as ready asynchronously, which causes further status writes and Events.
 	Eventually(writes).WithTimeout(20 * time.Second).ShouldNot(ContainElement(Or(HaveSuffix("/status"), ContainSubstring("/events"))))
-	Expect(writes()).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be taken off")
+	Expect(writes()).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be removed")
 }
 
 func (w *world) allowUpgrade() {
@@ -140,7 +140,7 @@ var (
 	textAndColour = []string{"text", "colour"}
 )
 
-// noteIn is a Note in an API version, whose fields all have their name for a value.
+// noteIn returns a Note in an API version. The value of each field is its name.
 func (w *world) noteIn(version, name string, fields ...string) *unstructured.Unstructured {
 	note, spec := w.note(name), map[string]any{}
 	note.SetAPIVersion(w.userGroup() + "/" + version)
@@ -162,7 +162,7 @@ func applyAs(c client.Client, manager string, obj *unstructured.Unstructured) er
 	return c.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj.DeepCopy()), client.FieldOwner(manager), client.ForceOwnership)
 }
 
-// with returns obj after a change to it.
+// with applies change to obj, and returns obj.
 func with[T client.Object](obj T, change func(T)) T {
 	change(obj)
 	return obj

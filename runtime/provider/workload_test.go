@@ -47,8 +47,8 @@ func (w *world) remoteObjects(namespace string) []client.Object {
 	return objs
 }
 
-// onWorkloadCluster makes the provider run its pods there. Tenants share one API server
-// for a ControlPlane, so each after the first has a namespace of its own in it, and no CRD.
+// onWorkloadCluster makes the provider run its pods on a workload cluster. Tenants share one API server as their
+// ControlPlane, so each tenant after the first gets its own namespace there, and no CRD.
 func (w *world) onWorkloadCluster(extra ...client.Object) *world {
 	w.provider.Workload = true
 	w.provider.Plan = func(_ context.Context, obj *widget, _ *settings, p *Plan) error {
@@ -70,7 +70,7 @@ func (w *world) remoteDeployment() *appsv1.Deployment {
 	return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: w.workloadNamespace().Name, Name: "controller"}}
 }
 
-// mounted returns the Secret that the pod has where clients look for their credentials.
+// mounted returns the Secret that is mounted where in-cluster clients look for their credentials.
 func (w *world) mounted() *corev1.Secret {
 	GinkgoHelper()
 	pod := read(land.Workload.Client, w.remoteDeployment()).Spec.Template.Spec
@@ -85,7 +85,8 @@ func (w *world) mounted() *corev1.Secret {
 	return nil
 }
 
-// asPod reads a ConfigMap in what the pod takes for its namespace, as rest.InClusterConfig would let it.
+// asPod reads a ConfigMap with the pod's credentials, as rest.InClusterConfig would. The namespace defaults to the
+// pod's.
 func (w *world) asPod(namespace ...string) error {
 	GinkgoHelper()
 	env, files := map[string]string{}, w.mounted().Data
@@ -102,7 +103,7 @@ func (w *world) asPod(namespace ...string) error {
 	return err
 }
 
-// expectRenewal brings the token's renewal close, and lets the provider's own timer find it.
+// expectRenewal makes the token due in a few seconds, and asserts that the provider's own timer renews it.
 func (w *world) expectRenewal() {
 	GinkgoHelper()
 	old := w.mounted()
@@ -145,7 +146,7 @@ var _ = Describe("A service on a workload cluster", func() {
 		w.reconcile()
 		Expect(w.net.seen(func(r request) bool { return r.writes() && (r.to(land.Workload) || toControlPlane(r)) })).To(BeEmpty())
 
-		By("replacing a token whose ServiceAccount was made again")
+		By("replacing a token whose ServiceAccount was recreated")
 		token := w.mounted().Data["token"]
 		remove(w.cluster, &corev1.ServiceAccount{ObjectMeta: w.meta("controller")})
 		w.reconcile()
@@ -225,7 +226,7 @@ var _ = Describe("A service on a workload cluster", func() {
 		w.awaitWorkloadReleased()
 	})
 
-	DescribeTable("loses its pods when the ControlPlane's cluster is gone", func(meanwhile func(*world)) {
+	DescribeTable("has its pods deleted when the ControlPlane's cluster is deleted", func(meanwhile func(*world)) {
 		w := newWorld().onWorkloadCluster().ready()
 		w.whileDown(func() {
 			w.loseCluster()
@@ -235,9 +236,9 @@ var _ = Describe("A service on a workload cluster", func() {
 		awaitGone(land.Workload.Client, w.remoteDeployment())
 		w.awaitWorkloadReleased()
 	},
-		Entry("by the record", func(*world) {}),
+		Entry("with a record", func(*world) {}),
 		Entry("with no record", func(w *world) {
-			requireControllerManager() // Only the namespace is known, and takes the pods with it.
+			requireControllerManager() // Only the namespace is known, and deleting it deletes the pods.
 			remove(w.platform, w.record())
 		}))
 

@@ -29,7 +29,7 @@ import (
 var (
 	worlds            atomic.Int64
 	initializedGroups = map[api.Group]bool{}
-	// ctx is for the tests' own requests, which Eventually bounds.
+	// ctx is for the tests' own requests. It has no deadline, because Eventually has one.
 	ctx = context.Background()
 )
 
@@ -148,7 +148,8 @@ func (w *world) runInit() {
 	initializedGroups[w.group] = true
 }
 
-// removeServices removes the service objects, which the next provider in the group would serve.
+// removeServices deletes the service objects and the config, so that the next provider in the API group does not
+// reconcile them.
 func (w *world) removeServices() {
 	w.stop()
 	services := kube.MetadataList(schema.GroupVersionKind{Group: string(w.group), Version: "v1", Kind: "Widget"})
@@ -208,7 +209,7 @@ func (w *world) blocked() *world {
 	return w
 }
 
-// tenant returns a second tenant of the same provider. Only its service object is its own.
+// tenant returns a second tenant of the same provider, with a service object and a ControlPlane of its own.
 func (w *world) tenant(name string) *world {
 	other := &world{id: w.id, group: w.group, key: types.NamespacedName{Namespace: w.id, Name: name}, platform: w.platform, onboarding: w.onboarding, cluster: w.cluster}
 	Expect(land.AddControlPlane(ctx, other.key)).To(Succeed())
@@ -233,7 +234,7 @@ func (w *world) accessRequest() *platform.AccessRequest {
 	return &platform.AccessRequest{ObjectMeta: w.onPlatform("mcp")}
 }
 
-// clusterRequest is the ControlPlane's own.
+// clusterRequest returns the ClusterRequest of the ControlPlane itself.
 func (w *world) clusterRequest() *platform.ClusterRequest {
 	return &platform.ClusterRequest{ObjectMeta: metav1.ObjectMeta{Namespace: platform.TenantNamespace(w.key), Name: w.key.Name}}
 }
@@ -256,7 +257,8 @@ func (w *world) setVersion(version string) {
 	patch(w.onboarding, w.service(), `{"spec":{"version":%q}}`, version)
 }
 
-// pass returns when a whole pass has run, since the second cannot begin before that.
+// reconcile returns once a whole reconcile has run. It requests two, because the second cannot begin before the
+// first has finished.
 func (w *world) reconcile() {
 	GinkgoHelper()
 	for range 2 {
