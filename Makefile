@@ -51,7 +51,7 @@ compile-race:
 	$(RACE_ENV) go list -race -deps -test -export ./runtime/provider >/dev/null
 
 race: compile-race ## Run the queue, the watches and the specs labelled race under the race detector
-	$(RACE_ENV) hack/test.sh plain race-queue -race ./runtime/internal/schedule
+	$(RACE_ENV) hack/test.sh plain race-queue -race ./runtime/internal/controller/queue
 	$(RACE_ENV) hack/test.sh suite race-provider -race -timeout 20m ./runtime/provider -ginkgo.label-filter race
 
 check-skips: ## List the tests that the last runs skipped, and fail unless ALLOWED_SKIPS has them

@@ -10,15 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/aliases"
-	"github.com/spr/spr/runtime/internal/download"
-	"github.com/spr/spr/runtime/internal/forecast"
 	"github.com/spr/spr/runtime/internal/helm"
-	"github.com/spr/spr/runtime/internal/hooks"
 	"github.com/spr/spr/runtime/internal/input"
-	"github.com/spr/spr/runtime/internal/pods"
-	"github.com/spr/spr/runtime/internal/values"
-	"github.com/spr/spr/runtime/internal/versions"
+	"github.com/spr/spr/runtime/internal/input/download"
+	"github.com/spr/spr/runtime/internal/objects/helmhooks"
+	"github.com/spr/spr/runtime/internal/plan/pods"
+	"github.com/spr/spr/runtime/internal/rollout"
+	"github.com/spr/spr/runtime/internal/tooling/forecast"
 )
 
 // Chart is a Helm chart as a provider would read it.
@@ -36,7 +34,7 @@ func ReadEmbeddedChart(project fs.FS, version string) (*Chart, error) {
 }
 
 // ValuesOf returns the values that a version's chart is rendered with, as JSON.
-func ValuesOf(version api.ChartVersion) ([]byte, error) { return values.Merge(version, nil) }
+func ValuesOf(version api.ChartVersion) ([]byte, error) { return helm.MergeValues(version, nil) }
 
 // IsPulled reports whether source names a chart in a registry or a repository.
 func IsPulled(source string) bool { return helm.IsPulled(source) }
@@ -62,7 +60,7 @@ func OpenFile(name string) (*os.File, error) { return input.Open(name) }
 func OpenFolder(dir string) (fs.FS, error) { return input.Folder(dir) }
 
 // AliasGrowth returns about how many bytes YAML gains when its aliases are expanded.
-func AliasGrowth(data []byte) int { return aliases.Growth(data) }
+func AliasGrowth(data []byte) int { return input.AliasGrowth(data) }
 
 // Judgement is what a provider would say of a service.
 type Judgement struct {
@@ -77,10 +75,10 @@ type Judgement struct {
 // Judge looks at the objects of a service. namespace is the default one.
 func Judge(objs []client.Object, namespace string, workload bool) (Judgement, error) {
 	plan, err := Site{Namespace: namespace, Workload: workload}.Arrange(objs)
-	j := Judgement{Lacking: pods.Lacking(plan.Wished), Problems: plan.Problems}
-	for _, obj := range plan.Wished {
+	j := Judgement{Lacking: pods.Lacking(plan.Desired), Problems: plan.Problems}
+	for _, obj := range plan.Desired {
 		if obj.Hook {
-			j.Hooks = append(j.Hooks, hooks.Describe(obj))
+			j.Hooks = append(j.Hooks, helmhooks.Describe(obj))
 		}
 	}
 	return j, err
@@ -101,4 +99,4 @@ func Misfit(resource client.Object, objs []client.Object) string {
 }
 
 // CompareVersions orders the versions of a service as the conformance suite does.
-func CompareVersions(a, b string) int { return versions.Compare(a, b) }
+func CompareVersions(a, b string) int { return rollout.CompareVersions(a, b) }

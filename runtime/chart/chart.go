@@ -13,10 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/artifact"
 	"github.com/spr/spr/runtime/internal/helm"
-	"github.com/spr/spr/runtime/internal/planning"
-	"github.com/spr/spr/runtime/internal/values"
+	"github.com/spr/spr/runtime/internal/plan"
+	"github.com/spr/spr/runtime/internal/plan/artifact"
 	"github.com/spr/spr/runtime/manifest"
 	"github.com/spr/spr/runtime/provider"
 )
@@ -52,7 +51,7 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 		return nil, unknown
 	}
 	version := r.Versions[i]
-	merged, err := values.Merge(version, r.Values)
+	merged, err := helm.MergeValues(version, r.Values)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +69,7 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 		source = chart.Digest()
 	}
 	inputs := fmt.Sprintf("%q %q %q %s", source, r.Name, r.Namespace, merged)
-	render := func(history planning.History) ([]client.Object, error) {
+	render := func(history plan.History) ([]client.Object, error) {
 		if chart == nil {
 			chart, err = pullFor(ctx, p, version)
 			if err != nil {
@@ -83,7 +82,7 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 			InstalledAs: history.ChartVersion,
 		})
 	}
-	return p.Chart(ctx, planning.Chart{
+	return (*plan.Builder)(p).Chart(ctx, plan.Chart{
 		Name: r.Name, Namespace: r.Namespace, Inputs: inputs, Render: render,
 		Source: artifact.Chart{URL: version.ChartURL, Version: version.ChartVersion},
 	})

@@ -24,13 +24,14 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/compat/openmcp"
 	"github.com/spr/spr/runtime/guard"
-	"github.com/spr/spr/runtime/internal/legacy"
+	"github.com/spr/spr/runtime/internal/controller"
+	"github.com/spr/spr/runtime/internal/controller/migrated"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/provider"
 )
 
 // ProviderName, within one of a Provider's names, stands for the value of --provider-name.
-const ProviderName = legacy.ProviderName
+const ProviderName = migrated.ProviderName
 
 // Service is a migrated provider's service object.
 type Service interface {
@@ -109,6 +110,26 @@ func (p Provider[S, C, K]) Execute(ctx context.Context, env provider.Environment
 }
 
 func (p Provider[S, C, K]) adapt() provider.Provider[S, C] {
+	adapter := p.adapter()
+	adapted := provider.Provider[S, C]{
+		Plan:                 p.Plan,
+		TakeOver:             p.TakeOver || adapter.Start == nil,
+		Holds:                p.Holds,
+		AddToScheme:          p.addToScheme,
+		CRDs:                 p.CRDs,
+		Guard:                p.Guard,
+		Exempt:               p.Exempt,
+		Workload:             p.Workload != nil,
+		DisableOrphan:        adapter.Start != nil,
+		DisableForce:         adapter.Start != nil,
+		OnboardingController: p.OnboardingController,
+		TenantController:     p.TenantController,
+	}
+	controller.SetAdapter(&adapted, adapter)
+	return adapted
+}
+
+func (p Provider[S, C, K]) adapter() *migrated.Adapter {
 	roles := platform.DefaultRoles()
 	roles.ControlPlane = p.ControlPlane.role(roles.ControlPlane)
 	roles.ControlPlane.Token.Permissions = append(roles.ControlPlane.Token.Permissions, guardRights(p.Guard)...)
@@ -122,28 +143,14 @@ func (p Provider[S, C, K]) adapt() provider.Provider[S, C] {
 	if p.NewReconciler == nil {
 		start = nil
 	}
-	return provider.Provider[S, C]{
-		Plan:                 p.Plan,
-		TakeOver:             p.TakeOver || start == nil,
-		Holds:                p.Holds,
-		AddToScheme:          p.addToScheme,
-		CRDs:                 p.CRDs,
-		Guard:                p.Guard,
-		Exempt:               p.Exempt,
-		Workload:             p.Workload != nil,
-		DisableOrphan:        start != nil,
-		DisableForce:         start != nil,
-		OnboardingController: p.OnboardingController,
-		TenantController:     p.TenantController,
-		Compat: &legacy.Adapter{
-			Finalizer:  reflect.New(reflect.TypeFor[S]().Elem()).Interface().(S).Finalizer(),
-			ConfigName: p.ConfigName,
-			Flags:      p.Flags,
-			Onboarding: p.Onboarding.token(),
-			Roles:      roles,
-			Concurrent: p.Concurrent,
-			Start:      start,
-		},
+	return &migrated.Adapter{
+		Finalizer:  reflect.New(reflect.TypeFor[S]().Elem()).Interface().(S).Finalizer(),
+		ConfigName: p.ConfigName,
+		Flags:      p.Flags,
+		Onboarding: p.Onboarding.token(),
+		Roles:      roles,
+		Concurrent: p.Concurrent,
+		Start:      start,
 	}
 }
 

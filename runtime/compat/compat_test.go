@@ -48,18 +48,18 @@ type (
 	configList struct {
 		metav1.PartialObjectMetadataList
 	}
-	migrated = Provider[*kettle, *config, Cluster]
+	kettleProvider = Provider[*kettle, *config, Cluster]
 )
 
 // moving has both the old code and a Plan, whose object only the ControlPlane's scheme knows.
-func moving() migrated {
+func moving() kettleProvider {
 	own, controlPlane, version := runtime.NewScheme(), runtime.NewScheme(), schema.GroupVersion{Group: "example.com", Version: "v1"}
 	for kind, obj := range map[string]runtime.Object{"Kettle": &kettle{}, "KettleList": &kettleList{}, "ProviderConfig": &config{}, "ProviderConfigList": &configList{}} {
 		own.AddKnownTypeWithName(version.WithKind(kind), obj)
 	}
 	type pot struct{ corev1.ConfigMap }
 	controlPlane.AddKnownTypeWithName(schema.GroupVersionKind{Group: "tea.example.com", Version: "v1", Kind: "Pot"}, &pot{})
-	return migrated{
+	return kettleProvider{
 		CRDs: fstest.MapFS{}, Guard: []guard.Match{{Group: "tea.example.com"}},
 		Platform: Access{Scheme: own}, Onboarding: Access{Scheme: own}, ControlPlane: Access{Scheme: controlPlane},
 		Connect: func(string, *rest.Config, *runtime.Scheme) (Cluster, error) { return nil, nil },
@@ -88,28 +88,28 @@ func TestMovingOnToAPlan(t *testing.T) {
 		args = append(args, "--"+flag, filepath.Join(dir, flag))
 	}
 	for name, c := range map[string]struct {
-		change  func(*migrated)
+		change  func(*kettleProvider)
 		want    traits
 		refusal string
 	}{
-		"with no Plan, it gains no rights": {func(p *migrated) { p.Plan = nil }, traits{oldCode: true}, "no plan to print"},
-		"a Plan moves nobody by itself":    {func(*migrated) {}, traits{oldCode: true, admin: true}, ""},
-		"TakeOver moves all":               {func(p *migrated) { p.TakeOver = true }, traits{oldCode: true, admin: true, takeOver: true}, ""},
+		"with no Plan, it gains no rights": {func(p *kettleProvider) { p.Plan = nil }, traits{oldCode: true}, "no plan to print"},
+		"a Plan moves nobody by itself":    {func(*kettleProvider) {}, traits{oldCode: true, admin: true}, ""},
+		"TakeOver moves all":               {func(p *kettleProvider) { p.TakeOver = true }, traits{oldCode: true, admin: true, takeOver: true}, ""},
 		"so does the end of the old code, which needs no Connect or Guard": {
-			func(p *migrated) { p.NewReconciler, p.Connect, p.Guard = nil, nil, nil }, traits{admin: true, takeOver: true, orphan: true, force: true}, "",
+			func(p *kettleProvider) { p.NewReconciler, p.Connect, p.Guard = nil, nil, nil }, traits{admin: true, takeOver: true, orphan: true, force: true}, "",
 		},
 		"one of the two is needed": {
-			func(p *migrated) { p.NewReconciler, p.Plan = nil, nil }, traits{takeOver: true, orphan: true, force: true}, "NewReconciler are required",
+			func(p *kettleProvider) { p.NewReconciler, p.Plan = nil, nil }, traits{takeOver: true, orphan: true, force: true}, "NewReconciler are required",
 		},
-		"a workload cluster cannot move": {func(p *migrated) { p.Workload = &Access{} }, traits{oldCode: true, admin: true}, "cannot move on to Plan"},
+		"a workload cluster cannot move": {func(p *kettleProvider) { p.Workload = &Access{} }, traits{oldCode: true, admin: true}, "cannot move on to Plan"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := moving()
 			c.change(&p)
 			a := p.adapt()
-			got := traits{a.Compat.Start != nil, slices.Contains(a.Compat.Roles.ControlPlane.Token.RoleRefs, platform.ClusterAdmin), a.TakeOver, !a.DisableOrphan, !a.DisableForce}
-			if got != c.want || a.Compat.Finalizer != "example.com/old" || a.Holds == nil {
-				t.Errorf("got %+v and the finalizer %s, want %+v, the old finalizer and Holds", got, a.Compat.Finalizer, c.want)
+			got := traits{p.adapter().Start != nil, slices.Contains(p.adapter().Roles.ControlPlane.Token.RoleRefs, platform.ClusterAdmin), a.TakeOver, !a.DisableOrphan, !a.DisableForce}
+			if got != c.want || p.adapter().Finalizer != "example.com/old" || a.Holds == nil {
+				t.Errorf("got %+v and the finalizer %s, want %+v, the old finalizer and Holds", got, p.adapter().Finalizer, c.want)
 			}
 			var out strings.Builder
 			switch err := p.Execute(t.Context(), provider.Environment{Stdout: &out}, args...); {

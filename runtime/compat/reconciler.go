@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/legacy"
+	"github.com/spr/spr/runtime/internal/controller/migrated"
 )
 
 // Cluster is a provider's own handle on a cluster: a *clusters.Cluster of controller-utils.
@@ -70,7 +70,7 @@ func (f Funcs[S, C, K]) Delete(ctx context.Context, obj S, cfg C, clusters Clust
 	return f.OnDelete(ctx, obj, cfg, clusters.MCPCluster)
 }
 
-func (p Provider[S, C, K]) start(ctx context.Context, mgr manager.Manager, process legacy.Process) (legacy.Service, error) {
+func (p Provider[S, C, K]) start(ctx context.Context, mgr manager.Manager, process migrated.Process) (migrated.Service, error) {
 	env := Environment[K]{ProviderName: process.Name, Environment: process.Environment}
 	var platformErr, onboardingErr error
 	env.Platform, platformErr = p.Connect("platform", process.Platform, p.Platform.Scheme)
@@ -91,16 +91,16 @@ type service[S Service, C api.Config, K Cluster] struct {
 	reconciler Reconciler[S, C, K]
 }
 
-func (s *service[S, C, K]) CreateOrUpdate(ctx context.Context, obj api.Service, cfg api.Config, clusters legacy.Clusters) (reconcile.Result, error) {
+func (s *service[S, C, K]) CreateOrUpdate(ctx context.Context, obj api.Service, cfg api.Config, clusters migrated.Clusters) (reconcile.Result, error) {
 	return s.call(ctx, s.reconciler.CreateOrUpdate, obj, cfg, clusters)
 }
 
-func (s *service[S, C, K]) Delete(ctx context.Context, obj api.Service, cfg api.Config, clusters legacy.Clusters) (reconcile.Result, error) {
+func (s *service[S, C, K]) Delete(ctx context.Context, obj api.Service, cfg api.Config, clusters migrated.Clusters) (reconcile.Result, error) {
 	return s.call(ctx, s.reconciler.Delete, obj, cfg, clusters)
 }
 
 func (s *service[S, C, K]) call(ctx context.Context, method func(context.Context, S, C, ClusterContext[K]) (reconcile.Result, error),
-	obj api.Service, cfg api.Config, granted legacy.Clusters,
+	obj api.Service, cfg api.Config, granted migrated.Clusters,
 ) (reconcile.Result, error) {
 	p := s.provider
 	clusters := ClusterContext[K]{MCPAccessSecretKey: granted.ControlPlane.Secret, WorkloadAccessSecretKey: granted.Workload.Secret}

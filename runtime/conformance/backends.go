@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 // withoutBackend names the webhooks and APIServices that call a Service of ours that is gone.

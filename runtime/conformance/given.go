@@ -16,15 +16,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/footprint"
-	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/tooling/preflight"
 )
 
 // onPods reports whether the suite runs on clusters that were given to it, and outlive it.
 func (s *suite) onPods() bool { return s.Landscape.ControlPlaneKubeconfig != "" }
 
-func (s *suite) clusters() footprint.Clusters {
-	return footprint.Clusters{ControlPlane: s.landscape.ControlPlane.Client, Workload: s.landscape.Workload.Client}
+func (s *suite) clusters() preflight.Clusters {
+	return preflight.Clusters{ControlPlane: s.landscape.ControlPlane.Client, Workload: s.landscape.Workload.Client}
 }
 
 // claim refuses clusters that have anything which the suite would make and delete.
@@ -90,17 +90,17 @@ func (s *suite) withdraw(ctx context.Context) {
 }
 
 // sweep deletes what a removal keeps. A CRD that is in use stays, and then so do the namespaces.
-func (s *suite) sweep(ctx context.Context, selfMade []footprint.Object) {
-	s.deleteAll(ctx, slices.DeleteFunc(slices.Clone(s.claimed), func(o footprint.Object) bool { return o.IsCRD() || o.IsNamespace() }))
-	crds := slices.DeleteFunc(slices.Clone(s.claimed), func(o footprint.Object) bool { return !o.IsCRD() })
-	unused := slices.DeleteFunc(slices.Clone(crds), func(crd footprint.Object) bool { return s.inUse(ctx, crd, selfMade) })
+func (s *suite) sweep(ctx context.Context, selfMade []preflight.Object) {
+	s.deleteAll(ctx, slices.DeleteFunc(slices.Clone(s.claimed), func(o preflight.Object) bool { return o.IsCRD() || o.IsNamespace() }))
+	crds := slices.DeleteFunc(slices.Clone(s.claimed), func(o preflight.Object) bool { return !o.IsCRD() })
+	unused := slices.DeleteFunc(slices.Clone(crds), func(crd preflight.Object) bool { return s.inUse(ctx, crd, selfMade) })
 	s.deleteAll(ctx, unused)
 	if len(unused) == len(crds) {
-		s.deleteAll(ctx, slices.DeleteFunc(slices.Clone(s.claimed), func(o footprint.Object) bool { return !o.IsNamespace() }))
+		s.deleteAll(ctx, slices.DeleteFunc(slices.Clone(s.claimed), func(o preflight.Object) bool { return !o.IsNamespace() }))
 	}
 }
 
-func (s *suite) deleteAll(ctx context.Context, objs []footprint.Object) {
+func (s *suite) deleteAll(ctx context.Context, objs []preflight.Object) {
 	for _, o := range objs {
 		live, err := s.clusters().Live(ctx, o)
 		Expect(err).NotTo(HaveOccurred())
@@ -112,7 +112,7 @@ func (s *suite) deleteAll(ctx context.Context, objs []footprint.Object) {
 }
 
 // inUse reports whether a CRD may have a resource that someone else has made during the run.
-func (s *suite) inUse(ctx context.Context, o footprint.Object, selfMade []footprint.Object) bool {
+func (s *suite) inUse(ctx context.Context, o preflight.Object, selfMade []preflight.Object) bool {
 	c, crd := s.landscape.ControlPlane.Client, &apiextensionsv1.CustomResourceDefinition{}
 	if err := c.Get(ctx, o.ObjectKey, crd); err != nil {
 		return !apierrors.IsNotFound(err)
@@ -122,7 +122,7 @@ func (s *suite) inUse(ctx context.Context, o footprint.Object, selfMade []footpr
 	list := kube.MetadataList(kind.WithVersion(version))
 	err := c.List(ctx, list)
 	return err != nil || slices.ContainsFunc(list.Items, func(obj metav1.PartialObjectMetadata) bool {
-		resource := footprint.Object{Location: o.Location, GroupKind: kind, ObjectKey: client.ObjectKeyFromObject(&obj)}
+		resource := preflight.Object{Location: o.Location, GroupKind: kind, ObjectKey: client.ObjectKeyFromObject(&obj)}
 		return len(obj.OwnerReferences) == 0 && !slices.Contains(selfMade, resource)
 	})
 }
@@ -145,7 +145,7 @@ func (s *suite) expectNoSelfMadeBlockers(ctx context.Context) {
 }
 
 // blocking finds the objects behind status.blockers, which may have no names, less the suite's own.
-func (s *suite) blocking(ctx context.Context, g Gomega, wanted func(metav1.Object) bool) (found []footprint.Object) {
+func (s *suite) blocking(ctx context.Context, g Gomega, wanted func(metav1.Object) bool) (found []preflight.Object) {
 	c := s.landscape.ControlPlane.Client
 	for _, blocker := range s.status(ctx, g).Blockers {
 		kind := schema.GroupKind{Group: blocker.Group, Kind: blocker.Kind}
@@ -154,7 +154,7 @@ func (s *suite) blocking(ctx context.Context, g Gomega, wanted func(metav1.Objec
 		list := kube.MetadataList(mapping.GroupVersionKind)
 		g.Expect(c.List(ctx, list)).To(Succeed())
 		for _, obj := range list.Items {
-			o := footprint.Object{Location: api.LocationControlPlane, GroupKind: kind, ObjectKey: client.ObjectKeyFromObject(&obj)}
+			o := preflight.Object{Location: api.LocationControlPlane, GroupKind: kind, ObjectKey: client.ObjectKeyFromObject(&obj)}
 			named := slices.ContainsFunc(blocker.Examples, func(e api.Example) bool { return e.Namespace == obj.Namespace && e.Name == obj.Name })
 			ours := slices.Contains(s.planned.Objects, o) || slices.ContainsFunc(s.made, func(made *unstructured.Unstructured) bool { return made.GetUID() == obj.UID })
 			if (named || s.hideNames && !builtIn(api.Resource{APIGroup: kind.Group})) && !ours && !s.exempts(kind, &obj) && wanted(&obj) {
@@ -165,11 +165,11 @@ func (s *suite) blocking(ctx context.Context, g Gomega, wanted func(metav1.Objec
 	return found
 }
 
-func adviseExemption(objs []footprint.Object) string {
+func adviseExemption(objs []preflight.Object) string {
 	if len(objs) == 0 {
 		return ""
 	}
-	advice := "These block the service's deletion, and the suite did not make them: " + footprint.List(objs) +
+	advice := "These block the service's deletion, and the suite did not make them: " + preflight.List(objs) +
 		".\nIf the service makes them for itself, and can do so again, add this to Exempt in main.go:\n"
 	for _, o := range objs[:min(len(objs), 20)] {
 		namespace := ""

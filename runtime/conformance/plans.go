@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/spr/spr/runtime/internal/versions"
+	"github.com/spr/spr/runtime/internal/rollout"
 	"github.com/spr/spr/runtime/manifest"
 	"github.com/spr/spr/runtime/provider"
 )
@@ -50,11 +50,11 @@ func (s *suite) plan(ctx context.Context, scratch, version string) (string, erro
 // offered returns the versions on offer, oldest first. What is wrong with a sample is for
 // the first spec to report.
 func (s *suite) offered(ctx context.Context, scratch string) []string {
-	offered, _ := versions.Offered(func(version string) error {
+	offered, _ := rollout.OfferedVersions(func(version string) error {
 		_, err := s.plan(ctx, scratch, version)
 		return err
 	})
-	return slices.SortedStableFunc(slices.Values(offered), versions.Compare)
+	return slices.SortedStableFunc(slices.Values(offered), rollout.CompareVersions)
 }
 
 // readPlans notes the objects and the warnings of every version that the suite installs.

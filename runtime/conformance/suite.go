@@ -25,9 +25,9 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
-	"github.com/spr/spr/runtime/internal/footprint"
-	"github.com/spr/spr/runtime/internal/references"
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/plan/references"
+	"github.com/spr/spr/runtime/internal/status/text"
+	"github.com/spr/spr/runtime/internal/tooling/preflight"
 	"github.com/spr/spr/runtime/landscape"
 	"github.com/spr/spr/runtime/manifest"
 	"github.com/spr/spr/runtime/provider"
@@ -54,7 +54,7 @@ type suite struct {
 	stopProvider func()
 
 	// planned is what `plan` prints for the samples, unless that fails with planErr.
-	planned footprint.Footprint
+	planned preflight.Footprint
 	planErr error
 	// made are the user resources that the suite has created.
 	made []*unstructured.Unstructured
@@ -65,7 +65,7 @@ type suite struct {
 
 	// On given clusters: what was not there at the start, what the service made for
 	// itself that blocks, and what is still there at the end.
-	claimed, selfMade, left []footprint.Object
+	claimed, selfMade, left []preflight.Object
 	earlierPods             map[types.UID]bool
 	podRan                  bool
 }
@@ -258,7 +258,7 @@ func (s *suite) awaitServiceGone(ctx context.Context) {
 
 // live returns the installed object, or nil if it is gone.
 func (s *suite) live(ctx context.Context, g Gomega, r api.Resource) *metav1.PartialObjectMetadata {
-	obj, err := s.clusters().Live(ctx, footprint.Object{
+	obj, err := s.clusters().Live(ctx, preflight.Object{
 		Location: r.Location, GroupKind: schema.GroupKind{Group: r.APIGroup, Kind: r.Kind}, ObjectKey: client.ObjectKey{Namespace: r.Namespace, Name: r.Name},
 	})
 	g.Expect(err).NotTo(HaveOccurred())

@@ -17,8 +17,8 @@ import (
 	apitypes "k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/spr/spr/runtime/internal/footprint"
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/status/text"
+	"github.com/spr/spr/runtime/internal/tooling/preflight"
 )
 
 // pods returns those in the service's namespaces. An entry is true if the pod has run.
@@ -88,7 +88,7 @@ func (s *suite) summarize(out io.Writer, specs types.SpecReports) {
 		lines = append(lines, "Warning "+warning)
 	}
 	if len(s.left) > 0 {
-		lines = append(lines, "These could not be removed safely, and are left in the cluster: "+footprint.List(s.left))
+		lines = append(lines, "These could not be removed safely, and are left in the cluster: "+preflight.List(s.left))
 	}
 	fmt.Fprintf(out, "\nConformance summary:\n  - %s\n", strings.Join(lines, "\n  - "))
 }

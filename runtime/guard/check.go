@@ -9,8 +9,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/spr/spr/runtime/api"
 )
@@ -82,32 +84,38 @@ func (g *Guard) count(ctx context.Context, def definition, scope Scope) (tally, 
 	if def.resource.Version == "" {
 		return t, errNotServed
 	}
-	options := metav1.ListOptions{Limit: firstPageSize, LabelSelector: f.serverSide()}
-	for {
+	var resourceVersion string
+	var unlisted int64
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		if options.Continue == "" {
+			options.Limit = firstPageSize
+		}
 		page, err := g.metadata.Resource(def.resource).List(ctx, options)
-		if apierrors.IsNotFound(err) && def.crd != "" {
-			// "Not found" means "none" only if the CRD itself has just gone.
-			if live, err := g.lookup(ctx, def.crd); err == nil && live == nil {
-				return tally{}, nil
-			}
-		}
 		if err != nil {
-			return t, err
+			return nil, err
 		}
-		t.resourceVersion = page.ResourceVersion
-		for i := range page.Items {
-			t.add(ctx, &page.Items[i], scope)
+		resourceVersion = page.ResourceVersion
+		// Once one object blocks, the server can count the rest, unless some of them may be dependents.
+		if page.RemainingItemCount != nil && f.all() && scope.Dependent == nil &&
+			slices.ContainsFunc(page.Items, func(obj metav1.PartialObjectMetadata) bool { return f.blocks(&obj) }) {
+			unlisted, page.Continue = *page.RemainingItemCount, ""
 		}
-		// The server cannot say how many of the rest are dependents.
-		if page.RemainingItemCount != nil && f.all() && scope.Dependent == nil && t.blocker.Count > 0 {
-			t.blocker.Count += *page.RemainingItemCount
-			break
+		return page, nil
+	}}
+	err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: f.serverSide()}, func(item runtime.Object) error {
+		t.add(ctx, item.(metav1.Object), scope)
+		return nil
+	})
+	if apierrors.IsNotFound(err) && def.crd != "" {
+		// "Not found" means "no objects" only if the CRD itself has just been deleted.
+		if live, err := g.lookup(ctx, def.crd); err == nil && live == nil {
+			return tally{}, nil
 		}
-		if page.Continue == "" {
-			break
-		}
-		options.Continue, options.Limit = page.Continue, pageSize
 	}
+	if err != nil {
+		return t, err
+	}
+	t.resourceVersion, t.blocker.Count = resourceVersion, t.blocker.Count+unlisted
 	slices.SortFunc(t.blocker.Examples, func(a, b api.Example) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})

@@ -13,7 +13,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -176,20 +178,15 @@ type installedCRD struct {
 
 func (g *Guard) installedCRDs(ctx context.Context) ([]installedCRD, error) {
 	var crds []installedCRD
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := g.metadata.Resource(crdResource).List(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		for i := range page.Items {
-			crd := &page.Items[i]
-			crds = append(crds, installedCRD{crd.Name, revision(crd), crd.Labels})
-		}
-		if page.Continue == "" {
-			return crds, nil
-		}
-		options.Continue = page.Continue
-	}
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return g.metadata.Resource(crdResource).List(ctx, options)
+	}}
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		crd := item.(*metav1.PartialObjectMetadata)
+		crds = append(crds, installedCRD{crd.Name, revision(crd), crd.Labels})
+		return nil
+	})
+	return crds, err
 }
 
 // discover asks for one group alone, so that a broken aggregated API elsewhere

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 // Verdict is the answer of a check.

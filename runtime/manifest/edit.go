@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 // Edit calls change with the one of objs that has that name, or "namespace/name", and

@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/spr/spr/runtime/internal/aliases"
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/input"
+	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 var (
@@ -64,7 +64,7 @@ func checkAliases(docs []document) error {
 		size += len(doc.data)
 	}
 	for _, doc := range docs {
-		growth := aliases.Growth(doc.data)
+		growth := input.AliasGrowth(doc.data)
 		size += growth
 		if growth > 0 && size > MaxSize {
 			return fmt.Errorf("%s: expanding the YAML aliases takes the manifests past the limit of %d MiB", doc, MaxSize>>20)

@@ -27,7 +27,7 @@ var _ = It("Each small service from a public report is upgraded through its vers
 		d := newDriver(base, filepath.Base(dir))
 		defer d.cleanUp()
 		files, _ := filepath.Glob(filepath.Join(dir, "v*", "all.yaml"))
-		var versions []objects
+		var versions []objectList
 		var up []string
 		for n, file := range files {
 			data, err := os.ReadFile(file)

@@ -94,8 +94,8 @@ func upgradeStory(d *driver, run int, onWrite func(write) fault) []write {
 		return with(d.statefulSet(), func(s *appsv1.StatefulSet) { s.Spec.UpdateStrategy.Type = strategy })
 	}
 	d.withPasswordPerVersion().offers(
-		objects{d.notesWith(textOnly, "v1alpha1", "v1"), d.boardCRD(), d.reselected(1), job(1), db(""), d.nodePort("old", port), claim(d.id, "old"), d.webhook()},
-		objects{d.notesWith(textOnly, "v1"), d.reselected(2), job(2), db(appsv1.OnDeleteStatefulSetStrategyType), d.nodePort("new", port)},
+		objectList{d.notesWith(textOnly, "v1alpha1", "v1"), d.boardCRD(), d.reselected(1), job(1), db(""), d.nodePort("old", port), claim(d.id, "old"), d.webhook()},
+		objectList{d.notesWith(textOnly, "v1"), d.reselected(2), job(2), db(appsv1.OnDeleteStatefulSetStrategyType), d.nodePort("new", port)},
 	)
 	d.order()
 	d.stepUntil(api.ReasonReconcileSuccess)
@@ -244,4 +244,21 @@ var _ = Describe("A provider that crashes after any of its writes", Label("crash
 	It("finishes a change in the same way, and loses none of the tenant's data", func() {
 		sweep{story: upgradeStory, minWrites: 25, repeated: []string{"/status", "-record", "/deployments/", "/statefulsets/", "/jobs/"}}.run()
 	})
+})
+
+var _ = It("An upgrade that crashed after applying an object is undone when the version is set back", Label("crash"), func() {
+	d := newDriver(newSeparateWorld().initialize(), "rollback")
+	DeferCleanup(d.cleanUp)
+	d.offers(objectList{d.controller(1)}, objectList{d.controller(2)}).order()
+	d.stepUntil(api.ReasonReconcileSuccess)
+
+	heal := d.net.inject(func(r request) bool { return r.writes() && call(http.MethodPatch, "/deployments/")(r) }, d.crash(true))
+	d.setVersion("2")
+	Eventually(func() bool { d.step(); return d.crashed.Load() }).Should(BeTrue())
+	Expect(d.image()).To(HaveSuffix(":2"))
+	heal()
+
+	d.setVersion("1")
+	d.stepUntil(api.ReasonReconcileSuccess)
+	Expect(d.image()).To(HaveSuffix(":1"))
 })

@@ -32,7 +32,7 @@ var _ = Describe("Repair", Label("change"), func() {
 		secret := func(token string) *corev1.Secret {
 			return &corev1.Secret{ObjectMeta: w.meta("cert"), Type: corev1.SecretTypeTLS, Data: map[string][]byte{"tls.crt": {}, "tls.key": {}, "token": []byte(token)}}
 		}
-		w.offers(objects{secret("one")}, objects{secret("")}).ready()
+		w.offers(objectList{secret("one")}, objectList{secret("")}).ready()
 		patch(w.cluster, secret(""), `{"data":{"tls.crt":"Y2VydA=="}}`)
 		expectNoDrift()
 		w.changeTo("2")
@@ -41,7 +41,7 @@ var _ = Describe("Repair", Label("change"), func() {
 
 	It("does not restore a value that the service filled in, while a change is blocked", func() {
 		secret := &corev1.Secret{ObjectMeta: w.meta("cert"), Data: map[string][]byte{"cert": {}}}
-		w.offers(objects{secret}).ready()
+		w.offers(objectList{secret}).ready()
 		patch(w.cluster, secret, `{"data":{"cert":"b2xk"}}`)
 		w.reconcile()
 		w.plans()
@@ -55,7 +55,7 @@ var _ = Describe("Repair", Label("change"), func() {
 	It("leaves a claim at the size that the tenant gave it", func() {
 		class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: w.id}, Provisioner: "example.com/none", AllowVolumeExpansion: new(true)}
 		data := with(claim(w.id, "data"), func(c *corev1.PersistentVolumeClaim) { c.Spec.StorageClassName = &w.id })
-		w.offers(objects{class, data}, objects{class, data, w.configMap("new")}).ready()
+		w.offers(objectList{class, data}, objectList{class, data, w.configMap("new")}).ready()
 		patch(w.cluster, data, `{"spec":{"resources":{"requests":{"storage":"5Gi"}}}}`)
 		w.changeTo("2")
 		Expect(read(w.cluster, data).Spec.Resources.Requests.Storage().String()).To(Equal("5Gi"))
@@ -78,7 +78,7 @@ var _ = Describe("Repair", Label("change"), func() {
 		running := func() int32 { return *read(w.cluster, w.deployment()).Spec.Replicas }
 
 		It("leaves them to the plan's autoscaler, also when a version drops the field or replaces the object", func() {
-			w.offers(objects{replicas(new(int32(3))), scaler()}, objects{replicas(nil), scaler()}, objects{w.reselected(3), scaler()}).ready().changeTo("2")
+			w.offers(objectList{replicas(new(int32(3))), scaler()}, objectList{replicas(nil), scaler()}, objectList{w.reselected(3), scaler()}).ready().changeTo("2")
 			Expect(running()).To(BeEquivalentTo(3))
 			w.changeTo("1")
 			scale()
@@ -91,7 +91,7 @@ var _ = Describe("Repair", Label("change"), func() {
 		})
 
 		It("resets them, unless the tenant has an autoscaler", func() {
-			w.offers(objects{replicas(new(int32(3)))}).ready()
+			w.offers(objectList{replicas(new(int32(3)))}).ready()
 			scale()
 			w.reconcile()
 			Expect(running()).To(BeEquivalentTo(3))
@@ -118,7 +118,7 @@ var _ = Describe("Repair", Label("change"), func() {
 		policy := func() admissionv1.FailurePolicyType { return *read(w.cluster, w.webhook()).Webhooks[0].FailurePolicy }
 
 		It("names the field and who changed it, and what was deleted", func() {
-			w.offers(objects{lenient(1), w.configMap("settings")}).ready()
+			w.offers(objectList{lenient(1), w.configMap("settings")}).ready()
 			tighten()
 			remove(w.cluster, w.configMap("settings"))
 			w.reconcile()
@@ -128,7 +128,7 @@ var _ = Describe("Repair", Label("change"), func() {
 		})
 
 		It("leaves it alone once the author has ceded it", func() {
-			plan := w.offers(objects{lenient(1)}, objects{lenient(2)}).provider.Plan
+			plan := w.offers(objectList{lenient(1)}, objectList{lenient(2)}).provider.Plan
 			w.provider.Plan = func(ctx context.Context, obj *widget, cfg *settings, p *Plan) error {
 				p.Cede("ValidatingWebhookConfiguration", w.id, "webhooks[*].failurePolicy")
 				return plan(ctx, obj, cfg, p)
@@ -144,7 +144,7 @@ var _ = Describe("Repair", Label("change"), func() {
 	})
 
 	It("keeps a field that someone adds, through a change too", func() {
-		w.offers(objects{w.controller(1)}, objects{w.controller(2)}).ready()
+		w.offers(objectList{w.controller(1)}, objectList{w.controller(2)}).ready()
 		patch(w.cluster, w.deployment(), `{"spec":{"template":{"spec":{"nodeSelector":{"pool":"mine"}}}}}`)
 		expectNoDrift()
 		w.changeTo("2")
@@ -163,7 +163,7 @@ var _ = Describe("An install", Label("change"), func() {
 		note := with(w.note("ours"), func(n *unstructured.Unstructured) {
 			n.Object["spec"] = map[string]any{"text": "text", "colour": nil, "values": map[string]any{"unset": nil}}
 		})
-		w.offers(objects{repeated, notes, note}).ready().expectIdle()
+		w.offers(objectList{repeated, notes, note}).ready().expectIdle()
 		Expect(read(w.cluster, repeated).Spec.Template.Spec.Containers[0].Env).To(ConsistOf(corev1.EnvVar{Name: "LEVEL", Value: "debug"}))
 		Expect(w.specOf(note)).To(Equal(map[string]any{"text": "text", "values": map[string]any{"unset": nil}}))
 	})
@@ -174,7 +174,7 @@ var _ = Describe("An install", Label("change"), func() {
 		unbound := with(claim(w.id, "backups"), func(c *corev1.PersistentVolumeClaim) {
 			c.Annotations, c.Spec.StorageClassName = map[string]string{landscape.StalledAnnotation: ""}, &w.id
 		})
-		w.offers(objects{class, unbound}).ready()
+		w.offers(objectList{class, unbound}).ready()
 		annotate(w.cluster, unbound, "volume.kubernetes.io/selected-node", "node")
 		w.reconcile()
 		w.awaitReason(api.ReasonWaitingForResources, "backups")

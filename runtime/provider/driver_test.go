@@ -16,7 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/config"
+	"github.com/spr/spr/runtime/internal/controller"
+	"github.com/spr/spr/runtime/internal/providerconfig"
 )
 
 // driver runs a provider's reconcilers one reconcile at a time, with no manager, so that a test decides what
@@ -24,8 +25,8 @@ import (
 // watches.
 type driver struct {
 	*world
-	services *reconciler
-	configs  *config.Reconciler
+	services *controller.Reconciler
+	configs  *providerconfig.Reconciler
 	// crashed makes every request fail until the next step, which starts a new process.
 	crashed atomic.Bool
 	// restartsAtOnce makes step start a new process after each crash, until one reconciles without crashing.
@@ -61,27 +62,28 @@ func (d *driver) startProcess() {
 	d.shutDown()
 	def, err := d.provider.define()
 	Expect(err).NotTo(HaveOccurred())
-	opts, err := parseOptions([]string{"run", "--provider-name=" + d.id, "--fence-settle=0s"}, def.adapter, nil)
+	opts, err := controller.ParseOptions([]string{"run", "--provider-name=" + d.id, "--fence-settle=0s"}, def.Adapter, nil)
 	Expect(err).NotTo(HaveOccurred())
-	proc, err := newProcess(def, opts, d.environment())
+	proc, err := controller.NewProcess(def, opts, d.environment().internal())
 	Expect(err).NotTo(HaveOccurred())
 	cfg := rest.CopyConfig(land.Onboarding.Config)
 	cfg.Wrap(d.net.wrap)
-	onboarding, err := proc.liveClient(cfg)
+	onboarding, err := proc.LiveClient(cfg)
 	Expect(err).NotTo(HaveOccurred())
 
-	var cache client.Reader = proc.platform.Client
+	live, err := proc.LiveClient(d.environment().Platform)
+	Expect(err).NotTo(HaveOccurred())
+	var cache client.Reader = live
 	if d.cache != nil {
 		cache = d.cache
 	}
-	d.services = newReconciler(context.Background(), proc, onboarding, d, cache, nil)
-	d.configs = &config.Reconciler{Source: d.services.configs, Records: proc.records(), Events: d}
+	d.services, d.configs = proc.NewReconcilers(context.Background(), onboarding, cache, d, d, nil)
 	d.crashed.Store(false)
 }
 
 func (d *driver) shutDown() {
 	if d.services != nil {
-		d.services.close()
+		d.services.Close()
 	}
 }
 

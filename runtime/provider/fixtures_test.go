@@ -179,3 +179,6 @@ func (w *world) custom(kind, namespace, name string) *unstructured.Unstructured 
 func (w *world) note(name string) *unstructured.Unstructured {
 	return w.custom("Note", metav1.NamespaceDefault, name)
 }
+
+// clusterLabel says on which cluster `init` installs a CRD.
+const clusterLabel, platformCluster, onboardingCluster = "openmcp.cloud/cluster", "platform", "onboarding"

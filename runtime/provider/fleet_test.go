@@ -10,22 +10,19 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"testing/fstest"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	eventsv1 "k8s.io/api/events/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/manifest"
 )
@@ -177,8 +174,8 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		begin(newWorld())
 		w.provider.Hooks.BeforeTeardown = func(context.Context, *widget, *settings, Clusters) error { return errors.New("no backup") }
 		migrate := stalled(w.hookJob("migrate", "pre-upgrade"))
-		w.offers(objects{w.noteCRD(), w.controller(1), w.configMap("settings")}, objects{w.configMap("settings")},
-			objects{w.noteCRD(), w.controller(1), w.configMap("settings"), migrate}).ready()
+		w.offers(objectList{w.noteCRD(), w.controller(1), w.configMap("settings")}, objectList{w.configMap("settings")},
+			objectList{w.noteCRD(), w.controller(1), w.configMap("settings"), migrate}).ready()
 		awaitSeries := func(line string) {
 			GinkgoHelper()
 			Eventually(series).WithArguments(line).Should(ConsistOf(line))
@@ -216,16 +213,8 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		Eventually(series).WithArguments(`spr_hook_failures_total{hook="BeforeTeardown"}`).ShouldNot(BeEmpty())
 	})
 
-	It("is not written repeatedly to a CRD that lacks its fields, and is not exported by a standby replica", func() {
+	It("is not exported by a standby replica", func() {
 		begin(newSeparateWorld())
-		old, anything := crd(string(w.group), "ProviderConfig", apiextensionsv1.ClusterScoped), apiextensionsv1.JSONSchemaProps{XPreserveUnknownFields: new(true)}
-		old.Labels = map[string]string{clusterLabel: platformCluster}
-		old.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"] = apiextensionsv1.JSONSchemaProps{
-			Type: "object", Properties: map[string]apiextensionsv1.JSONSchemaProps{"observedGeneration": anything, "phase": anything, "conditions": anything},
-		}
-		data, err := yaml.Marshal(old)
-		Expect(err).NotTo(HaveOccurred())
-		w.provider.CRDs.(fstest.MapFS)["platform.yaml"].Data = data
 
 		By("waiting for a Lease that another replica holds")
 		lease := &coordinationv1.Lease{ObjectMeta: w.meta("sp-" + w.id), Spec: coordinationv1.LeaseSpec{
@@ -254,7 +243,6 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		reconcileConfig()
 		reconcileConfig()
 		Expect(w.net.seen(writesConfigStatus)).To(BeEmpty())
-		Expect(w.counts()).To(BeEmpty())
 	})
 
 	It("of a migrated provider is counted by the version in the spec, even for an object that is not reconciled", func() {

@@ -109,8 +109,8 @@ func sortWave(journal string, from, to int) string {
 const succeeded = "before-hook-creation, Hook-Succeeded"
 
 // certified returns a service with hooks like those that create a webhook's certificate.
-func (w *world) certified(version int) objects {
-	return objects{
+func (w *world) certified(version int) objectList {
+	return objectList{
 		w.hookJob("patch", "post-install,post-upgrade", "delete-policy", succeeded),
 		w.hookJob("create", "pre-install, pre-upgrade", "delete-policy", succeeded),
 		asHook(w.account("admission"), "pre-install,pre-upgrade,post-install,post-upgrade", "delete-policy", succeeded),
@@ -128,7 +128,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 	})
 
 	It("run once for their hook events, in Helm's order", func() {
-		more := objects{w.hookJob("z-first", "pre-install", "weight", "-5"), w.hookJob("a-last", "pre-install,pre-upgrade", "weight", "10")}
+		more := objectList{w.hookJob("z-first", "pre-install", "weight", "-5"), w.hookJob("a-last", "pre-install,pre-upgrade", "weight", "10")}
 		w.offers(append(w.certified(1), more...), append(w.certified(2), more...)).ready()
 		Expect(journal()).To(Equal("+notes +z-first +admission +create +a-last -create -admission +controller +admission +patch -patch -admission"))
 		Expect(w.status().Resources).To(And(HaveLen(3), HaveEach(HaveField("Phase", api.ResourceReady))))
@@ -186,7 +186,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 
 	It("keep an object that becomes a hook, and a hook's object that is no longer rendered", func() {
 		secret := asHook(&corev1.Secret{ObjectMeta: w.meta("password")}, "pre-install")
-		w.offers(objects{w.deployment(), w.account("app"), secret}, objects{w.deployment(), asHook(w.account("app"), "pre-install,pre-upgrade")}).ready()
+		w.offers(objectList{w.deployment(), w.account("app"), secret}, objectList{w.deployment(), asHook(w.account("app"), "pre-install,pre-upgrade")}).ready()
 		journal()
 		w.changeTo("2")
 		w.changeTo("1")
@@ -300,7 +300,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 
 	It("that fail report why and are retried, while the old version is still repaired", func() {
 		migrate := stalled(w.hookJob("migrate", "pre-upgrade", "delete-policy", "hook-failed"))
-		w.offers(objects{w.controller(1), w.configMap("settings"), w.hookJob("migrate", "pre-upgrade")}, objects{w.controller(2), migrate}).ready()
+		w.offers(objectList{w.controller(1), w.configMap("settings"), w.hookJob("migrate", "pre-upgrade")}, objectList{w.controller(2), migrate}).ready()
 		w.setVersion("2")
 		w.awaitReason(api.ReasonWaitingForResources, "Job "+w.id+"/migrate (pre-upgrade hook: has not completed")
 		first := read(w.cluster, migrate).UID
@@ -325,7 +325,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 
 	It("let the old version be repaired while their pod cannot start", func() {
 		migrate := stalled(w.hookJob("migrate", "pre-upgrade"))
-		w.offers(objects{w.controller(1), w.configMap("settings")}, objects{w.controller(2), migrate}).ready()
+		w.offers(objectList{w.controller(1), w.configMap("settings")}, objectList{w.controller(2), migrate}).ready()
 		w.setVersion("2")
 		awaitAll(present, w.cluster, migrate)
 		w.podOf(read(w.cluster, migrate).Spec.Selector, waiting("ImagePullBackOff", "no such image"))
@@ -339,7 +339,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 
 	It("that are running are not undone by a repair", func() {
 		stop := stalled(w.hookJob("stop", "pre-upgrade,pre-delete"))
-		w.offers(objects{w.controller(1), w.configMap("settings")}, objects{w.controller(2), w.configMap("settings"), stop}).ready()
+		w.offers(objectList{w.controller(1), w.configMap("settings")}, objectList{w.controller(2), w.configMap("settings"), stop}).ready()
 		work := func() {
 			GinkgoHelper()
 			Eventually(w.condition).WithArguments(api.ConditionReady).Should(HaveField("Message", ContainSubstring("hook: has not completed")))
@@ -441,7 +441,7 @@ func hookStory(d *driver, _ int, onWrite func(write) fault) []write {
 	writes := d.trackWrites(onWrite)
 	journal := d.journal() // This is nearer to the server than the crash, so it also sees a write whose response is lost.
 	migrate := with(stalled(d.hookJob("migrate", "pre-install,pre-upgrade")), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(3600)) })
-	hooks := objects{migrate, d.hookJob("patch", "post-install", "delete-policy", succeeded), d.hookJob("wipe", "pre-delete"), d.hookJob("sweep", "post-delete")}
+	hooks := objectList{migrate, d.hookJob("patch", "post-install", "delete-policy", succeeded), d.hookJob("wipe", "pre-delete"), d.hookJob("sweep", "post-delete")}
 	// The provider makes further writes while it waits for this Job, so every run must see it unfinished.
 	migrateAndFinish := func(event string) {
 		Eventually(func() metav1.Condition {
@@ -451,7 +451,7 @@ func hookStory(d *driver, _ int, onWrite func(write) fault) []write {
 		completeJob(d.cluster, migrate)
 		d.stepUntil(api.ReasonReconcileSuccess)
 	}
-	d.offers(append(objects{d.configMap("old")}, hooks...), append(objects{d.configMap("new")}, hooks...)).order()
+	d.offers(append(objectList{d.configMap("old")}, hooks...), append(objectList{d.configMap("new")}, hooks...)).order()
 	migrateAndFinish("pre-install")
 	d.setVersion("2")
 	migrateAndFinish("pre-upgrade")

@@ -2,20 +2,13 @@ package provider
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
-	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/access"
-	"github.com/spr/spr/runtime/internal/author"
-	"github.com/spr/spr/runtime/internal/inventory"
-	"github.com/spr/spr/runtime/internal/lifecycle"
+	"github.com/spr/spr/runtime/internal/controller"
 	"github.com/spr/spr/runtime/internal/platform"
-	"github.com/spr/spr/runtime/internal/report"
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/teardown"
 )
 
 // Hooks are an author's part in deletion. Each may be nil. None runs under the
@@ -66,7 +59,7 @@ type Clusters struct {
 	Attempt string
 }
 
-func clustersOf(tenant platform.Tenant, on access.Clusters) Clusters {
+func clustersOf(tenant platform.Tenant, on platform.Clusters) Clusters {
 	clusters := Clusters{Platform: tenant.Client, TenantNamespace: tenant.Namespace()}
 	if on.ControlPlane != nil {
 		clusters.ControlPlane = on.ControlPlane.Client
@@ -77,51 +70,19 @@ func clustersOf(tenant platform.Tenant, on access.Clusters) Clusters {
 	return clusters
 }
 
-// hooks are those that an author has set, without their types.
-type hooks map[lifecycle.Hook]Hook[api.Service, api.Config]
-
-func (h Hooks[S, C]) erase() hooks {
-	erased := hooks{}
-	for name, hook := range map[lifecycle.Hook]Hook[S, C]{
-		lifecycle.Blockers: h.Blockers, lifecycle.BeforeTeardown: h.BeforeTeardown, lifecycle.Teardown: h.Teardown, lifecycle.AfterTeardown: h.AfterTeardown,
+func (h Hooks[S, C]) erase() map[teardown.Hook]controller.HookFunc {
+	erased := map[teardown.Hook]controller.HookFunc{}
+	for name, hook := range map[teardown.Hook]Hook[S, C]{
+		teardown.Blockers: h.Blockers, teardown.BeforeTeardown: h.BeforeTeardown, teardown.Teardown: h.Teardown, teardown.AfterTeardown: h.AfterTeardown,
 	} {
 		if hook != nil {
-			erased[name] = func(ctx context.Context, obj api.Service, cfg api.Config, clusters Clusters) error {
+			erased[name] = func(ctx context.Context, obj api.Service, cfg api.Config, tenant platform.Tenant, on platform.Clusters, attempt string) error {
 				typed, _ := cfg.(C) // No config gives a nil C.
+				clusters := clustersOf(tenant, on)
+				clusters.Attempt = attempt
 				return hook(ctx, obj.(S), typed, clusters)
 			}
 		}
 	}
 	return erased
-}
-
-// hookRunner runs the hooks for one service object.
-type hookRunner struct {
-	hooks   hooks
-	input   author.Input
-	tenant  platform.Tenant
-	metrics report.Metrics
-}
-
-func (r hookRunner) Has(name lifecycle.Hook) bool { return r.hooks[name] != nil }
-
-// Run turns anything but success into a halt.
-func (r hookRunner) Run(ctx context.Context, name lifecycle.Hook, record *inventory.Record, on access.Clusters) error {
-	clusters, attempt := clustersOf(r.tenant, on), r.input.Service.GetUID()
-	if record != nil {
-		attempt += record.Attempt
-	}
-	clusters.Attempt = fmt.Sprintf("%.6x", sha256.Sum256([]byte(attempt)))
-	err := r.input.Call(ctx, author.Timeout, func(ctx context.Context, obj api.Service, cfg api.Config) error {
-		return r.hooks[name](ctx, obj, cfg, clusters)
-	})
-	switch {
-	case err == nil:
-		return nil
-	case errors.As(err, new(author.Wait)):
-		return report.Waiting(api.ReasonHookPending, "The %s hook waits: %s", name, err)
-	default:
-		r.metrics.CountHookFailure(string(name))
-		return report.Failing(api.ReasonHookPending, "The %s hook failed: %s", name, text.Cause(err))
-	}
 }

@@ -5,6 +5,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/yaml"
 )
 
 var _ = Describe("A provider's CRD with a second version", func() {
@@ -35,3 +37,21 @@ spec:
 		expectAll(present, w.onboarding, crd(string(w.group), "Spare", ""))
 	})
 })
+
+var _ = DescribeTable("A provider's CRD that lacks a status field is refused before any write", func(file, kind, missing string) {
+	w, anything := newSeparateWorld(), apiextensionsv1.JSONSchemaProps{XPreserveUnknownFields: new(true)}
+	stale, embedded := &apiextensionsv1.CustomResourceDefinition{}, w.provider.CRDs.(fstest.MapFS)[file]
+	Expect(yaml.Unmarshal(embedded.Data, stale)).To(Succeed())
+	stale.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"] = apiextensionsv1.JSONSchemaProps{
+		Type: "object", Properties: map[string]apiextensionsv1.JSONSchemaProps{"observedGeneration": anything, "phase": anything, "conditions": anything},
+	}
+	var err error
+	embedded.Data, err = yaml.Marshal(stale)
+	Expect(err).NotTo(HaveOccurred())
+
+	Expect(land.AddProvider(ctx, w.id)).To(Succeed())
+	Expect(w.execute(ctx, "init")).To(MatchError(MatchRegexp("the CRD %s.* is out of date: it lacks .*%s.* Run `make generate`", kind, missing)))
+	Expect(w.net.seen(request.writes)).To(BeEmpty())
+},
+	Entry("for the service object", "onboarding.yaml", "widgets", "status.appliedVersion"),
+	Entry("for the ProviderConfig", "platform.yaml", "providerconfigs", "status.readyServices"))

@@ -16,7 +16,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
-	"github.com/spr/spr/runtime/internal/legacy"
+	"github.com/spr/spr/runtime/internal/controller/migrated"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -27,12 +27,12 @@ type migratedCode struct {
 	onDelete func(context.Context, api.Service) bool
 }
 
-func (c *migratedCode) CreateOrUpdate(context.Context, api.Service, api.Config, legacy.Clusters) (reconcile.Result, error) {
+func (c *migratedCode) CreateOrUpdate(context.Context, api.Service, api.Config, migrated.Clusters) (reconcile.Result, error) {
 	c.installs.Add(1)
 	return reconcile.Result{}, nil
 }
 
-func (c *migratedCode) Delete(ctx context.Context, obj api.Service, _ api.Config, _ legacy.Clusters) (reconcile.Result, error) {
+func (c *migratedCode) Delete(ctx context.Context, obj api.Service, _ api.Config, _ migrated.Clusters) (reconcile.Result, error) {
 	c.deletes.Add(1)
 	if c.onDelete == nil || c.onDelete(ctx, obj) {
 		return reconcile.Result{}, nil
@@ -48,9 +48,9 @@ func (*migratedCode) Refers(context.Context, api.Config, string, metav1.ObjectMe
 func (w *world) migrate(code *migratedCode, roles platform.Roles) *world {
 	w.provider.Plan, w.provider.DisableOrphan, w.provider.DisableForce = nil, true, true
 	w.provider.Guard = []guard.Match{{Group: w.userGroup()}}
-	w.provider.Compat = &legacy.Adapter{
+	w.provider.adapter = &migrated.Adapter{
 		Finalizer: w.group.Finalizer(), Roles: roles,
-		Start: func(context.Context, manager.Manager, legacy.Process) (legacy.Service, error) { return code, nil },
+		Start: func(context.Context, manager.Manager, migrated.Process) (migrated.Service, error) { return code, nil },
 	}
 	create(w.cluster, w.noteCRD())
 	return w
@@ -95,7 +95,7 @@ var _ = Describe("A migrated provider", func() {
 			return platform.Permission{Rules: []rbacv1.PolicyRule{{APIGroups: []string{group}, Resources: []string{"*"}, Verbs: []string{"*"}}}}
 		}
 		canary := platform.Permission{Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"create"}}}}
-		w.provider.Compat.Roles.ControlPlane.Token = platform.Token{Permissions: []platform.Permission{
+		w.provider.adapter.Roles.ControlPlane.Token = platform.Token{Permissions: []platform.Permission{
 			rule("apiextensions.k8s.io"), rule("admissionregistration.k8s.io"), rule(w.userGroup()), canary,
 		}}
 		code.onDelete = func(context.Context, api.Service) bool { return false }

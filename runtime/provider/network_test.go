@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/landscape"
 )
 

@@ -11,8 +11,8 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/spr/spr/runtime/internal/artifact"
-	"github.com/spr/spr/runtime/internal/planning"
+	"github.com/spr/spr/runtime/internal/plan"
+	"github.com/spr/spr/runtime/internal/plan/artifact"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -52,7 +52,7 @@ func TestImagesAreThoseOfEveryVersionAndHookBeforeAnyMirror(t *testing.T) {
 		if len(obj.Spec.Version) != 1 {
 			return &manifest.UnknownVersionError{Offered: []string{"2", "1"}}
 		}
-		objs, err := p.Chart(ctx, planning.Chart{Name: "shop", Source: sources[obj.Spec.Version], Render: func(history planning.History) ([]client.Object, error) {
+		objs, err := p.builder().Chart(ctx, plan.Chart{Name: "shop", Source: sources[obj.Spec.Version], Render: func(history plan.History) ([]client.Object, error) {
 			server, migrate := w.deployment(), w.hookJob("migrate", "pre-upgrade")
 			server.Spec.Template.Spec.Containers[0].Image, migrate.Spec.Template.Spec.Containers[0].Image = "shop:"+obj.Spec.Version, "example.com/migrate"
 			return []client.Object{server, migrate}[:history.Revision], nil

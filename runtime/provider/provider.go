@@ -13,7 +13,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
-	"github.com/spr/spr/runtime/internal/legacy"
+	"github.com/spr/spr/runtime/internal/controller/migrated"
 )
 
 // Provider describes a service provider. S and C are pointers to its service type
@@ -87,8 +87,8 @@ type Provider[S api.Service, C api.Config] struct {
 	// one strands the requests and records made under the old name.
 	OnboardingController, TenantController string
 
-	// Compat is for the package compat, which sets it in place of Plan, or beside it.
-	Compat *legacy.Adapter
+	// adapter has the code of a migrated provider. The package compat sets it.
+	adapter *migrated.Adapter
 }
 
 // Holds names objects in the provider's namespace on the platform cluster.

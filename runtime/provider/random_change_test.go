@@ -48,15 +48,15 @@ func (s *changes) run() {
 	s.written = map[string]map[string]any{}
 	boards := with(s.deployment(), func(d *appsv1.Deployment) { d.Name = "boards" })
 	s.withPasswordPerVersion().offers(
-		objects{s.notesWith(textAndColour, "v1alpha1", "v1"), s.boardCRD(), boards, s.reselected(1), claim(s.id, "one")},
-		objects{s.notesWith(textAndColour, "v1"), s.boardCRD(), boards, s.reselected(2), claim(s.id, "two")},
-		objects{s.notesWith(textOnly, "v1", "v1alpha1"), s.controller(3), claim(s.id, "two")},
-		objects{s.notesWith(textOnly, "v1"), s.boardCRD(), boards, s.controller(4), s.job(4)},
-		objects{s.notesWith(textAndColour, "v1"), s.controller(5), s.configMap("Not_A_Name")},
+		objectList{s.notesWith(textAndColour, "v1alpha1", "v1"), s.boardCRD(), boards, s.reselected(1), claim(s.id, "one")},
+		objectList{s.notesWith(textAndColour, "v1"), s.boardCRD(), boards, s.reselected(2), claim(s.id, "two")},
+		objectList{s.notesWith(textOnly, "v1", "v1alpha1"), s.controller(3), claim(s.id, "two")},
+		objectList{s.notesWith(textOnly, "v1"), s.boardCRD(), boards, s.controller(4), s.job(4)},
+		objectList{s.notesWith(textAndColour, "v1"), s.controller(5), s.configMap("Not_A_Name")},
 	)
 	s.order()
 	s.stepUntil(api.ReasonReconcileSuccess)
-	s.claims = objects{claim(s.id, "one")}
+	s.claims = objectList{claim(s.id, "one")}
 	s.net.inject(request.writes, s.onChangeWrite)
 
 	actions := []func(){s.writeNote, s.writeNote, s.writeNote, s.toggleBoard, s.pickVersion, s.pickVersion, s.pickVersion, s.pickVersion, s.restart, s.injectFault, s.endFaults, s.endFaults, s.damage, s.allow}

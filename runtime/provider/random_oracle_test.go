@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/inventory"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/record"
 )
 
 // exit is a row of the table in docs/deletion.md. It is written down here independently of the runtime's own
@@ -93,9 +93,9 @@ func (s *sequence) undecided() bool {
 	if presenceOf(s.platform, s.record()) == absent {
 		return s.hasRequest()
 	}
-	var record inventory.Record
-	Expect(json.Unmarshal([]byte(read(s.platform, s.record()).Data["record.json"]), &record)).To(Succeed())
-	return !record.Stage.Final()
+	var rec record.Record
+	Expect(json.Unmarshal([]byte(read(s.platform, s.record()).Data["record.json"]), &rec)).To(Succeed())
+	return !rec.Teardown.Stage.Final()
 }
 
 // checkedStep runs a step and checks that no data was lost. A reconcile reads the service object before its first

@@ -45,8 +45,8 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 	BeforeEach(func() { w = newWorld() })
 
 	It("replaces the objects whose immutable fields differ, and no other", func() {
-		version := func(n int) objects {
-			return objects{
+		version := func(n int) objectList {
+			return objectList{
 				w.reselected(n), w.job(n),
 				&rbacv1.RoleBinding{ObjectMeta: w.meta("rights"), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: fmt.Sprint("role", n)}},
 				&corev1.ConfigMap{ObjectMeta: w.meta("frozen"), Immutable: new(true), Data: map[string]string{"version": fmt.Sprint(n)}},
@@ -70,7 +70,7 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 			s.Spec.VolumeClaimTemplates[0].Labels = map[string]string{"release": "2"}
 			s.Spec.Selector.MatchLabels["part"] = "db"
 		})
-		old := read(w.offers(objects{w.statefulSet()}, objects{next}).ready().cluster, w.statefulSet())
+		old := read(w.offers(objectList{w.statefulSet()}, objectList{next}).ready().cluster, w.statefulSet())
 		pod := ownedBy(&corev1.Pod{ObjectMeta: w.meta("db-0"), Spec: old.Spec.Template.Spec}, old)
 		pod.Labels = old.Spec.Template.Labels
 		data := ownedBy(claim(w.id, "data-db-0"), old)
@@ -99,9 +99,9 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 		secret := func(kind corev1.SecretType) *corev1.Secret {
 			return &corev1.Secret{ObjectMeta: w.meta("cert"), Type: kind}
 		}
-		v1 := objects{claim(w.id, "data"), w.noteIn("v1", "ours", "text"), secret(corev1.SecretTypeOpaque), w.reselected(1), w.job(1), fixed}
-		but := func(i int, obj client.Object) objects {
-			changed := append(objects{}, v1...)
+		v1 := objectList{claim(w.id, "data"), w.noteIn("v1", "ours", "text"), secret(corev1.SecretTypeOpaque), w.reselected(1), w.job(1), fixed}
+		but := func(i int, obj client.Object) objectList {
+			changed := append(objectList{}, v1...)
 			changed[i] = obj
 			return changed
 		}
@@ -126,7 +126,7 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 	It("removes defaulted fields that conflict with the new value", func() {
 		recreate := with(w.controller(2), func(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
 		onDelete := with(w.statefulSet(), func(s *appsv1.StatefulSet) { s.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType })
-		w.offers(objects{w.controller(1), w.statefulSet()}, objects{recreate, onDelete}).ready().changeTo("2")
+		w.offers(objectList{w.controller(1), w.statefulSet()}, objectList{recreate, onDelete}).ready().changeTo("2")
 		Expect(read(w.cluster, recreate).Spec.Strategy).To(Equal(recreate.Spec.Strategy))
 		w.expectIdle()
 		w.changeTo("1")
@@ -135,8 +135,8 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 	})
 
 	It("first deletes a dropped object that conflicts with a new one, but never someone else's object", func() {
-		w.offers(objects{w.nodePort("front", 30481), w.nodePort("side", 30483)}, objects{w.nodePort("new-front", 30482)}, objects{w.nodePort("new-front", 30481)},
-			objects{w.nodePort("front", 30483), w.nodePort("side", 30481)}).ready()
+		w.offers(objectList{w.nodePort("front", 30481), w.nodePort("side", 30483)}, objectList{w.nodePort("new-front", 30482)}, objectList{w.nodePort("new-front", 30481)},
+			objectList{w.nodePort("front", 30483), w.nodePort("side", 30481)}).ready()
 		w.expectRefusal("4", api.ReasonChangeRefused, "already allocated")
 		create(w.cluster, w.nodePort("theirs", 30482))
 		w.expectRefusal("2", api.ReasonChangeRefused, "already allocated")
@@ -149,7 +149,7 @@ var _ = Describe("A volume claim that a change drops", Label("change"), func() {
 	It("is retained, and outlives the service if the tenant has marked it as kept", func() {
 		w := newWorld()
 		plain, kept, made := claim(w.id, "plain"), claim(w.id, "kept"), claim(w.id, "data-db-0")
-		w.offers(objects{plain, kept, w.statefulSet(), w.configMap("kept")}, objects{claim(w.id, "renamed")}).ready()
+		w.offers(objectList{plain, kept, w.statefulSet(), w.configMap("kept")}, objectList{claim(w.id, "renamed")}).ready()
 		create(w.cluster, ownedBy(made, read(w.cluster, w.statefulSet())))
 		annotate(w.cluster, kept, "helm.sh/resource-policy", "keep")
 		annotate(w.cluster, w.configMap("kept"), "helm.sh/resource-policy", "keep")
@@ -175,7 +175,7 @@ var _ = Describe("A Job", Label("change"), func() {
 			return with(w.job(version), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(0)) })
 		}
 		unfinished := stalled(job(1))
-		w.offers(objects{unfinished}, objects{job(1)}, objects{job(2)}).initialize().start().order()
+		w.offers(objectList{unfinished}, objectList{job(1)}, objectList{job(2)}).initialize().start().order()
 		w.awaitReason(api.ReasonWaitingForResources, "Job "+w.id+"/setup (has not completed)")
 		writes := func(r request) bool { return r.writes() && strings.HasSuffix(r.path, "/jobs/setup") }
 		for _, version := range []string{"2", "3"} {

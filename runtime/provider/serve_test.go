@@ -14,7 +14,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
-	"github.com/spr/spr/runtime/internal/config"
+	"github.com/spr/spr/runtime/internal/providerconfig"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -179,7 +179,7 @@ var _ = Describe("A service that is not being deleted", func() {
 		patch(w.platform, w.config(), `{"spec":{"pollInterval":"1s"}}`)
 		for range 2 {
 			remove(w.cluster, w.configMap("settings"))
-			Eventually(presenceOf).WithArguments(w.cluster, w.configMap("settings")).WithTimeout(config.DefaultPoll / 2).Should(Equal(present))
+			Eventually(presenceOf).WithArguments(w.cluster, w.configMap("settings")).WithTimeout(providerconfig.DefaultPoll / 2).Should(Equal(present))
 		}
 	})
 

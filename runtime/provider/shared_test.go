@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/inuse"
+	"github.com/spr/spr/runtime/internal/providerconfig"
 )
 
 var _ = Describe("A Secret that two providers hold", Label("fleet"), func() {
@@ -33,7 +33,7 @@ var _ = Describe("A Secret that two providers hold", Label("fleet"), func() {
 			g.Consistently(reconciles, "500ms").Should(BeEmpty())
 		}).Should(Succeed())
 
-		other := inuse.Holds{Client: w.platform, Group: "other.services.example.com"}
+		other := providerconfig.Holds{Client: w.platform, Group: "other.services.example.com"}
 		for _, tenants := range [][]string{{"a/dev"}, {"a/dev", "b/dev"}, nil} {
 			Expect(other.Set(ctx, read(w.platform, secret), tenants)).To(Succeed())
 		}

@@ -42,11 +42,11 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 	BeforeEach(func() {
 		w = newWorld()
 		w.offers(
-			objects{w.controller(1), w.notesWith(textAndColour, "v1alpha1")},
-			objects{w.controller(2), w.notesWith(textAndColour, "v1", "v1alpha1")},
-			objects{w.controller(3), w.notesWith(textAndColour, "v1")},
-			objects{w.controller(4), w.notesWith(textAndColour, "v1alpha1", "v1")},
-			objects{w.controller(5), w.notesWith(textOnly, "v1")},
+			objectList{w.controller(1), w.notesWith(textAndColour, "v1alpha1")},
+			objectList{w.controller(2), w.notesWith(textAndColour, "v1", "v1alpha1")},
+			objectList{w.controller(3), w.notesWith(textAndColour, "v1")},
+			objectList{w.controller(4), w.notesWith(textAndColour, "v1alpha1", "v1")},
+			objectList{w.controller(5), w.notesWith(textOnly, "v1")},
 		)
 	})
 
@@ -118,7 +118,7 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 	It("does not migrate away a field that only the old version has", func() {
 		both := w.notesWith(textOnly, "v1", "v1alpha1")
 		both.Spec.Versions[1] = w.notesWith(textAndColour, "v1", "v1alpha1").Spec.Versions[1]
-		w.offers(objects{w.notesWith(textAndColour, "v1alpha1")}, objects{both}, objects{w.notesWith(textOnly, "v1")}).ready()
+		w.offers(objectList{w.notesWith(textAndColour, "v1alpha1")}, objectList{both}, objectList{w.notesWith(textOnly, "v1")}).ready()
 		add(w.noteIn("v1alpha1", "red", "text", "colour"))
 		w.expectRefusal("2", api.ReasonFieldsWouldBeLost)
 		w.allowUpgrade()
@@ -130,7 +130,7 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 		ours := func(version string, fields ...string) *unstructured.Unstructured {
 			return w.noteIn(version, "ours", fields...)
 		}
-		w.offers(objects{w.notesWith(textAndColour, "v1", "v1alpha1"), ours("v1alpha1", "text", "colour")}, objects{w.notesWith(textOnly, "v1"), ours("v1", "text")})
+		w.offers(objectList{w.notesWith(textAndColour, "v1", "v1alpha1"), ours("v1alpha1", "text", "colour")}, objectList{w.notesWith(textOnly, "v1"), ours("v1", "text")})
 		w.ready().changeTo("2")
 		w.expectNotesIn("v1", 1)
 
@@ -151,7 +151,7 @@ var _ = Describe("A change that drops an API version", Label("change"), func() {
 				}}
 			})
 		}
-		w.offers(objects{w.controller(1), w.notesWith(textAndColour, "v1alpha1")}, objects{w.controller(2), converted(textAndColour)}, objects{w.controller(3), converted(textOnly)})
+		w.offers(objectList{w.controller(1), w.notesWith(textAndColour, "v1alpha1")}, objectList{w.controller(2), converted(textAndColour)}, objectList{w.controller(3), converted(textOnly)})
 		w.ready()
 		add(w.noteIn("v1alpha1", "red", "colour"))
 		w.changeTo("2")

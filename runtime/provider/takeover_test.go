@@ -206,7 +206,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		annotate(w.cluster, moved, "meta.helm.sh/release-name", "another")
 		create(w.cluster, w.noteIn("v1", "mine", "colour"))
 		unset := &corev1.Secret{ObjectMeta: w.meta("password"), StringData: map[string]string{"password": ""}}
-		w.offers(objects{w.notesWith(textAndColour, "v1"), w.deployment(), volume(nil)}, objects{w.notesWith(textOnly, "v1"), w.deployment(), volume(new("fast")), unset})
+		w.offers(objectList{w.notesWith(textAndColour, "v1"), w.deployment(), volume(nil)}, objectList{w.notesWith(textOnly, "v1"), w.deployment(), volume(new("fast")), unset})
 		w.initialize().start().orderTakeOver()
 		w.awaitUpgradeBlocked(api.ReasonChangeRefused, "PersistentVolumeClaim "+w.id+"/data")
 		w.expectRefusal("2", api.ReasonFieldsWouldBeLost, "default/mine")
@@ -296,7 +296,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		for _, obj := range []client.Object{forced, gained} {
 			create(client.WithFieldOwner(w.cluster, "argocd-controller"), clone(obj))
 		}
-		w.offers(objects{w.deployment(), forced}, objects{w.deployment(), forced, gained})
+		w.offers(objectList{w.deployment(), forced}, objectList{w.deployment(), forced, gained})
 		w.initialize().start().order()
 		w.takeOver(api.TakeOverForce)
 		w.awaitReason(api.ReasonTakingOver)

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -114,10 +114,10 @@ var _ = Describe("Teardown", func() {
 
 	It("is blocked by a record from a later release, and rebuilds a damaged record", func() {
 		w.ready().whileDown(func() {
-			patch(w.platform, w.record(), `{"data":{"record.json":"{\"format\":2,\"entries\":7}"}}`)
+			patch(w.platform, w.record(), `{"data":{"record.json":"{\"format\":3,\"entries\":7}"}}`)
 			w.deleteService()
 		})
-		w.awaitDeletionBlocked(api.ReasonCheckFailed, "format 2, from a later release")
+		w.awaitDeletionBlocked(api.ReasonCheckFailed, "format 3, from a later release")
 		w.expectIntact()
 		create(w.cluster, w.note("mine"))
 		patch(w.platform, w.record(), `{"data":{"record.json":"{"}}`)

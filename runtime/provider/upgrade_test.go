@@ -41,7 +41,7 @@ var _ = Describe("A change", Label("change"), func() {
 	BeforeEach(func() { w = newWorld() })
 
 	Describe("that drops a kind and its controller", func() {
-		BeforeEach(func() { w.offers(w.standardObjects(), objects{w.configMap("settings")}) })
+		BeforeEach(func() { w.offers(w.standardObjects(), objectList{w.configMap("settings")}) })
 
 		It("waits for the resources of that kind to be deleted, and then continues by itself", Label("race"), func() {
 			create(w.ready().cluster, w.note("mine"))
@@ -77,7 +77,7 @@ var _ = Describe("A change", Label("change"), func() {
 		})
 
 		It("keeps the controller for a resource that appears after the check", func() {
-			w.offers(w.standardObjects(), objects{w.configMap("new")}).ready()
+			w.offers(w.standardObjects(), objectList{w.configMap("new")}).ready()
 			w.net.inject(func(r request) bool { return r.writes() && strings.HasSuffix(r.path, "/configmaps/new") }, before(func() { create(w.cluster, w.note("late")) }))
 			w.setVersion("2")
 			w.awaitUpgradeBlocked(api.ReasonUserResourcesPresent, "default/late")
@@ -91,7 +91,7 @@ var _ = Describe("A change", Label("change"), func() {
 	})
 
 	It("that drops a kind and no workload waits only for resources with finalizers", func() {
-		w.offers(w.standardObjects(), objects{w.deployment()}).ready()
+		w.offers(w.standardObjects(), objectList{w.deployment()}).ready()
 		create(w.cluster, w.note("plain"))
 		create(w.cluster, w.note("pinned"))
 		addFinalizer(w.cluster, w.note("pinned"))
@@ -104,7 +104,7 @@ var _ = Describe("A change", Label("change"), func() {
 		BeforeEach(func() {
 			wide := w.notesWith([]string{"text", "colour", "size"}, "v1")
 			wide.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["size"] = apiextensionsv1.JSONSchemaProps{Type: "string", Default: &apiextensionsv1.JSON{Raw: []byte(`"A4"`)}}
-			w.offers(objects{wide, w.controller(1)}, objects{w.notesWith(textOnly, "v1"), w.controller(2)})
+			w.offers(objectList{wide, w.controller(1)}, objectList{w.notesWith(textOnly, "v1"), w.controller(2)})
 		})
 
 		It("names the resources that set the field, and continues once none does", func() {
@@ -161,7 +161,7 @@ var _ = Describe("A change", Label("change"), func() {
 		plain := func(c *apiextensionsv1.CustomResourceDefinition) { c.Spec.Versions[0].Subresources = nil }
 		narrow := with(w.notesWith(textOnly, "v1"), plain)
 		delete(narrow.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties, "status")
-		w.offers(objects{with(w.notesWith(textOnly, "v1"), plain)}, objects{narrow}).ready()
+		w.offers(objectList{with(w.notesWith(textOnly, "v1"), plain)}, objectList{narrow}).ready()
 		create(w.cluster, w.noteIn("v1", "mine", "text"))
 		Expect(w.cluster.Patch(ctx, w.note("mine"), client.RawPatch(types.MergePatchType, []byte(`{"status":{"seen":true}}`)), client.FieldOwner("the-service"))).To(Succeed())
 		w.changeTo("2")
@@ -169,7 +169,7 @@ var _ = Describe("A change", Label("change"), func() {
 
 	It("changes nothing if it has an invalid object, or adds someone else's CRD", func() {
 		invalid := with(w.configMap("labelled"), func(c *corev1.ConfigMap) { c.Labels = map[string]string{"note": strings.Repeat("long", 2000)} })
-		w.offers(objects{w.controller(1), w.configMap("old")}, objects{w.controller(2), w.boardCRD()}, objects{w.controller(2), invalid}).ready()
+		w.offers(objectList{w.controller(1), w.configMap("old")}, objectList{w.controller(2), w.boardCRD()}, objectList{w.controller(2), invalid}).ready()
 
 		By("giving the API server's cause, however long the invalid value is")
 		w.expectRefusal("3", api.ReasonChangeRefused, "ConfigMap "+w.id+"/labelled", "metadata.labels: must be no more than 63")
@@ -186,18 +186,18 @@ var _ = Describe("A change", Label("change"), func() {
 		}
 
 		It("proceeds if the webhook is the service's own, and first removes one that is dropped", func() {
-			w.offers(objects{w.configMap("settings"), w.configMap("old"), w.deadWebhook(w.id)}, objects{changed()}).ready().awaitWebhookInForce()
+			w.offers(objectList{w.configMap("settings"), w.configMap("old"), w.deadWebhook(w.id)}, objectList{changed()}).ready().awaitWebhookInForce()
 			w.changeTo("2")
 		})
 
 		It("applies the pods that may fix the service's own webhook", func() {
-			w.offers(objects{w.configMap("settings"), w.controller(1), w.deadWebhook(w.id)}, objects{changed(), w.controller(2), w.deadWebhook(w.id)}).ready().awaitWebhookInForce()
+			w.offers(objectList{w.configMap("settings"), w.controller(1), w.deadWebhook(w.id)}, objectList{changed(), w.controller(2), w.deadWebhook(w.id)}).ready().awaitWebhookInForce()
 			w.setVersion("2")
 			Eventually(w.image).Should(HaveSuffix(":2"))
 		})
 
 		It("changes nothing if it is someone else's", func() {
-			w.offers(objects{w.configMap("settings"), w.controller(1)}, objects{changed(), w.controller(2)}).ready()
+			w.offers(objectList{w.configMap("settings"), w.controller(1)}, objectList{changed(), w.controller(2)}).ready()
 			create(w.cluster, w.deadWebhook(w.id+"-theirs"))
 			w.awaitWebhookInForce()
 			w.expectRefusal("2", api.ReasonChangeRefused, w.id+"-theirs.example.com")
@@ -208,7 +208,7 @@ var _ = Describe("A change", Label("change"), func() {
 	Describe("that is blocked", func() {
 		var password string
 		start := func() {
-			w.withPasswordPerVersion().offers(w.standardObjects(), objects{w.configMap("settings")}).ready()
+			w.withPasswordPerVersion().offers(w.standardObjects(), objectList{w.configMap("settings")}).ready()
 			password = w.password()
 			create(w.cluster, w.note("mine"))
 		}

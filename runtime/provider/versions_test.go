@@ -20,11 +20,11 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// objects are one version of a service.
-type objects = []client.Object
+// objectList has one version of a service.
+type objectList = []client.Object
 
 // offers gives the plan the versions 1, 2 and so on.
-func (w *world) offers(versions ...objects) *world {
+func (w *world) offers(versions ...objectList) *world {
 	w.planWith(func(obj *widget, t Target) error {
 		n, err := strconv.Atoi(obj.Spec.Version)
 		if err != nil || n > len(versions) {
@@ -41,7 +41,7 @@ func (w *world) withPasswordPerVersion() *world {
 	plan := w.provider.Plan
 	w.provider.Plan = func(ctx context.Context, obj *widget, cfg *settings, p *Plan) error {
 		objs, err := p.Once(ctx, "password", obj.Spec.Version, func() ([]client.Object, error) {
-			return objects{&corev1.Secret{ObjectMeta: w.meta("password"), StringData: map[string]string{"password": rand.Text()}}}, nil
+			return objectList{&corev1.Secret{ObjectMeta: w.meta("password"), StringData: map[string]string{"password": rand.Text()}}}, nil
 		})
 		if err != nil {
 			return err

@@ -21,7 +21,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
-	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/landscape"
 )
@@ -76,7 +76,7 @@ func newWorldIn(id string, group api.Group) *world {
 	def, err := w.provider.define()
 	Expect(err).NotTo(HaveOccurred())
 	connect := func(cluster landscape.Cluster) client.Client {
-		c, err := client.New(cluster.Config, client.Options{Scheme: def.scheme})
+		c, err := client.New(cluster.Config, client.Options{Scheme: def.Scheme})
 		Expect(err).NotTo(HaveOccurred())
 		return c
 	}
@@ -134,7 +134,7 @@ func (w *world) initialize() *world {
 	GinkgoHelper()
 	DeferCleanup(w.removeServices)
 	// What `init` installs is the same for all providers of an API group, unless one was migrated.
-	if !initializedGroups[w.group] || w.provider.Compat != nil {
+	if !initializedGroups[w.group] || w.provider.adapter != nil {
 		w.runInit()
 	}
 	create(w.platform, w.config())

@@ -7,6 +7,7 @@ package providertest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -17,9 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/planning"
-	"github.com/spr/spr/runtime/internal/report"
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/controller"
+	"github.com/spr/spr/runtime/internal/plan"
+	"github.com/spr/spr/runtime/internal/status"
+	"github.com/spr/spr/runtime/internal/status/text"
 	"github.com/spr/spr/runtime/provider"
 )
 
@@ -45,7 +47,7 @@ type Input[S api.Service, C api.Config] struct {
 // Samples returns the input in config/samples, for a test to change.
 func Samples[S api.Service, C api.Config](t T, p provider.Provider[S, C]) Input[S, C] {
 	t.Helper()
-	c := planning.Case{Service: newObject[S](), Config: newObject[C]()}
+	c := plan.Case{Service: newObject[S](), Config: newObject[C]()}
 	if err := preview(t, p).Read(&c, "config/samples/service.yaml", "config/samples/providerconfig.yaml"); err != nil {
 		t.Fatalf("Reading the samples: %v", err)
 	}
@@ -76,8 +78,8 @@ func Plan[S api.Service, C api.Config](t T, p provider.Provider[S, C], in Input[
 	t.Helper()
 	preview := preview(t, p)
 	made, err := preview.Run(t.Context(), in.erase(t))
-	if h := report.Explain(err, api.ReasonPlanFailed); h != nil {
-		t.Fatalf("%s: %s", h.Reason, h.Message)
+	if stop := status.Explain(err, status.PlanFailed); stop != nil {
+		t.Fatalf("%s: %s", stop.Reason, stop.Message)
 	}
 	result := Result{Warnings: made.Warnings, t: t, scheme: preview.Scheme}
 	for _, obj := range made.Objects {
@@ -95,8 +97,8 @@ func Refusal[S api.Service, C api.Config](t T, p provider.Provider[S, C], in Inp
 		t.Fatalf("The plan gave %d objects, and should have given none", len(made.Objects))
 		return "", ""
 	}
-	h := report.Explain(err, api.ReasonPlanFailed)
-	return h.Reason, h.Message
+	stop := status.Explain(err, status.PlanFailed)
+	return stop.Reason, stop.Message
 }
 
 // Get returns the one object of the type O with that name, or "namespace/name", and
@@ -143,21 +145,24 @@ func (r Result) Find(kind, name string) Object {
 	return found[0]
 }
 
-func preview[S api.Service, C api.Config](t T, p provider.Provider[S, C]) planning.Preview {
+func preview[S api.Service, C api.Config](t T, p provider.Provider[S, C]) plan.Preview {
 	t.Helper()
-	preview, err := p.Preview()
+	def, err := controller.Define(&p)
+	if err == nil && p.Plan == nil {
+		err = errors.New("a migrated provider has no Plan")
+	}
 	if err != nil {
 		t.Fatalf("The Provider is not valid: %v", err)
 	}
-	return preview
+	return def.Preview()
 }
 
-func (in Input[S, C]) erase(t T) planning.Case {
+func (in Input[S, C]) erase(t T) plan.Case {
 	t.Helper()
 	if reflect.ValueOf(in.Service).IsNil() || reflect.ValueOf(in.Config).IsNil() {
 		t.Fatalf("The Input needs a Service and a Config")
 	}
-	return planning.Case{Service: in.Service, Config: in.Config, AppliedVersion: in.AppliedVersion, Tenant: in.Tenant, Platform: in.Platform}
+	return plan.Case{Service: in.Service, Config: in.Config, AppliedVersion: in.AppliedVersion, Tenant: in.Tenant, Platform: in.Platform}
 }
 
 func newObject[O any]() O { return reflect.New(reflect.TypeFor[O]().Elem()).Interface().(O) }

@@ -89,7 +89,6 @@ func describeUpgraded(release fixture.Release, p *platform) {
 		serve()
 		old.block(tenant)
 		upgraded.takeOver(ctx, old, tenant, blockedByApples)
-		upgraded.installCRDsOf(old.project)
 		upgraded.unblock(tenant)
 		upgraded.expectLeftOver(ctx, []string{"ProviderConfig/depot"}, keptNamespace)
 	})
@@ -116,34 +115,24 @@ func (p platform) serviceVersions(ctx context.Context) map[string]string {
 	})))
 }
 
-// takeOver replaces the process of old, first under the old CRDs and then under its own.
+// takeOver replaces the process of old, and asserts that the service stays as it is.
 func (d *deployed) takeOver(ctx context.Context, old *deployed, tenant, status string) {
 	old.pass(tenant)
 	old.stop()
 	before := d.capture(ctx)
 	d.init()
-	// A project keeps its CRDs until its author regenerates them.
-	for _, crds := range []folder{old.project, d.project} {
-		d.installCRDsOf(crds)
-		d.restart()
-		d.pass(tenant)
-		d.await(tenant, status)
-		d.expectRest(ctx)
+	d.restart()
+	d.pass(tenant)
+	d.await(tenant, status)
+	d.expectRest(ctx)
 
-		after := d.capture(ctx)
-		Expect(after.password()).To(Equal(before.password()))
-		was, is := find(before.ControlPlane, "Deployment", "server"), find(after.ControlPlane, "Deployment", "server")
-		Expect(is.Object["spec"]).To(Equal(was.Object["spec"]))
-		Expect(is.GetGeneration()).To(Equal(was.GetGeneration()))
-		Expect(versions(after.ControlPlane)).To(Equal(versions(before.ControlPlane)))
-		Expect(after.record().Entries).To(ConsistOf(before.record().Entries), "a new fingerprint has every object of every tenant applied again")
-	}
-}
-
-func (p platform) installCRDsOf(project folder) {
-	GinkgoHelper()
-	p.kubectl("platform", "replace", "-f", project.path("config/crd/"+depotGroup+"_providerconfigs.yaml"))
-	p.kubectl("onboarding", "replace", "-f", project.path("config/crd/"+depotGroup+"_depots.yaml"))
+	after := d.capture(ctx)
+	Expect(after.password()).To(Equal(before.password()))
+	was, is := find(before.ControlPlane, "Deployment", "server"), find(after.ControlPlane, "Deployment", "server")
+	Expect(is.Object["spec"]).To(Equal(was.Object["spec"]))
+	Expect(is.GetGeneration()).To(Equal(was.GetGeneration()))
+	Expect(versions(after.ControlPlane)).To(Equal(versions(before.ControlPlane)))
+	Expect(after.record().Entries).To(ConsistOf(before.record().Entries), "a new fingerprint has every object of every tenant applied again")
 }
 
 // expectRest asserts that several polls change nothing on the onboarding and platform clusters.

@@ -17,9 +17,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/spr/spr/runtime/internal/artifact"
-	"github.com/spr/spr/runtime/internal/component"
-	"github.com/spr/spr/runtime/internal/image"
+	"github.com/spr/spr/runtime/internal/plan/artifact"
+	"github.com/spr/spr/runtime/internal/tooling/component"
+	"github.com/spr/spr/runtime/internal/tooling/image"
 )
 
 const constructorFile = "component.yaml"

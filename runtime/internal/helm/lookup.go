@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/spr/spr/runtime/internal/hooks"
-	"github.com/spr/spr/runtime/internal/kube"
+	"github.com/spr/spr/runtime/internal/objects/helmhooks"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
 // This file makes a cluster look to a template as it would under Helm.
@@ -55,7 +55,7 @@ func asRelease(r Release) *rest.Config {
 		return r.Cluster
 	}
 	claim := func(obj *unstructured.Unstructured) {
-		if r.Ours(obj) && !hooks.Is(obj) {
+		if r.Ours(obj) && !helmhooks.Is(obj) {
 			obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{"app.kubernetes.io/managed-by": "Helm"}))
 			obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{"meta.helm.sh/release-name": r.Name, "meta.helm.sh/release-namespace": r.Namespace}))
 		}

@@ -9,7 +9,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/registry"
 
-	"github.com/spr/spr/runtime/internal/download"
+	"github.com/spr/spr/runtime/internal/input/download"
 )
 
 const ociScheme, httpsScheme = "oci://", "https://"

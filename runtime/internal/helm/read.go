@@ -17,8 +17,8 @@ import (
 
 	"helm.sh/helm/v4/pkg/ignore"
 
-	"github.com/spr/spr/runtime/internal/download"
 	"github.com/spr/spr/runtime/internal/input"
+	"github.com/spr/spr/runtime/internal/input/download"
 	"github.com/spr/spr/runtime/manifest"
 )
 

@@ -8,8 +8,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/spr/spr/runtime/internal/hooks"
-	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/helmhooks"
 )
 
 // Release is what a chart is rendered for.
@@ -44,14 +44,14 @@ func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) 
 	upgrade := r.Revision > 1
 	for _, obj := range r.Previous {
 		// No upgrade applies such a Secret, so the stored one must stay the one that the data was made with.
-		if obj.GetObjectKind().GroupVersionKind().Kind == "Secret" && hooks.InstallOnly(obj) && (upgrade || inventory.AskedToKeep(obj)) &&
-			!slices.ContainsFunc(objs, func(now client.Object) bool { return same(obj)(now) && !hooks.InstallOnly(now) }) {
+		if obj.GetObjectKind().GroupVersionKind().Kind == "Secret" && helmhooks.InstallOnly(obj) && (upgrade || objects.AskedToKeep(obj)) &&
+			!slices.ContainsFunc(objs, func(now client.Object) bool { return same(obj)(now) && !helmhooks.InstallOnly(now) }) {
 			objs = append(slices.DeleteFunc(objs, same(obj)), obj)
 		}
 	}
 	// An upgrade may lack such an object, and a second install would give it a new password.
 	doubtful := slices.DeleteFunc(slices.Clone(r.Previous), func(obj client.Object) bool {
-		return has(objs, obj) && upgrade || !inventory.AskedToKeep(obj) && (!upgrade || !isCRD(obj)) || isCRD(obj) && has(objs, obj)
+		return has(objs, obj) && upgrade || !objects.AskedToKeep(obj) && (!upgrade || !isCRD(obj)) || isCRD(obj) && has(objs, obj)
 	})
 	if len(doubtful) == 0 {
 		return objs, nil
@@ -76,7 +76,7 @@ func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) 
 }
 
 func isCRD(obj client.Object) bool {
-	return obj.GetObjectKind().GroupVersionKind().GroupKind() == inventory.CRD("").GroupKind()
+	return obj.GetObjectKind().GroupVersionKind().GroupKind() == objects.CRD("").GroupKind()
 }
 
 func has(objs []client.Object, obj client.Object) bool { return slices.ContainsFunc(objs, same(obj)) }

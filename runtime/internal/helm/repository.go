@@ -17,9 +17,9 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"sigs.k8s.io/yaml"
 
-	"github.com/spr/spr/runtime/internal/aliases"
-	"github.com/spr/spr/runtime/internal/download"
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/input"
+	"github.com/spr/spr/runtime/internal/input/download"
+	"github.com/spr/spr/runtime/internal/status/text"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -78,7 +78,7 @@ func lookUp(ctx context.Context, address *url.URL, w wanted, caBundle string) (i
 	}
 	parsing.Lock()
 	defer parsing.Unlock()
-	if len(data)+aliases.Growth(data) > manifest.MaxSize {
+	if len(data)+input.AliasGrowth(data) > manifest.MaxSize {
 		return indexEntry{}, fmt.Errorf("expanding the YAML aliases takes %s past the limit of %d MiB", download.Name(address), manifest.MaxSize>>20)
 	}
 	var all index

@@ -12,7 +12,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 
-	"github.com/spr/spr/runtime/internal/aliases"
+	"github.com/spr/spr/runtime/internal/input"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -91,7 +91,7 @@ func (b *budget) expand(files []manifest.File) error {
 		var err error
 		switch name := inSubchart(file.Name); {
 		case slices.Contains(parsedFiles, name):
-			err = b.spend("expanding the YAML aliases in "+file.Name, aliases.Growth(file.Data))
+			err = b.spend("expanding the YAML aliases in "+file.Name, input.AliasGrowth(file.Data))
 		case path.Dir(name) == "charts" && path.Ext(name) == ".tgz":
 			err = b.expandArchive(file)
 		}

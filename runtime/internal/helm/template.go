@@ -24,8 +24,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/spr/spr/runtime/internal/aliases"
-	"github.com/spr/spr/runtime/internal/hooks"
+	"github.com/spr/spr/runtime/internal/input"
+	"github.com/spr/spr/runtime/internal/objects/helmhooks"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -157,7 +157,7 @@ func collect(chart *v2.Chart, crds []client.Object, rendered map[string]string) 
 	}
 	objs = append(objs, templated...)
 	for _, hook := range hooked {
-		if hooks.Runs(hook.Events) {
+		if helmhooks.Runs(hook.Events) {
 			parsed, err := parseHook(hook)
 			if err != nil {
 				return nil, err
@@ -170,7 +170,7 @@ func collect(chart *v2.Chart, crds []client.Object, rendered map[string]string) 
 	}
 	for _, obj := range templated {
 		if isCRD(obj) {
-			hooks.SetTemplated(obj)
+			helmhooks.SetTemplated(obj)
 		}
 	}
 	return objs, nil
@@ -203,7 +203,7 @@ func checkRendered(chart *v2.Chart, rendered map[string]string) error {
 		return tooMany(kinds)
 	}
 	for _, text := range rendered {
-		size += aliases.Growth([]byte(text))
+		size += input.AliasGrowth([]byte(text))
 		if size > manifest.MaxSize {
 			return fmt.Errorf("expanding the YAML aliases takes what the chart renders past the limit of %d MiB", manifest.MaxSize>>20)
 		}

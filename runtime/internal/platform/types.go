@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 // The platform's APIs.

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/mod/semver"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -25,9 +24,6 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/manifest"
 )
-
-// ociOnly is the last release whose ProviderConfig has neither https:// nor helmValuesYAML.
-const ociOnly = "v0.1.0"
 
 var embedsCharts = regexp.MustCompile(`(?m)^\s*//go:embed .*\bcharts\b`)
 
@@ -91,9 +87,6 @@ func (p *Plan) readChart(ctx context.Context, old api.ChartVersion) (entry api.C
 		return entry, inputs, err
 	}
 	entry.ChartURL, entry.ChartVersion = answers.Chart.URL, answers.Chart.Version
-	if semver.Compare(p.Runtime, ociOnly) == 0 && (strings.HasPrefix(entry.ChartURL, "https://") || entry.HelmValuesYAML != "") {
-		return entry, inputs, fmt.Errorf("the project is from spr %s, which knows neither https:// repositories nor nulls in values; run `spr upgrade` first", p.Runtime)
-	}
 	if entry.ChartURL == "" {
 		entry.ChartVersion, err = p.embed(entry.ChartVersion)
 	} else if hostOf(entry.ChartURL) == hostOf(old.ChartURL) { // Credentials go to no other host.

@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/footprint"
-	"github.com/spr/spr/runtime/internal/inventory"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/tooling/preflight"
 	"github.com/spr/spr/runtime/landscape"
 )
 
@@ -29,10 +29,10 @@ const removalTimeout = 3 * time.Minute
 // visit is a stay in clusters that outlive the landscape.
 type visit struct {
 	*landscape.Landscape
-	clusters footprint.Clusters
+	clusters preflight.Clusters
 	kind     schema.GroupVersionKind
 	// claimed are the service's objects, none of which was there before.
-	claimed []footprint.Object
+	claimed []preflight.Object
 	// admitted are the builds whose plans are claimed.
 	admitted []string
 }
@@ -42,7 +42,7 @@ func newVisit(l *landscape.Landscape) (*visit, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &visit{Landscape: l, kind: service.GroupVersionKind(), clusters: footprint.Clusters{ControlPlane: l.ControlPlane.Client, Workload: l.Workload.Client}}, nil
+	return &visit{Landscape: l, kind: service.GroupVersionKind(), clusters: preflight.Clusters{ControlPlane: l.ControlPlane.Client, Workload: l.Workload.Client}}, nil
 }
 
 // admit refuses a build that plans an object which the clusters have, and not from this visit.
@@ -57,7 +57,7 @@ func (v *visit) admit(ctx context.Context, binary string) error {
 	if err != nil {
 		return fmt.Errorf("without `make plan` there is no telling whether the cluster has the service already, and that fails (%w): %s", err, stderr.String())
 	}
-	var planned footprint.Footprint
+	var planned preflight.Footprint
 	if err := planned.Read(string(plan)); err != nil {
 		return err
 	}
@@ -68,14 +68,14 @@ func (v *visit) admit(ctx context.Context, binary string) error {
 	return nil
 }
 
-func (v *visit) claim(ctx context.Context, planned []footprint.Object) error {
-	owner := inventory.Owner{Group: api.Group(v.kind.Group), Key: controlPlane}
+func (v *visit) claim(ctx context.Context, planned []preflight.Object) error {
+	owner := objects.Owner{Group: api.Group(v.kind.Group), Key: controlPlane}
 	// An earlier build may have installed an object, for another version than the sample's.
-	installed := func(o footprint.Object) bool {
+	installed := func(o preflight.Object) bool {
 		live, _ := v.clusters.Live(ctx, o)
-		return live != nil && owner.Marked(live)
+		return live != nil && owner.Owns(live)
 	}
-	var ours, unknown []footprint.Object
+	var ours, unknown []preflight.Object
 	for _, o := range planned {
 		if slices.Contains(v.claimed, o) {
 			continue
@@ -117,7 +117,7 @@ func (v *visit) leave(provider launcher, binary string) error {
 	}
 	left, lookErr := v.clusters.Present(context.Background(), v.claimed)
 	if len(left) > 0 {
-		fmt.Println("These are left in the cluster:", footprint.List(left))
+		fmt.Println("These are left in the cluster:", preflight.List(left))
 	}
 	if wait.Interrupted(err) {
 		return lookErr
@@ -127,7 +127,7 @@ func (v *visit) leave(provider launcher, binary string) error {
 
 // namespaceIsGoing is true for a while after a removal, which does not wait for that.
 func (v *visit) namespaceIsGoing(ctx context.Context) bool {
-	return slices.ContainsFunc(v.claimed, func(o footprint.Object) bool {
+	return slices.ContainsFunc(v.claimed, func(o preflight.Object) bool {
 		if !o.IsNamespace() {
 			return false
 		}

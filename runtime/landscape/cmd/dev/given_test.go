@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/spr/spr/runtime/internal/footprint"
+	"github.com/spr/spr/runtime/internal/tooling/preflight"
 )
 
 func TestALaterBuildMayPlanOnlyWhatIsAbsentOrOurs(t *testing.T) {
@@ -21,13 +21,13 @@ func TestALaterBuildMayPlanOnlyWhatIsAbsentOrOurs(t *testing.T) {
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "foreign"}},
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "marked", Annotations: map[string]string{"example.com/spr-owner": "v1/default/dev"}}},
 	).Build()
-	secrets := func(names ...string) (objs []footprint.Object) {
+	secrets := func(names ...string) (objs []preflight.Object) {
 		for _, name := range names {
-			objs = append(objs, footprint.Object{GroupKind: schema.GroupKind{Kind: "Secret"}, ObjectKey: client.ObjectKey{Namespace: "a", Name: name}})
+			objs = append(objs, preflight.Object{GroupKind: schema.GroupKind{Kind: "Secret"}, ObjectKey: client.ObjectKey{Namespace: "a", Name: name}})
 		}
 		return objs
 	}
-	v := &visit{kind: schema.GroupVersionKind{Group: "example.com"}, clusters: footprint.Clusters{ControlPlane: cluster}}
+	v := &visit{kind: schema.GroupVersionKind{Group: "example.com"}, clusters: preflight.Clusters{ControlPlane: cluster}}
 
 	g.Expect(v.claim(t.Context(), secrets("marked"))).To(MatchError(ContainSubstring("Secret a/marked")), "it is from an earlier visit")
 	g.Expect(v.claim(t.Context(), secrets("first"))).To(Succeed())

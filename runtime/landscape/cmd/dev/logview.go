@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 // shownFrames is how much of a recovered panic's stack is shown.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spr/spr/runtime/internal/text"
+	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 // maxBuilds is how many builds in a row may be overtaken.

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/spr/spr/runtime/internal/references"
+	"github.com/spr/spr/runtime/internal/plan/references"
 	"github.com/spr/spr/runtime/manifest"
 )
 

@@ -1,0 +1,193 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/randfill"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects/crds"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/providerconfig"
+	"github.com/spr/spr/runtime/internal/status/text"
+	"github.com/spr/spr/runtime/manifest"
+)
+
+const (
+	clusterLabel      = "openmcp.cloud/cluster"
+	platformCluster   = "platform"
+	onboardingCluster = "onboarding"
+
+	establishTimeout = 30 * time.Second
+)
+
+// initialize is the command `init`.
+func (p *Process) initialize(ctx context.Context) error {
+	own, err := p.readCRDs()
+	if err != nil {
+		return err
+	}
+	serviceProvider := kube.Metadata(platform.ServiceProviderKind)
+	if err := p.platform.Client.Get(ctx, client.ObjectKey{Name: p.name}, serviceProvider); err != nil {
+		return fmt.Errorf("reading the ServiceProvider that --provider-name names: %w", err)
+	}
+	serviceProvider.SetGroupVersionKind(platform.ServiceProviderKind)
+
+	cfg, err := p.connectOnboarding(ctx, rbacv1.PolicyRule{
+		APIGroups: []string{apiextensionsv1.GroupName},
+		Resources: []string{"customresourcedefinitions"},
+		Verbs:     []string{"get", "create", "update"},
+	})
+	if err != nil {
+		return err
+	}
+	onboarding, err := p.LiveClient(cfg)
+	if err != nil {
+		return err
+	}
+	for _, crd := range own {
+		target := p.platform.Client
+		if crd.Labels[clusterLabel] == onboardingCluster {
+			target = onboarding
+		}
+		if err := installCRD(ctx, target, crd); err != nil {
+			return fmt.Errorf("installing the CRD %s on the %s cluster: %w", crd.Name, crd.Labels[clusterLabel], err)
+		}
+	}
+	if err := (providerconfig.Holds{Client: p.platform.Client, Group: p.Group}).InstallPolicy(ctx, serviceProvider); err != nil {
+		return err
+	}
+	// This comes last: a registered kind that is not served stops the deletion of
+	// every ControlPlane on the platform.
+	if err := p.register(ctx, serviceProvider); err != nil {
+		return fmt.Errorf("registering the kind with the ServiceProvider: %w", err)
+	}
+	log.FromContext(ctx).Info("Installed the CRDs and registered the service kind", "kind", p.ServiceKind.Kind)
+	return nil
+}
+
+func (p *Process) readCRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	files, err := manifest.Files(p.CRDs, ".")
+	if err != nil {
+		return nil, err
+	}
+	objs, err := manifest.Parse(files...)
+	if err != nil {
+		return nil, err
+	}
+	var own []*apiextensionsv1.CustomResourceDefinition
+	clusters := map[schema.GroupKind]string{}
+	for _, obj := range objs {
+		crd := &apiextensionsv1.CustomResourceDefinition{}
+		if err := p.Scheme.Convert(obj, crd, nil); err != nil {
+			return nil, fmt.Errorf("%s is not a CRD: %w", obj.GetName(), err)
+		}
+		cluster := crd.Labels[clusterLabel]
+		if cluster != platformCluster && cluster != onboardingCluster {
+			return nil, fmt.Errorf("the CRD %s needs the label %s=%s or =%s", crd.Name, clusterLabel, platformCluster, onboardingCluster)
+		}
+		if err := crds.RequireConvertible(crd); err != nil {
+			return nil, err
+		}
+		if err := p.requireCurrentStatus(crd); err != nil {
+			return nil, err
+		}
+		clusters[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = cluster
+		own = append(own, crd)
+	}
+	if clusters[p.ServiceKind.GroupKind()] != onboardingCluster || clusters[p.ConfigKind.GroupKind()] != platformCluster {
+		return nil, fmt.Errorf("the CRDs must define %s for the onboarding cluster and %s for the platform cluster; run `make generate`", p.ServiceKind.Kind, p.ConfigKind.Kind)
+	}
+	return own, nil
+}
+
+// requireCurrentStatus refuses a CRD that was generated with an older runtime. The API server would drop the
+// status fields that such a CRD lacks, and the provider would send them again on every reconcile.
+func (p *Process) requireCurrentStatus(crd *apiextensionsv1.CustomResourceDefinition) error {
+	var obj client.Object
+	var kind schema.GroupVersionKind
+	filler := randfill.NewWithSeed(1).NilChance(0).NumElements(1, 1).Funcs(func(s *string, _ randfill.Continue) { *s = "x" })
+	switch (schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}) {
+	case p.ServiceKind.GroupKind():
+		service, full := p.NewService(), api.ServiceStatus{}
+		filler.Fill(&full)
+		service.SetServiceStatus(full)
+		obj, kind = service, p.ServiceKind
+	case p.ConfigKind.GroupKind():
+		config, full := p.NewConfig(), api.ConfigStatus{}
+		filler.Fill(&full)
+		config.SetConfigStatus(full)
+		obj, kind = config, p.ConfigKind
+	default:
+		return nil
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return err
+	}
+	for _, version := range crd.Spec.Versions {
+		if dropped := crds.Pruned(map[string]any{"status": content["status"]}, nil, crds.Structure(&version)); version.Name == kind.Version && len(dropped) > 0 {
+			return fmt.Errorf("the CRD %s is out of date: it lacks %s. Run `make generate`, and build the provider again", crd.Name, text.List(dropped, 5))
+		}
+	}
+	return nil
+}
+
+// installCRD creates or updates a CRD and waits until it is served.
+func installCRD(ctx context.Context, c client.Client, want *apiextensionsv1.CustomResourceDefinition) error {
+	var pending error
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, establishTimeout, true, func(ctx context.Context) (bool, error) {
+		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: want.Name}}
+		_, err := controllerutil.CreateOrUpdate(ctx, c, crd, func() error {
+			crd.Spec = *want.Spec.DeepCopy()
+			apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&crd.Spec)
+			crd.Labels = labels.Merge(crd.Labels, want.Labels)
+			crd.Annotations = labels.Merge(crd.Annotations, want.Annotations)
+			return nil
+		})
+		// Rights that were granted a moment ago may not be in force yet.
+		pending = err
+		if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err) {
+			return false, err
+		}
+		if names := apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted); names != nil && names.Status == apiextensionsv1.ConditionFalse {
+			return false, fmt.Errorf("its names were not accepted: %s", names.Message)
+		}
+		return err == nil && apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established), nil
+	})
+	if err != nil && pending != nil {
+		return pending
+	}
+	return err
+}
+
+func (p *Process) register(ctx context.Context, serviceProvider client.Object) error {
+	var patch struct {
+		Status struct {
+			Resources []metav1.GroupVersionKind `json:"resources"`
+		} `json:"status"`
+	}
+	patch.Status.Resources = []metav1.GroupVersionKind{metav1.GroupVersionKind(p.ServiceKind)}
+	data, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	return p.platform.Client.Status().Patch(ctx, serviceProvider, client.RawPatch(types.MergePatchType, data))
+}

@@ -1,0 +1,170 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/spr/spr/runtime/internal/controller/migrated"
+	"github.com/spr/spr/runtime/internal/plan"
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+// Environment is provider.Environment, which documents the fields.
+type Environment struct {
+	Platform       *rest.Config
+	Namespace      string
+	Output, Stdout io.Writer
+	UseLogger      func(logr.Logger)
+	Clock          clock.PassiveClock
+	GrantPoll      time.Duration
+}
+
+// Execute runs the command in args until it is done or ctx ends.
+func (d *Definition) Execute(ctx context.Context, env Environment, args ...string) error {
+	env.Output = cmp.Or(env.Output, io.Discard)
+	opts, err := ParseOptions(args, d.Adapter, env.Output)
+	if errors.Is(err, flag.ErrHelp) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if opts.offline() {
+		return printPlan(ctx, d, opts, cmp.Or(env.Stdout, io.Discard))
+	}
+	logger := logr.FromSlogHandler(slog.NewJSONHandler(env.Output, &slog.HandlerOptions{Level: opts.verbosity})).
+		WithValues("provider", opts.name, "environment", opts.environment)
+	if env.UseLogger != nil {
+		env.UseLogger(logger)
+	}
+
+	proc, err := NewProcess(d, opts, env)
+	if err != nil {
+		return err
+	}
+	if opts.command == commandInit {
+		return proc.initialize(log.IntoContext(ctx, logger))
+	}
+	return proc.run(log.IntoContext(ctx, logger))
+}
+
+// printPlan is the commands `plan` and `images`.
+func printPlan(ctx context.Context, d *Definition, opts Options, out io.Writer) error {
+	if d.Plan == nil {
+		return errors.New("a migrated provider has no plan to print")
+	}
+	preview, c := d.Preview(), plan.Case{Service: d.NewService(), Config: d.NewConfig()}
+	if err := preview.Read(&c, opts.serviceFile, opts.configFile); err != nil {
+		return err
+	}
+	if opts.command == commandImages {
+		list, err := preview.Artifacts(ctx, c)
+		if err == nil && opts.json {
+			return json.NewEncoder(out).Encode(list)
+		}
+		for _, image := range list.Images {
+			fmt.Fprintln(out, image)
+		}
+		return err
+	}
+	result, err := preview.Run(ctx, c)
+	if err != nil {
+		return err
+	}
+	return result.Print(out)
+}
+
+// Process is one provider, started with one set of options.
+type Process struct {
+	*Definition
+	Options
+	namespace      string
+	platformConfig *rest.Config
+	platform       platform.Platform
+	clock          clock.PassiveClock
+	grantPoll      time.Duration
+}
+
+// NewProcess connects to the platform cluster.
+func NewProcess(def *Definition, opts Options, env Environment) (*Process, error) {
+	if env.Namespace == "" {
+		return nil, errors.New("POD_NAMESPACE must name the provider's namespace on the platform cluster")
+	}
+	if env.Platform == nil {
+		var err error
+		env.Platform, err = config.GetConfig()
+		if err != nil {
+			return nil, fmt.Errorf("finding the platform cluster: %w", err)
+		}
+	}
+	name := func(given, fallback string) string {
+		return strings.ReplaceAll(cmp.Or(given, fallback), migrated.ProviderName, opts.name)
+	}
+	def.OnboardingController = name(def.OnboardingController, string(def.Group))
+	def.TenantController, def.ConfigName = name(def.TenantController, opts.name), name(def.ConfigName, opts.name)
+
+	p := &Process{Definition: def, Options: opts, namespace: env.Namespace, platformConfig: env.Platform, grantPoll: env.GrantPoll}
+	p.clock = cmp.Or[clock.PassiveClock](env.Clock, clock.RealClock{})
+	live, err := p.LiveClient(env.Platform)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the platform cluster: %w", err)
+	}
+	debug := os.Getenv("DEV_DEBUG")
+	p.platform = platform.Platform{
+		Client:        live,
+		LocalAccess:   debug == "1" || strings.EqualFold(debug, "true"),
+		WrapTransport: env.Platform.WrapTransport,
+	}
+	return p, nil
+}
+
+// LiveClient returns a client with no cache.
+func (p *Process) LiveClient(cfg *rest.Config) (client.Client, error) {
+	return client.New(p.bounded(cfg), client.Options{Scheme: p.Scheme})
+}
+
+// bounded returns cfg with --request-timeout, and a rate limit that all clients made from it share.
+func (p *Process) bounded(cfg *rest.Config) *rest.Config {
+	cfg = rest.CopyConfig(cfg)
+	cfg.Timeout, cfg.QPS = p.requestTimeout, -1
+	if p.qps > 0 {
+		cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(p.qps), p.burst)
+	}
+	return cfg
+}
+
+func (p *Process) connectOnboarding(ctx context.Context, rules ...rbacv1.PolicyRule) (*rest.Config, error) {
+	log.FromContext(ctx).Info("Requesting access to the onboarding cluster")
+	ctx, cancel := context.WithTimeout(ctx, p.accessTimeout)
+	defer cancel()
+	var token platform.Token
+	if p.Adapter != nil && p.command == commandRun {
+		token = p.Adapter.Onboarding
+	}
+	token.Permissions = slices.Concat(token.Permissions, []platform.Permission{{Rules: rules}})
+	cfg, err := platform.Onboarding{
+		Platform: p.platform, Controller: p.OnboardingController, Namespace: p.namespace, Command: p.command, Token: token, Poll: p.grantPoll,
+	}.Connect(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("getting access to the onboarding cluster: %w", err)
+	}
+	return cfg, nil
+}

@@ -1,0 +1,144 @@
+// Package queue decides when a service object is reconciled next. It has the work queue, polls, retries and watches.
+package queue
+
+import (
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/transport"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/spr/spr/runtime/internal/objects/kube"
+)
+
+const (
+	// glance is the first delay of a wait for objects: enough for a CRD to be established, or collected.
+	glance = 20 * time.Millisecond
+
+	// slowRequest is how long a pass may wait for a tenant's cluster in its turn.
+	slowRequest = 200 * time.Millisecond
+	// spareWorkers is how many passes may go on waiting out of turn.
+	spareWorkers = 500
+)
+
+// Queue starts a pass only while fewer than a fixed number have a turn, which keeps
+// priorities in force. A pass has none while a request to its tenant's cluster is overdue,
+// so clusters that hang hold up nobody else. The answer gives the turn back: otherwise
+// an overloaded cluster would let ever more passes in, and they would slow it further.
+type Queue struct {
+	// PriorityQueue is set when the controller starts, before any pass.
+	priorityqueue.PriorityQueue[reconcile.Request]
+	turns int
+	// door admits the one idle worker that may take the next item.
+	door chan struct{}
+
+	// changed guards the two maps, and is signalled when a turn may be free.
+	changed *sync.Cond
+	running map[types.NamespacedName]bool
+	overdue map[types.NamespacedName]int
+}
+
+// NewQueue returns a queue with that many turns.
+func NewQueue(turns int) *Queue {
+	return &Queue{
+		turns: turns, door: make(chan struct{}, 1), changed: sync.NewCond(&sync.Mutex{}),
+		running: map[types.NamespacedName]bool{}, overdue: map[types.NamespacedName]int{},
+	}
+}
+
+func (q *Queue) controllerOptions() controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: q.turns + spareWorkers,
+		RateLimiter:             kube.Retries(),
+		NewQueue: func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+			q.PriorityQueue = priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = limiter })
+			return q
+		},
+	}
+}
+
+// GetWithPriority waits for a turn, and then for an item.
+func (q *Queue) GetWithPriority() (req reconcile.Request, priority int, shutdown bool) {
+	q.door <- struct{}{}
+	defer func() { <-q.door }()
+	q.awaitTurn()
+	req, priority, shutdown = q.PriorityQueue.GetWithPriority()
+	if !shutdown {
+		q.change(func() { q.running[req.NamespacedName] = true })
+	}
+	return req, priority, shutdown
+}
+
+// Done frees the turn.
+func (q *Queue) Done(req reconcile.Request) {
+	q.change(func() { delete(q.running, req.NamespacedName) })
+	q.PriorityQueue.Done(req)
+}
+
+func (q *Queue) awaitTurn() {
+	q.changed.L.Lock()
+	defer q.changed.L.Unlock()
+	for q.turnsTaken() >= q.turns {
+		q.changed.Wait()
+	}
+}
+
+func (q *Queue) turnsTaken() (n int) {
+	for key := range q.running {
+		if q.overdue[key] <= 0 {
+			n++
+		}
+	}
+	return n
+}
+
+func (q *Queue) change(edit func()) {
+	q.changed.L.Lock()
+	defer q.changed.L.Unlock()
+	edit()
+	q.changed.Signal()
+}
+
+func (q *Queue) addOverdue(key types.NamespacedName, n int) {
+	q.change(func() {
+		q.overdue[key] += n
+		if q.overdue[key] == 0 {
+			delete(q.overdue, key)
+		}
+	})
+}
+
+func (q *Queue) wake(key types.NamespacedName) {
+	if q.PriorityQueue != nil {
+		q.Add(reconcile.Request{NamespacedName: key})
+	}
+}
+
+// GiveWayIfSlow wraps the requests to one of a tenant's clusters. After an overdue
+// one that got no answer, the next is overdue at once.
+func (q *Queue) GiveWayIfSlow(key types.NamespacedName) transport.WrapperFunc {
+	var hangs atomic.Bool
+	return func(next http.RoundTripper) http.RoundTripper {
+		return kube.RoundTripper(func(req *http.Request) (resp *http.Response, err error) {
+			patience := slowRequest
+			if hangs.Load() {
+				patience = 0
+			}
+			timer := time.AfterFunc(patience, func() { q.addOverdue(key, 1) })
+			defer func() {
+				late := !timer.Stop()
+				hangs.Store(late && err != nil)
+				if late {
+					q.addOverdue(key, -1)
+				}
+			}()
+			return next.RoundTrip(req)
+		})
+	}
+}

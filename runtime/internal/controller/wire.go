@@ -1,0 +1,107 @@
+package controller
+
+import (
+	"context"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/controller/lifecycle"
+	"github.com/spr/spr/runtime/internal/controller/migrated"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/plan"
+	"github.com/spr/spr/runtime/internal/plan/references"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/providerconfig"
+	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/status"
+	"github.com/spr/spr/runtime/internal/teardown"
+	"github.com/spr/spr/runtime/internal/upgrade"
+)
+
+// wire builds the parts of one pass, and the function that gives the object its status.
+func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memory *memory, notes *status.Notes, records *record.Store, granted bool) (lifecycle.Machine, func(api.ServiceStatus) api.Service) {
+	key := client.ObjectKeyFromObject(service)
+	tenant := platform.Tenant{Platform: r.platform, Controller: r.TenantController, Key: key, Roles: r.Roles}
+	owner := objects.Owner{Group: r.Group, Key: key}
+	session := &platform.Session{SessionOptions: platform.SessionOptions{
+		Tenant: tenant, Unchanged: granted, Scheme: r.Scheme, ReleaseTimeout: r.releaseTimeout, Memory: &memory.access, Clock: r.clock, Renamed: r.Adapter != nil,
+		Configure: func(config *rest.Config) *rest.Config {
+			config = r.bounded(config)
+			config.Wrap(r.queue.GiveWayIfSlow(key))
+			return config
+		},
+	}}
+	input := plan.AuthorInput{Service: service, Config: cfg.Object}
+	machine := lifecycle.Machine{
+		Finalizer: finalizer{r.onboarding, service, r.Terms.Finalizer},
+		Records:   records,
+		Access:    session,
+		Tokens:    podTokens{Session: session, Owner: owner, Lifetime: r.tokenLifetime, Notes: notes},
+		Config:    cfg,
+		Check:     teardown.UserResources{Scope: r.Scope, HideNames: r.HideNames, Owner: owner, Records: records, Notes: notes},
+		Fence:     teardown.PolicyFence{ID: r.ServiceKind.GroupKind().String() + " " + key.String(), Owner: owner, Scope: r.Scope, Settle: r.fenceSettle, Records: records, Memory: &memory.fence, Clock: r.clock},
+		Hooks:     hookRunner{r.Hooks, input, tenant, notes.Metrics},
+		Observer:  statusObserver{Status: r.Status, Tenant: tenant, Input: input, Records: records, Notes: notes},
+		Notes:     notes,
+
+		AccessTimeout: r.accessTimeout,
+		Memory:        &memory.teardown,
+		Clock:         r.clock,
+		Workload:      r.Workload,
+	}
+
+	stored := record.StoredObjects{Tenant: tenant, Group: r.Group, UID: service.GetUID(), Scheme: r.Scheme}
+	planner := plan.Planner{
+		Plan: r.Plan, Scheme: r.Scheme, Provider: r.name, Workload: r.Workload,
+		Service: service, Config: cfg, Tenant: tenant, Owner: owner, Stored: stored, Notes: notes,
+		References: references.Reader{Kinds: r.TenantKinds, Namespace: key.Namespace, Source: r.references.Begin(r.onboarding, key), Notes: notes},
+	}
+	upgrader := upgrade.Upgrader{
+		Planner: planner, Records: records, Stored: stored, Owner: owner, Exempt: r.Scope.Exempt, HideNames: r.HideNames, TakeOver: r.TakeOver, Settle: r.fenceSettle, Notes: notes,
+		Patch: func(ctx context.Context, patch client.Patch) error {
+			// It takes no lock, so its answer may hide a write that the one for status must not miss.
+			return kube.Patch(ctx, r.onboarding, service.DeepCopyObject().(api.Service), patch)
+		},
+	}
+	remover := teardown.ObjectRemover{Records: records, Stored: stored, Owner: owner, Exempt: r.Scope.Exempt, Settle: r.fenceSettle, Workload: r.Workload, Notes: notes}
+	machine.Installer, machine.Remover, machine.Traits = upgrader, remover, teardown.Traits{LastReversible: record.StageWorkloads}
+	if r.code != nil {
+		installer := &migrated.Installer{Code: r.code, Service: service, Config: cfg, Records: records, Notes: notes}
+		machine.Installer, machine.Remover = installer, installer
+		if r.Plan != nil {
+			moving := migrated.Moving{Old: installer, Upgrader: upgrader, Remover: remover}
+			machine.Installer, machine.Remover = moving, moving
+		}
+		// Delete cannot be undone halfway, and with no config cannot run at all.
+		machine.Traits = teardown.Traits{LastReversible: record.StageFence, NeedsFence: true, MayPredateRecord: cfg.Object != nil}
+		return machine, installer.WithStatus
+	}
+	return machine, func(next api.ServiceStatus) api.Service {
+		after := service.DeepCopyObject().(api.Service)
+		after.SetServiceStatus(next)
+		return after
+	}
+}
+
+// finalizer is the provider's own on one service object.
+type finalizer struct {
+	client  client.Client
+	service api.Service
+	name    string
+}
+
+// Add adds the finalizer and clears the reconcile annotation.
+func (f finalizer) Add(ctx context.Context) error {
+	return kube.PatchMetadata(ctx, f.client, f.service, func() {
+		controllerutil.AddFinalizer(f.service, f.name)
+		kube.TakeOperation(f.service)
+	})
+}
+
+func (f finalizer) Remove(ctx context.Context) error {
+	return client.IgnoreNotFound(kube.PatchMetadata(ctx, f.client, f.service, func() { controllerutil.RemoveFinalizer(f.service, f.name) }))
+}

@@ -1,0 +1,143 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/objects/kube"
+)
+
+// sample is how many pods, and Events, are looked at.
+const sample = 50
+
+// NoNodes is the reason in a ControlPlane that cannot run any pod.
+const NoNodes = "the ControlPlane has no nodes to run pods; without them the provider needs a workload cluster, see `spr guide workload`"
+
+// workload is what all kinds that run pods have in common.
+type workload struct {
+	Spec struct {
+		Selector *metav1.LabelSelector `json:"selector"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+// whyPodsFail returns "" if nothing is known to be wrong. controlPlane is set if cluster is the tenant's.
+func whyPodsFail(ctx context.Context, cluster client.Reader, live *unstructured.Unstructured, controlPlane bool) string {
+	var w workload
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &w) // What does not fit says nothing.
+	pods := podsOf(ctx, cluster, live, w.Spec.Selector)
+	scheduled := slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })
+	var reason string
+	for i := range pods {
+		reason = cmp.Or(reason, fromStatus(&pods[i].Status))
+	}
+	for _, c := range w.Status.Conditions {
+		if c.Type == "ReplicaFailure" && c.Status == metav1.ConditionTrue {
+			reason = cmp.Or(reason, say(c.Reason, c.Message))
+		}
+	}
+	if controlPlane && !scheduled && (reason == "" || strings.HasPrefix(reason, corev1.PodReasonUnschedulable)) && lacksNodes(ctx, cluster) {
+		return NoNodes
+	}
+	if reason != "" {
+		return reason
+	}
+	if len(pods) == 0 {
+		return lastWarning(ctx, cluster, live)
+	}
+	// A volume that cannot be mounted, or a probe that fails, shows in Events alone.
+	if i := slices.IndexFunc(pods, unready); i >= 0 {
+		return lastWarning(ctx, cluster, &pods[i])
+	}
+	return ""
+}
+
+// podsOf returns the newest first.
+func podsOf(ctx context.Context, cluster client.Reader, live *unstructured.Unstructured, labels *metav1.LabelSelector) []corev1.Pod {
+	list := &corev1.PodList{}
+	if live.GetKind() == "Pod" {
+		list.Items = make([]corev1.Pod, 1)
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &list.Items[0])
+	} else if selector, err := metav1.LabelSelectorAsSelector(labels); err == nil && labels != nil && !selector.Empty() {
+		_ = cluster.List(ctx, list, client.InNamespace(live.GetNamespace()), client.MatchingLabelsSelector{Selector: selector}, client.Limit(sample))
+	}
+	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+		// The selector of a Deployment often matches the pods of its chart's Jobs too.
+		owner := metav1.GetControllerOf(&pod)
+		return pod.DeletionTimestamp != nil || owner != nil && owner.Kind == "Job" && owner.UID != live.GetUID()
+	})
+	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	if live.GetKind() == "Job" {
+		return pods[:min(len(pods), 1)] // The others are tries that are over.
+	}
+	return pods
+}
+
+func fromStatus(status *corev1.PodStatus) string {
+	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		waiting, ended := c.State.Waiting, cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+		switch {
+		case c.Ready:
+		case waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}, waiting.Reason):
+			return say(waiting.Reason, waiting.Message)
+		case ended != nil && ended.ExitCode != 0:
+			reason := say(fmt.Sprintf("container %s exited with code %d (%s)", c.Name, ended.ExitCode, ended.Reason), ended.Message)
+			if c.RestartCount > 0 || waiting != nil {
+				return say("CrashLoopBackOff", reason)
+			}
+			return reason
+		case waiting != nil && waiting.Reason == "CrashLoopBackOff":
+			return say(waiting.Reason, "container "+c.Name+" keeps ending")
+		}
+	}
+	for _, c := range status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return say(c.Reason, c.Message)
+		}
+	}
+	return say(status.Reason, status.Message)
+}
+
+func unready(pod corev1.Pod) bool {
+	return pod.Status.Phase != corev1.PodSucceeded &&
+		!slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+}
+
+func lacksNodes(ctx context.Context, cluster client.Reader) bool {
+	nodes := kube.MetadataList(corev1.SchemeGroupVersion.WithKind("Node"))
+	return cluster.List(ctx, nodes, client.Limit(1)) == nil && len(nodes.Items) == 0
+}
+
+// lastWarning returns the newest Event about obj, if that is a warning.
+func lastWarning(ctx context.Context, cluster client.Reader, obj metav1.Object) string {
+	events := &corev1.EventList{}
+	_ = cluster.List(ctx, events, client.InNamespace(obj.GetNamespace()), client.MatchingFields{"involvedObject.uid": string(obj.GetUID())}, client.Limit(sample))
+	var last corev1.Event
+	for _, event := range events.Items {
+		if !event.LastTimestamp.Before(&last.LastTimestamp) {
+			last = event
+		}
+	}
+	if last.Type != corev1.EventTypeWarning {
+		return ""
+	}
+	return say(last.Reason, last.Message)
+}
+
+func say(reason, message string) string {
+	if message = strings.Join(strings.Fields(message), " "); reason == "" || message == "" {
+		return reason + message
+	}
+	return reason + ": " + message
+}

@@ -1,0 +1,206 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/status/text"
+)
+
+// strangers is how many objects of others a list may bring along. Where a cluster has more that look
+// like ours, those of ours that it cuts off are read one by one.
+const strangers = 200
+
+// inert are the kinds that are ready as soon as they exist.
+var inert = []string{
+	"ConfigMap", "Secret", "ServiceAccount", "NetworkPolicy.networking.k8s.io", "Role.rbac.authorization.k8s.io", "RoleBinding.rbac.authorization.k8s.io",
+	"ClusterRole.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io",
+}
+
+// vouches reports whether the metadata of an object can show that it needs nothing. A CRD
+// stays established, so that goes for its megabyte of schema too.
+func (a Applier) vouches(entry *objects.Entry) bool {
+	return entry.Established || *a.fingerprint(entry) != "" && slices.Contains(inert, entry.GroupKind().String())
+}
+
+// listed are live objects: whole, or as metadata where that vouches for them. One that is not among them may still exist.
+type listed map[objects.ID]metav1.Object
+
+// scope is what one list can read.
+type scope struct {
+	// kind has no name.
+	kind     objects.ID
+	version  string
+	metadata bool
+}
+
+// list reads the objects that were applied before with one request for each kind and namespace.
+func (a Applier) list(ctx context.Context, objs []objects.Object, entries map[objects.ID]*objects.Entry) (listed, error) {
+	groups := map[scope][]objects.Object{}
+	for _, obj := range objs {
+		if entry := entries[obj.ID]; entry != nil && *a.fingerprint(entry) != "" {
+			s := scope{obj.ID, obj.Version, a.vouches(entry)}
+			s.kind.Name = ""
+			groups[s] = append(groups[s], obj)
+		}
+	}
+	maps.DeleteFunc(groups, func(_ scope, group []objects.Object) bool { return len(group) < 2 })
+	lists, err := objects.InParallel(slices.Collect(maps.Keys(groups)), func(s scope) (listed, error) { return a.listScope(ctx, s, groups[s]) })
+	found := listed{}
+	for _, list := range lists {
+		maps.Copy(found, list)
+	}
+	return found, err
+}
+
+func (a Applier) listScope(ctx context.Context, s scope, group []objects.Object) (listed, error) {
+	var list client.ObjectList = kube.MetadataList(s.kind.GroupKind().WithVersion(s.version))
+	if !s.metadata {
+		list = &unstructured.UnstructuredList{}
+		list.GetObjectKind().SetGroupVersionKind(s.kind.GroupKind().WithVersion(s.version))
+	}
+	found := listed{}
+	err := a.Clusters.At(s.kind).List(ctx, list, client.InNamespace(s.kind.Namespace), commonLabels(group), client.Limit(len(group)+strangers))
+	if errors.As(err, new(*apierrors.StatusError)) || meta.IsNoMatchError(err) {
+		return found, nil // The fault may be that of one object, such as a stranger that cannot be converted.
+	} else if err != nil {
+		return nil, fmt.Errorf("listing %ss: %w", s.kind.Kind, err)
+	}
+	return found, meta.EachListItem(list, func(item runtime.Object) error {
+		id := s.kind
+		id.Name = item.(metav1.Object).GetName()
+		if slices.ContainsFunc(group, func(obj objects.Object) bool { return obj.ID == id }) {
+			found[id] = item.(metav1.Object)
+		}
+		return nil
+	})
+}
+
+func commonLabels(objs []objects.Object) client.MatchingLabels {
+	common := objs[0].Content.GetLabels()
+	for _, obj := range objs[1:] {
+		labels := obj.Content.GetLabels()
+		maps.DeleteFunc(common, func(key, value string) bool { other, ok := labels[key]; return !ok || other != value })
+	}
+	return common
+}
+
+// observation is an object beside its live state.
+type observation struct {
+	// obj is what to apply now.
+	obj objects.Object
+	// live has no UID if the object is missing. It is nil if there is nothing to do, and outcome says why.
+	live    *unstructured.Unstructured
+	outcome objects.Outcome
+	// stale is set if it needs a write, and written is the result if that has been made.
+	stale   bool
+	written *unstructured.Unstructured
+}
+
+// look reads the object, unless a list has brought it as known.
+func (a Applier) look(ctx context.Context, obj objects.Object, entry *objects.Entry, known metav1.Object) (observation, error) {
+	owner, last := a.Clusters.Owner, *a.fingerprint(entry)
+	settled := func(phase api.ResourcePhase, message string) (observation, error) {
+		return observation{outcome: unapplied(obj.ID, phase, message)}, nil
+	}
+	if a.vouches(entry) {
+		if known == nil {
+			live, err := a.Clusters.Metadata(ctx, *entry)
+			if err != nil {
+				return observation{}, err
+			} else if live != nil {
+				known = live
+			}
+		}
+		if known != nil && known.GetDeletionTimestamp() == nil && a.rival(obj, known) == "" && obj.FingerprintOn(known, owner) == last {
+			return settled(api.ResourceReady, "")
+		}
+	}
+
+	live, state, err := a.get(ctx, obj, known)
+	switch {
+	case err != nil && obj.Wave == objects.WaveCustom:
+		return settled(api.ResourceFailed, text.Cause(err)) // Its conversion webhook may be down.
+	case err != nil:
+		return observation{}, fmt.Errorf("reading %s: %w", obj.ID, err)
+	case state == kindNotServed:
+		return settled(api.ResourceProgressing, fmt.Sprintf("the cluster does not serve this kind in %s", obj.Content.GetAPIVersion()))
+	case state == missing && hasRun(obj, entry):
+		return settled(api.ResourceReady, "")
+	case state == missing:
+		live.SetResourceVersion(createOnly)
+	case live.GetDeletionTimestamp() != nil && obj.IsNamespace():
+		return settled(api.ResourceTerminating, namespaceWait(live))
+	case live.GetDeletionTimestamp() != nil && hasRun(obj, entry):
+		return settled(api.ResourceReady, "")
+	case live.GetDeletionTimestamp() != nil:
+		return settled(api.ResourceProgressing, "is being deleted, and will be made again once it is gone")
+	case obj.IsNamespace() && obj.Location == api.LocationControlPlane && !owner.Owns(live) && !obj.Adopt:
+		return settled(api.ResourceReady, "")
+	case owner.WhyForeign(live, obj.Adopt) != "":
+		return settled(api.ResourceConflict, owner.WhyForeign(live, obj.Adopt))
+	case a.rival(obj, live) != "":
+		return settled(api.ResourceConflict, "is also reconciled by "+a.rival(obj, live)+", and is left alone. Have that let go without deleting anything, and remove its labels and annotations")
+	}
+	stale := last == "" || obj.FingerprintOn(live, owner) != last
+	if stale && obj.IsJob() && !hasRun(obj, entry) {
+		obj = withoutTTL(obj)
+		stale = obj.FingerprintOn(live, owner) != last
+	}
+	return observation{obj: obj, live: live, stale: stale}, nil
+}
+
+// rival names a tool that has come back to an object since a take-over.
+func (a Applier) rival(obj objects.Object, live metav1.Object) string {
+	if !a.TakenOver {
+		return ""
+	}
+	if name := objects.OriginOf(live).Rival(); name != objects.OriginOf(obj.Content).Rival() {
+		return name
+	}
+	return ""
+}
+
+// presence is the result of reading one object.
+type presence int
+
+const (
+	present presence = iota
+	missing
+	kindNotServed
+)
+
+// get reads an object, unless a list has already returned all of it as known.
+func (a Applier) get(ctx context.Context, obj objects.Object, known metav1.Object) (*unstructured.Unstructured, presence, error) {
+	if live, whole := known.(*unstructured.Unstructured); whole {
+		return live, present, nil
+	}
+	live := kube.Untyped(obj.Content.GroupVersionKind())
+	if obj.ScopeUnknown && obj.Location == api.LocationControlPlane {
+		return live, kindNotServed, nil // If the kind is served by now, the next reconcile learns its scope.
+	}
+	if a.empty[obj.Home()] {
+		return live, missing, nil // If it exists after all, the write gets a conflict.
+	}
+	switch err := a.Clusters.At(obj.ID).Get(ctx, client.ObjectKeyFromObject(obj.Content), live); {
+	case meta.IsNoMatchError(err):
+		return live, kindNotServed, nil
+	case apierrors.IsNotFound(err):
+		return live, missing, nil
+	default:
+		return live, present, err
+	}
+}

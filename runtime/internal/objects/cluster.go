@@ -1,0 +1,180 @@
+package objects
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects/apierror"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/platform"
+)
+
+// Clusters is one owner's view of the clusters that a service is on. The clients
+// must read live, and their RESTMappers must be fresh: a stale one would take a
+// moved kind for a missing one. A client may be nil if no entry is on its cluster.
+type Clusters struct {
+	ControlPlane, Workload client.Client
+	Owner                  Owner
+}
+
+// At returns the client for the cluster of an object.
+func (c Clusters) At(id ID) client.Client {
+	if id.Location == api.LocationWorkload {
+		return c.Workload
+	}
+	return c.ControlPlane
+}
+
+// Reach reports whether there is a client for the cluster of an object.
+func (c Clusters) Reach(id ID) bool { return c.At(id) != nil }
+
+// Metadata reads the metadata of a recorded object, or returns nil if it is gone.
+func (c Clusters) Metadata(ctx context.Context, e Entry) (*metav1.PartialObjectMetadata, error) {
+	mapping, err := c.At(e.ID).RESTMapper().RESTMapping(e.GroupKind(), e.Version)
+	if meta.IsNoMatchError(err) {
+		mapping, err = c.At(e.ID).RESTMapper().RESTMapping(e.GroupKind())
+	}
+	live := &metav1.PartialObjectMetadata{}
+	if err == nil {
+		live.SetGroupVersionKind(mapping.GroupVersionKind)
+		err = c.At(e.ID).Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: e.Name}, live)
+	}
+	switch {
+	case meta.IsNoMatchError(err), apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("reading %s: %w", e, err)
+	}
+	live.SetGroupVersionKind(mapping.GroupVersionKind)
+	return live, nil
+}
+
+func (c Clusters) read(ctx context.Context, entries []Entry) ([]*metav1.PartialObjectMetadata, error) {
+	return InParallel(entries, func(e Entry) (*metav1.PartialObjectMetadata, error) { return c.Metadata(ctx, e) })
+}
+
+// Write applies content if the object is still the live one that was judged. It takes
+// fields back from anyone but another provider, who would take them back in turn.
+func (c Clusters) Write(ctx context.Context, id ID, content *unstructured.Unstructured, live metav1.Object) (*unstructured.Unstructured, error) {
+	content = content.DeepCopy()
+	content.SetResourceVersion(live.GetResourceVersion())
+	config, owner := client.ApplyConfigurationFromUnstructured(content), client.FieldOwner(c.Owner.Manager())
+	if c.Owner.Shared(live) {
+		if err := c.At(id).Apply(ctx, config, owner); !apierrors.IsConflict(err) || len(ProviderConflicts(err)) > 0 {
+			return content, err
+		}
+	}
+	return content, c.At(id).Apply(ctx, config, owner, client.ForceOwnership)
+}
+
+// ProviderConflicts returns the fields that a Write lost to another spr provider.
+func ProviderConflicts(err error) []string { return apierror.Conflicts(err, managerPrefix) }
+
+// Owned is a recorded object that exists and carries our mark.
+type Owned struct {
+	Entry
+	UID types.UID
+	// Shared is set if another provider has marked it too.
+	Shared bool
+}
+
+// Owned returns those of entries that exist and carry our mark.
+func (c Clusters) Owned(ctx context.Context, entries []Entry) ([]Owned, error) {
+	all, err := c.read(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
+	var owned []Owned
+	for i, e := range entries {
+		if live := all[i]; live != nil && c.Owner.Owns(live) {
+			e.Keep = e.Keep || AskedToKeep(live)
+			owned = append(owned, Owned{e, live.UID, c.Owner.Shared(live)})
+		}
+	}
+	return owned, nil
+}
+
+// Existing returns those of entries that exist, whoever owns them.
+func (c Clusters) Existing(ctx context.Context, entries []Entry) ([]Entry, error) {
+	all, err := c.read(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
+	var existing []Entry
+	for i, e := range entries {
+		if live := all[i]; live != nil {
+			e.Keep = e.Keep || AskedToKeep(live)
+			existing = append(existing, e)
+		}
+	}
+	return existing, nil
+}
+
+// OwnedCRDs finds the CRDs that carry our mark, with no help from a record. They
+// include those that an upgrade dropped, which no plan would name.
+func (c Clusters) OwnedCRDs(ctx context.Context) ([]Entry, error) {
+	crds, err := c.marked(ctx, api.LocationControlPlane, "", crdKind)
+	for i := range crds {
+		crds[i].Dropped = true // Until a plan names it.
+	}
+	return crds, err
+}
+
+// OwnedPods finds what runs or exposes pods in a namespace of the workload
+// cluster and carries our mark, with no help from a record or a plan. It adds the
+// ConfigMaps and Secrets that ask to be kept.
+func (c Clusters) OwnedPods(ctx context.Context, namespace string) ([]Entry, error) {
+	entries, err := c.marked(ctx, api.LocationWorkload, namespace, append([]schema.GroupKind{{Kind: "ConfigMap"}, {Kind: "Secret"}, {Kind: "Service"}}, workloadKinds...)...)
+	return slices.DeleteFunc(entries, func(e Entry) bool { return !e.Keep && (e.Kind == "ConfigMap" || e.Kind == "Secret") }), err
+}
+
+// marked takes kinds that are served at v1.
+func (c Clusters) marked(ctx context.Context, location api.Location, namespace string, kinds ...schema.GroupKind) ([]Entry, error) {
+	var entries []Entry
+	for _, kind := range kinds {
+		id, list := ID{Location: location, Group: kind.Group, Kind: kind.Kind, Namespace: namespace}, kube.MetadataList(kind.WithVersion("v1"))
+		if err := c.At(id).List(ctx, list, client.InNamespace(namespace)); err != nil {
+			return nil, fmt.Errorf("listing %ss: %w", kind.Kind, err)
+		}
+		for i := range list.Items {
+			// Controllers copy annotations to the objects that they own.
+			if obj := &list.Items[i]; c.Owner.Owns(obj) && (kind == crdKind || metav1.GetControllerOf(obj) == nil) {
+				id.Name = obj.Name
+				entries = append(entries, Entry{ID: id, Version: "v1", Wave: waveOf(kind), Keep: AskedToKeep(obj)})
+			}
+		}
+	}
+	return entries, nil
+}
+
+// UsesConversionWebhook reports whether the recorded CRD needs a webhook to be read.
+func (c Clusters) UsesConversionWebhook(ctx context.Context, e Entry) (bool, error) {
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	if err := c.At(e.ID).Get(ctx, client.ObjectKey{Name: e.Name}, crd); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("reading %s: %w", e, err)
+	}
+	return crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter, nil
+}
+
+// In returns the owner's view of the given clusters.
+func (o Owner) In(on platform.Clusters) Clusters {
+	view := Clusters{Owner: o}
+	if on.ControlPlane != nil {
+		view.ControlPlane = on.ControlPlane.Client
+	}
+	if on.Workload != nil {
+		view.Workload = on.Workload.Client
+	}
+	return view
+}

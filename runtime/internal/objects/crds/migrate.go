@@ -1,0 +1,211 @@
+package crds
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/fields"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/status/text"
+)
+
+const (
+	migrationPage    = 500
+	migrationWorkers = 4
+	migrationManager = client.FieldOwner("spr-migration")
+)
+
+// Migrator moves resources off the versions that their CRD is about to lose.
+type Migrator struct {
+	Client client.Client
+	Config *rest.Config
+	// Settle is the time for a new storage version to reach all API servers.
+	Settle time.Duration
+}
+
+// RewriteError is the failure to rewrite one resource.
+type RewriteError struct {
+	Kind schema.GroupKind
+	Name string
+	Err  error
+}
+
+func (e *RewriteError) Error() string {
+	return "rewriting " + e.Kind.Kind + " " + e.Name + ": " + e.Err.Error()
+}
+func (e *RewriteError) Unwrap() error { return e.Err }
+
+// Step takes a migration on by at most one page, and notes in state how far it is. Every
+// step is safe to repeat. Once state is Done, the wanted CRD can be applied.
+func (m Migrator) Step(ctx context.Context, c Change, state *objects.Migration) error {
+	live, target, rewrite := c.Live.DeepCopy(), c.target(), c.rewrites()
+	if rewrite && (storage(live) != target || readable(live) != target) {
+		if err := m.store(ctx, live, c.Wanted, target); err != nil {
+			return fmt.Errorf("making %s the storage version of %s: %w", target, live.Name, err)
+		}
+	}
+	if state.Generation != live.Generation || state.Done && rewrite {
+		*state = objects.Migration{Generation: live.Generation}
+	}
+	if state.Done {
+		return nil
+	}
+	if rewrite {
+		settled, err := m.settled(ctx, live, state)
+		if !settled {
+			return err
+		}
+	}
+	next, err := m.page(ctx, live, c.Wanted, target, state.Continue, rewrite)
+	if err != nil {
+		return err
+	}
+	if next == "" && rewrite {
+		before := live.DeepCopy()
+		live.Status.StoredVersions = []string{target}
+		if err := m.Client.Status().Patch(ctx, live, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), migrationManager); err != nil {
+			return fmt.Errorf("writing the stored versions of %s: %w", live.Name, err)
+		}
+	}
+	state.Continue, state.Done = next, next == ""
+	return nil
+}
+
+// Finish is for a CRD that has been applied. It mends the managed fields of the resources
+// that someone wrote, in a version that has gone, after the migration had passed them.
+func (m Migrator) Finish(ctx context.Context, name string) error {
+	crd := &definition{}
+	if err := m.Client.Get(ctx, client.ObjectKey{Name: name}, crd); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	for token := ""; ; {
+		next, err := m.page(ctx, crd, crd, storage(crd), token, false)
+		if next == "" {
+			return err
+		}
+		token = next
+	}
+}
+
+// store has the live CRD store in target, with the schema that is wanted for it. The other versions stay served.
+func (m Migrator) store(ctx context.Context, live, wanted *definition, target string) error {
+	before := live.DeepCopy()
+	if old := version(live, target); old != nil {
+		*old = *version(wanted, target)
+	} else {
+		live.Spec.Versions = append(live.Spec.Versions, *version(wanted, target))
+	}
+	for i, v := range live.Spec.Versions {
+		live.Spec.Versions[i].Storage, live.Spec.Versions[i].Served = v.Name == target, v.Served || v.Name == target
+	}
+	return m.Client.Patch(ctx, live, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), migrationManager)
+}
+
+// settled reports whether writes can be trusted to be stored in the CRD's storage version.
+// The server takes up a new one some time after it has answered the write of the CRD.
+func (m Migrator) settled(ctx context.Context, crd *definition, state *objects.Migration) (bool, error) {
+	if state.Since.IsZero() {
+		server, err := discovery.NewDiscoveryClientForConfig(m.Config)
+		if err != nil {
+			return false, err
+		}
+		var served metav1.APIResourceList
+		if err := server.RESTClient().Get().AbsPath("/apis", crd.Spec.Group, storage(crd)).Do(ctx).Into(&served); err != nil {
+			return false, client.IgnoreNotFound(err)
+		}
+		// This is StorageVersionHash of k8s.io/apiserver/pkg/endpoints/discovery.
+		sum := sha256.Sum256([]byte(crd.Spec.Group + "/" + storage(crd) + "/" + crd.Spec.Names.Kind))
+		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool {
+			return r.Name == crd.Spec.Names.Plural && (r.StorageVersionHash == "" || r.StorageVersionHash == base64.StdEncoding.EncodeToString(sum[:8]))
+		}) {
+			return false, nil
+		}
+		state.Since = metav1.NowMicro()
+		return false, nil
+	}
+	return time.Since(state.Since.Time) >= m.Settle, nil
+}
+
+// page mends the managed fields of one page of resources, and with rewrite has them all
+// stored anew. It returns the token for the next page.
+func (m Migrator) page(ctx context.Context, live, wanted *definition, target, token string, rewrite bool) (string, error) {
+	if readable(live) == "" {
+		return "", nil
+	}
+	kind := schema.GroupVersionKind{Group: live.Spec.Group, Version: readable(live), Kind: live.Spec.Names.Kind}
+	list := kube.MetadataList(kind)
+	err := m.Client.List(ctx, list, client.Limit(migrationPage), client.Continue(token))
+	var expired apierrors.APIStatus
+	if apierrors.IsResourceExpired(err) && errors.As(err, &expired) {
+		// The server's new token goes on from the same name. With none, we start over.
+		err = m.Client.List(ctx, list, client.Limit(migrationPage), client.Continue(expired.Status().Continue))
+	}
+	if err != nil {
+		return "", fmt.Errorf("listing %s: %w", live.Name, err)
+	}
+
+	kept := func(apiVersion string) bool {
+		parsed, _ := schema.ParseGroupVersion(apiVersion)
+		return version(wanted, parsed.Version) != nil
+	}
+	to := kind.Group + "/" + target
+	var group errgroup.Group
+	group.SetLimit(migrationWorkers)
+	errs := make([]error, len(list.Items))
+	for i := range list.Items {
+		group.Go(func() error {
+			obj := &list.Items[i]
+			if err := m.rewrite(ctx, kind, obj, rewrite, func() bool { return fields.Relabel(obj, kept, to) }); client.IgnoreNotFound(err) != nil {
+				errs[i] = &RewriteError{Kind: kind.GroupKind(), Name: text.Name(obj.Namespace, obj.Name), Err: err}
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // The first error in the list's order gives a steady message.
+	if err := cmp.Or(errs...); err != nil {
+		return "", err
+	}
+	return list.Continue, nil
+}
+
+// rewrite sends no value of the resource, so it can undo no write of the tenant's.
+func (m Migrator) rewrite(ctx context.Context, kind schema.GroupVersionKind, obj *metav1.PartialObjectMetadata, always bool, relabel func() bool) error {
+	first := true
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		obj.SetGroupVersionKind(kind)
+		if !first {
+			if err := m.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
+				return err
+			}
+			obj.SetGroupVersionKind(kind)
+		}
+		first = false
+		before := obj.DeepCopy()
+		switch {
+		case relabel():
+			return m.Client.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), migrationManager)
+		case always:
+			// The server stores the result of any write whose encoding differs from what it has.
+			return m.Client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte("{}")), migrationManager)
+		default:
+			return nil
+		}
+	})
+}

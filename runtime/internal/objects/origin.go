@@ -1,0 +1,139 @@
+package objects
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spr/spr/runtime/internal/objects/fields"
+	"github.com/spr/spr/runtime/internal/status/text"
+)
+
+// The traces that tools leave in labels and annotations.
+const (
+	releaseName            = "meta.helm.sh/release-name"
+	releaseNamespace       = "meta.helm.sh/release-namespace"
+	helmReleaseName        = "helm.toolkit.fluxcd.io/name"
+	helmReleaseNamespace   = "helm.toolkit.fluxcd.io/namespace"
+	kustomizationName      = "kustomize.toolkit.fluxcd.io/name"
+	kustomizationNamespace = "kustomize.toolkit.fluxcd.io/namespace"
+	argoTracking           = "argocd.argoproj.io/tracking-id"
+	gardenerOrigin         = "resources.gardener.cloud/origin"
+	lastApplied            = "kubectl.kubernetes.io/last-applied-configuration"
+)
+
+var traces = []string{
+	releaseName, releaseNamespace, helmReleaseName, helmReleaseNamespace, kustomizationName, kustomizationNamespace, argoTracking, gardenerOrigin, lastApplied,
+}
+
+// The field managers of those tools.
+var (
+	argoManagers       = []string{"argocd-controller", "argocd-application-controller"}
+	helmManagers       = []string{"helm", "helm-controller"}
+	kubectlManagers    = []string{"kubectl", "kubectl-client-side-apply", "kubectl-last-applied", "kubectl-create", "kubectl-replace"}
+	reconcilerManagers = slices.Concat(argoManagers, []string{"kustomize-controller", "gardener-resource-manager"})
+)
+
+// maxName bounds what is quoted from metadata, which anyone may have written.
+const maxName = 70
+
+// Origin is where an object comes from. Each part is the zero value if nothing points to it.
+type Origin struct {
+	// Release is Helm's, and HelmRelease is Flux's.
+	Release, HelmRelease types.NamespacedName
+	// Helm is set if Helm has written the object. Hooks and crds/ name no release.
+	Helm bool
+	// Reconciler is in words, and is any other tool that keeps the object as it wants it.
+	Reconciler string
+	// Writer is the first field manager.
+	Writer string
+}
+
+// OriginOf reads the origin of obj.
+func OriginOf(obj metav1.Object) Origin {
+	labels, annotations, managers := obj.GetLabels(), obj.GetAnnotations(), managersOf(obj)
+	o := Origin{
+		Release:     types.NamespacedName{Namespace: annotations[releaseNamespace], Name: annotations[releaseName]},
+		HelmRelease: types.NamespacedName{Namespace: labels[helmReleaseNamespace], Name: labels[helmReleaseName]},
+		Writer:      cmp.Or(managers...),
+	}
+	writtenBy := func(tool []string) bool {
+		return slices.ContainsFunc(managers, func(m string) bool { return slices.Contains(tool, m) })
+	}
+	o.Helm = o.Release.Name != "" || writtenBy(helmManagers)
+	switch application, _, _ := strings.Cut(annotations[argoTracking], ":"); {
+	case labels[kustomizationName] != "":
+		o.Reconciler = "the Flux Kustomization " + name(types.NamespacedName{Namespace: labels[kustomizationNamespace], Name: labels[kustomizationName]})
+	case application != "":
+		o.Reconciler = "the Argo CD application " + text.Truncate(application, maxName)
+	case writtenBy(argoManagers):
+		o.Reconciler = "Argo CD"
+	case annotations[gardenerOrigin] != "":
+		o.Reconciler = "the Gardener ManagedResource " + text.Truncate(annotations[gardenerOrigin], maxName)
+	}
+	return o
+}
+
+func managersOf(obj metav1.Object) []string {
+	var managers []string
+	for _, entry := range obj.GetManagedFields() {
+		if entry.Subresource == "" {
+			managers = append(managers, entry.Manager)
+		}
+	}
+	return managers
+}
+
+func name(key types.NamespacedName) string {
+	return text.Truncate(text.Name(key.Namespace, key.Name), maxName)
+}
+
+// Rival names what would undo a write to the object, or is empty.
+func (o Origin) Rival() string {
+	if o.Reconciler == "" && o.HelmRelease.Name != "" {
+		return "the Flux HelmRelease " + name(o.HelmRelease)
+	}
+	return o.Reconciler
+}
+
+// String names who installed the object, or is empty.
+func (o Origin) String() string {
+	switch {
+	case o.Rival() != "":
+		return o.Rival()
+	case o.Release.Name != "":
+		return "the Helm release " + name(o.Release)
+	case o.Helm:
+		return "Helm"
+	case slices.Contains(kubectlManagers, o.Writer):
+		return "kubectl"
+	default:
+		return text.Truncate(o.Writer, maxName)
+	}
+}
+
+// Installers returns the field managers of the tool that installed obj. What someone has added
+// with another command, such as the annotation of `kubectl rollout restart`, is not theirs.
+func Installers(obj metav1.Object) []string {
+	if !OriginOf(obj).Helm {
+		return slices.Concat(kubectlManagers, reconcilerManagers)
+	}
+	// A program that links Helm writes under its own name. People also set this annotation by hand.
+	linked := slices.DeleteFunc(fields.Of(obj, "").Managers("metadata", "annotations", releaseName), func(m string) bool { return strings.HasPrefix(m, "kubectl") })
+	return slices.Concat(helmManagers, linked, reconcilerManagers)
+}
+
+// EraseOrigin removes the labels and annotations by which other tools know obj as theirs.
+func EraseOrigin(obj metav1.Object) {
+	without := func(all map[string]string) map[string]string {
+		for _, key := range traces {
+			delete(all, key)
+		}
+		return all
+	}
+	obj.SetLabels(without(obj.GetLabels()))
+	obj.SetAnnotations(without(obj.GetAnnotations()))
+}

@@ -1,0 +1,117 @@
+// Package plan runs the author's Plan, and turns the objects that it adds into the objects of each
+// cluster. A [Planner] does that during a reconcile, and a [Preview] does it with no cluster.
+package plan
+
+import (
+	"context"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/helmhooks"
+	"github.com/spr/spr/runtime/internal/plan/references"
+)
+
+// Func is an author's Plan without its type parameters.
+type Func func(context.Context, api.Service, api.Config, *Builder) error
+
+// Env is what a plan can read. provider.Plan documents these methods.
+type Env interface {
+	ControlPlaneConfig() *rest.Config
+	Secret(ctx context.Context, name string) (*corev1.Secret, error)
+	CABundle(ctx context.Context) (string, error)
+	Tenant() references.Reader
+	AppliedVersion() string
+	Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error)
+	Warn(reason, message string)
+	chart(context.Context, Chart) ([]client.Object, error)
+}
+
+// Builder collects the objects of one run of a plan. provider.Plan has the same underlying type, so
+// the runtime can convert between the two, and authors see only the methods of provider.Plan.
+type Builder struct {
+	env     Env
+	desired []objects.DesiredObject
+	ceded   []cededFields
+	// skippedHooks has a regular expression for each name.
+	skippedHooks []string
+	// fromChart has the kind and name of each object that a chart has rendered.
+	fromChart sync.Map
+}
+
+type cededFields struct {
+	kind, name string
+	fields     []string
+}
+
+// Env returns what the plan can read.
+func (b *Builder) Env() Env { return b.env }
+
+// Add adds objects to the plan. namespace is the default for those that name none.
+func (b *Builder) Add(namespace string, options objects.Options, objs []client.Object) {
+	for _, obj := range objs {
+		b.desired = append(b.desired, objects.DesiredObject{Object: obj, Namespace: namespace, Options: options})
+	}
+}
+
+// Cede implements provider.Plan.Cede.
+func (b *Builder) Cede(kind, name string, fields []string) {
+	b.ceded = append(b.ceded, cededFields{kind, name, fields})
+}
+
+// SkipHooks implements provider.Plan.SkipHooks.
+func (b *Builder) SkipHooks(names []string) {
+	for _, name := range names {
+		b.skippedHooks = append(b.skippedHooks, strings.ReplaceAll(regexp.QuoteMeta(name), `\*`, ".*"))
+	}
+}
+
+// Chart returns the objects of a chart's release, and notes which release each hook belongs to.
+func (b *Builder) Chart(ctx context.Context, c Chart) ([]client.Object, error) {
+	objs, err := b.env.chart(ctx, c)
+	for _, obj := range objs {
+		b.fromChart.Store(kindAndName(obj), true)
+		if helmhooks.Is(obj) {
+			helmhooks.SetRelease(obj, c.Name)
+		}
+	}
+	return objs, err
+}
+
+func kindAndName(obj client.Object) string {
+	return obj.GetObjectKind().GroupVersionKind().Kind + "/" + obj.GetName()
+}
+
+// run calls the author's Plan, and returns the objects that it added with their options filled in.
+func (f Func) run(ctx context.Context, obj api.Service, cfg api.Config, env Env, scheme *runtime.Scheme) ([]objects.DesiredObject, error) {
+	b := &Builder{env: env}
+	if err := f(ctx, obj, cfg, b); err != nil {
+		return nil, err
+	}
+	for i := range b.desired {
+		d := &b.desired[i]
+		if d.Object == nil || reflect.ValueOf(d.Object).IsNil() {
+			continue // objects.Resolve reports it.
+		}
+		_, d.FromChart = b.fromChart.Load(kindAndName(d.Object))
+		if len(b.skippedHooks) > 0 {
+			d.Skipped, _ = regexp.MatchString("^("+strings.Join(b.skippedHooks, "|")+")$", d.Object.GetName())
+		}
+		for _, c := range b.ceded {
+			if kind, _ := apiutil.GVKForObject(d.Object, scheme); kind.Kind == c.kind && d.Object.GetName() == c.name {
+				d.Ceded = slices.Concat(d.Ceded, c.fields)
+			}
+		}
+	}
+	return b.desired, nil
+}

@@ -1,0 +1,133 @@
+package plan
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/helmhooks"
+	"github.com/spr/spr/runtime/internal/plan/artifact"
+	"github.com/spr/spr/runtime/internal/record"
+)
+
+// maxProbes is how many objects are asked whether a service is there already.
+const maxProbes = 3
+
+// Chart is a request for the objects of a chart's release.
+type Chart struct {
+	Name, Namespace string
+	// Source has no URL for a chart that the provider was built with.
+	Source artifact.Chart
+	// Render is called only for Inputs that are not those of the stored result.
+	Inputs string
+	Render func(History) ([]client.Object, error)
+}
+
+// History is what a render needs to know of the earlier ones.
+type History struct {
+	// Revision is 1 for an install.
+	Revision int
+	// Previous are the stored objects of the last render, if there was one.
+	Previous []client.Object
+	// ChartVersion is that of a release which is being taken over.
+	ChartVersion string
+	// Ours reports whether a live object is the service's. It is nil in a preview.
+	Ours func(metav1.Object) bool
+}
+
+// OnceName is that of the stored result for a release.
+func OnceName(release string) string { return "chart." + release }
+
+func (l *liveEnv) chart(ctx context.Context, c Chart) (objs []client.Object, err error) {
+	release := record.Release{Name: c.Name, Inputs: fmt.Sprintf("%.12x", sha256.Sum256([]byte(c.Inputs)))}
+	if l.from != nil {
+		history := l.from.History(c.Namespace, c.Name)
+		history.Ours, release.Revision = l.owner.Owns, history.Revision
+		history.Previous, err = l.refreshed(ctx, history.Previous, c.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		objs, err = l.inherit(ctx, OnceName(c.Name), c.Inputs, c.Namespace, func() ([]client.Object, error) { return c.Render(history) })
+	} else {
+		objs, err = l.Once(ctx, OnceName(c.Name), c.Inputs, func() ([]client.Object, error) {
+			history, err := l.history(ctx, c)
+			if err != nil {
+				return nil, err
+			}
+			return c.Render(history)
+		})
+	}
+	if applied := l.rec.Upgrade.Applied.Release(c.Name); l.applied && applied != nil {
+		release = *applied
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.releases = append(l.releases, release)
+	return objs, err
+}
+
+func (l *liveEnv) history(ctx context.Context, c Chart) (History, error) {
+	previous, err := l.stored.Applied(ctx, l.workload(), OnceName(c.Name))
+	history := History{Revision: 1, Previous: previous, Ours: l.owner.Owns}
+	switch applied := l.rec.Upgrade.Applied.Release(c.Name); {
+	case err != nil:
+	case applied != nil:
+		history.Revision = applied.Revision + 1
+	case l.rec.RunsUnrecordedPlan():
+		history.Revision = 2
+	case l.rec.Inventory.State != objects.Installed && previous != nil:
+		desired := make([]objects.DesiredObject, len(previous))
+		for i, obj := range previous {
+			desired[i] = objects.DesiredObject{Object: obj, Namespace: c.Namespace}
+		}
+		objs, err := objects.Resolve(desired, l.stored.Scheme, l.on.ControlPlane.Client.RESTMapper())
+		if err != nil {
+			return history, err
+		}
+		installed, err := Installed(ctx, l.owner.In(l.on), helmhooks.Schedule(objs))
+		if installed {
+			history.Revision = 2
+		}
+		return history, err
+	}
+	return history, err
+}
+
+// Installed reports whether a service that has no record is in the cluster all the same, as an
+// orphaned one is. It looks for objects that any removal would have taken.
+func Installed(ctx context.Context, clusters objects.Clusters, objs []objects.Object) (bool, error) {
+	var some []objects.Entry
+	if slices.ContainsFunc(objs, func(obj objects.Object) bool { return obj.Location == api.LocationWorkload }) {
+		// There the pods go in every exit, and with them what hooks have left for them.
+		objs = slices.DeleteFunc(slices.Clone(objs), func(obj objects.Object) bool { return obj.Location != api.LocationWorkload })
+	}
+	for _, wave := range []objects.Wave{objects.WaveWorkload, objects.WaveBase} {
+		n := 0
+		for _, obj := range objs {
+			if obj.Wave == wave && obj.AfterHooks && len(obj.Schedule.Events) == 0 && !obj.Keep && !obj.IsVolume() && !obj.IsJob() && n < maxProbes {
+				some, n = append(some, obj.Entry), n+1
+			}
+		}
+	}
+	owned, err := clusters.Owned(ctx, some)
+	return slices.ContainsFunc(owned, func(own objects.Owned) bool { return !own.Keep }), err
+}
+
+func (o *previewEnv) chart(_ context.Context, c Chart) ([]client.Object, error) {
+	if c.Source.URL != "" {
+		o.mu.Lock()
+		o.charts = append(o.charts, c.Source)
+		o.mu.Unlock()
+	}
+	history := History{Revision: 1}
+	if o.upgrade {
+		history.Revision++
+	}
+	return c.Render(history)
+}

@@ -1,0 +1,78 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/helmhooks"
+	"github.com/spr/spr/runtime/internal/plan/pods"
+)
+
+// layout turns a plan into the objects of each cluster, for a pass and a preview alike.
+type layout struct {
+	owner objects.Owner
+	// mapper is nil in a preview, and remote for a provider with no workload cluster.
+	mapper meta.RESTMapper
+	remote *pods.Remote
+	extras pods.Extras
+}
+
+// arrangement is the objects of each cluster, hooks included.
+type arrangement struct {
+	objs []objects.Object
+	// problems are what cannot work across clusters.
+	problems []string
+	// lacking is what pods need and nothing makes. Only a preview looks for it.
+	lacking []string
+	// desiredDigest is a digest of the objects as the plan gave them, if it has hooks that are no chart's.
+	desiredDigest string
+}
+
+func (l layout) arrange(desired []objects.DesiredObject, scheme *runtime.Scheme) (made arrangement, err error) {
+	objs, err := objects.Resolve(desired, scheme, l.mapper)
+	if err != nil {
+		return made, err
+	}
+	objs, made.desiredDigest = helmhooks.Schedule(objs), "-"
+	if !slices.ContainsFunc(objs, func(obj objects.Object) bool { return !obj.Hook }) {
+		return made, objects.InvalidError{Err: errors.New("it has no objects but hooks")}
+	}
+	if slices.ContainsFunc(objs, func(obj objects.Object) bool { return obj.Hook && obj.Schedule.Release == "" }) {
+		made.desiredDigest = objects.Digest(objs...)
+	}
+	if l.mapper == nil {
+		made.lacking = pods.Lacking(objs)
+	}
+	if l.remote != nil {
+		objs, made.problems = l.remote.Relocate(objs)
+	} else if slices.ContainsFunc(objs, func(obj objects.Object) bool { return obj.Relocate }) {
+		return made, objects.InvalidError{Err: errors.New("it uses Workload, which needs Provider.Workload")}
+	}
+	made.objs, err = l.owner.Prepare(l.extras.Equip(objs))
+	return made, err
+}
+
+// readExtras reads what the config gives to every pod.
+func readExtras(ctx context.Context, env Env, provider string, config api.Config) (pods.Extras, error) {
+	extras := pods.Extras{Prefix: provider, Mirrors: config.GetConfigSpec().ImageMirrors}
+	for _, ref := range config.GetConfigSpec().ImagePullSecrets {
+		if slices.ContainsFunc(extras.PullSecrets, func(s *corev1.Secret) bool { return s.Name == ref.Name }) {
+			continue
+		}
+		secret, err := env.Secret(ctx, ref.Name)
+		if err != nil {
+			return extras, err
+		}
+		extras.PullSecrets = append(extras.PullSecrets, secret)
+	}
+	var err error
+	extras.CABundle, err = env.CABundle(ctx)
+	return extras, err
+}

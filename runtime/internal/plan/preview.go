@@ -1,0 +1,192 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/helmhooks"
+	"github.com/spr/spr/runtime/internal/plan/artifact"
+	"github.com/spr/spr/runtime/internal/plan/pods"
+	"github.com/spr/spr/runtime/internal/plan/references"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/status"
+	"github.com/spr/spr/runtime/manifest"
+)
+
+// Preview runs a plan with no cluster.
+type Preview struct {
+	Plan   Func
+	Scheme *runtime.Scheme
+	Group  api.Group
+	// Controller is the name for the provider's requests, or empty for that of the config.
+	Controller string
+	Workload   bool
+	// TenantKinds are those that a plan may read beside the service object.
+	TenantKinds []references.Kind
+
+	ServiceKind, ConfigKind schema.GroupVersionKind
+}
+
+// Case is what a preview runs a plan for.
+type Case struct {
+	Service        api.Service
+	Config         api.Config
+	AppliedVersion string
+	// unmirrored leaves the images as the plan gives them, and upgrade renders charts as for one.
+	unmirrored, upgrade bool
+	// Tenant are the objects beside Service, and Platform the Secrets in the provider's namespace.
+	Tenant, Platform references.Given
+}
+
+// Result is what a plan would put on each cluster, with any warnings as "Reason: message".
+type Result struct {
+	Objects  []objects.Object
+	Warnings []string
+	// Charts are those that the plan pulled.
+	Charts []artifact.Chart
+}
+
+// Run returns an error that report.Explain can tell as status would.
+func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
+	obj, config := c.Service.DeepCopyObject().(api.Service), c.Config.DeepCopyObject().(api.Config)
+	obj.SetNamespace(cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault))
+	env := &previewEnv{Case: c, references: references.Reader{Kinds: p.TenantKinds, Namespace: obj.GetNamespace(), Source: c.Tenant.Source(obj.GetNamespace())}}
+	desired, err := p.Plan.run(ctx, obj, config, env, p.Scheme)
+	if err != nil {
+		return Result{}, failure{explain(err), fmt.Errorf("the plan failed: %w", err)}
+	}
+
+	tenant := platform.Tenant{Controller: cmp.Or(p.Controller, config.GetName()), Key: client.ObjectKeyFromObject(obj)}
+	layout := layout{owner: objects.Owner{Group: p.Group, Key: tenant.Key}}
+	layout.extras, _ = readExtras(ctx, env, config.GetName(), config) // A preview reads nothing.
+	if c.unmirrored {
+		layout.extras.Mirrors = nil
+	}
+	if p.Workload {
+		layout.remote = &pods.Remote{Namespace: tenant.WorkloadNamespace(), Server: &url.URL{Host: "controlplane.example.com"}}
+	}
+	made, err := layout.arrange(desired, p.Scheme)
+	if err != nil {
+		return Result{}, failure{status.Explain(Refuse(err), status.PlanFailed), fmt.Errorf("the plan is not valid: %w", err)}
+	}
+	for _, need := range made.lacking {
+		env.Warn("NotProvided", need)
+	}
+	for _, problem := range made.problems {
+		env.Warn("NotAcrossClusters", problem)
+	}
+	slices.SortStableFunc(made.objs, func(a, b objects.Object) int { return cmp.Compare(a.Location, b.Location) })
+	return Result{Objects: made.objs, Warnings: env.warnings, Charts: env.charts}, nil
+}
+
+// failure is an error for the author, and the halt that a tenant would read.
+type failure struct {
+	stop *status.Stop
+	error
+}
+
+func (f failure) Unwrap() []error { return []error{f.stop, f.error} }
+
+// Print writes the objects of each cluster as YAML.
+func (r Result) Print(out io.Writer) error {
+	var output bytes.Buffer
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(&output, "# Warning %s\n", strings.ReplaceAll(warning, "\n", "\n# "))
+	}
+	for _, obj := range r.Objects {
+		data, err := yaml.Marshal(obj.Content.Object)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(&output, "---\n# Cluster: %s\n", obj.Location)
+		if obj.Hook {
+			fmt.Fprintf(&output, "# Hook: %s\n", helmhooks.Describe(obj))
+		}
+		output.Write(data)
+	}
+	_, err := output.WriteTo(out)
+	return err
+}
+
+// Read fills in a case from the files with its service object and its config.
+func (p Preview) Read(c *Case, serviceFile, configFile string) (err error) {
+	c.Tenant, err = readObject(serviceFile, p.ServiceKind, c.Service)
+	if err == nil {
+		_, err = readObject(configFile, p.ConfigKind, c.Config)
+	}
+	return err
+}
+
+// readObject refuses a field that into lacks.
+func readObject(file string, kind schema.GroupVersionKind, into client.Object) (references.Given, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	sample, beside, err := references.ReadSample(manifest.File{Name: file, Data: data})
+	if err != nil {
+		return nil, err
+	}
+	if sample.GroupVersionKind() != kind {
+		return nil, fmt.Errorf("%s must hold one %s of %s", file, kind.Kind, kind.GroupVersion())
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(sample.Object, into, true); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return beside, nil
+}
+
+// previewEnv is the surroundings of a plan that runs with no cluster.
+type previewEnv struct {
+	Case
+	references references.Reader
+	warnings   []string
+
+	mu     sync.Mutex
+	charts []artifact.Chart
+}
+
+func (*previewEnv) ControlPlaneConfig() *rest.Config { return nil }
+
+func (o *previewEnv) Tenant() references.Reader { return o.references }
+
+func (o *previewEnv) AppliedVersion() string { return o.Case.AppliedVersion }
+
+func (o *previewEnv) Secret(ctx context.Context, name string) (*corev1.Secret, error) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	_, err := o.Platform.Source("")(ctx, references.Secret, name, secret)
+	return secret, err
+}
+
+func (o *previewEnv) CABundle(context.Context) (string, error) {
+	if ref := o.Config.GetConfigSpec().CABundleRef; ref != nil {
+		return "# The certificates from the ConfigMap " + ref.Name, nil
+	}
+	return "", nil
+}
+
+func (*previewEnv) Once(_ context.Context, _, _ string, build func() ([]client.Object, error)) ([]client.Object, error) {
+	return build()
+}
+
+func (o *previewEnv) Warn(reason, message string) {
+	o.warnings = append(o.warnings, reason+": "+message)
+}

@@ -1,0 +1,68 @@
+package record
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/spr/spr/runtime/internal/objects"
+)
+
+// Upgrade is the applied plan, and the progress towards the next one. A first install is an upgrade from nothing.
+type Upgrade struct {
+	// Applied is the last plan that was fully applied.
+	Applied Applied      `json:"applied,omitzero"`
+	State   UpgradeState `json:"state,omitempty"`
+	// Target is the digest of the plan that has passed the check. It is empty while State is UpgradeIdle.
+	Target string `json:"target,omitempty"`
+	// Hooks is the progress of the upgrade's Helm hooks.
+	Hooks objects.HookProgress `json:"hooks,omitzero"`
+	// HoldID is set while an upgrade is held, to a new value each time. It identifies the copy
+	// of the live objects from which the service may be repaired meanwhile.
+	HoldID string `json:"holdID,omitempty"`
+	// Preexisting is set during the first upgrade of a service that ran before any plan was recorded.
+	Preexisting bool `json:"preexisting,omitempty"`
+}
+
+// UpgradeState says what an upgrade has done to the service so far.
+type UpgradeState string
+
+const (
+	// UpgradeIdle means that no upgrade has started.
+	UpgradeIdle UpgradeState = ""
+	// UpgradePreparing means that migrations and pre-hooks may have run. Apart from CRDs, the applied plan's objects are unchanged.
+	UpgradePreparing UpgradeState = "Preparing"
+	// UpgradeApplying means that the service may be a mix of plans.
+	UpgradeApplying UpgradeState = "Applying"
+)
+
+// Needed reports whether it takes an upgrade to reach the plan with that digest.
+func (u Upgrade) Needed(digest string) bool {
+	return u.State != UpgradeIdle || u.Applied.Digest != digest
+}
+
+// Applied identifies a plan, and has what is needed to make it again.
+type Applied struct {
+	Version string `json:"version"`
+	Digest  string `json:"digest"`
+	// Spec is the spec of the service object, if the record has room for it.
+	Spec     json.RawMessage `json:"spec,omitempty"`
+	Releases []Release       `json:"releases,omitempty"`
+	// DeleteHooks is set if the stored objects include delete hooks.
+	DeleteHooks bool `json:"deleteHooks,omitempty"`
+}
+
+// Release is a group of objects that share hooks: one chart, or the rest of the plan if Name is empty.
+type Release struct {
+	Name     string `json:"name,omitempty"`
+	Revision int    `json:"revision"`
+	// Inputs is a digest of what the release was rendered from. It is empty while other inputs are partly applied.
+	Inputs string `json:"inputs,omitempty"`
+}
+
+// Release returns the release of that name, or nil.
+func (a Applied) Release(name string) *Release {
+	if i := slices.IndexFunc(a.Releases, func(r Release) bool { return r.Name == name }); i >= 0 {
+		return &a.Releases[i]
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package status
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/record"
+)
+
+// The labels avoid "namespace" and "name", which Prometheus takes for the pod's own.
+var (
+	blockedSince = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spr_deletion_blocked_since_timestamp_seconds",
+		Help: "Unix time since which the deletion of a service object has been blocked for this reason.",
+	}, []string{"provider", "service_namespace", "service_name", "reason"})
+
+	blockerCount = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spr_deletion_blockers",
+		Help: "User resources that block the deletion of a service object.",
+	}, []string{"provider", "service_namespace", "service_name"})
+
+	checksTotal = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "spr_user_resource_checks_total",
+		Help: "Checks for user resources, by verdict: clear, blocked or unknown.",
+	}, []string{"provider", "verdict"})
+
+	hookFailures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "spr_hook_failures_total",
+		Help: "Runs of a hook that failed, by a Helm hook's moment or the name of the author's hook.",
+	}, []string{"provider", "hook"})
+
+	driftRepairs = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "spr_drift_repairs_total",
+		Help: "Objects that were put back after someone had changed or removed them.",
+	}, []string{"provider"})
+
+	timeToReady = promauto.With(metrics.Registry).NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "spr_time_to_ready_seconds",
+		Help:    "How long a service took to become Ready, by cause: install, upgrade or recovery.",
+		Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600},
+	}, []string{"provider", "cause"})
+)
+
+var deletionBlockers = Reasons(BlocksDeletion)
+
+// WaitCause is why a service had to become Ready.
+type WaitCause string
+
+// The causes. Recovery is any but a first install or another version.
+const (
+	Install  WaitCause = "install"
+	Upgrade  WaitCause = "upgrade"
+	Recovery WaitCause = "recovery"
+)
+
+// Metrics are those of the provider with this name. The gauges have series only
+// for service objects that are blocked.
+type Metrics string
+
+// CountCheck counts one check for user resources.
+func (m Metrics) CountCheck(verdict guard.Verdict) {
+	checksTotal.WithLabelValues(string(m), verdict.String()).Inc()
+}
+
+// Begin sets to zero the series whose first step would otherwise be lost on increase().
+func (m Metrics) Begin() {
+	driftRepairs.WithLabelValues(string(m))
+	for _, cause := range []WaitCause{Install, Upgrade, Recovery} {
+		timeToReady.WithLabelValues(string(m), string(cause))
+	}
+	for _, event := range objects.HookEvents {
+		hookFailures.WithLabelValues(string(m), string(event))
+	}
+}
+
+// CountHookFailure counts one failed run of a hook.
+func (m Metrics) CountHookFailure(hook string) { hookFailures.WithLabelValues(string(m), hook).Inc() }
+
+// CountRepairs counts the objects that were put back.
+func (m Metrics) CountRepairs(outcomes []objects.Outcome) {
+	for _, o := range outcomes {
+		if o.Repaired != "" && o.Replaced == "" {
+			driftRepairs.WithLabelValues(string(m)).Inc()
+		}
+	}
+}
+
+// TimeToReady notes how long a service took.
+func (m Metrics) TimeToReady(cause WaitCause, took time.Duration) {
+	timeToReady.WithLabelValues(string(m), string(cause)).Observe(took.Seconds())
+}
+
+func (m Metrics) update(key types.NamespacedName, block record.Block, blockers []api.Blocker) {
+	for _, reason := range deletionBlockers {
+		if reason != block.Reason {
+			blockedSince.DeleteLabelValues(string(m), key.Namespace, key.Name, reason)
+		}
+	}
+	if block.Reason == "" {
+		blockerCount.DeleteLabelValues(string(m), key.Namespace, key.Name)
+		return
+	}
+	var count int64
+	for _, blocker := range blockers {
+		count += blocker.Count
+	}
+	blockedSince.WithLabelValues(string(m), key.Namespace, key.Name, block.Reason).Set(float64(block.Since.Unix()))
+	blockerCount.WithLabelValues(string(m), key.Namespace, key.Name).Set(float64(count))
+}
+
+// Clear removes every series of the gauges.
+func (m Metrics) Clear() {
+	ours := prometheus.Labels{"provider": string(m)}
+	blockedSince.DeletePartialMatch(ours)
+	blockerCount.DeletePartialMatch(ours)
+}

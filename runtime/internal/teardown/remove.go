@@ -1,0 +1,268 @@
+package teardown
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/status"
+	"github.com/spr/spr/runtime/internal/status/text"
+)
+
+// ObjectRemover is the Remover for a service whose objects are in the inventory.
+type ObjectRemover struct {
+	Records *record.Store
+	Stored  record.StoredObjects
+	Owner   objects.Owner
+	// Exempt matches the objects that the service creates for itself.
+	Exempt []guard.Match
+	// Settle is how long a write takes to reach all API servers of a ControlPlane.
+	Settle time.Duration
+	// Workload is set if the provider uses a workload cluster.
+	Workload bool
+	Notes    *status.Notes
+}
+
+// UsesWorkload reports whether anything of the service may be on the workload cluster.
+func (o ObjectRemover) UsesWorkload(rec *record.Record) bool {
+	return rec.Inventory.OnWorkload() || rec.Inventory.State == objects.Lost && o.Workload
+}
+
+// Remove halts until the part of the service that goes in one stage is gone from the
+// given clusters. It needs neither the config nor the plan.
+func (o ObjectRemover) Remove(ctx context.Context, rec *record.Record, on platform.Clusters, what Part) error {
+	r := removal{Part: what, rec: rec, records: o.Records, clusters: o.Owner.In(on), exempt: o.Exempt, settle: o.Settle, notes: o.Notes}
+	if on.ControlPlane != nil {
+		r.dependents = dependents{Guard: on.ControlPlane.Guard, Clusters: r.clusters, Record: rec}
+	}
+	switch what.Stage {
+	case record.StageOwnResources:
+		return r.ownResources(ctx)
+	case record.StageTeardown:
+		// The API server fails requests for a registration with no backend, so these go before the pods.
+		return r.waves(ctx, objects.WaveRegistration)
+	case record.StageWorkloads:
+		return r.workloads(ctx)
+	default:
+		return r.remainder(ctx)
+	}
+}
+
+type removal struct {
+	Part
+	rec      *record.Record
+	clusters objects.Clusters
+	records  *record.Store
+	// dependents is the zero value with no ControlPlane.
+	dependents dependents
+	exempt     []guard.Match
+	settle     time.Duration
+	notes      *status.Notes
+}
+
+// ownResources removes the plan's custom resources while their controller runs, and
+// lets it finalize what they own. Shared ones wait for the remainder: without our mark they would block.
+func (r removal) ownResources(ctx context.Context) error {
+	owned, err := r.clusters.Owned(ctx, r.entries(objects.WaveCustom))
+	if err != nil {
+		return err
+	}
+	var ours []objects.Entry
+	for _, own := range owned {
+		if !own.Shared {
+			ours = append(ours, own.Entry)
+		}
+	}
+	if err := awaited(r.remove(ctx, ours)); err != nil {
+		return err
+	}
+	switch going, err := r.dependents.Finalizing(ctx); {
+	case err != nil:
+		return awaited(nil, err)
+	case len(going) > 0:
+		return status.Waiting(status.RemovingResources, "Waiting for the service to finalize what its own resources have made: %s", text.List(going, shown))
+	}
+	return nil
+}
+
+func (r removal) workloads(ctx context.Context) error {
+	for _, e := range r.entries(objects.WaveWorkload) {
+		if r.SpareClaims && e.IsStatefulSet() && !e.Keep {
+			if err := r.clusters.DisownClaims(ctx, e); err != nil {
+				return awaited(nil, err)
+			}
+		}
+	}
+	// Nothing could put back what the service has registered, so that goes only behind the last check.
+	gated, unregister := r, sync.OnceValue(func() error { return r.unregister(ctx) })
+	gated.Gate = func(ctx context.Context, e objects.Entry) error {
+		if r.Gate != nil {
+			if err := r.Gate(ctx, e); err != nil {
+				return err
+			}
+		}
+		return unregister()
+	}
+	pending, err := gated.remove(ctx, r.entries(objects.WaveWorkload))
+	if err == nil && len(pending) > 0 {
+		// The pods may register it again as they stop.
+		err = r.unregister(ctx)
+		if err == nil && (r.rec.Teardown.Forced || len(r.rec.Teardown.Lineage.Owners)+len(r.exempt) > 0) {
+			err = r.dependents.UnblockOwners(ctx)
+		}
+	}
+	return awaited(pending, err)
+}
+
+// unregister removes the webhooks and APIServices that would be left with no backend.
+func (r removal) unregister(ctx context.Context) error {
+	removed, err := unregister(ctx, r.clusters, r.rec)
+	for _, id := range removed {
+		r.notes.EventAbout(id, "RegistrationRemoved", id.String()+" is removed, because it calls only Services that go with the service")
+	}
+	return err
+}
+
+// remainder runs with the service gone, so it must wait for nothing that only the
+// service could do.
+func (r removal) remainder(ctx context.Context) error {
+	if err := r.unregister(ctx); err != nil {
+		return awaited(nil, err)
+	}
+	if !r.rec.Teardown.Forced {
+		if err := r.waves(ctx, objects.WaveCustom); err != nil {
+			return err
+		}
+	}
+	if err := r.aggregatedRoles(ctx); err != nil {
+		return err
+	}
+	if err := r.waves(ctx, objects.WaveNamespace, objects.WaveBase); err != nil {
+		return err
+	}
+	if err := r.dependents.Release(ctx); err != nil {
+		return awaited(nil, err)
+	}
+	if err := r.crds(ctx); err != nil {
+		return err
+	}
+	return r.recreatedRoles(ctx)
+}
+
+// aggregatedRoles removes them ahead of the roles that they draw on, which leaves the
+// controller manager little cause to write them again.
+func (r removal) aggregatedRoles(ctx context.Context) error {
+	roles, err := aggregatedRoles(ctx, r.clusters, r.entries(objects.WaveBase))
+	if err != nil || len(roles) == 0 {
+		return awaited(nil, err)
+	}
+	deleted := &r.rec.Teardown.Aggregated
+	deleted.Since = metav1.NowMicro()
+	for _, role := range roles {
+		if !slices.Contains(deleted.Roles, role.Name) {
+			deleted.Roles = append(deleted.Roles, role.Name)
+		}
+	}
+	if err := r.records.Save(ctx, r.rec); err != nil {
+		return err
+	}
+	_, err = r.remove(ctx, roles)
+	return awaited(nil, err)
+}
+
+// recreatedRoles gives a write that the controller manager had under way time to arrive, and undoes it.
+func (r removal) recreatedRoles(ctx context.Context) error {
+	if r.clusters.ControlPlane == nil {
+		return nil
+	}
+	if left := max(r.settle, time.Second) - time.Since(r.rec.Teardown.Aggregated.Since.Time).Abs(); left > 0 {
+		return status.Waiting(status.RemovingResources, "Making sure that the aggregated ClusterRoles do not come back").RetryAfter(left)
+	}
+	return awaited(nil, removeRecreatedRoles(ctx, r.clusters.ControlPlane, r.rec.Teardown.Aggregated.Roles))
+}
+
+func (r removal) crds(ctx context.Context) error {
+	pending, err := r.remove(ctx, r.entries(objects.WaveCRD))
+	if r.rec.Teardown.Forced || r.rec.Teardown.Fence.Unavailable() {
+		return awaited(nil, err) // The gate has spared them all, and any that is going is not our doing.
+	}
+	for _, crd := range pending {
+		if err := r.finalizeExempt(ctx, crd.Name); err != nil {
+			return err
+		}
+	}
+	return awaited(pending, err)
+}
+
+func (r removal) waves(ctx context.Context, waves ...objects.Wave) error {
+	return awaited(r.remove(ctx, r.entries(waves...)))
+}
+
+func (r removal) entries(waves ...objects.Wave) []objects.Entry {
+	return slices.DeleteFunc(r.rec.Inventory.Select(waves...), func(e objects.Entry) bool { return !r.clusters.Reach(e.ID) || r.SpareClaims && e.IsClaim() })
+}
+
+// remove returns those of entries that are on their way out.
+func (r removal) remove(ctx context.Context, entries []objects.Entry) ([]objects.Outcome, error) {
+	outcomes, err := r.clusters.Remove(ctx, entries, r.Gate)
+	r.notes.Saw(outcomes...)
+	return objects.InPhase(outcomes, api.ResourceTerminating), err
+}
+
+// awaited halts for a removal that is not over.
+func awaited(pending []objects.Outcome, err error) error {
+	switch {
+	case errors.As(err, new(*status.Stop)):
+		return err // It may be an interruption, which Explain would unwrap.
+	case err != nil:
+		return status.Explain(err, status.RemovingResources)
+	case len(pending) > 0:
+		return status.Waiting(status.RemovingResources, "Waiting for these to go: %s", status.Describe(pending))
+	}
+	return nil
+}
+
+// finalizeExempt takes the finalizers off the exempt objects of a CRD that is being
+// deleted. They are the service's own, and it is no longer there to do that.
+func (r removal) finalizeExempt(ctx context.Context, crdName string) error {
+	if len(r.exempt) == 0 {
+		return nil
+	}
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	if err := r.clusters.ControlPlane.Get(ctx, client.ObjectKey{Name: crdName}, crd); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	version, _ := apihelpers.GetCRDStorageVersion(crd)
+	kind := schema.GroupVersionKind{Group: crd.Spec.Group, Version: version, Kind: crd.Spec.Names.Kind}
+	scope := guard.Scope{Exempt: r.exempt}
+	_, err := kube.EachItem(ctx, r.clusters.ControlPlane, kube.MetadataList(kind), 500, func(obj *metav1.PartialObjectMetadata) error {
+		obj.SetGroupVersionKind(kind)
+		if obj.DeletionTimestamp == nil || !scope.Exempts(kind.GroupKind(), obj) {
+			return nil
+		}
+		if err := kube.PatchMetadata(ctx, r.clusters.ControlPlane, obj, func() { obj.Finalizers = nil }); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("removing the finalizers of the exempt %s %s: %w", kind.Kind, text.Name(obj.Namespace, obj.Name), err)
+		}
+		return nil
+	})
+	if meta.IsNoMatchError(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}

@@ -1,0 +1,122 @@
+package teardown
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/impact"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/apierror"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/status"
+	"github.com/spr/spr/runtime/internal/status/text"
+)
+
+// UserResources looks for the user resources of one service.
+type UserResources struct {
+	// Scope is what the author added to the CRDs on record.
+	Scope     guard.Scope
+	HideNames bool
+	Owner     objects.Owner
+	Records   *record.Store
+	Notes     *status.Notes
+}
+
+// Clear halts unless a live read finds no user resource. It puts on record the owners of
+// what the service has made, which later checks may find gone.
+func (c UserResources) Clear(ctx context.Context, rec *record.Record, on platform.Clusters) error {
+	tracer := impact.NewTracer(c.Owner.In(on), rec)
+	switch found := c.find(ctx, rec, on, tracer); found.Verdict() {
+	case guard.Clear:
+		if rec.Teardown.Stage == record.StageServing {
+			rec.Teardown.Lineage = record.Lineage{} // Pods may come and go here for weeks.
+		}
+		rec.Teardown.Lineage = tracer.Extend(rec.Teardown.Lineage)
+		return c.Records.Save(ctx, rec)
+	case guard.Blocked:
+		return status.Waiting(status.UserResourcesPresent, "%s", found.Message()).UntilChange()
+	default:
+		return status.Failing(status.CheckFailed, "%s", found.Message())
+	}
+}
+
+// Preview notes what would block a deletion.
+func (c UserResources) Preview(ctx context.Context, rec *record.Record, on platform.Clusters) {
+	if found := c.find(ctx, rec, on, impact.NewTracer(c.Owner.In(on), rec)); len(found.Failures) > 0 {
+		c.Notes.Warn("PreviewIncomplete", "The preview of the deletion is incomplete: "+found.Message())
+	}
+}
+
+// CheckCRD is the gate before a CRD goes, and takes its objects with it. Any of
+// our own that are still there were meant to stay, so they count too.
+func (c UserResources) CheckCRD(ctx context.Context, rec *record.Record, on platform.Clusters, crd objects.Entry) error {
+	tracer := impact.NewTracer(c.Owner.In(on), rec)
+	result := c.look(ctx, on, guard.Scope{CRDs: []string{crd.Name}, Exempt: c.Scope.Exempt, Dependent: tracer.Dependent})
+	switch result.Verdict() {
+	case guard.Clear:
+		return nil
+	case guard.Blocked:
+		return objects.ErrSpare
+	}
+	if converts, _ := c.Owner.In(on).UsesConversionWebhook(ctx, crd); converts || apierror.Conversion(tracer.Err()) {
+		return objects.ErrSpare // The webhook went with the service, so the list may never work again.
+	}
+	return status.Failing(status.CheckFailed, "%s", result.Message())
+}
+
+// WarnOfUnknownKinds is for a ready service, which has had time to install the
+// CRDs that it brings by itself.
+func (c UserResources) WarnOfUnknownKinds(ctx context.Context, on platform.Clusters) error {
+	unmatched, err := on.ControlPlane.Guard.Unmatched(ctx, c.Scope)
+	if len(unmatched) > 0 {
+		names := make([]string, len(unmatched))
+		for i, m := range unmatched {
+			names[i] = m.String()
+		}
+		c.Notes.Warn("GuardedKindUnknown", "The provider guards kinds that the ControlPlane does not have, so they block nothing: "+text.List(slices.Compact(names), 5))
+	}
+	return err
+}
+
+func (c UserResources) find(ctx context.Context, rec *record.Record, on platform.Clusters, tracer *impact.Tracer) guard.Result {
+	scope := withCRDs(c.Scope, rec)
+	if len(rec.Inventory.Entries) > 0 { // A migrated provider has none, and no right to read owners.
+		scope.Dependent = tracer.Dependent
+	}
+	candidates := slices.DeleteFunc(slices.Clone(rec.Inventory.Entries), func(e objects.Entry) bool {
+		return e.Location != api.LocationControlPlane || e.Wave != objects.WaveCustom && !slices.ContainsFunc(scope.Kinds, func(m guard.Match) bool {
+			return m.Category == "" && m.CRDSelector == nil && m.Covers(e.GroupKind())
+		})
+	})
+	owned, err := c.Owner.In(on).Owned(ctx, candidates)
+	if err != nil {
+		c.Notes.Metrics.CountCheck(guard.Unknown)
+		return guard.Result{Failures: []guard.Failure{{What: "for user resources", Err: err}}}
+	}
+	for _, own := range owned {
+		scope.Own = append(scope.Own, guard.Object{Kind: own.GroupKind(), UID: own.UID})
+	}
+	found := c.look(ctx, on, scope)
+	c.Notes.Found(found, on.ControlPlane.Guard)
+	return found
+}
+
+func (c UserResources) look(ctx context.Context, on platform.Clusters, scope guard.Scope) guard.Result {
+	result := on.ControlPlane.Guard.Check(ctx, scope)
+	c.Notes.Metrics.CountCheck(result.Verdict())
+	if c.HideNames {
+		return result.WithoutNames()
+	}
+	return result
+}
+
+// withCRDs adds every CRD on record to a scope.
+func withCRDs(scope guard.Scope, rec *record.Record) guard.Scope {
+	for _, crd := range rec.Inventory.Select(objects.WaveCRD) {
+		scope.CRDs = append(scope.CRDs, crd.Name)
+	}
+	return scope
+}

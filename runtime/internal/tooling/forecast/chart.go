@@ -1,0 +1,132 @@
+package forecast
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/helm"
+	"github.com/spr/spr/runtime/internal/objects/helmhooks"
+)
+
+// Chart is what one version is rendered from.
+type Chart struct {
+	*helm.Chart
+	// Source says where the provider gets it. With the same Source and Values, it renders nothing anew.
+	Source string
+	Values []byte
+}
+
+// Rendering is what limits the comparison of two charts.
+type Rendering struct {
+	// Random names the new version's objects that differ from one render to the next, but for hooks.
+	Random []string
+	// NoUpgrade is why the new version was rendered as an install, if it was.
+	NoUpgrade error
+}
+
+// Charts compares from, rendered as an install, with to, rendered as its upgrade. It also
+// returns the objects of from.
+func (s Site) Charts(ctx context.Context, release string, from, to Chart) (Report, []client.Object, error) {
+	var rendering Rendering
+	// Twice, to find what is random. In turns, so that a time which differs between the two differs within each.
+	var old, next [2][]client.Object
+	for i := range 2 {
+		var err error
+		old[i], err = from.Render(ctx, helm.Release{Name: release, Namespace: s.Namespace, Values: from.Values})
+		if err != nil {
+			return Report{}, nil, fmt.Errorf("rendering the old chart: %w", err)
+		}
+		if from.Source == to.Source && slices.Equal(from.Values, to.Values) {
+			return Report{}, old[i], nil
+		}
+		upgrade := helm.Release{Name: release, Namespace: s.Namespace, Values: to.Values, Revision: 2, Previous: old[i]}
+		if rendering.NoUpgrade == nil {
+			next[i], rendering.NoUpgrade = to.Render(ctx, upgrade)
+		}
+		if rendering.NoUpgrade != nil { // Many charts insist on looking up their passwords.
+			upgrade.Revision = 1
+			next[i], err = to.Render(ctx, upgrade)
+		}
+		if err != nil {
+			return Report{}, nil, fmt.Errorf("rendering the new chart: %w", err)
+		}
+	}
+	after := steady(next[0], next[1])
+	for i, obj := range next[0] {
+		// What a render carries over from the last is the very same object, and does not change.
+		if after[i] != obj && !helmhooks.Is(obj) && !slices.Contains(old[0], obj) {
+			rendering.Random = append(rendering.Random, obj.GetObjectKind().GroupVersionKind().Kind+" "+after[i].GetName())
+		}
+	}
+	r, err := s.compare(steady(old[0], old[1]), after, true)
+	r.Chart = &rendering
+	return r, old[0], err
+}
+
+// steady returns the objects of one render, but for each that another render has differently a
+// copy with fixed values there.
+func steady(objs, again []client.Object) (fixed []client.Object) {
+	renamed := map[string]int{}
+	for i, obj := range objs {
+		first := obj.(*unstructured.Unstructured)
+		// Helm's order goes by kinds and files, so a random name does not move an object.
+		if len(objs) != len(again) || equality.Semantic.DeepEqual(obj, again[i]) {
+			fixed = append(fixed, obj)
+			continue
+		}
+		masked := &unstructured.Unstructured{Object: mask(first.Object, again[i].(*unstructured.Unstructured).Object).(map[string]any)}
+		if name := obj.GetName(); name != again[i].GetName() {
+			stem := commonStem(name, again[i].GetName())
+			renamed[first.GetKind()+stem]++
+			masked.SetName(stem + strings.Repeat("*", renamed[first.GetKind()+stem]))
+		}
+		fixed = append(fixed, masked)
+	}
+	return fixed
+}
+
+// commonStem is the words that two names begin with.
+func commonStem(a, b string) (stem string) {
+	for word := range strings.SplitAfterSeq(a, "-") {
+		if !strings.HasSuffix(word, "-") || !strings.HasPrefix(b, stem+word) {
+			break
+		}
+		stem += word
+	}
+	return stem
+}
+
+// mask returns a, with a constant wherever b differs.
+func mask(a, b any) any {
+	if equality.Semantic.DeepEqual(a, b) {
+		return a
+	}
+	switch a := a.(type) {
+	case map[string]any:
+		other, _ := b.(map[string]any)
+		masked := map[string]any{}
+		for key, value := range a {
+			if again, ok := other[key]; ok {
+				masked[key] = mask(value, again)
+			}
+		}
+		return masked
+	case []any:
+		other, _ := b.([]any)
+		masked := make([]any, min(len(a), len(other)))
+		for i := range masked {
+			masked[i] = mask(a[i], other[i])
+		}
+		return masked
+	case string:
+		return "anything" // It is valid base64 too.
+	default:
+		return nil
+	}
+}

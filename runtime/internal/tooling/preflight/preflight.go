@@ -1,0 +1,150 @@
+// Package preflight reads what a provider's command `plan` prints, and finds those
+// objects in a cluster. With it, tests keep off a cluster that has the service already.
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/status/text"
+)
+
+// shown is how many objects a message names.
+const shown = 8
+
+// Object is one that a service puts on a cluster.
+type Object struct {
+	Location api.Location
+	schema.GroupKind
+	client.ObjectKey
+}
+
+func (o Object) String() string { return o.Kind + " " + text.Name(o.Namespace, o.Name) }
+
+// IsNamespace reports whether o is a Namespace.
+func (o Object) IsNamespace() bool { return o.GroupKind == schema.GroupKind{Kind: "Namespace"} }
+
+// IsCRD reports whether o is a CustomResourceDefinition.
+func (o Object) IsCRD() bool { return o.Group == "apiextensions.k8s.io" }
+
+// shared is true of a namespace in the ControlPlane, where others' objects may be too.
+func (o Object) shared() bool { return o.IsNamespace() && o.Location == api.LocationControlPlane }
+
+// Footprint is what one or more plans have.
+type Footprint struct {
+	Objects []Object
+	// Warnings are of the form "Reason: message".
+	Warnings []string
+}
+
+// Read adds the output of `plan`.
+func (f *Footprint) Read(plan string) error {
+	documents := strings.Split("\n"+plan, "\n---\n# Cluster: ")
+	for _, warning := range strings.Split(documents[0], "\n# Warning ")[1:] {
+		f.Warnings = appendNew(f.Warnings, strings.TrimSpace(strings.ReplaceAll(warning, "\n# ", " ")))
+	}
+	for _, document := range documents[1:] {
+		heading, content, _ := strings.Cut(document, "\n")
+		obj := &metav1.PartialObjectMetadata{}
+		if err := yaml.Unmarshal([]byte(content), obj); err != nil {
+			return fmt.Errorf("reading the plan: %w", err)
+		}
+		location := api.LocationControlPlane
+		if strings.HasPrefix(heading, string(api.LocationWorkload)) {
+			location = api.LocationWorkload
+		}
+		f.Add(location, obj)
+	}
+	return nil
+}
+
+// Add adds one object, and its namespace.
+func (f *Footprint) Add(location api.Location, obj client.Object) {
+	if obj.GetNamespace() != "" {
+		f.Objects = appendNew(f.Objects, Object{location, schema.GroupKind{Kind: "Namespace"}, client.ObjectKey{Name: obj.GetNamespace()}})
+	}
+	if obj.GetName() != "" {
+		f.Objects = appendNew(f.Objects, Object{location, obj.GetObjectKind().GroupVersionKind().GroupKind(), client.ObjectKeyFromObject(obj)})
+	}
+}
+
+func appendNew[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// Clusters are where objects are looked for.
+type Clusters struct{ ControlPlane, Workload client.Client }
+
+// At returns the client for a location.
+func (c Clusters) At(location api.Location) client.Client {
+	if location == api.LocationWorkload {
+		return c.Workload
+	}
+	return c.ControlPlane
+}
+
+// Live returns the object, or nil if it is not there.
+func (c Clusters) Live(ctx context.Context, o Object) (*metav1.PartialObjectMetadata, error) {
+	mapping, err := c.At(o.Location).RESTMapper().RESTMapping(o.GroupKind)
+	if meta.IsNoMatchError(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	live := kube.Metadata(mapping.GroupVersionKind)
+	if err := c.At(o.Location).Get(ctx, o.ObjectKey, live); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	live.SetGroupVersionKind(mapping.GroupVersionKind)
+	return live, nil
+}
+
+// Present returns those of objs that exist.
+func (c Clusters) Present(ctx context.Context, objs []Object) ([]Object, error) {
+	var present []Object
+	for _, o := range objs {
+		live, err := c.Live(ctx, o)
+		if err != nil {
+			return nil, fmt.Errorf("looking for the %s: %w", o, err)
+		}
+		if live != nil {
+			present = append(present, o)
+		}
+	}
+	return present, nil
+}
+
+// Claim returns the objects that are not there yet. It fails if any other is, but for a
+// namespace in the ControlPlane. It only reads.
+func (c Clusters) Claim(ctx context.Context, objs []Object) ([]Object, error) {
+	present, err := c.Present(ctx, objs)
+	if err != nil {
+		return nil, err
+	}
+	if taken := slices.DeleteFunc(slices.Clone(present), Object.shared); len(taken) > 0 {
+		return nil, fmt.Errorf("the service, or part of it, is in the cluster already, and could be destroyed: %s. Nothing was changed. Give a fresh cluster, or remove these", List(taken))
+	}
+	return slices.DeleteFunc(slices.Clone(objs), func(o Object) bool { return slices.Contains(present, o) }), nil
+}
+
+// List names objects in a message.
+func List(objs []Object) string {
+	names := make([]string, len(objs))
+	for i, o := range objs {
+		names[i] = o.String()
+	}
+	return text.List(names, shown)
+}

@@ -1,0 +1,125 @@
+package upgrade
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/impact"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/apierror"
+	"github.com/spr/spr/runtime/internal/objects/apply"
+	"github.com/spr/spr/runtime/internal/objects/crds"
+	"github.com/spr/spr/runtime/internal/status"
+	"github.com/spr/spr/runtime/internal/status/text"
+)
+
+// nextPage is the pause between two pages of a migration, during which other tenants are reconciled.
+const nextPage = 200 * time.Millisecond
+
+// migration moves the tenant's resources off the API versions that an upgrade removes from their CRDs.
+type migration struct {
+	migrator  crds.Migrator
+	inventory *objects.Inventory
+	save      func(context.Context) error
+	check     check
+}
+
+// run migrates at most one full page, and proceeds once the CRDs can be applied. A CRD that needs
+// the service's own webhook is postponed instead, because the rest of the upgrade may fix that webhook.
+func (m migration) run(ctx context.Context, found impact.Findings) (postponed []objects.Outcome, _ Outcome) {
+	postpone := func(name, why string) {
+		postponed = append(postponed, objects.Outcome{ID: objects.CRD(name), Phase: api.ResourceProgressing, Unapplied: true, Message: crds.AwaitsWebhook + why})
+	}
+	for _, crd := range found.Unjudged {
+		postpone(crd.Name, " lets its resources be checked, or "+m.check.impact.Owner.Group.AllowUpgrade()+" is true: "+m.explain(crd.Cause))
+	}
+	var busy []string
+	for _, crd := range found.CRDs {
+		if !crd.NeedsMigration() {
+			continue
+		}
+		progress := m.inventory.Migration(crd.Live.Name)
+		wasDone := progress.Done
+		if err := m.migrator.Step(ctx, crd, progress); err != nil {
+			if outcome := m.failed(ctx, err); outcome.Verdict != Proceed {
+				return nil, Outcome{outcome.Verdict, errors.Join(outcome.Err, m.save(ctx))}
+			}
+			postpone(crd.Live.Name, " lets its resources be migrated: "+m.explain(err))
+			continue
+		}
+		if !wasDone || !progress.Done {
+			busy = append(busy, crd.Kind().Kind)
+		}
+		if progress.Continue != "" {
+			break
+		}
+	}
+	if len(busy) == 0 {
+		return postponed, Outcome{}
+	}
+	if err := m.save(ctx); err != nil {
+		return nil, outcomeOf(err)
+	}
+	m.check.notes.UpgradeNotBlocked()
+	return nil, Outcome{Stopped, status.Waiting(status.MigratingResources, "Migrating the resources of these kinds, because one of their API versions is being removed: %s", text.List(busy, 5)).RetryAfter(nextPage)}
+}
+
+// failed returns the outcome for an error of the migrator. It proceeds if the service's own webhook is down.
+func (m migration) failed(ctx context.Context, cause error) Outcome {
+	ours, err := apply.OwnAdmission(ctx, m.migrator.Client, m.inventory, cause)
+	webhook, down := apierror.Webhook(cause)
+	stop := status.Explain(cause, status.CheckFailed)
+	switch {
+	case err != nil:
+		return outcomeOf(err)
+	case ours && down || apierror.Conversion(cause):
+		return Outcome{}
+	case stop.IsConflict():
+		stop.Message = m.explain(cause)
+		return Outcome{Stopped, stop}
+	case apierror.Is(cause) || webhook != "":
+		stop.Cause = status.ChangeRefused
+	}
+	return m.check.block(status.Failing(stop.Cause, "%s needs resources migrated, and %s", m.check.subject(), m.explain(cause)), nil, nil)
+}
+
+func (m migration) explain(cause error) string {
+	var one *crds.RewriteError
+	switch {
+	case !errors.As(cause, &one):
+		return text.Abridge(text.Cause(cause), 200)
+	case m.check.hideNames:
+		return "one " + one.Kind.Kind + " cannot be written: " + apierror.Discreet(one.Err)
+	default:
+		return one.Kind.Kind + " " + one.Name + " cannot be written: " + apierror.Text(one.Kind, one.Err)
+	}
+}
+
+// finish ends the migrations of the CRDs that an earlier reconcile applied. before has the entries
+// from before this reconcile applied anything. A CRD that has only just changed is returned as
+// unfinished, which delays pruning: the API server and our discovery may still have its old versions.
+func (m migration) finish(ctx context.Context, before []objects.Entry, postponed []objects.Outcome) (unfinished []objects.Outcome) {
+	prunesResources := slices.ContainsFunc(before, func(e objects.Entry) bool { return e.Dropped && e.Wave == objects.WaveCustom })
+	entries := m.inventory.Index()
+	for _, was := range before {
+		entry, why := entries[was.ID], ""
+		switch {
+		case was.Wave != objects.WaveCRD || was.Dropped || slices.ContainsFunc(postponed, func(o objects.Outcome) bool { return o.ID == was.ID }):
+		case entry.Fingerprint != was.Fingerprint && (was.Migration != nil || prunesResources):
+			why = "has just been changed"
+		case was.Migration != nil && entry.Established:
+			if err := m.migrator.Finish(ctx, was.Name); err != nil {
+				why = "waits for the end of its migration: " + m.explain(err)
+			} else {
+				m.inventory.EndMigration(was.Name)
+			}
+		}
+		if why != "" {
+			unfinished = append(unfinished, objects.Outcome{ID: was.ID, Phase: api.ResourceProgressing, Message: why, Unapplied: true})
+		}
+	}
+	return unfinished
+}

@@ -1,0 +1,83 @@
+package upgrade
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/apply"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/status"
+)
+
+// repairWhileHeld repairs the service while its upgrade is held, and returns the Stop to report.
+func (u Upgrader) repairWhileHeld(ctx context.Context, rec *record.Record, on platform.Clusters, except []objects.Wave, held Outcome) error {
+	stop := *status.Explain(held.Err, status.ReconcileError)
+	if stop.Cause != status.PlanPending {
+		stop.Severity = max(stop.Severity, status.NeedsAction)
+	}
+	if held.Verdict != Blocked {
+		u.Notes.UpgradeNotBlocked()
+	}
+	return u.Notes.Repaired(&stop, u.repair(ctx, rec, on, except, held.Verdict == NoPlan), false)
+}
+
+// repair applies the applied plan again. If that plan can no longer be made, it applies a copy of the live objects from the start of the hold.
+func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Clusters, except []objects.Wave, planFailed bool) error {
+	if rec.Upgrade.HoldID == "" {
+		rec.Upgrade.HoldID = string(uuid.NewUUID())
+		if err := u.Records.Save(ctx, rec); err != nil {
+			return err
+		}
+	}
+	applier := u.applier(rec, on, nil, apply.Repair)
+	switch rec.Upgrade.State {
+	case record.UpgradeIdle:
+		applier.Plan = u.Planner.MakeApplied(ctx, on, rec, planFailed)
+	case record.UpgradePreparing:
+		// The CRDs may be the new ones already, and only a checked upgrade may take them back.
+		applier.Plan = withoutWaves(u.Planner.MakeApplied(ctx, on, rec, planFailed), objects.WaveCRD)
+	case record.UpgradeApplying:
+		// No plan describes a service that is partly upgraded.
+	}
+	var missing []objects.Outcome
+	entries := rec.Inventory.Index()
+	if applier.Plan == nil || slices.ContainsFunc(applier.Plan, func(obj objects.Object) bool { return entries[obj.ID] == nil }) {
+		copies, err := u.copyOfLiveObjects(ctx, rec, on)
+		if err != nil {
+			return err
+		}
+		applier.Mode = apply.RepairFromCopy
+		applier.Plan, missing = apply.Copies(&rec.Inventory, copies)
+	}
+	results, err := applier.Apply(ctx, withoutWaves(applier.Plan, except...))
+	if len(except) == 0 {
+		results = append(results, missing...)
+	}
+	noteResults(u.Notes, results)
+	if err := errors.Join(err, u.Records.Save(ctx, rec)); err != nil {
+		return err
+	}
+	if stop := notReady(results); stop != nil {
+		return stop
+	}
+	return nil
+}
+
+// copyOfLiveObjects reads the objects once for each hold, and stores them.
+func (u Upgrader) copyOfLiveObjects(ctx context.Context, rec *record.Record, on platform.Clusters) ([]client.Object, error) {
+	slot, err := u.Stored.FindCopy(ctx, rec.Upgrade.HoldID)
+	if err != nil || slot.Objects != nil {
+		return slot.Objects, err
+	}
+	copies, err := apply.Copy(ctx, u.Owner.In(on), &rec.Inventory)
+	if err != nil {
+		return nil, err
+	}
+	return slot.Store(ctx, copies)
+}

@@ -1,0 +1,187 @@
+package takeover
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/record"
+)
+
+var (
+	helmReleaseKind   = schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}
+	ociRepositoryKind = schema.GroupKind{Group: "source.toolkit.fluxcd.io", Kind: "OCIRepository"}
+)
+
+// helmRelease is what we need of Flux's type.
+type helmRelease struct {
+	metav1.PartialObjectMetadata `json:",inline"`
+	Spec                         struct {
+		Suspend         bool   `json:"suspend"`
+		ReleaseName     string `json:"releaseName"`
+		TargetNamespace string `json:"targetNamespace"`
+		KubeConfig      *struct {
+			SecretRef corev1.LocalObjectReference `json:"secretRef"`
+		} `json:"kubeConfig"`
+		ChartRef corev1.ObjectReference `json:"chartRef"`
+	} `json:"spec"`
+	Status struct {
+		// History has the newest first.
+		History []struct {
+			Namespace string `json:"namespace"`
+			Name      string `json:"name"`
+		} `json:"history"`
+	} `json:"status"`
+	ref record.HelmRelease
+}
+
+// release names the Helm release that it makes.
+func (r helmRelease) release() types.NamespacedName {
+	if len(r.Status.History) > 0 {
+		return types.NamespacedName(r.Status.History[0])
+	}
+	name := strings.TrimPrefix(r.Spec.TargetNamespace+"-"+r.Name, "-")
+	return types.NamespacedName{Namespace: cmp.Or(r.Spec.TargetNamespace, r.Namespace), Name: cmp.Or(r.Spec.ReleaseName, name)}
+}
+
+// uses reports whether it reaches a cluster through that Secret.
+func (r helmRelease) uses(secret client.ObjectKey) bool {
+	return r.ref.OnPlatform && r.Spec.KubeConfig != nil && r.Spec.KubeConfig.SecretRef.Name == secret.Name
+}
+
+// Platform is a tenant's place on the platform cluster, where providers keep its HelmReleases. A
+// tenant can write any label, so no other namespace there is ever looked at.
+type Platform struct {
+	Client client.Client
+	// Credentials is the Secret with our access to the ControlPlane, and is in that namespace.
+	Credentials client.ObjectKey
+}
+
+// flux reaches the HelmReleases that may install into a ControlPlane.
+type flux struct {
+	controlPlane client.Client
+	platform     Platform
+}
+
+func (f flux) at(ref record.HelmRelease) client.Client {
+	if ref.OnPlatform {
+		return f.platform.Client
+	}
+	return f.controlPlane
+}
+
+func (f flux) locate(key types.NamespacedName) record.HelmRelease {
+	return record.HelmRelease{OnPlatform: key.Namespace == f.platform.Credentials.Namespace, Namespace: key.Namespace, Name: key.Name}
+}
+
+// list returns the HelmReleases in the cluster and the namespace of ref, and whether that cluster has the kind.
+func (f flux) list(ctx context.Context, ref record.HelmRelease) (all []helmRelease, served bool, err error) {
+	mapping, err := f.at(ref).RESTMapper().RESTMapping(helmReleaseKind)
+	if meta.IsNoMatchError(err) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(mapping.GroupVersionKind)
+	if err := f.at(ref).List(ctx, list, client.InNamespace(ref.Namespace)); client.IgnoreNotFound(err) != nil {
+		return nil, true, fmt.Errorf("listing HelmReleases: %w", err)
+	}
+	for _, item := range list.Items {
+		r := helmRelease{ref: record.HelmRelease{OnPlatform: ref.OnPlatform, Namespace: item.GetNamespace(), Name: item.GetName()}}
+		data, _ := item.MarshalJSON() // It came from JSON.
+		if err := json.Unmarshal(data, &r); err != nil {
+			return nil, true, fmt.Errorf("reading %s: %w", r.ref, err)
+		}
+		all = append(all, r)
+	}
+	return all, true, nil
+}
+
+// named passes over one that installs into another cluster: in the ControlPlane that is one with a
+// kubeconfig, and on the platform one without.
+func named(all []helmRelease, ref record.HelmRelease) *helmRelease {
+	if i := slices.IndexFunc(all, func(r helmRelease) bool { return r.ref == ref && ref.OnPlatform == (r.Spec.KubeConfig != nil) }); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}
+
+// obstacle says why we may not retire r, if we may not. A tenant can name any HelmRelease in a
+// label, so one on the platform cluster must be ours, or be given to us there.
+func (f flux) obstacle(r helmRelease, group api.Group) string {
+	const again = " would make again. Set spec.suspend on the HelmRelease, or it will uninstall, and then remove it at that source"
+	from := objects.OriginOf(&r)
+	switch owner := metav1.GetControllerOf(&r); {
+	case r.DeletionTimestamp != nil && r.Spec.Suspend:
+		return ""
+	case r.DeletionTimestamp != nil:
+		return "which is being uninstalled"
+	case owner != nil:
+		return "which the " + owner.Kind + " " + owner.Name + again
+	case from.Rival() != "" || from.Release.Name != "":
+		return "which " + from.String() + again
+	case r.ref.OnPlatform && !r.uses(f.platform.Credentials) && r.Annotations[group.TakeOver()] != "true":
+		return "which is not this provider's. The platform operator has to stop what runs it, and annotate it with " + group.TakeOver() + "=true"
+	default:
+		return ""
+	}
+}
+
+// retire has a HelmRelease go with no uninstall, and reports whether it was still there. helm-controller
+// skips the uninstall of one that is suspended, and takes its finalizer off only between two of its
+// passes, so once it is gone no upgrade is under way either.
+func (f flux) retire(ctx context.Context, ref record.HelmRelease) (found bool, err error) {
+	all, _, err := f.list(ctx, ref)
+	r := named(all, ref)
+	if r == nil || r.DeletionTimestamp != nil {
+		return r != nil, err
+	}
+	live := &r.PartialObjectMetadata
+	if !r.Spec.Suspend {
+		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"suspend":true}}`, r.ResourceVersion)
+		if err := kube.Patch(ctx, f.at(ref), live, client.RawPatch(types.MergePatchType, patch)); err != nil {
+			return true, fmt.Errorf("suspending %s: %w", ref, err)
+		}
+	}
+	if err := f.removeSource(ctx, *r, all); err != nil {
+		return true, fmt.Errorf("removing the chart's source of %s: %w", ref, err)
+	}
+	// With the lock, nobody can have resumed it.
+	if err := f.at(ref).Delete(ctx, live, client.Preconditions{ResourceVersion: &live.ResourceVersion}); client.IgnoreNotFound(err) != nil {
+		return true, fmt.Errorf("removing %s: %w", ref, err)
+	}
+	return true, nil
+}
+
+// removeSource deletes the OCIRepository that a provider made for r alone, which Flux would poll for ever.
+func (f flux) removeSource(ctx context.Context, r helmRelease, all []helmRelease) error {
+	source := r.Spec.ChartRef
+	if !r.ref.OnPlatform || source.Kind != ociRepositoryKind.Kind || cmp.Or(source.Namespace, r.Namespace) != r.Namespace ||
+		slices.ContainsFunc(all, func(other helmRelease) bool {
+			return other.ref != r.ref && other.DeletionTimestamp == nil && other.Spec.ChartRef.Name == source.Name
+		}) {
+		return nil
+	}
+	mapping, err := f.platform.Client.RESTMapper().RESTMapping(ociRepositoryKind)
+	if err != nil {
+		return err
+	}
+	live := kube.Metadata(mapping.GroupVersionKind)
+	live.Namespace, live.Name = r.Namespace, source.Name
+	return client.IgnoreNotFound(f.platform.Client.Delete(ctx, live))
+}

@@ -1,0 +1,166 @@
+package takeover
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/fields"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/record"
+)
+
+// Enter puts the installation on record, for a Handover. The histories of an earlier survey stay
+// there, since only a HelmRelease that has now gone may have led to them.
+func (i Installation) Enter(rec *record.Record) {
+	if rec.TakeOver.EverFinished() {
+		rec.TakeOver.State = record.TakeOverRestarted
+	} else {
+		rec.TakeOver.State = record.TakeOverStarted
+	}
+	rec.TakeOver.HelmReleases = i.HelmReleases
+	rec.Inventory.Add(i.Foreign...)
+	for _, e := range i.Foreign {
+		rec.Inventory.SetForeign(e.ID, true)
+	}
+	for _, release := range i.Releases {
+		if !slices.Contains(rec.TakeOver.Histories, release.history) {
+			rec.TakeOver.Histories = append(slices.Clip(rec.TakeOver.Histories), release.history)
+		}
+	}
+	for _, id := range i.Values() {
+		// Like what a hook has left, it stays until it or the service is deleted.
+		rec.Inventory.Add(objects.Entry{ID: id, Version: "v1", Wave: objects.WaveBase, Hook: true, Dropped: true})
+	}
+}
+
+// Values are the Secrets that get those of the releases, which would be lost with their histories.
+func (i Installation) Values() []objects.ID {
+	var ids []objects.ID
+	for _, release := range i.Releases {
+		if release.hasValues {
+			ids = append(ids, valuesOf(release.history))
+		}
+	}
+	return ids
+}
+
+func valuesOf(h record.History) objects.ID {
+	return objects.ID{Location: api.LocationControlPlane, Kind: "Secret", Namespace: h.Namespace, Name: "spr.helm-values." + h.Release}
+}
+
+// Handover carries out the take-over on record. Each step is safe to repeat.
+type Handover struct {
+	Clusters objects.Clusters
+	Platform Platform
+}
+
+// Run returns the HelmReleases that it waits for. With none, it has finished, and the record
+// that says so is to be saved.
+func (h Handover) Run(ctx context.Context, rec *record.Record) (going []record.HelmRelease, err error) {
+	for _, ref := range rec.TakeOver.HelmReleases {
+		found, err := flux{h.Clusters.ControlPlane, h.Platform}.retire(ctx, ref)
+		if err != nil {
+			return nil, err
+		} else if found {
+			going = append(going, ref)
+		}
+	}
+	if len(going) > 0 {
+		return going, nil
+	}
+	for _, history := range rec.TakeOver.Histories {
+		if err := h.retire(ctx, history); err != nil {
+			return nil, fmt.Errorf("retiring the Helm release %s: %w", history.Release, err)
+		}
+	}
+	for _, e := range rec.Inventory.Entries {
+		if !e.Foreign {
+			continue
+		}
+		if err := h.take(ctx, e); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("taking over %s: %w", e, err)
+		}
+		rec.Inventory.SetForeign(e.ID, false)
+	}
+	Finish(rec)
+	return nil, nil
+}
+
+// retire deletes the newest revision last, so that Helm never takes an older one for the release.
+func (h Handover) retire(ctx context.Context, of record.History) error {
+	cluster := h.Clusters.ControlPlane
+	all, err := histories(ctx, cluster, of.Release)
+	i := slices.IndexFunc(all, func(found history) bool { return found.History == of })
+	if i < 0 {
+		return err
+	}
+	if err := h.saveValues(ctx, all[i]); err != nil {
+		return err
+	}
+	for _, stored := range all[i].revisions {
+		if err := cluster.Delete(ctx, &stored); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h Handover) saveValues(ctx context.Context, of history) error {
+	newest, err := read(ctx, h.Clusters.ControlPlane, of.current()[0])
+	if err != nil || !newest.hasValues() {
+		return err
+	}
+	values, err := yaml.JSONToYAML(newest.Values)
+	if err != nil {
+		return err
+	}
+	id := valuesOf(of.History)
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: id.Namespace, Name: id.Name}, Data: map[string][]byte{"values.yaml": values}}
+	h.Clusters.Owner.Claim(secret)
+	return client.IgnoreAlreadyExists(h.Clusters.ControlPlane.Create(ctx, secret))
+}
+
+func (h Handover) take(ctx context.Context, e objects.Entry) error {
+	live, err := h.Clusters.Metadata(ctx, e)
+	if live == nil || !h.Clusters.Owner.Unowned(live) && !h.Clusters.Owner.Owns(live) {
+		return err
+	}
+	taken := live.DeepCopy()
+	if err := claim(taken, e.ID, h.Clusters.Owner); err != nil {
+		return err
+	}
+	return kube.PatchMetadata(ctx, client.WithFieldOwner(h.Clusters.ControlPlane, fields.Transition), live, func() { taken.DeepCopyInto(live) })
+}
+
+// These fields stay whatever the plan leaves out: the wish to keep an object, a certificate that
+// someone has filled in, and the values of a Secret.
+const precious = `^\.metadata\.annotations\.helm\.sh/resource-policy$|\.caBundle$`
+
+var (
+	looseOfAny    = regexp.MustCompile(precious)
+	looseOfSecret = regexp.MustCompile(precious + `|^\.(data|stringData)($|\.)`)
+)
+
+// claim makes live look as if we had applied it. It changes only metadata, and no pod's.
+func claim(live metav1.Object, id objects.ID, owner objects.Owner) error {
+	loose := looseOfAny
+	if id.GroupKind().String() == "Secret" {
+		loose = looseOfSecret
+	}
+	err := fields.Fold(live, objects.Installers(live), owner.Manager(), loose)
+	objects.EraseOrigin(live)
+	owner.Claim(live)
+	return err
+}
+
+// Finish notes that nothing is left to take over.
+func Finish(rec *record.Record) { rec.TakeOver = record.TakeOver{State: record.TakeOverFinished} }

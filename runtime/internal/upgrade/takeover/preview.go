@@ -1,0 +1,113 @@
+package takeover
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/client-go/applyconfigurations"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+)
+
+// Preview is a ControlPlane as it would be after a Handover. All its writes are dry runs.
+type Preview struct {
+	client.Client
+	owner   objects.Owner
+	foreign map[objects.ID]bool
+	// Changes is set once an apply would have made an object, or changed more than its annotations.
+	Changes bool
+}
+
+// Preview shows the installation in clusters as ours.
+func (i Installation) Preview(clusters objects.Clusters) *Preview {
+	p := &Preview{Client: client.NewDryRunClient(clusters.ControlPlane), owner: clusters.Owner, foreign: map[objects.ID]bool{}}
+	for _, e := range i.Foreign {
+		p.foreign[e.ID] = true
+	}
+	return p
+}
+
+// Get implements client.Reader.
+func (p *Preview) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	kind, err := p.GroupVersionKindFor(obj)
+	if err != nil {
+		return err
+	}
+	id := objects.InControlPlane(kind.GroupKind(), key.Namespace, key.Name)
+	if err := p.Client.Get(ctx, key, obj, opts...); err != nil || !p.foreign[id] {
+		return err
+	}
+	return claim(obj, id, p.owner)
+}
+
+// Apply tries an unstructured object. The server would keep the fields that only the old tool has
+// set, so it is asked about the result of a merge that is made here. That takes the schema of
+// a built-in kind; of any other, the server judges the new fields beside the old.
+func (p *Preview) Apply(ctx context.Context, config runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
+	wanted := &unstructured.Unstructured{Object: config.(runtime.Unstructured).UnstructuredContent()}
+	live := kube.Untyped(wanted.GroupVersionKind())
+	if err := p.Get(ctx, client.ObjectKeyFromObject(wanted), live); apierrors.IsNotFound(err) {
+		p.Changes = true
+		return p.Client.Apply(ctx, config, opts...)
+	} else if err != nil {
+		return err
+	}
+	result, err := merge(live.DeepCopy(), wanted, p.owner.Manager())
+	if err == nil && !p.owner.Shared(live) {
+		err = p.Update(ctx, result)
+	} else {
+		err = p.Client.Apply(ctx, config, opts...)
+		result = &unstructured.Unstructured{Object: config.(runtime.Unstructured).UnstructuredContent()}
+	}
+	p.Changes = p.Changes || err != nil || !equality.Semantic.DeepEqual(substance(live), substance(result))
+	return err
+}
+
+// substance is an object less what a change of its tool alone does to it.
+func substance(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	obj = obj.DeepCopy()
+	objects.EraseOrigin(obj)
+	labels := obj.GetLabels()
+	delete(labels, "app.kubernetes.io/managed-by")
+	delete(obj.Object, "metadata")
+	if len(labels) > 0 {
+		obj.SetLabels(labels)
+	}
+	return obj
+}
+
+var builtIn = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(clientgoscheme.Scheme) })
+
+// merge is server-side apply, less defaults and validation.
+func merge(live, wanted *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
+	kind := wanted.GroupVersionKind()
+	merger, err := managedfields.NewDefaultCRDFieldManager(builtIn(), asItIs{}, asItIs{}, asItIs{}, kind, kind.GroupVersion(), "", nil)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := merger.Apply(live, wanted.DeepCopy(), manager, true)
+	if err != nil {
+		return nil, err
+	}
+	return merged.(*unstructured.Unstructured), nil
+}
+
+// asItIs is a scheme that neither converts nor defaults.
+type asItIs struct{ runtime.ObjectConvertor }
+
+func (asItIs) ConvertToVersion(in runtime.Object, _ runtime.GroupVersioner) (runtime.Object, error) {
+	return in, nil
+}
+func (asItIs) Default(runtime.Object) {}
+func (asItIs) New(kind schema.GroupVersionKind) (runtime.Object, error) {
+	return kube.Untyped(kind), nil
+}

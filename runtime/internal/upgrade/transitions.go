@@ -1,0 +1,142 @@
+package upgrade
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/status"
+)
+
+// Outcome is how a phase, or a whole call of Apply, ended. Err is nil exactly if Verdict is Proceed.
+type Outcome struct {
+	Verdict Verdict
+	Err     error
+}
+
+// Verdict says what follows a phase.
+type Verdict int
+
+const (
+	// Proceed goes on to the next phase.
+	Proceed Verdict = iota
+	// Stopped ends the reconcile and leaves the service alone.
+	Stopped
+	// Blocked holds the upgrade because it would do harm, or cannot be checked. It sets the condition UpgradeBlocked.
+	Blocked
+	// Stalled holds the upgrade because a pre-hook fails or cannot start.
+	Stalled
+	// NoPlan holds the upgrade because the author's Plan gave no usable objects.
+	NoPlan
+)
+
+// Held reports whether the upgrade waits while the service is repaired as it was last applied.
+func (o Outcome) Held() bool { return o.Verdict != Proceed && o.Verdict != Stopped }
+
+// outcomeOf returns the outcome of a phase that ended with err, which may be nil.
+func outcomeOf(err error) Outcome {
+	switch stop := status.Explain(err, status.ReconcileError); {
+	case stop == nil:
+		return Outcome{}
+	case stop.Has(status.NoPlan) && !stop.IsConflict():
+		return Outcome{NoPlan, err}
+	default:
+		return Outcome{Stopped, err}
+	}
+}
+
+// These functions are the column "due" of the table. They read no cluster.
+
+func always(*run) bool { return true }
+
+func (r *run) upgrading() bool { return r.rec.Upgrade.Needed(r.target.Digest) }
+
+// retargeted reports whether an upgrade to another plan has started. If the provider crashed during that upgrade, it may
+// have applied objects without recording their fingerprints. Our own writes do not show as drift, so no fingerprint can be trusted.
+func (r *run) retargeted() bool {
+	return r.rec.Upgrade.State != record.UpgradeIdle && r.rec.Upgrade.Target != r.target.Digest
+}
+
+func (r *run) hasPreHooks() bool { return r.preHooksDue }
+
+func (r *run) upgradingWithoutPreHooks() bool { return r.upgrading() && !r.preHooksDue }
+
+func (r *run) takingOver() bool { return r.rec.TakeOver.InProgress() }
+
+// takeOverNeedsCheck is true again on each reconcile while Flux may still change the installation.
+func (r *run) takeOverNeedsCheck() bool {
+	if r.takingOver() {
+		return len(r.rec.TakeOver.HelmReleases) > 0
+	}
+	return r.wantsTakeOver && (!r.rec.TakeOver.EverFinished() || r.upgrading())
+}
+
+func (r *run) allApplied() bool {
+	return !slices.ContainsFunc(r.results, func(o objects.Outcome) bool { return o.Unapplied })
+}
+
+// readyForPostHooks ignores objects whose webhook does not answer, because a post-hook may create that webhook's certificate.
+func (r *run) readyForPostHooks() bool {
+	return r.upgrading() && len(r.except) == 0 && !slices.ContainsFunc(r.results, func(o objects.Outcome) bool { return o.Unapplied && !o.WebhookDown })
+}
+
+// complete reports whether the target is fully applied and pruned, and its hooks have finished. It need not be ready.
+func (r *run) complete() bool {
+	return r.allApplied() && len(r.except) == 0 && r.postHook == nil && len(objects.InPhase(r.results, api.ResourceTerminating)) == 0
+}
+
+func (r *run) displaced() bool {
+	if !r.wantsTakeOver || r.upgrading() || slices.Contains(r.entered, CheckingTakeOver) || slices.Contains(r.entered, HandingOver) {
+		return false
+	}
+	stop := notReady(r.results)
+	return stop != nil && stop.Cause == status.ResourceConflict
+}
+
+// These functions are the column "transition". They change only the record.
+
+// toPreparing starts an upgrade, or gives a started one a new target. A first install has no
+// old objects to keep, so it goes straight to Applying, which saves one write.
+func (r *run) toPreparing() {
+	state := &r.rec.Upgrade
+	if r.retargeted() {
+		r.rec.Inventory.DistrustFingerprints()
+	}
+	if state.Target != r.target.Digest {
+		r.rec.Inventory.RestartMigrations()
+	}
+	state.Target = r.target.Digest
+	if state.Applied.Digest == "" {
+		state.State = record.UpgradeApplying
+	} else if state.State == record.UpgradeIdle {
+		state.State = record.UpgradePreparing
+	}
+}
+
+func (r *run) toApplying() {
+	if !r.upgrading() {
+		return
+	}
+	state := &r.rec.Upgrade
+	// A copy that was made during a hold is out of date after the next write.
+	state.State, state.HoldID = record.UpgradeApplying, ""
+	// A release that changes is now neither old nor new, so going back to the old inputs is an upgrade too.
+	for _, release := range r.target.Releases {
+		if applied := state.Applied.Release(release.Name); applied != nil && applied.Inputs != release.Inputs {
+			applied.Inputs = ""
+		}
+	}
+}
+
+func (r *run) toIdle() {
+	if !r.complete() {
+		return
+	}
+	if r.rec.Inventory.Size()+len(r.applied.Spec) > corev1.MaxSecretSize/2 {
+		r.applied.Spec = nil
+	}
+	r.rec.Upgrade = record.Upgrade{Applied: r.applied}
+}

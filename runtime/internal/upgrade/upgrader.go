@@ -1,0 +1,138 @@
+package upgrade
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/apply"
+	"github.com/spr/spr/runtime/internal/plan"
+	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/status"
+)
+
+// Upgrader installs and upgrades the service of one service object.
+type Upgrader struct {
+	Planner plan.Planner
+	Records *record.Store
+	Stored  record.StoredObjects
+	Owner   objects.Owner
+	// Exempt matches the objects that the service creates for itself.
+	Exempt []guard.Match
+	// HideNames keeps the names of user resources out of messages.
+	HideNames bool
+	// TakeOver is set if tenants need not ask for a take-over.
+	TakeOver bool
+	// Settle is how long a write takes to reach all API servers of a ControlPlane.
+	Settle time.Duration
+	// Patch patches the service object.
+	Patch func(context.Context, client.Patch) error
+	Notes *status.Notes
+}
+
+// TakesOver reports whether objects that another tool has installed should become ours.
+func (u Upgrader) TakesOver() bool {
+	value, annotated := u.Planner.Service.GetAnnotations()[u.Owner.Group.TakeOver()]
+	return value == "true" || value == api.TakeOverForce || !annotated && u.TakeOver
+}
+
+// Rebuild makes the record match the clusters before a teardown. It refills a lost record from the
+// plan and the owner annotations, or finishes a take-over that has started.
+func (u Upgrader) Rebuild(ctx context.Context, rec *record.Record, on platform.Clusters) error {
+	if rec.Inventory.State != objects.Lost {
+		return takeOver{u, rec, on}.handOver(ctx)
+	}
+	if on.ControlPlane == nil {
+		// A plan needs the ControlPlane. Only the pods are left, and they are all in one namespace.
+		namespace := objects.NewNamespace(api.LocationWorkload, u.Planner.Tenant.WorkloadNamespace()).Entry
+		pods, err := u.Owner.In(on).OwnedPods(ctx, namespace.Name)
+		namespace.Keep = slices.ContainsFunc(pods, func(e objects.Entry) bool { return e.Keep })
+		if err == nil {
+			rec.Inventory.Add(append([]objects.Entry{namespace}, pods...)...)
+		}
+		return err
+	}
+	target, err := u.Planner.Make(ctx, on, rec)
+	if stop := status.Explain(err, status.CheckFailed); stop != nil && stop.Cause == status.ReferenceMissing {
+		u.Planner.References.Lenient = true // Only the names of the objects matter, and tenants often delete their Secret first.
+		if guessed, failure := u.Planner.Make(ctx, on, rec); failure == nil {
+			target, err = guessed, nil
+		}
+	}
+	if err == nil {
+		rec.Upgrade.Applied.DeleteHooks = len(target.DeleteHooks()) > 0
+		err = u.track(ctx, rec, on, target)
+	}
+	if err == nil {
+		err = u.Records.Save(ctx, rec)
+	}
+	if stop := status.Explain(err, status.CheckFailed); stop != nil && !stop.IsConflict() {
+		return status.Failing(status.CheckFailed, "The record of what is installed was lost, and cannot be rebuilt yet: %s", stop.Message)
+	}
+	return err
+}
+
+// Installed reports whether the plan's objects exist with our owner annotation, whatever the record says.
+func (u Upgrader) Installed(ctx context.Context, rec *record.Record, on platform.Clusters) (bool, error) {
+	target, err := u.Planner.Make(ctx, on, rec)
+	if err != nil {
+		return false, err
+	}
+	return plan.Installed(ctx, u.Owner.In(on), target.Objects)
+}
+
+// ranBefore reports whether the service was running before any plan was recorded. That decides between
+// install hooks and upgrade hooks, so the clusters are asked only for a plan with hooks or stored results.
+func (u Upgrader) ranBefore(ctx context.Context, rec *record.Record, on platform.Clusters, target plan.Plan) (bool, error) {
+	if rec.Inventory.State != objects.Installed && len(target.Hooks)+len(target.Pending) > 0 {
+		return plan.Installed(ctx, u.Owner.In(on), target.Objects)
+	}
+	return rec.RunsUnrecordedPlan(), nil
+}
+
+// track lists the target's objects in the inventory. It does not save the record.
+func (u Upgrader) track(ctx context.Context, rec *record.Record, on platform.Clusters, target plan.Plan) error {
+	if rec.Inventory.State != objects.Installed {
+		// An orphaned service, or one whose record was lost, may have CRDs that the plan has since dropped.
+		owned, err := u.Owner.In(on).OwnedCRDs(ctx)
+		if err != nil {
+			return err
+		}
+		rec.Inventory.Add(owned...)
+	}
+	return plan.Refuse(rec.Inventory.Track(target.All()))
+}
+
+func (u Upgrader) applier(rec *record.Record, on platform.Clusters, objs []objects.Object, mode apply.Mode) apply.Applier {
+	return apply.Applier{Clusters: u.Owner.In(on), Inventory: &rec.Inventory, TakenOver: rec.TakeOver.EverFinished(), Plan: objs, Mode: mode}
+}
+
+func (u Upgrader) lossAllowed() bool {
+	return u.Planner.Service.GetAnnotations()[u.Owner.Group.AllowUpgrade()] == "true"
+}
+
+func (u Upgrader) removeAllowUpgrade(ctx context.Context) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, u.Owner.Group.AllowUpgrade())
+	if err := u.Patch(ctx, client.RawPatch(types.MergePatchType, patch)); err != nil {
+		return fmt.Errorf("removing the annotation %s: %w", u.Owner.Group.AllowUpgrade(), err)
+	}
+	return nil
+}
+
+func withoutWaves(objs []objects.Object, waves ...objects.Wave) []objects.Object {
+	return slices.DeleteFunc(slices.Clone(objs), func(obj objects.Object) bool { return slices.Contains(waves, obj.Wave) })
+}
+
+func withoutObjects(objs []objects.Object, unwanted []objects.Outcome) []objects.Object {
+	return slices.DeleteFunc(slices.Clone(objs), func(obj objects.Object) bool {
+		return slices.ContainsFunc(unwanted, func(o objects.Outcome) bool { return o.ID == obj.ID })
+	})
+}
