@@ -38,7 +38,7 @@ var (
 )
 
 // baseline is a model of the upstream template, and none of its code: one worker, a client built
-// on every pass, whole objects listed, and polls for access, blockers and teardown. It is ready as
+// on every reconcile, whole objects listed, and polls for access, blockers and teardown. It is ready as
 // soon as it has applied, and has no record, Events, holds or fence.
 type baseline struct{ *world }
 

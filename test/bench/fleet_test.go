@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// BenchmarkFleet grows one fleet to SPR_BENCH_TENANTS, and watches it at rest on the way.
+// BenchmarkFleet grows one fleet to SPR_BENCH_TENANTS, and watches it idle on the way.
 func BenchmarkFleet(b *testing.B) {
 	size, err := strconv.Atoi(cmp.Or(os.Getenv("SPR_BENCH_TENANTS"), "10000"))
 	must(b, err)
@@ -39,7 +39,7 @@ func BenchmarkFleet(b *testing.B) {
 		before := p.cpu()
 		counted := p.servedDuring(func() { rest = p.observe(1) })
 		// A run of this length should show what it has, even if it is cut short.
-		b.Logf("%d tenants: grown in %.0f s; at rest %+v; on the servers %+v; peak %.0f MB", n, grown.Seconds(), rest, counted, p.peak())
+		b.Logf("%d tenants: grown in %.0f s; idle %+v; on the servers %+v; peak %.0f MB", n, grown.Seconds(), rest, counted, p.peak())
 		p.report(fmt.Sprint(n), rest)
 		b.ReportMetric(p.cpu().servers-before.servers, fmt.Sprint(n, "-servers-cpu-s/min"))
 		b.ReportMetric(counted.writes, fmt.Sprint(n, "-served-writes/min"))
@@ -62,7 +62,7 @@ func (w *world) poolBindings() {
 	}
 }
 
-// BenchmarkStorm times orders and deletions, at rest and while a new mirror changes every tenant's Deployment.
+// BenchmarkStorm times orders and deletions, idle and while a new mirror changes every tenant's Deployment.
 func BenchmarkStorm(b *testing.B) {
 	const probes = 3
 	p := newWorld(b, manyTenants+probes).start()

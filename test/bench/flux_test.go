@@ -49,7 +49,7 @@ func BenchmarkFlux(b *testing.B) {
 	p.configure(`{"pollInterval":"1s"}`)
 	p.change(resident, "flux")
 	p.settle()
-	cpu, polls := p.cpu().provider, p.metric(passes)
+	cpu, polls := p.cpu().provider, p.metric(reconciles)
 	b.ReportMetric(p.perPoll(30*time.Second), "requests/poll")
-	b.ReportMetric(1000*(p.cpu().provider-cpu)/(p.metric(passes)-polls), "cpu-ms/poll")
+	b.ReportMetric(1000*(p.cpu().provider-cpu)/(p.metric(reconciles)-polls), "cpu-ms/poll")
 }

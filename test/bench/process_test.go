@@ -55,11 +55,11 @@ func (p *process) stop(signal syscall.Signal) {
 }
 
 const (
-	requests = `rest_client_requests_total\{.*\}`
-	writes   = `rest_client_requests_total\{.*method="(?:POST|PUT|PATCH|DELETE)"\}`
-	passes   = `controller_runtime_reconcile_total\{controller="service".*\}`
-	resident = "process_resident_memory_bytes"
-	megabyte = 1e6
+	requests   = `rest_client_requests_total\{.*\}`
+	writes     = `rest_client_requests_total\{.*method="(?:POST|PUT|PATCH|DELETE)"\}`
+	reconciles = `controller_runtime_reconcile_total\{controller="service".*\}`
+	resident   = "process_resident_memory_bytes"
+	megabyte   = 1e6
 )
 
 // metric adds up the series that match.
@@ -94,22 +94,22 @@ func (p *process) peak() float64 {
 
 // window is what the provider did in some time.
 type window struct {
-	requests, writes, passes, cpu float64
-	// busiest is the most passes in one second, and resident the most memory, in MB.
+	requests, writes, reconciles, cpu float64
+	// busiest is the most reconciles in one second, and resident the most memory, in MB.
 	busiest, resident float64
 }
 
 // observe returns rates for each minute.
 func (p *process) observe(minutes int) (w window) {
-	totals := map[string]*float64{requests: &w.requests, writes: &w.writes, passes: &w.passes, "process_cpu_seconds_total": &w.cpu}
+	totals := map[string]*float64{requests: &w.requests, writes: &w.writes, reconciles: &w.reconciles, "process_cpu_seconds_total": &w.cpu}
 	for pattern, total := range totals {
 		*total = p.metric(pattern)
 	}
-	last, seconds := w.passes, time.NewTicker(time.Second)
+	last, seconds := w.reconciles, time.NewTicker(time.Second)
 	defer seconds.Stop()
 	for range 60 * minutes {
 		<-seconds.C
-		now := p.metric(passes)
+		now := p.metric(reconciles)
 		w.busiest, w.resident, last = max(w.busiest, now-last), max(w.resident, p.metric(resident)/megabyte), now
 	}
 	for pattern, total := range totals {

@@ -36,13 +36,13 @@ func (w *world) servedDuring(work func()) served {
 	return served{after.requests - before.requests, after.writes - before.writes}
 }
 
-// perPoll returns the requests for each pass in that time, less those that the landscape makes while the provider is paused.
+// perPoll returns the requests for each reconcile in that time, less those that the landscape makes while the provider is paused.
 func (p *process) perPoll(window time.Duration) float64 {
 	var polls float64
 	running := p.servedDuring(func() {
-		polls = -p.metric(passes)
+		polls = -p.metric(reconciles)
 		time.Sleep(window)
-		polls += p.metric(passes)
+		polls += p.metric(reconciles)
 	})
 	must(p.B, p.cmd.Process.Signal(syscall.SIGSTOP))
 	paused := p.servedDuring(func() { time.Sleep(window) })

@@ -64,7 +64,7 @@ func BenchmarkThousand(b *testing.B) {
 
 	p.stop(syscall.SIGTERM)
 	p = w.start()
-	b.ReportMetric(w.until(100*time.Millisecond, func() bool { return p.metric(passes) >= manyTenants }).Seconds(), "restart-round-s")
+	b.ReportMetric(w.until(100*time.Millisecond, func() bool { return p.metric(reconciles) >= manyTenants }).Seconds(), "restart-round-s")
 	p.report("restarted", p.observe(1))
 	b.ReportMetric(p.metric(writes), "restarted-all-writes")
 
@@ -98,8 +98,8 @@ func (p *process) report(phase string, w window) {
 	p.ReportMetric(w.requests, phase+"-requests/min")
 	p.ReportMetric(w.writes, phase+"-writes/min")
 	p.ReportMetric(w.cpu, phase+"-cpu-s/min")
-	p.ReportMetric(w.passes/60, phase+"-mean-passes/s")
-	p.ReportMetric(w.busiest, phase+"-most-passes/s")
+	p.ReportMetric(w.reconciles/60, phase+"-mean-reconciles/s")
+	p.ReportMetric(w.busiest, phase+"-most-reconciles/s")
 	p.ReportMetric(w.resident, phase+"-resident-MB")
 }
 

@@ -88,7 +88,7 @@ var _ = Describe("make dev", func() {
 		Eventually(func() string { return kubectl("onboarding", "describe", "flux/dev") }).Should(MatchRegexp(`Warning +UserResourcesPresent .*` + message))
 		Expect(kubectl("controlplane", "get", "deployments", "-n", "flux-system")).To(ContainSubstring("source-controller"))
 
-		By("deleting the GitRepository, after which everything goes")
+		By("deleting the GitRepository, after which everything is removed")
 		kubectl("controlplane", "delete", "-f", "repository.yaml")
 		kubectl("onboarding", "wait", "flux/dev", "--for=delete", "--timeout=3m")
 		Expect(kubectl("controlplane", "get", "crds,deployments,services,networkpolicies,validatingadmissionpolicies", "-A", "-o", "name")).To(Equal("service/kubernetes\n"))

@@ -109,10 +109,10 @@ func migratedProviderKeepsItsTenants(ctx context.Context, p platform) {
 	d.await("kitchen", `Terminating .*1 Pot \(default/blue\)`)
 	Expect(get("{.status.blockers[0].examples[0].name}")).To(Equal("blue"))
 	p.kubectl("controlplane", "delete", "configmap/bowl")
-	d.pass("kitchen")
+	d.reconcile("kitchen")
 	p.kubectl("controlplane", "get", "configmap/bowl")
 
-	By("refusing force, since Delete decides what goes")
+	By("refusing force, since Delete decides what is deleted")
 	p.kubectl("onboarding", "annotate", "kettle/kitchen", "kettle.services.openmcp.cloud/deletion-policy=force")
 	Eventually(get).WithArguments("{.status.conditions[*].reason}").Should(ContainSubstring("InvalidDeletionPolicy"))
 	p.kubectl("onboarding", "annotate", "kettle/kitchen", "kettle.services.openmcp.cloud/deletion-policy-")

@@ -145,8 +145,8 @@ func (d *deployed) await(tenant, pattern string) {
 	Eventually(func() string { return d.kubectl("onboarding", "get", d.name, tenant) }).WithTimeout(3 * time.Minute).Should(MatchRegexp(pattern))
 }
 
-// pass returns when a whole pass has run, since the second cannot begin before that.
-func (d *deployed) pass(tenant string) {
+// reconcile asks for two reconciles, and returns when the second begins. By then the first has finished.
+func (d *deployed) reconcile(tenant string) {
 	GinkgoHelper()
 	for range 2 {
 		d.kubectl("onboarding", "annotate", d.name, tenant, "openmcp.cloud/operation=reconcile")

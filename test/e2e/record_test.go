@@ -89,7 +89,7 @@ func (r *recorder) saveWanted(s state) {
 // saveNow saves a state in which the provider waits.
 func (r *recorder) saveNow(ctx context.Context, name string) {
 	GinkgoHelper()
-	r.pass(recordedTenant)
+	r.reconcile(recordedTenant)
 	r.capture(ctx).save(r.release.State(name))
 }
 
@@ -142,7 +142,7 @@ func (r *recorder) recordUpgrades(ctx context.Context) {
 
 	By("upgrading to a version that drops a Secret, which a finalizer holds")
 	r.kubectl("controlplane", "patch", "secret/legacy", "-n", "depot-system", "-p", `{"metadata":{"finalizers":["example.com/hold"]}}`)
-	r.pass(recordedTenant)
+	r.reconcile(recordedTenant)
 	r.saveWhen("UpgradeStarted", func(s state) bool {
 		return slices.ContainsFunc(s.record().Entries, func(e entry) bool { return e.Dropped })
 	})

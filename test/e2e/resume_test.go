@@ -124,7 +124,7 @@ func resumeRunning(ctx context.Context, d *deployed, recorded state) {
 	d.kubectl("controlplane", "delete", "secret/login", "-n", "depot-system")
 	d.restart()
 	Eventually(func() []string { return names(d.capture(ctx).ControlPlane) }).WithTimeout(time.Minute).Should(ConsistOf(names(recorded.ControlPlane)))
-	d.pass(recordedTenant)
+	d.reconcile(recordedTenant)
 	d.await(recordedTenant, "Ready +ReconcileSuccess")
 	now := d.capture(ctx)
 	Expect(now.password()).To(Equal(recorded.password()))
@@ -137,7 +137,7 @@ func resumeRunning(ctx context.Context, d *deployed, recorded state) {
 
 func resumeBlockedDeletion(ctx context.Context, d *deployed, recorded state) {
 	d.restart()
-	d.pass(recordedTenant)
+	d.reconcile(recordedTenant)
 	d.await(recordedTenant, blockedByApples)
 	Expect(names(d.capture(ctx).ControlPlane)).To(ConsistOf(names(recorded.ControlPlane)))
 	d.unblock(recordedTenant)
@@ -147,7 +147,7 @@ func resumeBlockedDeletion(ctx context.Context, d *deployed, recorded state) {
 func resumeDeleteHook(ctx context.Context, d *deployed, recorded state) {
 	jobs := d.jobs(ctx)
 	d.restart()
-	d.pass(recordedTenant)
+	d.reconcile(recordedTenant)
 	d.await(recordedTenant, waitingForWipe)
 	Expect(d.jobs(ctx)).To(And(HaveKey("wipe"), Equal(jobs)))
 	Expect(names(d.capture(ctx).ControlPlane)).To(ConsistOf(names(recorded.ControlPlane)))

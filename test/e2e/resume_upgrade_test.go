@@ -32,7 +32,7 @@ func resumeStartedUpgrade(ctx context.Context, d *deployed, recorded state) {
 
 func resumePruning(ctx context.Context, d *deployed, recorded state) {
 	d.restart()
-	d.pass(recordedTenant)
+	d.reconcile(recordedTenant)
 	Expect(d.appliedVersion()).To(Equal("2.0.0"), "the upgrade has not finished while the dropped Secret is there")
 	d.releaseLegacySecret()
 	now := d.expectUpgraded(ctx, "3", recorded.password())
@@ -60,7 +60,7 @@ func resumeMigration(ctx context.Context, d *deployed, recorded state) {
 func resumeBlockedUpgrade(ctx context.Context, d *deployed, recorded state) {
 	d.kubectl("controlplane", "delete", "secret/login", "-n", "depot-system")
 	d.restart()
-	d.pass(recordedTenant)
+	d.reconcile(recordedTenant)
 	d.await(recordedTenant, blockedByWeight)
 	Expect(d.appliedVersion()).To(Equal("4.0.0"))
 	now := d.capture(ctx)
@@ -78,7 +78,7 @@ func resumeUpgradeHook(ctx context.Context, d *deployed, recorded state) {
 	jobs := d.jobs(ctx)
 	Expect(jobs).To(And(HaveLen(2), HaveKey("backup"), HaveKey("convert")))
 	d.restart()
-	d.pass(recordedTenant)
+	d.reconcile(recordedTenant)
 	d.await(recordedTenant, waitingForConvert)
 	Expect(d.jobs(ctx)).To(Equal(jobs))
 	Expect(d.capture(ctx).podTemplate()).To(Equal(recorded.podTemplate()), "the pods changed before the hook had completed")
@@ -114,7 +114,7 @@ func resumeTakeOver(ctx context.Context, d *deployed, recorded state) {
 func (d *deployed) expectUpgraded(ctx context.Context, major, password string) state {
 	GinkgoHelper()
 	d.awaitVersion(major + ".0.0")
-	d.pass(recordedTenant)
+	d.reconcile(recordedTenant)
 	now := d.capture(ctx)
 	Expect(now.image()).To(Equal("depot:" + major))
 	Expect(now.password()).To(Equal(password), "the chart was rendered again")

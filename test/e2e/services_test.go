@@ -130,7 +130,7 @@ var _ = Describe("A generated provider's binary", Ordered, ContinueOnFailure, sl
 		r.down.Store(true)
 		p.kubectl("controlplane", "delete", "secret/session", "-n", "shop-system")
 		d.restart()
-		d.pass("first")
+		d.reconcile("first")
 		d.await("first", "Ready +ReconcileSuccess")
 		Expect(get("secret/session", "{.data.key}")).To(Equal(key))
 		Expect(get("deployment/shop-server", "{.metadata.generation}")).To(Equal(generation))

@@ -43,7 +43,7 @@ func describeUpgraded(release fixture.Release, p *platform) {
 			upgraded.restart()
 			upgraded.order(ctx, tenant)
 			upgraded.await(tenant, "Ready +ReconcileSuccess")
-			upgraded.pass(tenant)
+			upgraded.reconcile(tenant)
 			upgraded.stop()
 			Expect(field(find(p.capture(ctx).Platform, "ConfigMap", "--record"), "data", "record.json")).To(ContainSubstring(`"format":2`))
 			before := p.serviceVersions(ctx)
@@ -103,7 +103,7 @@ func (d *deployed) expectRefusal(tenant string) {
 	generation := d.kubectl("onboarding", "get", d.name, tenant, "-o", "jsonpath={.metadata.generation}")
 	Eventually(d.kubectl).WithArguments("onboarding", "get", d.name, tenant, "-o", `jsonpath={.status.observedGeneration} {.status.conditions[?(@.type=="Ready")].message}`).
 		WithTimeout(time.Minute).Should(MatchRegexp(`^` + generation + ` .*has format 2, from a later release`))
-	d.pass(tenant)
+	d.reconcile(tenant)
 }
 
 // serviceVersions returns the resource versions of the record, the stored objects and the objects in the ControlPlane.
@@ -117,14 +117,14 @@ func (p platform) serviceVersions(ctx context.Context) map[string]string {
 
 // takeOver replaces the process of old, and asserts that the service stays as it is.
 func (d *deployed) takeOver(ctx context.Context, old *deployed, tenant, status string) {
-	old.pass(tenant)
+	old.reconcile(tenant)
 	old.stop()
 	before := d.capture(ctx)
 	d.init()
 	d.restart()
-	d.pass(tenant)
+	d.reconcile(tenant)
 	d.await(tenant, status)
-	d.expectRest(ctx)
+	d.expectIdle(ctx)
 
 	after := d.capture(ctx)
 	Expect(after.password()).To(Equal(before.password()))
@@ -135,21 +135,21 @@ func (d *deployed) takeOver(ctx context.Context, old *deployed, tenant, status s
 	Expect(after.record().Entries).To(ConsistOf(before.record().Entries), "a new fingerprint has every object of every tenant applied again")
 }
 
-// expectRest asserts that several polls change nothing on the onboarding and platform clusters.
-func (d *deployed) expectRest(ctx context.Context) {
+// expectIdle asserts that several polls change nothing on the onboarding and platform clusters.
+func (d *deployed) expectIdle(ctx context.Context) {
 	GinkgoHelper()
 	current := func() map[string]string {
 		s := d.capture(ctx)
 		return versions(slices.Concat(s.Onboarding, s.Platform))
 	}
-	d.awaitPasses(2) // The last write of the start may still be under way.
+	d.awaitReconciles(2) // The last write of the start may still be under way.
 	before := current()
-	d.awaitPasses(3)
+	d.awaitReconciles(3)
 	Expect(current()).To(Equal(before))
 }
 
-// awaitPasses counts passes by the API server's reads of the service object, and so causes none.
-func (d *deployed) awaitPasses(n int) {
+// awaitReconciles counts reconciles by the API server's reads of the service object, and so causes none.
+func (d *deployed) awaitReconciles(n int) {
 	GinkgoHelper()
 	counter := regexp.MustCompile(`(?m)^apiserver_request_total\{code="200".*resource="depots".*subresource="",verb="GET".* (\d+)$`)
 	reads := func() int {

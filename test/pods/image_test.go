@@ -117,7 +117,7 @@ var _ = Describe("A provider that runs from its image", Ordered, ContinueOnFailu
 		Expect(hookRuns()).To(Equal("create patch create patch "))
 	})
 
-	It("is blocked by the user's resource alone, and goes with what the service made for itself", func() {
+	It("is blocked by the user's resource alone, and is removed with what the service made for itself", func() {
 		Eventually(func() string {
 			return kubectl(tenant, "get", "readings,mutatingwebhookconfigurations", "--all-namespaces", "--output=name")
 		}).

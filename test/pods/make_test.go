@@ -110,7 +110,7 @@ var _ = Describe("A provider with a workload cluster", func() {
 		}
 	}
 
-	It("serves the ControlPlane with its relocated token under make dev, and goes at Ctrl-C", func() {
+	It("serves the ControlPlane with its relocated token under make dev, and is removed at Ctrl-C", func() {
 		dev, ctrlC := serve()
 		Expect(contents(nodeless)).NotTo(ContainElement(HavePrefix("pod/")))
 		Expect(contents(withNode)).To(And(ContainElement(HavePrefix("pod/kiln-")), Not(ContainElement(HaveSuffix(".kiln.example.com")))))

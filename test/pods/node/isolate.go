@@ -72,7 +72,7 @@ func Furnish(dir string) error {
 	for _, folder := range []string{"/run", "/var/log", "/var/lib", cgroupRoot} {
 		mount("tmpfs", folder, "tmpfs", 0, "mode=755")
 	}
-	// Mounted anew, they start at our own cgroup, and pods stay within its limits.
+	// Mounted again, they start at our own cgroup, and pods stay within its limits.
 	for _, options := range controllers {
 		folder := filepath.Join(cgroupRoot, strings.TrimPrefix(options, "none,name="))
 		if err == nil {
