@@ -13,17 +13,29 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-var _ = It("Each small service from a public report is upgraded through its versions and downgraded again, and is idle after each change", Label("change"), func() {
+// sharedCases returns the folders of these cases in SPR_SHARED, which also has cases of behaviour that is not built yet.
+func sharedCases(names ...string) (dirs []string) {
+	GinkgoHelper()
 	shared := os.Getenv("SPR_SHARED")
 	if shared == "" {
 		Skip("needs SPR_SHARED")
 	}
-	firsts, err := filepath.Glob(filepath.Join(shared, "cases", "*", "v1", "all.yaml"))
-	Expect(err).NotTo(HaveOccurred())
-	Expect(firsts).NotTo(BeEmpty())
+	for _, name := range names {
+		dirs = append(dirs, filepath.Join(shared, "cases", name))
+		Expect(filepath.Join(shared, "cases", name, "v1")).To(BeADirectory())
+	}
+	return dirs
+}
+
+var _ = It("Each small service from a public report is upgraded through its versions and downgraded again, and is idle after each change", Label("change"), func() {
+	dirs := sharedCases(
+		"added-field-drift", "crd-added", "downgrade-fields", "dropped-kind", "duplicate-env", "failure-policy", "hpa-replicas",
+		"job-template", "job-ttl", "nodeport-rename", "null-in-cr", "old-managed-fields", "pvc-first-consumer", "pvc-live-keep",
+		"pvc-renamed", "secret-placeholder", "selector", "stored-version", "strategy-recreate", "sts-claim-template",
+	)
 	base := newSeparateWorld().initialize()
-	concurrently(len(firsts), func(i int) {
-		dir := filepath.Dir(filepath.Dir(firsts[i]))
+	concurrently(len(dirs), func(i int) {
+		dir := dirs[i]
 		d := newDriver(base, filepath.Base(dir))
 		defer d.cleanUp()
 		files, _ := filepath.Glob(filepath.Join(dir, "v*", "all.yaml"))

@@ -136,15 +136,10 @@ var _ = Describe("A chart", Label("hooks"), func() {
 })
 
 var _ = It("Each small chart from a public report is upgraded and downgraded again, and loses no object", Label("hooks"), func() {
-	shared := os.Getenv("SPR_SHARED")
-	if shared == "" {
-		Skip("needs SPR_SHARED")
-	}
-	firsts, err := filepath.Glob(filepath.Join(shared, "cases", "*", "v1", "Chart.yaml"))
-	Expect(firsts, err).NotTo(BeEmpty())
+	dirs := sharedCases("chart-hook-account", "chart-isinstall", "chart-lookup-guard")
 	base := newSeparateWorld().initialize()
-	concurrently(len(firsts), func(i int) {
-		dir := filepath.Dir(filepath.Dir(firsts[i]))
+	concurrently(len(dirs), func(i int) {
+		dir := dirs[i]
 		d, files := newDriver(base, filepath.Base(dir)), GinkgoT().TempDir()
 		defer d.cleanUp()
 		Expect(os.CopyFS(filepath.Join(files, "charts"), os.DirFS(dir))).To(Succeed())
