@@ -100,7 +100,7 @@ func (p Provider[S, C]) define() (*controller.Definition, error) {
 
 func newObject[T any]() T { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T) }
 
-// holds is everything that cfg names.
+// holds returns every Secret and ConfigMap that cfg names.
 func (p Provider[S, C]) holds(cfg api.Config) (secrets, configMaps []string) {
 	var holds Holds
 	if p.Holds != nil {

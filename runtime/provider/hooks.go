@@ -11,51 +11,49 @@ import (
 	"github.com/spr/spr/runtime/internal/teardown"
 )
 
-// Hooks are an author's part in deletion. Each may be nil. None runs under the
-// policy orphan, if the finalizer is removed by hand, or if nothing was ever installed in a cluster that still exists.
+// Hooks let an author take part in a deletion. Each may be nil. No hook runs under the policy orphan, if the finalizer is
+// removed by hand, or if the ControlPlane's cluster exists and nothing was ever installed in it.
 type Hooks[S api.Service, C api.Config] struct {
-	// Blockers runs beside the check for user resources, to find what that check
-	// cannot. It should change nothing. The policy force skips it.
+	// Blockers runs after the check for user resources, to find blockers that the check cannot see. It should change
+	// nothing. The policy force skips it.
 	Blockers Hook[S, C]
 
-	// BeforeTeardown runs once nothing blocks, while the service still runs and
-	// new resources can be made. The policy force skips it.
+	// BeforeTeardown runs once nothing blocks, while the service runs and resources can still be created. The policy force
+	// skips it.
 	BeforeTeardown Hook[S, C]
 
-	// Teardown runs behind the fence, before the service's workloads go. It removes
-	// what was made outside the plan.
+	// Teardown runs behind the fence, before the service's workloads are deleted. It removes what was created outside the
+	// plan.
 	Teardown Hook[S, C]
 
-	// AfterTeardown runs when the service is gone, and access to the ControlPlane
-	// has not yet been released.
+	// AfterTeardown runs after the service is removed, and before access to the ControlPlane is released.
 	AfterTeardown Hook[S, C]
 }
 
-// Hook is one step of deletion. Returning nil lets deletion go on. Returning
-// [Wait] or any other error, or panicking, holds it and shows why in status, and
-// the hook is called again.
+// Hook is one step of a deletion. If it returns nil, the deletion continues. If it returns [Wait] or any other error, or
+// panics, the deletion waits, status shows why, and the hook is called again.
 //
-// A hook may run many times, also after it has returned nil, and must not block:
-// its context ends after 30 seconds. cfg is nil if there is no ProviderConfig.
+// A hook may run many times, even after it has returned nil. It must not block: its context ends after 30 seconds. cfg is
+// nil if there is no ProviderConfig.
 type Hook[S api.Service, C api.Config] func(ctx context.Context, obj S, cfg C, clusters Clusters) error
 
-// Clusters gives a hook, or Status, clients that read live.
+// Clusters has the uncached clients for a hook or for Status.
 type Clusters struct {
 	// ControlPlane is the tenant's cluster. It is nil in Teardown and AfterTeardown
 	// if that cluster is gone, or is unreachable under the policy force.
 	ControlPlane client.Client
-	// Workload is the workload cluster, or nil if the provider uses none. Other
-	// tenants share it: keep to WorkloadNamespace.
+	// Workload is the workload cluster, or nil if the provider uses none. Other tenants share it, so use only
+	// WorkloadNamespace.
 	Workload          client.Client
 	WorkloadNamespace string
 	// Platform is the platform cluster.
 	Platform client.Client
 	// TenantNamespace is the tenant's namespace on the platform cluster.
 	TenantNamespace string
-	// Attempt names one try at a deletion, in 12 lower-case letters and digits. It is new when
-	// something blocks and the deletion starts over, and for a new service object. It outlasts
-	// a restart, and a check that fails for under ten minutes.
-	// Put it in the name of what a hook makes once a try. It is empty for Status.
+	// Attempt identifies one attempt at a deletion, in 12 lower-case letters and digits. Put it in the name of an object
+	// that a hook creates once per attempt, such as a final backup. It changes when a blocker makes the deletion start over,
+	// and for a new service object. It survives a restart, and a check that fails for under ten minutes. It is empty for
+	// Status.
 	Attempt string
 }
 

@@ -43,9 +43,9 @@ type Environment struct {
 	Platform *rest.Config
 	// Namespace is the provider's namespace on the platform cluster.
 	Namespace string
-	// Output takes the log and the help text. Nil discards them.
+	// Output receives the log and the help text. Nil discards them.
 	Output io.Writer
-	// Stdout takes what `plan` and `images` print. Nil discards it.
+	// Stdout receives what `plan` and `images` print. Nil discards it.
 	Stdout io.Writer
 
 	useLogger func(logr.Logger)
@@ -54,8 +54,8 @@ type Environment struct {
 	grantPoll time.Duration
 }
 
-// Execute is Main for a test: it runs the command in args until it is done or ctx
-// ends, and sets no global state but metrics. Several may run in one process.
+// Execute is Main for a test. It runs the command in args until it is done or ctx ends. It sets no global state except
+// metrics, so several providers may run in one process.
 func (p Provider[S, C]) Execute(ctx context.Context, env Environment, args ...string) error {
 	def, err := p.define()
 	if err != nil {

@@ -1,6 +1,5 @@
-// Package provider runs a service provider: it installs what a Plan says into
-// each tenant's ControlPlane, keeps it that way, and removes it only when no user
-// resource depends on it.
+// Package provider runs a service provider. It installs the objects of a Plan into each tenant's ControlPlane, repairs
+// drift, and removes the service only when no user resource depends on it.
 //
 // An author fills in a [Provider] and passes it to [Main].
 package provider
@@ -14,6 +13,7 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/controller/migrated"
+	"github.com/spr/spr/runtime/internal/plan"
 )
 
 // Provider describes a service provider. S and C are pointers to its service type
@@ -27,47 +27,42 @@ type Provider[S api.Service, C api.Config] struct {
 	// each on the cluster that its label openmcp.cloud/cluster names.
 	CRDs fs.FS
 
-	// Plan says what the service consists of. It runs on every pass, for several
-	// tenants at once, and must give the same objects for the same input. Any
-	// difference is a change, which is checked before it is applied, and what Plan
-	// stops giving is removed. An error, a panic or an empty plan shows in status, and
-	// the service stays as it is. While a change waits, Plan is also called with the
-	// spec that was last applied. Deletion does not need it. It may return [InvalidSpec]
-	// or [Wait]. See `spr guide plan`.
+	// Plan lists the objects of the service. It runs on every reconcile, for several tenants at once, and must give the same
+	// objects for the same input. Any difference starts an upgrade, which is checked before it is applied, and objects that
+	// Plan no longer lists are removed. An error, a panic or an empty plan shows in status, and the service stays as it is.
+	// While an upgrade waits, Plan is also called with the spec that was last applied. A deletion does not need Plan. It may
+	// return [InvalidSpec] or [Wait]. See `spr guide plan`.
 	Plan func(ctx context.Context, obj S, cfg C, p *Plan) error
 
-	// Status, if set, reads the live service and fills in the author's own fields of
-	// obj.Status, which start out empty, and conditions. It runs after the plan's objects
-	// on every pass, whether they are ready or not, so what it reads may be missing. It
-	// should change nothing, and give the same result while the service stays the same.
+	// Status, if set, reads the live service, and sets conditions and the author's own fields of obj.Status, which start out
+	// empty. It runs on every reconcile after the plan's objects are applied, whether they are ready or not, so what it
+	// reads may be missing. It should change nothing, and give the same result while the service stays the same.
 	//
-	// After [Wait], any other error or a panic, Ready is false, the fields stay as they
-	// were, and the conditions are Unknown. It never holds a deletion or a change.
+	// After [Wait], any other error or a panic, Ready is false, the fields stay as they were, and the conditions are
+	// Unknown. Status never delays a deletion or an upgrade.
 	Status func(ctx context.Context, obj S, cfg C, s *Status) error
 
 	// TenantSecrets and TenantConfigMaps allow [Plan.TenantSecret] and [Plan.TenantConfigMap].
 	// Each makes the provider request the right to read that kind on the onboarding cluster.
 	TenantSecrets, TenantConfigMaps bool
 
-	// Hooks take part in deletion.
 	Hooks Hooks[S, C]
 
-	// Guard names further kinds whose objects block deletion: those of CRDs that
-	// the service installs by itself, by group, category or label, or built-in ones
-	// with a selector. Every CRD in the plan is guarded without being named.
+	// Guard names further kinds whose objects block deletion. Select the CRDs that the service installs itself by group,
+	// category or label, and built-in kinds with a selector. Every CRD in the plan is guarded without being named.
 	Guard []guard.Match
 
-	// Exempt names the objects that the service makes for itself, by kind, label,
-	// namespace or name. They do not block deletion, and are destroyed with their CRD.
-	// An object whose owners all lead up to the plan's objects needs no entry.
+	// Exempt matches the objects that the service creates for itself, by kind, label, namespace or name. They do not block
+	// deletion, and are deleted with their CRD. An object whose owner references all lead to the plan's objects needs no
+	// entry.
 	Exempt []guard.Match
 
-	// Workload requests a workload cluster for each tenant, which [Plan.Workload]
-	// needs. It switches the policy orphan off: nothing would renew the pods' tokens.
+	// Workload requests a workload cluster for each tenant, which [Plan.Workload] needs. It disables the policy orphan,
+	// because nothing would renew the pods' tokens.
 	Workload bool
 
-	// TakeOver has every tenant's service taken over from Helm, a Flux HelmRelease or kubectl,
-	// as the annotation G/take-over does for one. See `spr guide takeover`.
+	// TakeOver takes over every tenant's existing installation from Helm, a Flux HelmRelease or kubectl. The annotation
+	// <group>/take-over does the same for one tenant. See `spr guide takeover`.
 	TakeOver bool
 
 	// HideBlockerNames keeps the names of user resources out of status and Events,
@@ -82,9 +77,9 @@ type Provider[S api.Service, C api.Config] struct {
 	// Such objects cannot be deleted while a service depends on the config.
 	Holds func(cfg C) Holds
 
-	// OnboardingController and TenantController go into the names of the provider's
-	// requests. They default to the API group and to --provider-name. Changing
-	// one strands the requests and records made under the old name.
+	// OnboardingController and TenantController are part of the names of the provider's requests. They default to the API
+	// group and to --provider-name. After a change to either, the provider no longer finds its existing requests and
+	// records.
 	OnboardingController, TenantController string
 
 	// adapter has the code of a migrated provider. The package compat sets it.
@@ -96,3 +91,13 @@ type Holds struct {
 	Secrets    []string
 	ConfigMaps []string
 }
+
+// Wait returns the error with which a hook, Plan or Status says "not yet". It is not a failure: the function is called again
+// with a backoff. The tenant reads the reason, so it should say what is awaited. If Plan waits, none of its objects is
+// applied.
+func Wait(reason string) error { return plan.Wait(reason) }
+
+// InvalidSpec returns the error with which Plan refuses a tenant's spec. The tenant reads the message, so it should name the
+// field and what to put there. A running service stays as it is, and its drift is still repaired. Plan is not retried until
+// the next edit or poll.
+func InvalidSpec(message string) error { return plan.InvalidSpec(message) }

@@ -10,20 +10,19 @@ import (
 	"github.com/spr/spr/runtime/internal/status"
 )
 
-// Status gives [Provider.Status] the clusters to read, and takes its conditions.
+// Status gives [Provider.Status] the clusters to read, and collects its conditions.
 type Status struct {
 	Clusters
 	conditions []controller.Condition
 }
 
-// Set reports a condition of the author's own. Its type and its reason are words in
-// CamelCase. One that a later call does not set is removed.
+// Set reports a condition. Its type and its reason are CamelCase words. A condition that a later run of Status does not set
+// is removed.
 func (s *Status) Set(conditionType string, ok bool, reason, message string) {
 	s.add(status.Condition{Type: conditionType, True: ok, Reason: reason, Message: message}, false)
 }
 
-// Require is Set for a condition that holds back Ready until it is true. It never holds
-// a deletion or a change.
+// Require is Set for a condition that must be true before the service is Ready. It never delays a deletion or an upgrade.
 func (s *Status) Require(conditionType string, ok bool, reason, message string) {
 	s.add(status.Condition{Type: conditionType, True: ok, Reason: reason, Message: message}, true)
 }

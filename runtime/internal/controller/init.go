@@ -74,8 +74,7 @@ func (p *Process) initialize(ctx context.Context) error {
 	if err := (providerconfig.Holds{Client: p.platform.Client, Group: p.Group}).InstallPolicy(ctx, serviceProvider); err != nil {
 		return err
 	}
-	// This comes last: a registered kind that is not served stops the deletion of
-	// every ControlPlane on the platform.
+	// Register last: a registered kind that is not served blocks the deletion of every ControlPlane on the platform.
 	if err := p.register(ctx, serviceProvider); err != nil {
 		return fmt.Errorf("registering the kind with the ServiceProvider: %w", err)
 	}
@@ -162,7 +161,7 @@ func installCRD(ctx context.Context, c client.Client, want *apiextensionsv1.Cust
 			crd.Annotations = labels.Merge(crd.Annotations, want.Annotations)
 			return nil
 		})
-		// Rights that were granted a moment ago may not be in force yet.
+		// Newly granted permissions may not be in effect yet, so Forbidden is retried.
 		pending = err
 		if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err) {
 			return false, err

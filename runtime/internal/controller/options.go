@@ -30,7 +30,7 @@ through KUBECONFIG or the pod's service account. Add --help to a command for its
 `
 )
 
-// Options are the command line.
+// Options are the parsed command line.
 type Options struct {
 	command        string
 	name           string
@@ -54,7 +54,7 @@ type Options struct {
 	json                    bool
 }
 
-// ParseOptions takes an adapter that is nil unless the provider was migrated.
+// ParseOptions parses and validates args. adapter is nil unless the provider was migrated.
 func ParseOptions(args []string, adapter *migrated.Adapter, help io.Writer) (Options, error) {
 	switch {
 	case len(args) == 0:

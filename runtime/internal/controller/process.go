@@ -1,3 +1,5 @@
+// Package controller is the process of a provider. It has the commands init, run, plan and images, wires up each reconcile,
+// and calls the author's hooks and Status. The flow of a reconcile is in the package lifecycle.
 package controller
 
 import (
@@ -8,6 +10,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"slices"
@@ -16,6 +19,8 @@ import (
 
 	"github.com/go-logr/logr"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/utils/clock"
@@ -23,10 +28,62 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/controller/lifecycle"
 	"github.com/spr/spr/runtime/internal/controller/migrated"
 	"github.com/spr/spr/runtime/internal/plan"
+	"github.com/spr/spr/runtime/internal/plan/references"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/teardown"
 )
+
+// Definition is a provider.Provider that has been validated, without its type parameters.
+type Definition struct {
+	Scheme                  *runtime.Scheme
+	Group                   api.Group
+	ServiceKind, ConfigKind schema.GroupVersionKind
+	CRDs                    fs.FS
+	NewService              func() api.Service
+	NewConfig               func() api.Config
+
+	// Plan is nil for a migrated provider that has none. Status is nil if the author has none.
+	Plan   plan.Func
+	Status StatusFunc
+	Hooks  map[teardown.Hook]HookFunc
+	Holds  func(api.Config) (secrets, configMaps []string)
+	Terms  lifecycle.Terms
+	// TenantKinds are the kinds that a plan may read in the namespace of the service object.
+	TenantKinds []references.Kind
+	// Scope has the author's Guard and Exempt. Each service adds its own CRDs and objects.
+	Scope guard.Scope
+
+	Workload, HideNames, TakeOver                      bool
+	OnboardingController, TenantController, ConfigName string
+	Roles                                              platform.Roles
+	// Adapter is nil unless the provider was migrated.
+	Adapter *migrated.Adapter
+}
+
+// The package provider sets these functions. With them, the packages compat and providertest reach
+// the unexported parts of a *provider.Provider, so that no internal type appears in the authors' API.
+var (
+	Define     func(provider any) (*Definition, error)
+	SetAdapter func(provider any, adapter *migrated.Adapter)
+)
+
+func (d *Definition) Records() record.Records {
+	return record.Records{Group: d.Group, Controller: d.TenantController}
+}
+
+// Preview returns a runner for the plan that needs no cluster.
+func (d *Definition) Preview() plan.Preview {
+	return plan.Preview{
+		Plan: d.Plan, Scheme: d.Scheme, Group: d.Group, Controller: d.TenantController, Workload: d.Workload,
+		TenantKinds: d.TenantKinds, ServiceKind: d.ServiceKind, ConfigKind: d.ConfigKind,
+	}
+}
 
 // Environment is provider.Environment, which documents the fields.
 type Environment struct {
@@ -66,7 +123,7 @@ func (d *Definition) Execute(ctx context.Context, env Environment, args ...strin
 	return proc.run(log.IntoContext(ctx, logger))
 }
 
-// printPlan is the commands `plan` and `images`.
+// printPlan implements the commands `plan` and `images`.
 func printPlan(ctx context.Context, d *Definition, opts Options, out io.Writer) error {
 	if d.Plan == nil {
 		return errors.New("a migrated provider has no plan to print")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -22,7 +23,7 @@ import (
 	"github.com/spr/spr/runtime/internal/teardown"
 )
 
-// Reconciler wires up one pass after another for the service objects of a provider.
+// Reconciler reconciles the service objects of a provider.
 type Reconciler struct {
 	*Process
 	// onboarding reads live.
@@ -38,8 +39,7 @@ type Reconciler struct {
 	census     *rollout.Census
 }
 
-// memory is what the process keeps about one service object between passes. Losing
-// it costs time and nothing else.
+// memory is what the process keeps about one service object between reconciles. Losing it only costs time.
 type memory struct {
 	access   platform.Connections
 	fence    teardown.FenceTimers
@@ -70,7 +70,7 @@ func (r *Reconciler) Close() {
 	status.Metrics(r.name).Clear()
 }
 
-// Reconcile runs one pass, reports its outcome in one status write, and plans the next.
+// Reconcile runs the lifecycle, reports the outcome in one status write, and schedules the next reconcile.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	service, began := r.NewService(), time.Now()
 	if err := kube.Get(ctx, r.onboarding, r.ServiceKind, req.NamespacedName, service); client.IgnoreNotFound(err) != nil {
@@ -130,4 +130,36 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		r.tenants.Watch(obj.Key, next.Unblocked)
 	}
 	return memory.backoff.Next(ctx, done)
+}
+
+// survey returns the Survey that counts the services, and connects it to the ProviderConfig's reconciler.
+func (r *Reconciler) survey(configs *providerconfig.Reconciler) *rollout.Survey {
+	survey := &rollout.Survey{
+		Provider: r.name, Census: r.census, Platform: r.platform.Client, Records: r.Records(), OwnCode: r.code != nil,
+		Service: func(ctx context.Context, key types.NamespacedName) (api.Service, error) {
+			service := r.NewService()
+			return service, kube.Get(ctx, r.onboarding, r.ServiceKind, key, service)
+		},
+		Config: func(ctx context.Context) (api.Config, error) {
+			current, err := r.configs.Read(ctx)
+			return current.Object, err
+		},
+	}
+	if r.Plan != nil {
+		survey.Try = r.Preview().Try
+	}
+	survey.Announce = configs.Show(survey)
+	status.Metrics(r.name).Begin()
+	return survey
+}
+
+// count adds a reconcile to the census. stop and err are the results of reporting its outcome.
+func (r *Reconciler) count(service api.Service, memory *memory, began time.Time, outcome status.Outcome, stop *status.Stop, err error) {
+	outcome.Stop = stop
+	if err != nil {
+		outcome.Stop = status.Explain(err, status.ReconcileError)
+	}
+	if wait, over := r.census.Count(rollout.Reconciled{Service: service, Outcome: outcome, Began: began}, &memory.clock); over {
+		status.Metrics(r.name).TimeToReady(wait.Cause, wait.Took)
+	}
 }

@@ -71,7 +71,7 @@ func (r *Reconciler) cachedRequestVersions(ctx context.Context, namespace string
 	return strings.Join(versions, " ")
 }
 
-// mayExplain reports whether reusing may have caused the failure, for example because the platform has replaced a token.
+// mayExplain reports whether reused data may have caused the failure, for example because the platform has replaced a token.
 func (c reusable) mayExplain(stop *status.Stop) bool {
 	return stop.IsFailure() && (c.access || c.record.ResourceVersion != "")
 }

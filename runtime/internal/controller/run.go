@@ -27,12 +27,12 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-// run is the command `run`. The manager, and so the Lease, is on the platform
-// cluster, where the provider has the rights and its namespace exists.
+// run implements the command `run`. The manager and its Lease are on the platform cluster, where the provider has its
+// namespace.
 func (p *Process) run(ctx context.Context) error {
 	onboarding, err := p.onboardingCluster(ctx)
 	if ctx.Err() != nil {
-		return nil // Being stopped while waiting for access is no failure.
+		return nil // Being stopped while waiting for access is not a failure.
 	} else if err != nil {
 		return err
 	}
@@ -111,8 +111,8 @@ func (p *Process) onboardingCluster(ctx context.Context) (cluster.Cluster, error
 	})
 }
 
-// identity names the Lease and the source of Events. With a pod name after it, it
-// has to fit the 128 bytes of an Event's reportingInstance.
+// identity names the Lease and the source of Events. Together with a pod name, it must fit the 128 bytes of
+// reportingInstance.
 func (p *Process) identity() string { return platform.Shorten("sp-"+p.name, 63) }
 
 func requireKind(c client.Client, kind schema.GroupVersionKind) error {
@@ -122,8 +122,7 @@ func requireKind(c client.Client, kind schema.GroupVersionKind) error {
 	return nil
 }
 
-// platformCache limits what is cached to what concerns this provider. Secrets
-// and ConfigMaps are only ever watched as metadata.
+// platformCache caches only the objects that concern this provider. Secrets and ConfigMaps are watched as metadata.
 func (p *Process) platformCache() cache.Options {
 	ours := labels.SelectorFromSet(labels.Set{platform.ManagedByLabel: platform.ManagedBy(p.TenantController)})
 	return cache.Options{

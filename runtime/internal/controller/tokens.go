@@ -21,7 +21,7 @@ import (
 	"github.com/spr/spr/runtime/internal/status"
 )
 
-// tokenRetry is the longest that a token which could not be renewed waits for the next try.
+// tokenRetry is the longest delay before a failed renewal is retried.
 const tokenRetry = 30 * time.Second
 
 // podTokens renews the tokens with which pods on the workload cluster reach the ControlPlane.
@@ -32,8 +32,7 @@ type podTokens struct {
 	Notes    *status.Notes
 }
 
-// Renew renews each token on record that is due, whatever becomes of the others. It
-// returns the first failure.
+// Renew renews each token in the inventory that is due, even if another renewal fails. It returns the first failure.
 func (t podTokens) Renew(ctx context.Context, rec *record.Record) error {
 	holders := slices.DeleteFunc(slices.Clone(rec.Inventory.Entries), func(e objects.Entry) bool { return e.TokenFor == "" })
 	if len(holders) == 0 {
@@ -62,7 +61,7 @@ func (t podTokens) renewAll(ctx context.Context, rec *record.Record, holders []o
 	}
 	var first error
 	for _, holder := range holders {
-		// An account that is a hook may exist only while its Job runs.
+		// A ServiceAccount that is a hook may exist only while its Job runs.
 		if err := t.renew(ctx, controlPlane, workload, holder); !apierrors.IsNotFound(err) || !slices.ContainsFunc(rec.Inventory.Entries, func(e objects.Entry) bool {
 			return e.Hook && e.Kind == "ServiceAccount" && e.Namespace+"/"+e.Name == holder.TokenFor
 		}) {
@@ -72,9 +71,8 @@ func (t podTokens) renewAll(ctx context.Context, rec *record.Record, holders []o
 	return first
 }
 
-// renew fills a Secret that the inventory made empty, so that a new token is
-// no change to the plan. It issues one when the last is half spent, or was for a
-// ServiceAccount that has since been made again.
+// renew writes a token into a Secret that the plan leaves empty, so a new token does not change the plan. It requests a
+// token when half of the old one's lifetime is over, or when the ServiceAccount was recreated.
 func (t podTokens) renew(ctx context.Context, controlPlane, workload *platform.Cluster, holder objects.Entry) error {
 	secret := &corev1.Secret{}
 	err := workload.Client.Get(ctx, client.ObjectKey{Namespace: holder.Namespace, Name: holder.Name}, secret)
@@ -85,7 +83,7 @@ func (t podTokens) renew(ctx context.Context, controlPlane, workload *platform.C
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	err = controlPlane.Client.Get(ctx, client.ObjectKeyFromObject(account), account)
 	if apierrors.IsNotFound(err) && name == "default" {
-		err = controlPlane.Client.Create(ctx, account) // As a controller manager would, if the cluster has one.
+		err = controlPlane.Client.Create(ctx, account) // The cluster may have no controller manager to create it.
 	}
 	if err != nil {
 		return fmt.Errorf("the ServiceAccount %s: %w", holder.TokenFor, err)

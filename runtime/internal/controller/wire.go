@@ -22,7 +22,7 @@ import (
 	"github.com/spr/spr/runtime/internal/upgrade"
 )
 
-// wire builds the parts of one pass, and the function that gives the object its status.
+// wire builds the lifecycle.Machine for one reconcile, and a function that returns a copy of the object with a given status.
 func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memory *memory, notes *status.Notes, records *record.Store, granted bool) (lifecycle.Machine, func(api.ServiceStatus) api.Service) {
 	key := client.ObjectKeyFromObject(service)
 	tenant := platform.Tenant{Platform: r.platform, Controller: r.TenantController, Key: key, Roles: r.Roles}
@@ -63,7 +63,8 @@ func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memor
 	upgrader := upgrade.Upgrader{
 		Planner: planner, Records: records, Stored: stored, Owner: owner, Exempt: r.Scope.Exempt, HideNames: r.HideNames, TakeOver: r.TakeOver, Settle: r.fenceSettle, Notes: notes,
 		Patch: func(ctx context.Context, patch client.Patch) error {
-			// It takes no lock, so its answer may hide a write that the one for status must not miss.
+			// Patch a copy. This patch takes no lock, so its resourceVersion could hide another write from the later status
+			// patch.
 			return kube.Patch(ctx, r.onboarding, service.DeepCopyObject().(api.Service), patch)
 		},
 	}
@@ -76,7 +77,7 @@ func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memor
 			moving := migrated.Moving{Old: installer, Upgrader: upgrader, Remover: remover}
 			machine.Installer, machine.Remover = moving, moving
 		}
-		// Delete cannot be undone halfway, and with no config cannot run at all.
+		// A partial Delete cannot be undone, and Delete cannot run at all without a config.
 		machine.Traits = teardown.Traits{LastReversible: record.StageFence, NeedsFence: true, MayPredateRecord: cfg.Object != nil}
 		return machine, installer.WithStatus
 	}
@@ -87,7 +88,7 @@ func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memor
 	}
 }
 
-// finalizer is the provider's own on one service object.
+// finalizer is the provider's finalizer on one service object.
 type finalizer struct {
 	client  client.Client
 	service api.Service

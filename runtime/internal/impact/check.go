@@ -20,51 +20,50 @@ import (
 	"github.com/spr/spr/runtime/internal/record"
 )
 
-// Check is the check of one change.
+// Check checks one upgrade.
 type Check struct {
 	On     platform.Clusters
 	Owner  objects.Owner
 	Record *record.Record
-	// Plan need not be announced.
+	// Plan has the target's objects, which need not be in the inventory yet.
 	Plan []objects.Object
-	// Exempt is what the service makes for itself.
+	// Exempt matches the objects that the service creates for itself.
 	Exempt []guard.Match
-	// Allowed is set if the tenant accepts the loss of resources' controllers and fields.
+	// Allowed is set if the tenant accepts that resources lose their controller or some fields.
 	Allowed bool
 }
 
-// Findings are the result of a check. The change may go ahead unless Blocks is true.
+// Findings are the result of a check. The upgrade may go ahead unless Blocks is true.
 type Findings struct {
 	// Foreign objects belong to someone else, and Refused ones cannot be written.
 	Foreign, Refused []objects.Outcome
-	// Stranded are the resources whose CRD would serve none of the versions that it does now.
+	// Stranded are the resources whose new CRD serves none of the API versions that the live CRD serves.
 	Stranded guard.Result
-	// InUse are the user resources of the kinds that go.
-	InUse guard.Result
-	// Losses are in the order of the plan.
+	// InUse are the user resources of the kinds that the upgrade drops.
+	InUse  guard.Result
 	Losses []Loss
 
 	// CRDs can be migrated and applied.
 	CRDs []crds.Change
-	// Unjudged are the CRDs whose resources cannot be read until the service's conversion
-	// webhook is back. The rest of the change may be what mends it.
+	// Unjudged are the CRDs whose resources cannot be read while the service's conversion webhook is down. The upgrade may
+	// fix it.
 	Unjudged []Unjudged
 }
 
-// Loss is what the resources of one kind would lose.
+// Loss describes the fields that the resources of one kind would lose.
 type Loss struct {
 	crds.Change
 	crds.Loss
 }
 
-// Unjudged is a CRD that has to wait, and why.
+// Unjudged is a CRD that cannot be checked yet.
 type Unjudged struct {
 	Name  string
 	Cause error
 }
 
-// Run checks the change. Without dryRun it looks only for harm to the tenant's resources.
-// An error means that it cannot tell.
+// Run checks the upgrade. Without dryRun it looks only for harm to the tenant's resources. An error means that the result is
+// unknown.
 func (c Check) Run(ctx context.Context, dryRun bool) (Findings, error) {
 	review, err := apply.Applier{Clusters: c.Owner.In(c.On), Inventory: &c.Record.Inventory, TakenOver: c.Record.TakeOver.EverFinished(), Plan: c.Plan, Mode: apply.Change}.Review(ctx, dryRun)
 	if err != nil {
@@ -75,7 +74,7 @@ func (c Check) Run(ctx context.Context, dryRun bool) (Findings, error) {
 	for _, crd := range review.CRDs {
 		stranded, err := crd.Stranded(ctx, c.On.ControlPlane.Client)
 		var loss crds.Loss
-		// Resources are judged before their migration and after it, not at every page.
+		// Resources are checked before and after their migration, but not for every page of it.
 		if migrating := migrating(entries[objects.CRD(crd.Live.Name)]); err == nil && !stranded && !c.Allowed && (dryRun || !migrating) {
 			tracer := NewTracer(c.Owner.In(c.On), c.Record)
 			loss, err = crd.Loss(ctx, c.On.ControlPlane.Client, c.ours(ctx, crd, entries, tracer))
@@ -103,7 +102,7 @@ func (c Check) Run(ctx context.Context, dryRun bool) (Findings, error) {
 	}
 
 	found.InUse = c.InUse(ctx)
-	// A kind that cannot be read without the webhook is looked at again before anything is pruned.
+	// A kind that cannot be read without the conversion webhook is checked again before pruning.
 	if i := slices.IndexFunc(found.InUse.Failures, func(f guard.Failure) bool { return !apierror.Conversion(f) }); i >= 0 {
 		return found, found.InUse.Failures[i]
 	}
@@ -128,8 +127,8 @@ func (c Check) ours(ctx context.Context, crd crds.Change, entries map[objects.ID
 	}
 }
 
-// Abandoned is the scope of the resources that would have no controller once leaving has gone:
-// those of a dropped kind, if they have finalizers or a workload is dropped too.
+// Abandoned returns the scope of the resources that would have no controller once leaving is deleted. These are the
+// resources of a dropped kind, if they have finalizers or if a workload is dropped too.
 func Abandoned(leaving []objects.Entry) guard.Scope {
 	scope := guard.Scope{WithFinalizers: true}
 	for _, e := range leaving {
@@ -142,7 +141,7 @@ func Abandoned(leaving []objects.Entry) guard.Scope {
 	return scope
 }
 
-// InUse looks for the user resources that the change would leave without a controller.
+// InUse looks for the user resources that the upgrade would leave without a controller.
 func (c Check) InUse(ctx context.Context) guard.Result {
 	scope := Abandoned(c.Record.Inventory.Leaving(c.Plan))
 	scope.Exempt = c.Exempt

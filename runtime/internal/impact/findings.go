@@ -18,7 +18,7 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// maxLosses is the room for them in a message, in bytes.
+// maxLosses is how many bytes of a message may describe the losses.
 const maxLosses = 400
 
 // Blocks reports whether the findings keep the upgrade from going ahead.
@@ -38,7 +38,7 @@ func (f Findings) Cause() status.Cause {
 	}
 }
 
-// Blockers are the user resources in the way.
+// Blockers returns the user resources that block the upgrade.
 func (f Findings) Blockers(hideNames bool) []api.Blocker {
 	blockers := slices.Concat(f.Stranded.Blockers, f.InUse.Blockers)
 	for _, loss := range f.Losses {
@@ -56,8 +56,8 @@ func (f Findings) Blockers(hideNames bool) []api.Blocker {
 	return blockers
 }
 
-// Message says what is in the way of subject, such as "Version 2". As one annotation
-// overrides both dangers to user resources, it tells of both.
+// Message says what blocks subject, such as "Version 2". It names both dropped kinds and dropped fields, because one
+// annotation accepts both losses.
 func (f Findings) Message(subject string, hideNames bool) string {
 	if stranded := len(f.Stranded.Blockers); stranded > 0 {
 		return subject + " serves none of the API versions that these have now, so they cannot be migrated: " + text.Blockers(f.Blockers(hideNames)[:stranded], maxLosses) +
@@ -82,7 +82,7 @@ func (f Findings) Message(subject string, hideNames bool) string {
 	return strings.Join(parts, ". ")
 }
 
-// describe gives up examples to stay within maxLosses.
+// describe leaves out examples until the text fits maxLosses.
 func describe(losses []Loss, hideNames bool) string {
 	kinds := make([]string, len(losses))
 	for shown := 5; shown > 0; shown-- {
@@ -105,7 +105,7 @@ func describe(losses []Loss, hideNames bool) string {
 	return text.Truncate(text.List(kinds, 3), maxLosses)
 }
 
-// Wait returns nil when the check is worth repeating, or is nil if only a poll can tell.
+// Wait returns a function that returns when the check is worth repeating. It returns nil if there is nothing to watch.
 func (f Findings) Wait(cluster *platform.Cluster) func(context.Context) error {
 	if len(f.Stranded.Blockers) > 0 {
 		return func(ctx context.Context) error { return cluster.Guard.Wait(ctx, f.Stranded) }
@@ -120,8 +120,8 @@ func (f Findings) Wait(cluster *platform.Cluster) func(context.Context) error {
 	}
 }
 
-// awaitEdit watches the first resource in the way, since the change cannot go ahead before
-// that one has changed. To watch all would read them all again at every write of their controller.
+// awaitEdit watches only the first blocking resource, because the upgrade cannot go ahead before that one is edited.
+// Watching all of them would repeat the check at every write of their controller.
 func awaitEdit(ctx context.Context, config *rest.Config, loss Loss) error {
 	config, victim := rest.CopyConfig(config), loss.Examples[0]
 	config.Timeout = 0

@@ -3,56 +3,61 @@ package impact
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/record"
 )
 
-// maxLineage is how many owners a record and a fence have room for.
+// maxLineage is how many owners fit into a record and a fence.
 const maxLineage = 1000
 
-// Descent is where the owners of an object lead. The greatest among them counts.
+// Descent says where the owner references of an object lead. With several owners, the highest value counts.
 type Descent int
 
 const (
-	// OwnersDeleted is to objects that were ours, and are gone.
+	// OwnersDeleted means that they lead to objects that were ours and are deleted.
 	OwnersDeleted Descent = iota
-	// OwnedByUs is to objects that we will remove.
+	// OwnedByUs means that they lead to objects that a teardown will delete.
 	OwnedByUs
-	// Foreign is anywhere else, or nowhere.
+	// Foreign means that they lead anywhere else, or that the object has no owner.
 	Foreign
 )
 
-// owner is an object as a reference names it.
 type owner struct {
 	namespace string
 	uid       types.UID
 }
 
-// Tracer follows owner references as the garbage collector would. It reads live, and
-// remembers what it has read, so it serves one check. It is safe for concurrent use.
+// Tracer follows owner references as the garbage collector would. It caches its live reads, so use a new Tracer for each
+// check. It is safe for concurrent use.
 type Tracer struct {
-	mark    objects.Owner
+	ours    objects.Owner
 	entries map[objects.ID]*objects.Entry
-	// former are the owners on record.
+	// former are the owners in the record's Lineage.
 	former sets.Set[owner]
 
 	mu     sync.Mutex
 	reader reader
 	traced map[reference]Descent
-	// roots are the owners that we remove, and proved all that lead to no foreign object.
+	// roots are the owners that a teardown deletes. proved are all owners that lead to no foreign object.
 	roots, proved sets.Set[owner]
-	// kinds are those of the dependents.
+	// kinds are the kinds of the dependents.
 	kinds sets.Set[metav1.GroupKind]
-	// err ends all reading: a cluster that hangs would do so for each owner.
+	// err stops all further reads, because a cluster that hangs would hang again for each owner.
 	err error
 }
 
@@ -61,10 +66,10 @@ type reference struct {
 	uid types.UID
 }
 
-// NewTracer returns a tracer for the objects on record.
+// NewTracer returns a tracer for the objects in the inventory.
 func NewTracer(clusters objects.Clusters, rec *record.Record) *Tracer {
 	t := &Tracer{
-		mark: clusters.Owner, entries: rec.Inventory.Index(), former: owners(rec.Teardown.Lineage),
+		ours: clusters.Owner, entries: rec.Inventory.Index(), former: owners(rec.Teardown.Lineage),
 		traced: map[reference]Descent{}, roots: sets.New[owner](), proved: sets.New[owner](), kinds: sets.New[metav1.GroupKind](),
 	}
 	t.reader = reader{cluster: clusters.ControlPlane, kinds: map[schema.GroupKind]*ownerKind{}, digest: t.digest}
@@ -81,21 +86,20 @@ func owners(l record.Lineage) sets.Set[owner] {
 	return all
 }
 
-// Dependent reports whether obj has owners, and all of them lead up to objects that a
-// teardown removes or has removed.
+// Dependent reports whether obj has owners, and all of them lead to objects that a teardown deletes or has deleted.
 func (t *Tracer) Dependent(ctx context.Context, kind schema.GroupKind, obj metav1.Object) (bool, error) {
 	d, err := t.Trace(ctx, kind, obj)
 	return d != Foreign, err
 }
 
-// Err is why an owner could not be read, if one could not.
+// Err returns the error of a failed read, if there was one.
 func (t *Tracer) Err() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.err
 }
 
-// Extend returns l with what the tracer has proved, as far as there is room.
+// Extend returns l with the owners that the tracer has proved, up to maxLineage.
 func (t *Tracer) Extend(l record.Lineage) record.Lineage {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -106,7 +110,7 @@ func (t *Tracer) Extend(l record.Lineage) record.Lineage {
 	sorted := func(s sets.Set[owner]) []owner {
 		return slices.SortedFunc(maps.Keys(s.Difference(known)), func(a, b owner) int { return cmp.Compare(a.uid, b.uid) })
 	}
-	added := slices.Concat(sorted(t.roots), sorted(t.proved.Difference(t.roots))) // The roots go first, and are missed first.
+	added := slices.Concat(sorted(t.roots), sorted(t.proved.Difference(t.roots))) // Roots come first, because they are deleted first.
 	next := record.Lineage{Owners: map[string][]types.UID{}}
 	maps.Copy(next.Owners, l.Owners)
 	for _, o := range added[:min(len(added), max(0, maxLineage-len(known)))] {
@@ -129,22 +133,23 @@ func (t *Tracer) Trace(ctx context.Context, kind schema.GroupKind, obj metav1.Ob
 	return Foreign, t.err
 }
 
-// node is what matters of a live object.
+// node is what the tracer needs from a live object.
 type node struct {
 	uid types.UID
 	// root is set if a teardown removes it.
 	root bool
-	// owners are empty for one that proves nothing whoever owns it.
+	// owners is empty for an object of ours that stays, because its dependents stay too.
 	owners []metav1.OwnerReference
 }
 
-// digest returns a node with no UID for an object that cannot matter.
+// digest returns a node with no UID for an object that cannot lead to ours.
 func (t *Tracer) digest(kind schema.GroupKind, obj metav1.Object) node {
 	id := objects.InControlPlane(kind, obj.GetNamespace(), obj.GetName())
 	n := node{uid: obj.GetUID(), owners: obj.GetOwnerReferences()}
-	// Controllers copy annotations to the objects that they own, so a mark alone says nothing.
-	if e := t.entries[id]; e != nil && t.mark.Owns(obj) {
-		n.root = t.mark.Removes(*e, obj)
+	// Controllers copy annotations to the objects that they own, so the owner annotation counts only for an object in the
+	// inventory.
+	if e := t.entries[id]; e != nil && t.ours.Owns(obj) {
+		n.root = t.ours.Removes(*e, obj)
 		if !n.root {
 			n.owners = nil
 		}
@@ -155,7 +160,7 @@ func (t *Tracer) digest(kind schema.GroupKind, obj metav1.Object) node {
 	return n
 }
 
-// follow takes the owner references of an object in that namespace.
+// follow traces refs, which are the owner references of an object in namespace.
 func (t *Tracer) follow(ctx context.Context, namespace string, refs []metav1.OwnerReference) Descent {
 	if len(refs) == 0 {
 		return Foreign
@@ -179,7 +184,7 @@ func (t *Tracer) followOne(ctx context.Context, namespace string, ref metav1.Own
 	if t.err != nil || key.IsNamespace() || key.GroupKind() == objects.CRD("").GroupKind() {
 		return Foreign
 	}
-	t.traced[key] = Foreign // For a cycle, which nothing ever collects.
+	t.traced[key] = Foreign // This ends a cycle, which the garbage collector never deletes.
 
 	var live node
 	var home string
@@ -202,4 +207,94 @@ func (t *Tracer) followOne(ctx context.Context, namespace string, ref metav1.Own
 	}
 	t.traced[key] = d
 	return d
+}
+
+const (
+	// maxGets is how many owners of a kind are read one by one before the kind is listed instead.
+	maxGets = 20
+	// maxKinds limits discovery requests, because an owner reference can name any kind.
+	maxKinds = 200
+	pageSize = 500
+)
+
+// reader reads the metadata of owners. It makes a bounded number of requests for each kind.
+type reader struct {
+	cluster client.Client
+	kinds   map[schema.GroupKind]*ownerKind
+	digest  func(schema.GroupKind, metav1.Object) node
+}
+
+type ownerKind struct {
+	// mapping is nil if the kind is not served.
+	mapping *meta.RESTMapping
+	gets    int
+	// listed is nil until the kind is listed. It omits the objects that cannot lead to ours.
+	listed map[client.ObjectKey]node
+}
+
+// read returns the owner that an object in namespace refers to, if it exists, and the owner's namespace.
+func (r reader) read(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (_ node, home string, _ error) {
+	kind, err := r.kind(gvk)
+	if err != nil || kind.mapping == nil {
+		return node{}, "", err
+	}
+	key := client.ObjectKey{Name: name}
+	if kind.mapping.Scope.Name() == meta.RESTScopeNameNamespace {
+		key.Namespace = namespace
+		if namespace == "" {
+			return node{}, "", nil // Kubernetes never resolves such a reference.
+		}
+	}
+	if len(rest.IsValidPathSegmentName(name)) > 0 {
+		return node{}, "", nil
+	}
+	var found node
+	kind.gets++
+	switch {
+	case kind.listed != nil:
+		found = kind.listed[key]
+	case kind.gets > maxGets:
+		kind.listed, err = r.list(ctx, kind.mapping.GroupVersionKind)
+		found = kind.listed[key]
+	default:
+		live := kube.Metadata(kind.mapping.GroupVersionKind)
+		err = r.cluster.Get(ctx, key, live)
+		if err == nil {
+			found = r.digest(gvk.GroupKind(), live)
+		}
+	}
+	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) {
+		return node{}, "", fmt.Errorf("reading an owner of the kind %s: %w", gvk.Kind, err)
+	}
+	return found, key.Namespace, nil
+}
+
+func (r reader) kind(gvk schema.GroupVersionKind) (*ownerKind, error) {
+	if kind := r.kinds[gvk.GroupKind()]; kind != nil {
+		return kind, nil
+	}
+	if len(r.kinds) == maxKinds {
+		return nil, fmt.Errorf("the owners are of more than %d kinds", maxKinds)
+	}
+	mapping, err := r.cluster.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
+	if meta.IsNoMatchError(err) {
+		mapping, err = r.cluster.RESTMapper().RESTMapping(gvk.GroupKind())
+	}
+	if err != nil && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("reading an owner of the kind %s: %w", gvk.Kind, err)
+	}
+	r.kinds[gvk.GroupKind()] = &ownerKind{mapping: mapping}
+	return r.kinds[gvk.GroupKind()], nil
+}
+
+// list never returns a nil map.
+func (r reader) list(ctx context.Context, gvk schema.GroupVersionKind) (map[client.ObjectKey]node, error) {
+	nodes := map[client.ObjectKey]node{}
+	_, err := kube.EachItem(ctx, r.cluster, kube.MetadataList(gvk), pageSize, func(obj *metav1.PartialObjectMetadata) error {
+		if n := r.digest(gvk.GroupKind(), obj); n.uid != "" {
+			nodes[client.ObjectKeyFromObject(obj)] = n
+		}
+		return nil
+	})
+	return nodes, err
 }

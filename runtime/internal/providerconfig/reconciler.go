@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/events"
@@ -24,24 +25,24 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/rollout"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// With manyDependents, the holds are in no danger of lapsing, and a pass a second is
-// enough to keep their count. Each pass lists all records, and writes every held object.
+// Above manyDependents, the config is reconciled at most once a second, because each reconcile lists all records and writes
+// every held object. With that many dependents, a delay cannot make the holds lapse.
 const manyDependents = 50
 
-// Reconciler holds the ProviderConfig, and what it names, for as long as
-// there are records, and reports on the config. It works out the whole picture on
-// every pass, so it misses nothing that happened while the provider was down.
+// Reconciler holds the ProviderConfig and the objects that it names while any record exists, and writes the config's status.
+// Every reconcile starts from scratch, so nothing is missed while the provider is down.
 type Reconciler struct {
 	Source
 	Records record.Records
 	Events  events.EventRecorder
-	// rest is when the next pass may begin.
-	rest time.Time
-	// fleet is nil unless Show has been called, and news then tells of each summary.
+	// notBefore is when the next reconcile may begin.
+	notBefore time.Time
+	// fleet is nil unless Show has been called. news then signals each new summary.
 	fleet Fleet
 	news  chan event.GenericEvent
 }
@@ -51,7 +52,7 @@ func (r *Reconciler) Watch(mgr manager.Manager) error {
 	ours := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: r.Name}}}
 	})
-	// Of a record, only its existence matters.
+	// Updates of records are ignored, because only their existence matters.
 	local := kube.UpdatesIf(func(_, after client.Object) bool { return after.GetNamespace() == r.Namespace })
 	b := builder.ControllerManagedBy(mgr).Named("providerconfig").WithOptions(controller.Options{RateLimiter: kube.Retries()}).
 		For(kube.Untyped(r.Kind)).
@@ -63,12 +64,12 @@ func (r *Reconciler) Watch(mgr manager.Manager) error {
 	return b.Complete(r)
 }
 
-// Reconcile runs one pass over the config of that name.
+// Reconcile updates the holds and the status of one config.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	if r.fleet != nil {
 		r.fleet.Wake()
 	}
-	if left := time.Until(r.rest); left > 0 {
+	if left := time.Until(r.notBefore); left > 0 {
 		return reconcile.Result{RequeueAfter: left}, nil
 	}
 	config, err := r.get(ctx, r.Platform.Client, req.Name)
@@ -81,19 +82,19 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		state, err = r.hold(ctx, config)
 	}
 	if len(state.dependents) > manyDependents {
-		r.rest = time.Now().Add(time.Second)
+		r.notBefore = time.Now().Add(time.Second)
 	}
 	if config != nil && !kube.IsWriteConflict(err) {
 		state.failure = err
 		err = errors.Join(err, r.writeStatus(ctx, config, state))
 	}
 	if kube.IsWriteConflict(err) || ctx.Err() != nil {
-		return reconcile.Result{RequeueAfter: kube.FirstRetry}, nil //nolint:nilerr // Shutting down is no failure either.
+		return reconcile.Result{RequeueAfter: kube.FirstRetry}, nil //nolint:nilerr // Shutting down is not a failure either.
 	}
 	return reconcile.Result{}, err
 }
 
-// configState is what a pass found out about a config.
+// configState is what a reconcile found out about a config.
 type configState struct {
 	dependents []string
 	missing    []reference
@@ -199,4 +200,59 @@ func (r *Reconciler) problem(config api.Config, state configState) *metav1.Condi
 	default:
 		return nil
 	}
+}
+
+// Fleet provides the counts of services for a config's status. *rollout.Survey implements it.
+type Fleet interface {
+	// Summary returns false while there is none yet.
+	Summary() (rollout.Summary, bool)
+	// Wake says that the config may have changed.
+	Wake()
+}
+
+// Show makes the config's status show f. Call it before Watch, and call announce for each new summary.
+func (r *Reconciler) Show(f Fleet) (announce func()) {
+	r.fleet, r.news = f, make(chan event.GenericEvent, 1)
+	return func() {
+		select {
+		case r.news <- event.GenericEvent{Object: kube.Untyped(r.Kind)}:
+		default:
+		}
+	}
+}
+
+// showFleet adds the counts and the condition VersionWithdrawn to status. It keeps the previous values until this process
+// has counted the services. announce sends the Event for a newly withdrawn version.
+func (r *Reconciler) showFleet(config api.Config, next *api.ConfigStatus) (announce func()) {
+	previous, announce := config.GetConfigStatus(), func() {}
+	if r.fleet == nil || config.GetName() != r.Name {
+		return announce
+	}
+	summary, counted := r.fleet.Summary()
+	if !counted {
+		next.Services, next.ReadyServices, next.Versions = previous.Services, previous.ReadyServices, previous.Versions
+		if last := meta.FindStatusCondition(previous.Conditions, api.ConditionVersionWithdrawn); last != nil {
+			next.Conditions = append(next.Conditions, *last)
+		}
+		return announce
+	}
+	next.Services, next.ReadyServices, next.Versions = &summary.Services, summary.ReadyServices(previous.ReadyServices), summary.Versions
+	if summary.Generation == 0 {
+		return announce
+	}
+
+	withdrawn, services := summary.Withdrawn()
+	reason, message := summary.Withdrawal()
+	c := status.Conditions{Generation: summary.Generation, Previous: previous.Conditions}
+	changed := c.Set(api.ConditionVersionWithdrawn, services > 0, reason, message)
+	next.Conditions = append(next.Conditions, c.List...)
+	more := slices.ContainsFunc(previous.Versions, func(v api.VersionStatus) bool {
+		return v.Offered != nil && *v.Offered && slices.Contains(withdrawn, v.Version)
+	})
+	if c.List[0].Status == metav1.ConditionTrue && (changed || more) {
+		return func() {
+			r.Events.Eventf(config, nil, corev1.EventTypeWarning, api.ConditionVersionWithdrawn, "Reconcile", "%s", c.List[0].Message)
+		}
+	}
+	return announce
 }

@@ -15,7 +15,7 @@ import (
 // Every package may read every part, but only the package named beside a part changes it.
 type Record struct {
 	Format int `json:"format"`
-	// UID is that of the service object. A new object of the same name keeps the service, but not its teardown.
+	// UID identifies the service object. A new object of the same name keeps the service, but not its teardown.
 	UID types.UID `json:"uid"`
 
 	Inventory objects.Inventory `json:"inventory,omitzero"` // package objects
@@ -26,7 +26,7 @@ type Record struct {
 	Migrated  Migrated          `json:"migrated,omitzero"`  // package migrated
 }
 
-// Status tells the author's conditions from those of other controllers.
+// Status distinguishes the author's conditions from the conditions of other controllers.
 type Status struct {
 	// Conditions are the condition types that the author's Status has set.
 	Conditions []string `json:"conditions,omitempty"`

@@ -33,28 +33,28 @@ func (r Records) Labels() labels.Set {
 	return labels.Set{string(r.Group) + "/record": "true", platform.ManagedByLabel: platform.ManagedBy(r.Controller)}
 }
 
-// ownerAnnotation names a record's service object, which its namespace hides in a hash.
+// ownerAnnotation names a record's service object, because the record's namespace has only a hash of that name.
 func (r Records) ownerAnnotation() string { return string(r.Group) + "/service" }
 
-// Owner returns the service object of a ConfigMap that is one of these records.
+// Owner returns the service object of a ConfigMap, or false if the ConfigMap is not one of these records.
 func (r Records) Owner(configMap metav1.Object) (types.NamespacedName, bool) {
 	namespace, name, ok := strings.Cut(configMap.GetAnnotations()[r.ownerAnnotation()], "/")
 	return types.NamespacedName{Namespace: namespace, Name: name}, ok && r.Labels().AsSelector().Matches(labels.Set(configMap.GetLabels()))
 }
 
-// Key is that of the record of a service object.
+// Key returns the namespace and name of a service object's record.
 func (r Records) Key(service types.NamespacedName) client.ObjectKey {
 	return client.ObjectKey{Namespace: platform.TenantNamespace(service), Name: platform.RequestName(r.Controller, service.Name, "record")}
 }
 
-// Store returns the store for the record of one service object. The client must read live.
-// Unless known is the zero value, it is loaded in place of the live record.
+// Store returns the store for one service object's record. c must be uncached. If known is set, Load uses it instead of
+// reading.
 func (r Records) Store(c client.Client, service types.NamespacedName, known Snapshot) *Store {
 	return &Store{client: c, key: r.Key(service), labels: r.Labels(), annotations: map[string]string{r.ownerAnnotation(): service.String()}, stored: known}
 }
 
-// Store keeps one record in a ConfigMap. A write fails if the ConfigMap has
-// changed since Load, so two processes cannot both act on one stage.
+// Store keeps one record in a ConfigMap. A write fails if the ConfigMap has changed since Load, so two processes cannot both
+// act on one stage.
 type Store struct {
 	client              client.Client
 	key                 client.ObjectKey
@@ -72,7 +72,7 @@ type Snapshot struct {
 	text            string
 }
 
-// SnapshotOf is that of a record which has been read already.
+// SnapshotOf returns the snapshot of a ConfigMap that has already been read.
 func SnapshotOf(rec *corev1.ConfigMap) Snapshot {
 	return Snapshot{rec.ResourceVersion, rec.Data[recordKey]}
 }
@@ -84,15 +84,14 @@ func (s *Store) configMap() *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.key.Namespace, Name: s.key.Name}}
 }
 
-// Load returns the record, or nil if there is none. A damaged one counts as lost.
+// Load returns the record, or nil if there is none. A damaged record counts as lost.
 func (s *Store) Load(ctx context.Context) (*Record, error) {
-	key := s.key
 	if s.stored.ResourceVersion == "" {
 		live := &corev1.ConfigMap{}
-		if err := s.client.Get(ctx, key, live); apierrors.IsNotFound(err) {
+		if err := s.client.Get(ctx, s.key, live); apierrors.IsNotFound(err) {
 			return nil, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("reading the record %s: %w", key, err)
+			return nil, fmt.Errorf("reading the record %s: %w", s.key, err)
 		}
 		s.stored, s.live = SnapshotOf(live), live
 	}
@@ -101,7 +100,7 @@ func (s *Store) Load(ctx context.Context) (*Record, error) {
 	if errors.Is(err, errDamaged) {
 		return Lost(), nil
 	} else if err != nil {
-		return nil, fmt.Errorf("the record %s %w", key, err)
+		return nil, fmt.Errorf("the record %s %w", s.key, err)
 	}
 	s.unchanged, err = json.Marshal(rec)
 	return rec, err

@@ -34,9 +34,9 @@ func (t TakeOver) EverFinished() bool {
 	return t.State == TakeOverFinished || t.State == TakeOverRestarted
 }
 
-// HelmRelease is one of Flux's.
+// HelmRelease identifies a Flux HelmRelease.
 type HelmRelease struct {
-	// OnPlatform is set for one that is not in the ControlPlane.
+	// OnPlatform is set if it is on the platform cluster rather than in the ControlPlane.
 	OnPlatform bool   `json:"onPlatform,omitempty"`
 	Namespace  string `json:"namespace"`
 	Name       string `json:"name"`

@@ -69,7 +69,7 @@ type Aggregated struct {
 	Since metav1.MicroTime `json:"since,omitzero"`
 }
 
-// Stage is how far the deletion of a service has come. It is stored.
+// Stage is how far the deletion of a service has come.
 type Stage string
 
 // The stages, in order.
@@ -84,7 +84,7 @@ const (
 	StageAfterTeardown  Stage = "AfterTeardown"
 	// StageDone means that the service is uninstalled. Only access is left to release.
 	StageDone Stage = "Done"
-	// StageLeft is StageDone where something stays that may need the stored objects.
+	// StageLeft is like StageDone, but something stays that may need the stored objects.
 	StageLeft Stage = "Left"
 )
 
@@ -96,7 +96,7 @@ var stages = []Stage{
 // After reports whether s comes later than other.
 func (s Stage) After(other Stage) bool { return slices.Index(stages, s) > slices.Index(stages, other) }
 
-// Final reports whether access is all that is left, and is never to be requested again.
+// Final reports whether only the release of access is left. Access must not be requested again then.
 func (s Stage) Final() bool { return s.After(StageAfterTeardown) }
 
 // StageThatRemoves returns the stage by whose end the objects of a wave are deleted.

@@ -1,13 +1,14 @@
-// Package rollout knows which versions a provider offers, and counts its services by version and
-// state for the ProviderConfig's status and for metrics.
+// Package rollout knows which versions a provider offers, and counts its services by version and state for the
+// ProviderConfig's status and for metrics.
 //
-// Each reconcile tells a [Census] how it ended. A [Survey] reads the records of the services that have not
-// been reconciled yet, asks the plan which versions it offers, and sums up. Nothing is taken from the
-// status of a service object, because tenants can write it.
+// Each reconcile reports its outcome to a [Census]. A [Survey] reads the records of the services that have not been
+// reconciled yet, asks the plan which versions it offers, and writes a [Summary]. Nothing is taken from the status of a
+// service object, because tenants can write it.
 package rollout
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"time"
 	"unique"
@@ -16,18 +17,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// maxVersion is the longest spec.version, which the CRD of a migrated provider does not enforce.
+// maxVersion limits the length of spec.version. The CRD of a migrated provider does not enforce a limit.
 const maxVersion = 128
 
-// Census has the last word on each service object.
+// Census keeps the latest state and version of each service object.
 type Census struct {
-	// begun is closed by Begin, and changed holds a value if there is news.
+	// begun is closed by Begin. changed holds a value if an entry has changed.
 	begun, changed chan struct{}
 	start          time.Time
 
@@ -42,11 +44,11 @@ type class struct {
 	runs
 }
 
-// runs is what a service runs.
+// runs is the version that a service runs.
 type runs struct {
 	version string
-	// typed is set if there is only the tenant's word for that.
-	typed bool
+	// fromSpec is set if the version comes from spec.version, because the record has none.
+	fromSpec bool
 }
 
 type entry struct {
@@ -57,12 +59,11 @@ type entry struct {
 	versioned bool
 }
 
-// NewCensus returns an empty one.
 func NewCensus() *Census {
 	return &Census{begun: make(chan struct{}), changed: make(chan struct{}, 1), entries: map[types.NamespacedName]entry{}}
 }
 
-// Begin is given all service objects once, before the first pass. Each must then get one.
+// Begin receives all service objects before the first reconcile. Each of them must then be reconciled.
 func (c *Census) Begin(keys []types.NamespacedName) {
 	c.start = time.Now()
 	for _, key := range keys {
@@ -71,37 +72,37 @@ func (c *Census) Begin(keys []types.NamespacedName) {
 	close(c.begun)
 }
 
-// Reconciled is one that has reported its outcome.
+// Reconciled describes a reconcile that has reported its outcome.
 type Reconciled struct {
 	Service api.Service
 	Outcome status.Outcome
 	Began   time.Time
 }
 
-// Count takes in how a pass ended. It returns the wait for Ready that has ended with it, if any.
+// Count stores the outcome of a reconcile. If the service has just become Ready, Count returns how long that took.
 func (c *Census) Count(p Reconciled, clock *Clock) (Wait, bool) {
 	key, stop, rec := client.ObjectKeyFromObject(p.Service), p.Outcome.Stop, p.Outcome.Record
 	if p.Outcome.Over {
 		c.forget(key)
 		return Wait{}, false
 	} else if stop != nil && stop.Cause == status.Retrying {
-		return Wait{}, false // It lost a race, and is repeated.
+		return Wait{}, false // The reconcile had a write conflict, and is repeated.
 	}
 	phase, reason, _ := p.Outcome.State(p.Service.GetDeletionTimestamp() != nil)
 	if rec == nil && stop.IsFailure() {
-		c.enter(key, stateOf(phase, reason), nil) // There may be a record all the same.
+		c.enter(key, stateOf(phase, reason), nil) // A record may exist that could not be read.
 		return Wait{}, false
 	}
-	now, told := recorded(rec)
-	if !told {
-		now = ordered(p.Service)
+	now, known := recorded(rec)
+	if !known {
+		now = specVersion(p.Service)
 	}
-	c.keepSample(rec) // First, so that the survey that enter wakes has it.
+	c.keepSample(rec) // This comes first, because enter wakes the survey, which needs the sample.
 	c.enter(key, stateOf(phase, reason), &now)
 	return clock.tick(p, phase, now.version, c.start)
 }
 
-// Ignored is Count for an object that is annotated to get no pass.
+// Ignored is Count for an object with the ignore annotation.
 func (c *Census) Ignored(service api.Service, clock *Clock) {
 	phase := api.PhaseUnmanaged
 	if service.GetDeletionTimestamp() != nil {
@@ -111,7 +112,7 @@ func (c *Census) Ignored(service api.Service, clock *Clock) {
 	c.enter(client.ObjectKeyFromObject(service), state{phase, reasonIgnored}, nil)
 }
 
-// Missed is Count for a pass that could not read its object, or the config.
+// Missed is Count for a reconcile that could not read its object or the config.
 func (c *Census) Missed(key types.NamespacedName, err error) {
 	if errors.Is(err, kube.ErrUndecodable) {
 		c.enter(key, state{api.PhaseProgressing, api.ReasonReconcileError}, nil)
@@ -120,9 +121,9 @@ func (c *Census) Missed(key types.NamespacedName, err error) {
 	}
 }
 
-// recorded returns the version of a service, which is empty until one has been applied in full. A
-// migrated provider puts none on record, nor did the first release, and then told is false.
-func recorded(rec *record.Record) (r runs, told bool) {
+// recorded returns the recorded version of a service, which is empty until one has been fully applied. known is false for a
+// migrated provider and for a service that v0.1.0 installed, because neither records a version.
+func recorded(rec *record.Record) (r runs, known bool) {
 	switch {
 	case rec == nil:
 		return runs{}, true
@@ -133,12 +134,12 @@ func recorded(rec *record.Record) (r runs, told bool) {
 	}
 }
 
-// ordered stands in where the record does not tell.
-func ordered(service api.Service) runs {
-	return runs{version: text.Truncate(service.GetServiceSpec().Version, maxVersion), typed: true}
+// specVersion is the fallback for a record with no version.
+func specVersion(service api.Service) runs {
+	return runs{version: text.Truncate(service.GetServiceSpec().Version, maxVersion), fromSpec: true}
 }
 
-// enter keeps the version if it is given none.
+// enter sets the state of a service. If r is nil, the version stays as it is.
 func (c *Census) enter(key types.NamespacedName, s state, r *runs) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -156,7 +157,7 @@ func (c *Census) enter(key types.NamespacedName, s state, r *runs) {
 	c.store(key, e, next)
 }
 
-// store needs the lock.
+// store must be called with mu held.
 func (c *Census) store(key types.NamespacedName, e entry, next class) {
 	if handle := unique.Make(next); handle != e.class {
 		e.class = handle
@@ -165,7 +166,7 @@ func (c *Census) store(key types.NamespacedName, e entry, next class) {
 	c.entries[key] = e
 }
 
-// lacksVersion reports whether an object exists whose record no pass has read.
+// lacksVersion reports whether the object is known and its record has not been read yet.
 func (c *Census) lacksVersion(key types.NamespacedName) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -173,7 +174,7 @@ func (c *Census) lacksVersion(key types.NamespacedName) bool {
 	return known && !e.versioned
 }
 
-// fillVersion gives way to what a pass has found meanwhile.
+// fillVersion sets the version, unless a reconcile has set it meanwhile.
 func (c *Census) fillVersion(key types.NamespacedName, r runs) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -195,4 +196,70 @@ func (c *Census) notify() {
 	case c.changed <- struct{}{}:
 	default:
 	}
+}
+
+// These label values appear only in metrics, never in status.
+const (
+	phaseUnknown  = api.Phase("Unknown")
+	reasonIgnored = "Ignored"
+	// reasonOther replaces any reason that a migrated provider's code has defined.
+	reasonOther = "Other"
+)
+
+// state is the phase of a service, and the reason of its condition Ready.
+type state struct {
+	phase  api.Phase
+	reason string
+}
+
+// unobserved is the state of a service that has not been reconciled yet, or whose object could not be read.
+var unobserved = state{phaseUnknown, api.ReasonNotObserved}
+
+// reasons are all the reasons that the runtime gives to the condition Ready.
+var reasons = append(status.Reasons(0), api.ReasonReconcileSuccess, api.ReasonUnmanaged)
+
+func stateOf(phase api.Phase, reason string) state {
+	if !slices.Contains(reasons, reason) {
+		reason = reasonOther
+	}
+	return state{phase, reason}
+}
+
+// Clock times how long one service takes to become Ready. The zero value is ready to use.
+type Clock struct {
+	// cause is empty unless the clock is running. since is its start, in Unix milliseconds.
+	cause status.WaitCause
+	since int64
+	// ready is set if the last reconcile found the service Ready, at that version.
+	ready   bool
+	version string
+}
+
+// Wait is a finished wait for Ready.
+type Wait struct {
+	Cause status.WaitCause
+	Took  time.Duration
+}
+
+// tick does not time a wait that began before this process. The exception is a pending install, which is timed from start.
+func (c *Clock) tick(p Reconciled, phase api.Phase, version string, start time.Time) (Wait, bool) {
+	rec := p.Outcome.Record
+	switch {
+	case phase != api.PhaseProgressing && phase != api.PhaseReady:
+		*c = Clock{}
+	case c.ready && (phase != api.PhaseReady || version != c.version):
+		c.cause, c.since = status.Recovery, p.Began.UnixMilli()
+	case c.cause == "" && (rec == nil || rec.Inventory.State == objects.NotInstalled):
+		c.cause, c.since = status.Install, max(p.Service.GetCreationTimestamp().UnixMilli(), start.UnixMilli())
+	}
+	if phase != api.PhaseReady {
+		c.ready = false
+		return Wait{}, false
+	}
+	wait := Wait{c.cause, max(time.Since(time.UnixMilli(c.since)), 0)}
+	if wait.Cause == status.Recovery && version != c.version {
+		wait.Cause = status.Upgrade
+	}
+	*c = Clock{ready: true, version: version}
+	return wait, wait.Cause != ""
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/spr/spr/runtime/internal/status"
 )
 
-// gauges are worked out for each scrape, so that none outlasts what it counts.
+// gauges are computed for each scrape, so that no series outlasts the services that it counts.
 type gauges struct {
 	survey                                    *Survey
 	leader, services, since, blocked, offered *prometheus.Desc

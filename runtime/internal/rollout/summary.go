@@ -1,20 +1,22 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"unique"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// Summary is the fleet as the ProviderConfig shows it.
+// Summary has the counts of services that the ProviderConfig shows.
 type Summary struct {
-	// Unobserved services may be Ready or not.
+	// Unobserved services may or may not be Ready.
 	Services, Ready, Unobserved int64
 	Versions                    []api.VersionStatus
-	// Generation is that of the config whose offer is shown, or 0 if the plan names none.
+	// Generation is the generation of the config that Versions is based on, or 0 if the plan lists no versions.
 	Generation int64
 	// Stranded names some of the services that run a withdrawn version.
 	Stranded []string
@@ -43,8 +45,8 @@ func summarize(t tally, listed []string) Summary {
 	return s
 }
 
-// ReadyServices returns the count to show in place of previous. While services are unobserved, as
-// after a restart, it moves only as far as is certain, and is nil if there was none before.
+// ReadyServices returns the count to show in place of previous. While some services are unobserved, as after a restart, the
+// count changes only as far as is certain, and stays nil if previous is nil.
 func (s Summary) ReadyServices(previous *int64) *int64 {
 	switch {
 	case s.Unobserved == 0:
@@ -76,7 +78,77 @@ func (s Summary) Withdrawal() (reason, message string) {
 	if services == 1 {
 		who = "1 service still runs"
 	}
-	// Five names of the greatest length would leave no room for the advice.
+	// The lists are cut, because five long names would leave no room for the advice.
 	return api.ReasonVersionInUse, fmt.Sprintf("%s what is no longer on offer (%s): %s. Such a service takes no change, and is repaired only in part. Offer the version again, or have the tenants set spec.version to another",
 		who, text.Truncate(text.List(names, 5), 200), text.Abridge(text.Sample(s.Stranded, services), 600))
+}
+
+const (
+	// maxUnlisted is how many versions are named in addition to the versions that the plan lists.
+	maxUnlisted = 20
+	// otherVersions stands for the rest.
+	otherVersions = "(other)"
+	// maxExamples is how many services are named for a version.
+	maxExamples = 5
+)
+
+// tally is a snapshot of a census.
+type tally struct {
+	services map[class]int64
+	// since is the earliest time of each state.
+	since map[state]int64
+	// applied has the versions that are on some service's record.
+	applied map[string]bool
+}
+
+// tally names the listed versions and the most used other versions. This bounds the label values that tenants can create,
+// and gives the same names in every process.
+func (c *Census) tally(listed []string) tally {
+	type group struct{ services, since int64 }
+	groups := map[unique.Handle[class]]group{}
+	c.mu.Lock()
+	for _, e := range c.entries {
+		g := groups[e.class]
+		groups[e.class] = group{g.services + 1, min(cmp.Or(g.since, e.since), e.since)}
+	}
+	c.mu.Unlock()
+
+	unlisted := map[string]int64{}
+	for handle, g := range groups {
+		if version := handle.Value().version; version != "" && !slices.Contains(listed, version) {
+			unlisted[version] += g.services
+		}
+	}
+	named := slices.SortedFunc(maps.Keys(unlisted), func(a, b string) int { return cmp.Or(cmp.Compare(unlisted[b], unlisted[a]), cmp.Compare(a, b)) })
+	named = named[:min(len(named), maxUnlisted)]
+
+	t := tally{map[class]int64{}, map[state]int64{}, map[string]bool{}}
+	for handle, g := range groups {
+		k := handle.Value()
+		if unlisted[k.version] > 0 && !slices.Contains(named, k.version) {
+			k.version = otherVersions
+		}
+		if !k.fromSpec {
+			t.applied[k.version] = true
+		}
+		k.fromSpec = false
+		t.services[k] += g.services
+		t.since[k.state] = min(cmp.Or(t.since[k.state], g.since), g.since)
+	}
+	return t
+}
+
+// examples returns the first names of the services that run any of those versions.
+func (c *Census) examples(versions []string) (names []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, e := range c.entries {
+		if slices.Contains(versions, e.class.Value().version) {
+			name := key.String()
+			if i, _ := slices.BinarySearch(names, name); i < maxExamples {
+				names = slices.Insert(names[:min(len(names), maxExamples-1)], i, name)
+			}
+		}
+	}
+	return names
 }

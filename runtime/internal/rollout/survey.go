@@ -2,10 +2,13 @@ package rollout
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"reflect"
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,26 +16,28 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/record"
 )
 
 const (
-	// A fleet that keeps moving gets a new summary each interval, after the first burst.
+	// After a first burst, a fleet that keeps changing gets one new summary per interval.
 	interval = 5 * time.Second
 	burst    = 10
-	// pause lets news gather before a tally, which visits every entry: one order goes through three states.
+	// pause batches changes before a tally, which visits every entry. One install alone passes through three states.
 	pause = time.Second
 )
 
-// Survey keeps the summary of a census, and its metrics. A manager runs it on the leader alone.
+// Survey keeps the summary and the metrics of a Census up to date. It runs only on the leader.
 type Survey struct {
 	Provider string
 	Census   *Census
 	// Platform and Service read live, and only at the start.
 	Platform client.Client
 	Service  func(context.Context, types.NamespacedName) (api.Service, error)
-	Records  record.Records
-	// Config returns nil if there is none.
+
+	Records record.Records
+	// Config returns nil if there is no config.
 	Config func(context.Context) (api.Config, error)
 	// Try is nil for a provider with no plan.
 	Try Try
@@ -74,7 +79,7 @@ func (s *Survey) Start(ctx context.Context) error {
 		}
 	}
 
-	// Registering fails only beside a second leader in this process, whose series will do.
+	// Registering fails only if this process has a second leader, whose series are then used.
 	if gauges := newGauges(s); metrics.Registry.Register(gauges) == nil {
 		defer metrics.Registry.Unregister(gauges)
 	}
@@ -93,7 +98,7 @@ func (s *Survey) Start(ctx context.Context) error {
 }
 
 func (s *Survey) take(ctx context.Context, known *offer) *finding {
-	cfg, _ := s.Config(ctx) // One that cannot be decoded offers nothing, and its own reconciler logs why.
+	cfg, _ := s.Config(ctx) // A config that cannot be decoded offers nothing. Its own reconciler logs why.
 	known.refresh(ctx, s.Try, cfg, s.Census.specs())
 	t := s.Census.tally(known.listed)
 	summary := summarize(t, known.listed)
@@ -115,4 +120,42 @@ func await[T any](ctx context.Context, c <-chan T) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// recordsPerPage is small because a record may hold 1 MiB.
+const recordsPerPage = 100
+
+// readRecords finds the version of every service at start-up, long before each has been reconciled.
+func (s *Survey) readRecords(ctx context.Context) error {
+	var unversioned []types.NamespacedName
+	_, err := kube.EachItem(ctx, s.Platform, &corev1.ConfigMapList{}, recordsPerPage, func(configMap *corev1.ConfigMap) error {
+		key, ours := s.Records.Owner(configMap)
+		if !ours || !s.Census.lacksVersion(key) {
+			return nil
+		}
+		// A record that cannot be read has no version. The service's own reconcile reports the error.
+		rec, _ := s.Records.Store(s.Platform, key, record.SnapshotOf(configMap)).Load(ctx)
+		s.Census.keepSample(rec)
+		if r, known := recorded(rec); known {
+			s.Census.fillVersion(key, r)
+		} else {
+			unversioned = append(unversioned, key)
+		}
+		return nil
+	}, client.MatchingLabels(s.Records.Labels()))
+	if err != nil {
+		return fmt.Errorf("listing the records: %w", err)
+	}
+	for _, key := range unversioned {
+		if !s.Census.lacksVersion(key) {
+			continue
+		}
+		service, err := s.Service(ctx, key)
+		if err == nil {
+			s.Census.fillVersion(key, specVersion(service))
+		} else if client.IgnoreNotFound(err) != nil && !errors.Is(err, kube.ErrUndecodable) {
+			return fmt.Errorf("reading the service object %s: %w", key, err)
+		}
+	}
+	return nil
 }

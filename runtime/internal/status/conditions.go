@@ -18,20 +18,19 @@ type Conditions struct {
 	List       []metav1.Condition
 }
 
-// Condition is one that the author sets.
+// Condition is a condition that the author sets.
 type Condition struct {
 	Type            string
 	True            bool
 	Reason, Message string
 }
 
-// IsRuntimes reports whether the runtime alone sets conditions of that type on a service object.
+// IsRuntimes reports whether only the runtime sets conditions of that type on a service object.
 func IsRuntimes(conditionType string) bool {
 	return conditionType == api.ConditionReady || conditionType == api.ConditionDeletionBlocked || conditionType == api.ConditionUpgradeBlocked
 }
 
-// Set adds a condition, and reports whether its status or reason is new. Only
-// then does its time move, so that it tells how long this reason has held.
+// Set adds a condition, and reports whether its status or reason is new. Only then does lastTransitionTime change.
 func (c *Conditions) Set(conditionType string, status bool, reason, message string) (changed bool) {
 	if status {
 		return c.set(conditionType, metav1.ConditionTrue, reason, message)
@@ -57,7 +56,7 @@ func (c *Conditions) set(conditionType string, status metav1.ConditionStatus, re
 	return changed
 }
 
-// setAuthors adds the author's conditions. own are the types that earlier passes have set.
+// setAuthors adds the author's conditions. own lists the types that earlier reconciles have set.
 func (c *Conditions) setAuthors(observed *Observation, own []string) {
 	if observed != nil && observed.Failure == "" {
 		for _, next := range observed.Conditions {
@@ -90,7 +89,7 @@ func others(all []metav1.Condition, ours func(metav1.Condition) bool) []metav1.C
 	return rest
 }
 
-// inOrderOf sorts list as previous is, with what is new at its end, so that order alone is never a write.
+// inOrderOf sorts list in the order of previous, with new types last, so that a different order never causes a write.
 func inOrderOf(previous, list []metav1.Condition) []metav1.Condition {
 	place := make(map[string]int, len(previous))
 	for i, c := range previous {
@@ -100,5 +99,5 @@ func inOrderOf(previous, list []metav1.Condition) []metav1.Condition {
 	return list
 }
 
-// writable is for a time that anyone may have written: Go cannot write back every one that it can read.
+// writable reports whether t can be encoded again. Anyone may have written it, and Go decodes times that it cannot encode.
 func writable(t metav1.Time) bool { return t.Unix() >= 0 && t.UTC().Year() <= 9999 }

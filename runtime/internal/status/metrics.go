@@ -53,23 +53,21 @@ var deletionBlockers = Reasons(BlocksDeletion)
 // WaitCause is why a service had to become Ready.
 type WaitCause string
 
-// The causes. Recovery is any but a first install or another version.
+// Recovery is any wait other than a first install or an upgrade to another version.
 const (
 	Install  WaitCause = "install"
 	Upgrade  WaitCause = "upgrade"
 	Recovery WaitCause = "recovery"
 )
 
-// Metrics are those of the provider with this name. The gauges have series only
-// for service objects that are blocked.
+// Metrics is the provider's name, as a label for its metrics. The gauges have series only for blocked service objects.
 type Metrics string
 
-// CountCheck counts one check for user resources.
 func (m Metrics) CountCheck(verdict guard.Verdict) {
 	checksTotal.WithLabelValues(string(m), verdict.String()).Inc()
 }
 
-// Begin sets to zero the series whose first step would otherwise be lost on increase().
+// Begin creates the series with the value zero, because increase() would otherwise miss their first increment.
 func (m Metrics) Begin() {
 	driftRepairs.WithLabelValues(string(m))
 	for _, cause := range []WaitCause{Install, Upgrade, Recovery} {
@@ -80,10 +78,9 @@ func (m Metrics) Begin() {
 	}
 }
 
-// CountHookFailure counts one failed run of a hook.
 func (m Metrics) CountHookFailure(hook string) { hookFailures.WithLabelValues(string(m), hook).Inc() }
 
-// CountRepairs counts the objects that were put back.
+// CountRepairs counts the objects whose drift was repaired.
 func (m Metrics) CountRepairs(outcomes []objects.Outcome) {
 	for _, o := range outcomes {
 		if o.Repaired != "" && o.Replaced == "" {
@@ -92,7 +89,7 @@ func (m Metrics) CountRepairs(outcomes []objects.Outcome) {
 	}
 }
 
-// TimeToReady notes how long a service took.
+// TimeToReady observes how long a service took to become Ready.
 func (m Metrics) TimeToReady(cause WaitCause, took time.Duration) {
 	timeToReady.WithLabelValues(string(m), string(cause)).Observe(took.Seconds())
 }

@@ -3,6 +3,9 @@ package status
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,10 +16,9 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// Notes take what the steps of one pass see. Steps only write here, so none can
-// depend on what another noted. [Reporter.Notes] makes them.
+// Notes collect what the steps of one reconcile observe. Steps cannot read them, so no step depends on another's notes.
+// [Reporter.Notes] creates them.
 type Notes struct {
-	// Metrics count what the steps do.
 	Metrics Metrics
 
 	ready    string
@@ -28,19 +30,19 @@ type Notes struct {
 	warnings []event
 	send     func(event)
 	due      time.Time
-	// observed is nil if the pass did not get to the author's Status.
+	// observed is nil if the reconcile did not reach the author's Status.
 	observed *Observation
-	// secrets and settings are what the plan has read of the tenant's.
+	// secrets and settings hide the values that the plan has read from the tenant's Secrets and ConfigMaps.
 	secrets, settings text.Concealer
 	known             *known
 }
 
 // Observation is the author's part of status.
 type Observation struct {
-	// Fill, if set, gives an object the author's fields. It erases the runtime's.
+	// Fill, if set, writes the author's fields into an object. It erases the runtime's fields.
 	Fill       func(api.Service)
 	Conditions []Condition
-	// Failure is why there are none.
+	// Failure says why there are no fields and no conditions.
 	Failure string
 }
 
@@ -53,28 +55,27 @@ type event struct {
 	about *objects.ID
 }
 
-// Ready gives the message of a pass that ends with no Halt.
+// Ready sets the message for a reconcile that ends without a Stop.
 func (n *Notes) Ready(message string) { n.ready = message }
 
-// Saw notes the state of objects. The last word on each counts.
+// Saw notes the state of objects. The last call for each object wins.
 func (n *Notes) Saw(outcomes ...objects.Outcome) { n.outcomes = append(n.outcomes, outcomes...) }
 
-// Found notes the result of a check for user resources. The last one counts.
+// Found notes the result of a check for user resources. The last call wins.
 func (n *Notes) Found(result guard.Result, by *guard.Guard) { n.found, n.finder = result, by }
 
-// Warn notes something amiss that does not stop the pass. Status shows it for as
-// long as passes note it, and the first of them sends an Event.
+// Warn notes a problem that does not stop the reconcile. Status shows it while reconciles keep noting it, and it is sent
+// once as an Event.
 func (n *Notes) Warn(reason, message string) {
 	n.warnings = append(n.warnings, event{kind: corev1.EventTypeWarning, reason: reason, message: message})
 }
 
-// Event sends a normal Event at once. Call it before the write after which no pass would.
+// Event sends a normal Event at once. Call it before the write that keeps later reconciles from reaching this point.
 func (n *Notes) Event(reason, message string) {
 	n.send(event{kind: corev1.EventTypeNormal, reason: reason, message: message})
 }
 
-// EventAbout is Event for something that was done to one object. Such Events are not
-// taken for repeats of each other.
+// EventAbout is Event for something that was done to one object. Such Events are not merged with each other.
 func (n *Notes) EventAbout(id objects.ID, reason, message string) {
 	n.send(event{kind: corev1.EventTypeNormal, reason: reason, message: message, about: &id})
 }
@@ -84,16 +85,16 @@ func (n *Notes) WarningEvent(reason, message string) {
 	n.send(event{kind: corev1.EventTypeWarning, reason: reason, message: message})
 }
 
-// DueAt asks for a pass at that time, whatever the poll. The earliest counts.
+// DueAt asks for a reconcile at that time, regardless of the poll. The earliest time wins.
 func (n *Notes) DueAt(t time.Time) {
 	if n.due.IsZero() || t.Before(n.due) {
 		n.due = t
 	}
 }
 
-// FollowUp is what the notes of a finished pass mean for the next.
+// FollowUp is what the notes of a finished reconcile mean for the next one.
 type FollowUp struct {
-	// Due is zero if no step asked for a pass.
+	// Due is zero if no step called DueAt.
 	Due time.Time
 	// Found is the last check, whose blockers Finder can watch.
 	Found  guard.Result
@@ -102,7 +103,6 @@ type FollowUp struct {
 	Unblocked func(context.Context) error
 }
 
-// FollowUp is for whoever plans the next pass.
 func (n *Notes) FollowUp() FollowUp {
 	return FollowUp{n.due, n.found, n.finder, cmp.Or(n.upgrade, &UpgradeBlock{}).Wait}
 }
@@ -143,4 +143,71 @@ func (n *Notes) Repaired(stop *Stop, result error, held bool) *Stop {
 		return stop
 	}
 	return stop.WithBackoff()
+}
+
+// Any part of a Secret's or a ConfigMap's value that is at least this long is hidden.
+const secretPiece, settingPiece = 8, 20
+
+// maxKnown limits how many bytes of one tenant's Secrets are remembered.
+const maxKnown = 8 << 10
+
+// known has the Secret values that earlier reconciles read, oldest first. A service may quote a credential that was since
+// replaced.
+type known struct {
+	mu     sync.Mutex
+	values []string
+}
+
+// add reports whether the value is new.
+func (k *known) add(value string) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if slices.Contains(k.values, value) {
+		return false
+	}
+	if len(value) <= maxKnown {
+		k.values = append(k.values, value)
+	}
+	for len(strings.Join(k.values, " ")) > maxKnown {
+		k.values = slices.Delete(k.values, 0, 1)
+	}
+	return true
+}
+
+// ConcealSecret hides a value in the messages of this reconcile, and of later reconciles while it fits into maxKnown.
+func (n *Notes) ConcealSecret(value string) {
+	if n.known.add(value) {
+		n.secrets.Add(value)
+	}
+}
+
+// ConcealSetting hides a value for this reconcile only, and only in longer parts, because it may share words with any
+// message.
+func (n *Notes) ConcealSetting(value string) { n.settings.Add(value) }
+
+func (n *Notes) hide(message string) string { return n.secrets.Hide(n.settings.Hide(message)) }
+
+// conceal hides the values in all notes, and returns stop without them. Messages that are NamesOnly stay as they are.
+func (n *Notes) conceal(stop *Stop) *Stop {
+	for i := range n.outcomes {
+		n.outcomes[i].Message = n.hide(n.outcomes[i].Message)
+	}
+	for i := range n.warnings {
+		n.warnings[i].message = n.hide(n.warnings[i].message)
+	}
+	if n.upgrade != nil && !n.upgrade.Has(NamesOnly) {
+		n.upgrade.Message = n.hide(n.upgrade.Message)
+	}
+	if o := n.observed; o != nil {
+		o.Failure = n.hide(o.Failure)
+		for i := range o.Conditions {
+			o.Conditions[i].Message = n.hide(o.Conditions[i].Message)
+		}
+	}
+	if stop == nil || stop.Has(NamesOnly) {
+		return stop
+	}
+	hidden := *stop
+	hidden.Message = n.hide(stop.Message)
+	return &hidden
 }

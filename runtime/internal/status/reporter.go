@@ -25,22 +25,22 @@ import (
 
 const (
 	maxBlockerKinds = 64
-	// quietRaces is how many passes in a row may lose a race before the tenant hears of it.
-	quietRaces = 5
-	briefWait  = time.Second
+	// quietConflicts is how many reconciles in a row may end in a write conflict before status shows it.
+	quietConflicts = 5
+	briefWait      = time.Second
 )
 
-// Outcome is how a pass ended.
+// Outcome is how a reconcile ended.
 type Outcome struct {
-	// Stop is nil if the pass got to its end.
+	// Stop is nil if the reconcile ran to its end.
 	Stop *Stop
 	// Record is nil if there is none, or it could not be read.
 	Record *record.Record
-	// Block is the zero value unless Halt holds a deletion.
+	// Block is the zero value unless Stop blocks a deletion.
 	Block record.Block
 	// Unmanaged is set for a service that is left as it is.
 	Unmanaged bool
-	// Over is set if the service object is no longer ours, and so gets no status.
+	// Over is set if the service object no longer has our finalizer, and so gets no status.
 	Over bool
 }
 
@@ -60,13 +60,13 @@ func (o Outcome) State(deleted bool) (phase api.Phase, reason, message string) {
 
 // Memory is what was last reported about one service object. The zero value is ready to use.
 type Memory struct {
-	// said holds the last message of each reason, so that each is an Event once.
-	said  map[string]string
-	races int
+	// sent has the last message of each reason, so that each message becomes an Event only once.
+	sent      map[string]string
+	conflicts int
 	// firstWait is the reason for which a new object has waited since waitingSince.
 	firstWait    string
 	waitingSince time.Time
-	// own are the types of the author's conditions, for a pass that has no record.
+	// own lists the types of the author's conditions, for a reconcile that has no record.
 	own   []string
 	known known
 }
@@ -77,13 +77,13 @@ type Reporter struct {
 	Events  events.EventRecorder
 	Metrics Metrics
 	Memory  *Memory
-	// Service is the object as the pass read it.
+	// Service is the object as the reconcile read it.
 	Service api.Service
 	// OwnFields is set if the author has a Status.
 	OwnFields bool
 }
 
-// Notes returns those for a new pass.
+// Notes returns empty notes for a new reconcile.
 func (r Reporter) Notes(ctx context.Context) *Notes {
 	n := &Notes{Metrics: r.Metrics, secrets: text.Concealer{Piece: secretPiece}, settings: text.Concealer{Piece: settingPiece}, known: &r.Memory.known}
 	for _, value := range n.known.values {
@@ -93,18 +93,18 @@ func (r Reporter) Notes(ctx context.Context) *Notes {
 		e.message = n.hide(e.message)
 		r.send(e)
 		if r.Service.GetDeletionTimestamp() != nil || r.Service.GetUID() == "" {
-			// The object's namespace may be going, and then takes no Event.
+			// The object's namespace may be terminating, and then accepts no Event.
 			log.FromContext(ctx).Info(e.message, "reason", e.reason)
 		}
 	}
 	return n
 }
 
-// Report sets the metrics, and writes status once, if it has changed. withStatus returns
-// a copy of the object with a status. The result is the Halt by which to plan the next pass.
+// Report sets the metrics, and writes status once if it has changed. withStatus returns a copy of the object with a status.
+// Report returns the Stop from which to schedule the next reconcile.
 func (r Reporter) Report(ctx context.Context, outcome Outcome, notes *Notes, withStatus func(api.ServiceStatus) api.Service) (*Stop, error) {
 	outcome.Stop = notes.conceal(outcome.Stop)
-	if r.racesQuietly(outcome.Stop) {
+	if r.retriesQuietly(outcome.Stop) {
 		return Waiting(Retrying, "%s", outcome.Stop), nil
 	}
 	if left := r.grace(outcome); left > 0 && outcome.Stop.Retry == RetryOnChange {
@@ -132,7 +132,7 @@ func (r Reporter) Report(ctx context.Context, outcome Outcome, notes *Notes, wit
 	}
 	err := r.patch(ctx, after)
 	if fill != nil && apierrors.IsInvalid(err) {
-		// The author's fields must not keep the rest from the tenant.
+		// Invalid fields of the author's must not keep the rest of the status from being written.
 		notes.Observed(Observation{Failure: notes.hide("the provider's own fields were refused: " + apierror.Text(schema.GroupKind{}, err))})
 		outcome.Stop = cmp.Or(outcome.Stop, NotObserved(notes.observed.Failure))
 		status, announce = r.status(outcome, notes)
@@ -145,8 +145,8 @@ func (r Reporter) Report(ctx context.Context, outcome Outcome, notes *Notes, wit
 	return outcome.Stop, nil
 }
 
-// grace returns how much longer a new object's routine wait goes without status. Most are over
-// by then, which spares each order two writes of status and two Events.
+// grace returns how much longer a new object's routine wait stays out of status. Most such waits are over by then, which
+// saves each install two status writes and two Events.
 func (r Reporter) grace(outcome Outcome) time.Duration {
 	stop := outcome.Stop
 	if stop == nil || stop.IsFailure() || !stop.Has(PartOfEveryOrder) ||
@@ -159,17 +159,17 @@ func (r Reporter) grace(outcome Outcome) time.Duration {
 	return briefWait - time.Since(r.Memory.waitingSince)
 }
 
-// racesQuietly counts lost races. One that is lost again and again is no race.
-func (r Reporter) racesQuietly(stop *Stop) bool {
+// retriesQuietly counts write conflicts in a row, and reports whether this one should stay out of status.
+func (r Reporter) retriesQuietly(stop *Stop) bool {
 	if !stop.IsConflict() {
-		r.Memory.races = 0
+		r.Memory.conflicts = 0
 		return false
 	}
-	r.Memory.races++
-	return r.Memory.races <= quietRaces
+	r.Memory.conflicts++
+	return r.Memory.conflicts <= quietConflicts
 }
 
-// status builds the whole status from this pass. announce sends the Events for what is new in it.
+// status builds the whole status from this reconcile. announce sends the Events for what is new in it.
 func (r Reporter) status(outcome Outcome, notes *Notes) (status api.ServiceStatus, announce func()) {
 	all := resources(outcome.Record, notes.outcomes)
 	upgrade, blockers := r.upgradeBlock(outcome, notes), notes.found.Blockers
@@ -221,8 +221,8 @@ func (r Reporter) status(outcome Outcome, notes *Notes) (status api.ServiceStatu
 	headline := event{kind: corev1.EventTypeNormal, reason: reason, message: message}
 	if !ready && (stop.Severity != InProgress || stop.Has(BlocksDeletion)) {
 		headline.kind = corev1.EventTypeWarning
-		// The count of blockers may change every second, and is not news each time.
-		changed = changed || stop.IsFailure() && r.Memory.said[reason] != message
+		// The count of blockers may change every second, so only a failure gets a new Event for a new message.
+		changed = changed || stop.IsFailure() && r.Memory.sent[reason] != message
 	}
 	return status, func() {
 		if changed {
@@ -245,22 +245,22 @@ func (r Reporter) upgradeBlock(outcome Outcome, notes *Notes) UpgradeBlock {
 	}
 }
 
-// sendWarnings sends those that the last pass did not have.
+// sendWarnings sends the warnings that the previous reconcile did not have.
 func (r Reporter) sendWarnings(headline event, warnings []event) {
-	said := map[string]string{headline.reason: headline.message}
+	sent := map[string]string{headline.reason: headline.message}
 	for _, w := range warnings {
-		said[w.reason] = w.message
-		if r.Memory.said[w.reason] != w.message {
+		sent[w.reason] = w.message
+		if r.Memory.sent[w.reason] != w.message {
 			r.send(w)
 		}
 	}
-	r.Memory.said = said
+	r.Memory.sent = sent
 }
 
 func (r Reporter) send(e event) {
 	var related runtime.Object
 	if e.about != nil {
-		// The recorder folds Events that differ in nothing but their message.
+		// The recorder merges Events that differ only in their message, so the message's checksum goes into the reference.
 		related = &corev1.ObjectReference{Kind: e.about.Kind, Namespace: e.about.Namespace, Name: e.about.Name, FieldPath: fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(e.message)))}
 	}
 	r.Events.Eventf(r.Service, related, e.kind, e.reason, "Reconcile", "%s", text.Truncate(e.message, text.MaxMessage))

@@ -14,11 +14,11 @@ const (
 	maxResourceMessage = 300
 	// maxResourceBytes leaves room for the blockers and the spec within the 1.5 MiB that etcd stores.
 	maxResourceBytes = 512 << 10
-	// resourceOverhead is the JSON of a resource, less its texts.
+	// resourceOverhead is the size of one resource in JSON, without its strings.
 	resourceOverhead = 120
 )
 
-// Describe explains the first outcomes and counts the rest, which status.resources has.
+// Describe explains the first two outcomes and counts the rest, which status.resources lists.
 func Describe(outcomes []objects.Outcome) string {
 	var some []string
 	for _, o := range outcomes[:min(len(outcomes), 2)] {
@@ -27,7 +27,7 @@ func Describe(outcomes []objects.Outcome) string {
 	return text.Sample(some, int64(len(outcomes)))
 }
 
-// resources shows the record, with what the pass saw of each object.
+// resources lists the inventory, with the state that this reconcile observed for each object.
 func resources(rec *record.Record, outcomes []objects.Outcome) []api.Resource {
 	seen := map[objects.ID]objects.Outcome{}
 	for _, outcome := range outcomes {
@@ -56,8 +56,8 @@ func resources(rec *record.Record, outcomes []objects.Outcome) []api.Resource {
 	return all
 }
 
-// bounded returns as many resources as fit into status, in their order. Those
-// with something to say are the last to be left out.
+// bounded returns as many resources as fit into status, in their order. Resources with a message are the last to be left
+// out.
 func bounded(all []api.Resource) []api.Resource {
 	budget, fits := maxResourceBytes, make([]bool, len(all))
 	for _, withMessage := range []bool{true, false} {

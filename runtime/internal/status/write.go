@@ -18,8 +18,8 @@ import (
 	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
-// patch locks if it changes a condition: it then replaces the whole list, to which
-// another controller may have added since the pass began.
+// patch writes status. If a condition changes, it uses an optimistic lock, because the patch replaces the whole list and
+// another controller may have added to it.
 func (r Reporter) patch(ctx context.Context, after api.Service) error {
 	status, before := after.GetServiceStatus(), r.Service
 	read, wanted := before.GetServiceStatus().Conditions, status.Conditions
@@ -48,8 +48,8 @@ func (r Reporter) patch(ctx context.Context, after api.Service) error {
 	})
 }
 
-// sendStatus sends all of an author's fields with any difference. Go takes a missing field for
-// one that is false or empty, and so no difference would bring a required one about.
+// sendStatus adds all of the author's fields to any patch. Go cannot tell a missing field from an empty one, so a diff alone
+// would never create a required field that is false or empty.
 func (r Reporter) sendStatus(ctx context.Context, before, after api.Service, opts ...client.MergeFromOption) error {
 	if equality.Semantic.DeepEqual(before, after) {
 		return nil
@@ -81,7 +81,7 @@ func withOwnFields(patch []byte, obj api.Service) ([]byte, error) {
 	return jsonpatch.MergeMergePatches(patch, data)
 }
 
-// rebase returns live with the changes that lead from read to wanted.
+// rebase applies to live the changes that lead from read to wanted.
 func rebase(read, wanted, live []metav1.Condition) []metav1.Condition {
 	ours := func(c metav1.Condition) bool {
 		return IsRuntimes(c.Type) || !equality.Semantic.DeepEqual(meta.FindStatusCondition(read, c.Type), meta.FindStatusCondition(wanted, c.Type))

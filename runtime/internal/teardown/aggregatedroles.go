@@ -12,11 +12,11 @@ import (
 	"github.com/spr/spr/runtime/internal/objects"
 )
 
-// aggregator is the field manager of the controller that fills in aggregated ClusterRoles.
-// It works from a cache and writes with an apply, which makes a deleted role anew.
+// aggregator is the field manager of the controller that fills in aggregated ClusterRoles. It works from a cache and writes
+// with server-side apply, so it can recreate a role that was just deleted.
 const aggregator = "clusterrole-aggregation-controller"
 
-// aggregatedRoles returns those of entries that are aggregated ClusterRoles which a teardown has yet to delete.
+// aggregatedRoles returns the entries that are aggregated ClusterRoles and still have to be deleted.
 func aggregatedRoles(ctx context.Context, clusters objects.Clusters, entries []objects.Entry) ([]objects.Entry, error) {
 	var roles []objects.Entry
 	for _, e := range entries {
@@ -34,7 +34,7 @@ func aggregatedRoles(ctx context.Context, clusters objects.Clusters, entries []o
 	return roles, nil
 }
 
-// removeRecreatedRoles deletes those of the named ClusterRoles that the aggregator has made anew.
+// removeRecreatedRoles deletes each named ClusterRole that the aggregator has recreated.
 func removeRecreatedRoles(ctx context.Context, cluster client.Client, names []string) error {
 	for _, name := range names {
 		role := &rbacv1.ClusterRole{}
@@ -49,7 +49,7 @@ func removeRecreatedRoles(ctx context.Context, cluster client.Client, names []st
 	return nil
 }
 
-// wasRecreated reports whether a role has nothing but rules from the aggregator. An apply of no rules leaves no manager.
+// wasRecreated reports whether a role has nothing but rules from the aggregator. A role with no rules has no field manager.
 func wasRecreated(role *rbacv1.ClusterRole) bool {
 	return role.AggregationRule == nil && len(role.Labels)+len(role.Annotations)+len(role.OwnerReferences)+len(role.Finalizers) == 0 &&
 		(len(role.Rules) == 0 || len(role.ManagedFields) > 0) &&

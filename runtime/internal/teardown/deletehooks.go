@@ -14,8 +14,8 @@ import (
 	"github.com/spr/spr/runtime/internal/status"
 )
 
-// RunHooks halts until the stored hooks of a moment of deletion are through. It asks the gate
-// before each Job or Pod starts. Under force it runs none, and only removes what they have left.
+// RunHooks runs the stored Helm hooks of one event. Under the policy force it runs none, and only removes what they have
+// left.
 func (o ObjectRemover) RunHooks(ctx context.Context, rec *record.Record, on platform.Clusters, event objects.HookEvent, gate objects.Gate) error {
 	if !rec.Upgrade.Applied.DeleteHooks || rec.Teardown.Forced && rec.Teardown.DeleteHooks.Run == "" {
 		return nil
@@ -32,12 +32,12 @@ func (o ObjectRemover) RunHooks(ctx context.Context, rec *record.Record, on plat
 	for _, step := range steps {
 		all = append(all, step.Object)
 	}
-	var first []objects.Object
+	var needed []objects.Object
 	if event == objects.PostDelete {
-		first = plan.LeftByHooks(objs)
+		needed = plan.LeftByHooks(objs)
 	}
-	first = append(plan.NeededByHooks(slices.Concat(all, first), objs), first...)
-	for _, obj := range slices.Concat(first, all) {
+	needed = append(plan.NeededByHooks(slices.Concat(all, needed), objs), needed...)
+	for _, obj := range slices.Concat(needed, all) {
 		rec.Inventory.Add(obj.Entry)
 	}
 
@@ -51,7 +51,7 @@ func (o ObjectRemover) RunHooks(ctx context.Context, rec *record.Record, on plat
 		due, err = o.crdsGone(ctx, rec, on)
 	}
 	if due {
-		err = o.runDeleteHooks(ctx, runner, first, steps)
+		err = o.runDeleteHooks(ctx, runner, needed, steps)
 	}
 	if err != nil || event == objects.PreDelete || len(steps) == 0 {
 		return err
@@ -59,27 +59,27 @@ func (o ObjectRemover) RunHooks(ctx context.Context, rec *record.Record, on plat
 	return o.removeAfterHooks(ctx, rec, on, all)
 }
 
-// removeAfterHooks removes the post-delete hooks, and again what was brought back for them. A
-// namespace is judged beside all that it may hold, any of which can ask to be kept.
+// removeAfterHooks removes the post-delete hooks and the objects that were recreated for them. Namespaces are removed in one
+// call with their contents, because any object in a namespace can ask to be kept.
 func (o ObjectRemover) removeAfterHooks(ctx context.Context, rec *record.Record, on platform.Clusters, hooks []objects.Object) error {
 	others := slices.DeleteFunc(rec.Inventory.Select(objects.WaveWorkload, objects.WaveRegistration, objects.WaveCustom), func(e objects.Entry) bool {
 		return !slices.ContainsFunc(hooks, func(hook objects.Object) bool { return hook.ID == e.ID })
 	})
 	for _, entries := range [][]objects.Entry{others, rec.Inventory.Select(objects.WaveNamespace, objects.WaveBase)} {
-		going, err := o.Owner.In(on).Remove(ctx, entries, nil)
-		if err := awaited(objects.InPhase(going, api.ResourceTerminating), err); err != nil {
+		outcomes, err := o.Owner.In(on).Remove(ctx, entries, nil)
+		if err := awaited(objects.InPhase(outcomes, api.ResourceTerminating), err); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o ObjectRemover) runDeleteHooks(ctx context.Context, runner helmhooks.Runner, first []objects.Object, steps []helmhooks.Step) error {
+func (o ObjectRemover) runDeleteHooks(ctx context.Context, runner helmhooks.Runner, needed []objects.Object, steps []helmhooks.Step) error {
 	runner.Begin()
 	if err := runner.Save(ctx); err != nil {
 		return err
 	}
-	wait, err := runner.RunAfter(ctx, first, steps)
+	wait, err := runner.RunAfter(ctx, needed, steps)
 	if wait != nil {
 		o.Notes.Saw(wait.Outcome)
 	}
@@ -93,8 +93,7 @@ func (o ObjectRemover) runDeleteHooks(ctx context.Context, runner helmhooks.Runn
 	}
 }
 
-// crdsGone reports whether no CRD stays with resources that a hook could wipe. One that is kept
-// was found empty behind the fence.
+// crdsGone reports whether no CRD stays whose resources a hook could delete. A kept CRD is safe if a fence kept it empty.
 func (o ObjectRemover) crdsGone(ctx context.Context, rec *record.Record, on platform.Clusters) (bool, error) {
 	staying, err := o.Owner.In(on).Existing(ctx, rec.Inventory.Select(objects.WaveCRD))
 	if err != nil {

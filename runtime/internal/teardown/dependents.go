@@ -19,15 +19,15 @@ import (
 	"github.com/spr/spr/runtime/internal/record"
 )
 
-// dependents sees to the finalizers of the objects that a teardown leaves to the garbage
-// collector. The zero value does nothing.
+// dependents handles the finalizers of the objects that a teardown leaves to the garbage collector. The zero value does
+// nothing.
 type dependents struct {
 	Guard    *guard.Guard
 	Clusters objects.Clusters
 	Record   *record.Record
 }
 
-// Finalizing counts, by kind, those whose owners are gone and whose finalizers have yet to run.
+// Finalizing counts, by kind, the objects whose owners are deleted and whose finalizers have not run yet.
 func (d dependents) Finalizing(ctx context.Context) ([]string, error) {
 	if d.Guard == nil || len(d.Record.Teardown.Lineage.Kinds) == 0 {
 		return nil, nil
@@ -52,8 +52,8 @@ func (d dependents) Finalizing(ctx context.Context) ([]string, error) {
 	return slices.Sorted(slices.Values(kinds)), nil
 }
 
-// UnblockOwners is for workloads that are being deleted. They wait for a dependent that
-// blocks its owner's deletion, whose finalizers wait for the pods that have stopped.
+// UnblockOwners breaks a deadlock: a deleted workload waits for a dependent with blockOwnerDeletion, and that dependent's
+// finalizers wait for the workload's stopped pods.
 func (d dependents) UnblockOwners(ctx context.Context) error {
 	return d.finalize(ctx, func(obj metav1.Object, _ impact.Descent) bool {
 		return obj.GetDeletionTimestamp() != nil &&
@@ -61,7 +61,8 @@ func (d dependents) UnblockOwners(ctx context.Context) error {
 	})
 }
 
-// Release is for a service that is gone. It lets the objects go whose owners went with it.
+// Release removes the finalizers of the objects whose owners were deleted with the service, because no controller is left to
+// do it.
 func (d dependents) Release(ctx context.Context) error {
 	if d.Guard == nil || len(d.Record.Teardown.Lineage.Owners) == 0 {
 		return nil
@@ -69,17 +70,13 @@ func (d dependents) Release(ctx context.Context) error {
 	return d.finalize(ctx, func(_ metav1.Object, found impact.Descent) bool { return found == impact.OwnersDeleted })
 }
 
-// finalize takes the finalizers, but for the garbage collector's, off the chosen dependents.
-// It keeps to the CRDs on record, since other kinds have other controllers. What cannot be
-// read is passed over: the service may be needed for that.
+// finalize removes all finalizers except the garbage collector's from the chosen dependents. It visits only the CRDs in the
+// inventory, because other kinds have other controllers. It skips kinds that cannot be read without the service.
 func (d dependents) finalize(ctx context.Context, chosen func(metav1.Object, impact.Descent) bool) error {
 	if d.Guard == nil {
 		return nil
 	}
-	var scope guard.Scope
-	for _, crd := range d.Record.Inventory.Select(objects.WaveCRD) {
-		scope.CRDs = append(scope.CRDs, crd.Name)
-	}
+	scope := withCRDs(guard.Scope{}, d.Record)
 	var failed error
 	d.each(ctx, scope, func(kind schema.GroupKind, obj metav1.Object, found impact.Descent) {
 		if failed == nil && chosen(obj, found) {

@@ -13,9 +13,9 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// exits says what each way out does. In every one, a fence is lifted or named, what is
-// kept stays, so does a workload namespace with a volume claim, the stored objects stay
-// while anything may need them, and the platform gets a bounded time to revoke access.
+// exits lists the ways in which a deletion can end. In every exit, the fence is lifted or named in an Event, and the
+// platform gets a limited time to revoke access. Kept objects stay, as does a workload namespace with a volume claim. The
+// stored objects stay while anything may need them.
 var exits = [...]exitRow{
 	//                ControlPlane, workload cluster, hooks, Event
 	deleted:          {removed, removed, allHooks, event{}},
@@ -28,7 +28,6 @@ var exits = [...]exitRow{
 	nothingInstalled: {empty, empty, nil, event{}},
 }
 
-// exit is a way out.
 type exit int
 
 const (
@@ -40,11 +39,11 @@ const (
 	orphaned
 	// abandoned is an object whose finalizer was removed by hand.
 	abandoned
-	// unreachable is force with a ControlPlane that does not answer.
+	// unreachable is the policy force with a ControlPlane that does not answer.
 	unreachable
 	// clusterGone is a deleted object whose ControlPlane has no cluster.
 	clusterGone
-	// clusterLost is clusterGone for a living object, whose hooks wait for its deletion.
+	// clusterLost is clusterGone for an object that is not deleted, so its hooks do not run yet.
 	clusterLost
 	nothingInstalled
 )
@@ -55,18 +54,18 @@ type exitRow struct {
 	event                  event
 }
 
-// fate is what becomes of the service on one cluster.
+// fate is what happens to the service on one cluster.
 type fate int
 
 const (
-	// empty is a cluster that has nothing of the service.
+	// empty means that the cluster has nothing of the service.
 	empty fate = iota
 	untouched
-	// podsRemoved is removed, but every volume claim stays: nobody asked for the data to go.
-	// The pods cannot, since nothing would renew their tokens.
+	// podsRemoved removes the service but keeps every volume claim. The pods cannot stay, because nothing would renew their
+	// tokens.
 	podsRemoved
 	removed
-	// removedUnchecked is removed with no check and no fence, so CRDs and custom resources stay.
+	// removedUnchecked removes the service with no check and no fence, so CRDs and custom resources stay.
 	removedUnchecked
 )
 
@@ -82,8 +81,8 @@ var (
 	lastHooks = []Hook{Teardown, AfterTeardown}
 )
 
-// UnreachableGrace is how long orphan and force try a ControlPlane, so that one
-// dropped request does not decide what stays there.
+// UnreachableGrace is how long the policies orphan and force retry a ControlPlane, so that one dropped request does not
+// decide.
 const UnreachableGrace = 10 * time.Second
 
 // choice is an exit, with what was learned while choosing it.
@@ -147,8 +146,8 @@ func (m Machine) waitForValidPolicy(ctx context.Context, req Request, rec *recor
 	return run{Machine: m, req: req, rec: rec, on: on}.startOver(ctx, req.InvalidPolicy)
 }
 
-// tryControlPlane runs step, and returns a Stop while a failure is worth another try. After that it returns
-// the failure as gaveUp. Access that is not granted yet says nothing about the cluster, so it gets more time.
+// tryControlPlane runs step, and returns a Stop while a failure is worth another try. After that it returns the failure as
+// gaveUp. Pending access says nothing about the cluster, so it gets the longer AccessTimeout.
 func (m Machine) tryControlPlane(ctx context.Context, rec *record.Record, step func(context.Context) error) (gaveUp, err error) {
 	if err := m.Records.Save(ctx, rec); err != nil {
 		return nil, err
@@ -166,4 +165,79 @@ func (m Machine) tryControlPlane(ctx context.Context, rec *record.Record, step f
 		return nil, status.Waiting(status.WaitingForAccess, "Trying the ControlPlane for %s before going on without it: %s", limit, text.Cause(failure)).RetryAfter(time.Second)
 	}
 	return failure, nil
+}
+
+// LeaveLostCluster cleans up after a ControlPlane whose cluster is gone although the service object is not deleted.
+// Our requests would otherwise keep the tenant's namespace from being deleted. It ends by deleting the record.
+func (m Machine) LeaveLostCluster(ctx context.Context, rec *record.Record) error {
+	if !rec.Teardown.Stage.Final() {
+		if err := m.takeExit(ctx, choice{exit: clusterLost}, Request{}, rec); err != nil {
+			return err
+		}
+	}
+	if err := m.releaseAccess(ctx, rec); err != nil {
+		return err
+	}
+	return m.Records.Delete(ctx)
+}
+
+// leaveControlPlane takes an exit that removes nothing from the ControlPlane except a fence.
+// It returns the clusters from which it has removed the service. rec may be nil.
+func (m Machine) leaveControlPlane(ctx context.Context, row exitRow, chosen choice, rec *record.Record) (on platform.Clusters, err error) {
+	fenced, unreachable := chosen.hasCluster && rec != nil && rec.Teardown.Fence.MayExist(), chosen.unreachable
+	if fenced && unreachable == nil {
+		unreachable, err = m.tryControlPlane(ctx, rec, func(ctx context.Context) error { return m.liftFence(ctx, rec) })
+		if err != nil {
+			return on, err
+		}
+	}
+	if row.workload != empty && rec != nil && m.Remover.UsesWorkload(rec) {
+		on.Workload, err = m.Access.Workload(ctx)
+		if errors.Is(err, platform.ErrAccessClosed) {
+			m.Notes.WarningEvent("WorkloadLeft", "The pods cannot be removed: "+err.Error())
+		} else if err != nil {
+			return on, err
+		}
+	}
+	if err := m.runHook(ctx, row, Teardown, rec, on); err != nil {
+		return on, err
+	}
+	if on.Workload != nil {
+		if err := m.clearWorkloadCluster(ctx, row, rec, on); err != nil {
+			return on, err
+		}
+	}
+	if err := m.runHook(ctx, row, AfterTeardown, rec, on); err != nil {
+		return on, err
+	}
+	if fenced && unreachable != nil {
+		m.Notes.WarningEvent("FenceLeft", "A fence may still refuse new resources in the ControlPlane. Remove it there with: "+
+			"kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy "+m.Fence.Name())
+	}
+	return on, nil
+}
+
+func (m Machine) liftFence(ctx context.Context, rec *record.Record) error {
+	if err := m.Access.Reach(ctx); err != nil {
+		return err
+	}
+	controlPlane, err := m.Access.ControlPlane(ctx)
+	if err != nil {
+		return err
+	}
+	return m.Fence.Lift(ctx, rec, platform.Clusters{ControlPlane: controlPlane})
+}
+
+func (m Machine) clearWorkloadCluster(ctx context.Context, row exitRow, rec *record.Record, on platform.Clusters) error {
+	if rec.Inventory.State == objects.Lost {
+		if err := m.Rebuild(ctx, rec, on); err != nil {
+			return err
+		}
+	}
+	for _, stage := range []record.Stage{record.StageWorkloads, record.StageRemainder} {
+		if err := m.Remover.Remove(ctx, rec, on, Part{Stage: stage, SpareClaims: row.workload == podsRemoved}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

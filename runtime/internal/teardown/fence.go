@@ -22,39 +22,39 @@ import (
 
 const (
 	fencePoll = 50 * time.Millisecond
-	// fencePatience is ten times what an API server needs to enforce a policy.
+	// fencePatience is ten times as long as an API server needs to start enforcing a policy.
 	fencePatience = 10 * time.Second
 )
 
 // FenceTimers times the raising of a fence. The zero value is ready to use.
 type FenceTimers struct{ tried, proved stopwatch }
 
-// PolicyFence is the fence of one service. It is on record for as long as it may be up.
+// PolicyFence is the fence of one service. The record notes the fence for as long as it may exist.
 type PolicyFence struct {
-	// ID tells this service's fence from any other in the cluster.
+	// ID distinguishes this service's fence from any other in the cluster.
 	ID    string
 	Owner objects.Owner
-	// Scope is what the author added to the CRDs on record.
+	// Scope is what the author guards in addition to the CRDs in the inventory.
 	Scope guard.Scope
-	// Settle is the time for a proved fence to reach all API servers.
+	// Settle is how long a proved fence takes to reach all API servers.
 	Settle  time.Duration
 	Records *record.Store
 	Memory  *FenceTimers
 	Clock   clock.PassiveClock
 }
 
-// Name is that of the admission policy and its binding.
+// Name returns the name of the admission policy and of its binding.
 func (f PolicyFence) Name() string { return guard.FenceName(f.ID) }
 
-// Hold halts until the fence is up, is proved and has settled. Past the stage that
-// first raises it, one that nobody has touched needs no new proof, which the stopping
-// service's own webhooks could fail. If the cluster cannot be fenced, it returns why.
+// Hold returns a Stop until the fence exists, is proved to be enforced, and has settled. If the cluster cannot be fenced,
+// Hold returns why. After StageFence, an unchanged fence is not proved again, because the stopping service's own webhooks
+// could make the proof fail.
 func (f PolicyFence) Hold(ctx context.Context, rec *record.Record, on platform.Clusters) (impossible string, err error) {
 	g, scope := on.ControlPlane.Guard, withCRDs(f.Scope, rec)
 	scope.Owners = rec.Teardown.Lineage.Owners
 	raisedBefore := rec.Teardown.Stage.After(record.StageFence)
 	if !rec.Teardown.Fence.MayExist() || raisedBefore && rec.Teardown.Fence != record.FenceUnproved {
-		// The look comes first: a cluster that refuses it would refuse the lifting too.
+		// Read before recording the fence: a cluster that refuses the read would also refuse to lift the fence.
 		intact, err := g.FenceIntact(ctx, f.ID, scope)
 		if err != nil {
 			return f.keepTrying(err)
@@ -94,13 +94,13 @@ func webhookDown(err error) bool {
 	return down
 }
 
-// keepTrying is for a fence that does not hold, because of err if that is not nil.
+// keepTrying decides whether to retry a fence that is not enforced yet. err is the cause, if there is one.
 func (f PolicyFence) keepTrying(err error) (impossible string, _ error) {
 	f.Memory.proved.Reset()
 	refused := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 	switch {
 	case err != nil && !refused:
-		// A cluster that does not answer has not said that it cannot be fenced.
+		// A cluster that does not answer may still support a fence.
 		f.Memory.tried.Reset()
 		return "", err
 	case f.Memory.tried.Elapsed(f.Clock) < fencePatience:
@@ -124,7 +124,7 @@ func (f PolicyFence) Lift(ctx context.Context, rec *record.Record, on platform.C
 	}
 	err := on.ControlPlane.Guard.LiftFence(ctx, f.ID)
 	if apierrors.IsForbidden(err) {
-		// A cluster that let no fence be raised may refuse to delete one, too.
+		// A cluster that refused to create the fence may also refuse to delete it.
 		if up, readErr := f.exists(ctx, on); readErr == nil && !up || apierrors.IsForbidden(readErr) && rec.Teardown.Fence.Unavailable() {
 			err = nil
 		}
@@ -140,8 +140,7 @@ func (f PolicyFence) Lift(ctx context.Context, rec *record.Record, on platform.C
 	return f.Records.Save(ctx, rec)
 }
 
-// Find puts on record, before the first install, a fence that an earlier service
-// object of this name could not lift.
+// Find runs before the first install. It records a fence that an earlier service object of this name could not lift.
 func (f PolicyFence) Find(ctx context.Context, rec *record.Record, on platform.Clusters) error {
 	if rec.Inventory.State == objects.Installed || rec.Teardown.Fence.MayExist() {
 		return nil

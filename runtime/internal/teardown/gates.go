@@ -66,15 +66,15 @@ func (r run) holdFence(ctx context.Context) error {
 	return r.Records.Save(ctx, r.rec)
 }
 
-// once is a gate that runs step before the first delete. A pass that only waits
-// thus makes no check, which the stopping service might be needed for.
+// once returns a gate that runs step before the first delete. A reconcile that only waits therefore makes no check, which
+// might need the stopping service.
 func once(ctx context.Context, step func(context.Context) error) objects.Gate {
 	result := sync.OnceValue(func() error { return step(ctx) })
 	return func(context.Context, objects.Entry) error { return result() }
 }
 
-// shared runs step for one caller at a time. A run serves all who had asked before it began,
-// and an error is the answer from then on.
+// shared lets concurrent callers share one run of step, as long as that run starts after their call. The first error is
+// final.
 func shared(step func() error) func() error {
 	var mu sync.Mutex
 	var runs atomic.Int64

@@ -12,21 +12,20 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// shown is how many names an Event gives.
+// shown is how many objects an Event names.
 const shown = 10
 
-// dataKinds are the built-in kinds, pods aside, that may hold or need a generated password.
+// dataKinds are the built-in kinds, other than workloads, that may hold or need a generated password.
 var dataKinds = []string{"PersistentVolumeClaim", "PersistentVolume", "Secret"}
 
-// ReportLeftovers says in Events what stays on the given clusters, and reports whether any
-// of it may need the stored objects.
+// ReportLeftovers implements Remover.
 func (o ObjectRemover) ReportLeftovers(ctx context.Context, rec *record.Record, on platform.Clusters) (needed bool, err error) {
 	anyStored, creator, err := o.Stored.Creator(ctx)
 	if err != nil {
 		return false, err
 	}
 	if rec.Inventory.State == objects.NotInstalled {
-		return anyStored && creator != rec.UID, nil // They are for what an earlier service object left.
+		return anyStored && creator != rec.UID, nil // An earlier service object left something that needs them.
 	}
 	l := leftovers{rec: rec, clusters: o.Owner.In(on), notes: o.Notes}
 	staying, err := l.objects(ctx)
@@ -53,14 +52,13 @@ func (o ObjectRemover) ReportLeftovers(ctx context.Context, rec *record.Record, 
 	return l.claims(ctx, api.LocationControlPlane)
 }
 
-// DeleteStored deletes the stored objects.
 func (o ObjectRemover) DeleteStored(ctx context.Context) error { return o.Stored.Forget(ctx) }
 
 func mayHoldData(e objects.Entry) bool {
 	return e.Wave == objects.WaveCustom || e.Wave == objects.WaveWorkload || slices.Contains(dataKinds, e.GroupKind().String())
 }
 
-// leftovers finds and names what a removal has left.
+// leftovers finds the objects that stay after a removal, and names them in Events.
 type leftovers struct {
 	rec      *record.Record
 	clusters objects.Clusters
@@ -98,9 +96,13 @@ func (l leftovers) objects(ctx context.Context) ([]objects.Entry, error) {
 	return staying, nil
 }
 
-// registrations names those that stay and call a Service that has gone.
+// registrations names the webhook configurations and APIServices that stay although they call a deleted Service.
 func (l leftovers) registrations(ctx context.Context) error {
-	names, err := danglingRegistrations(ctx, l.clusters, l.rec)
+	found, err := registrations(ctx, l.clusters, l.rec)
+	var names []string
+	for _, r := range found {
+		names = append(names, r.id.String())
+	}
 	if len(names) > 0 {
 		l.notes.WarningEvent("RegistrationsLeft", "These call a Service that was removed, so the requests that they match may fail. "+
 			"They stay because they also call others, or are kept or shared. Edit or delete them in the ControlPlane: "+text.Truncate(text.List(names, shown), 700))
@@ -108,7 +110,7 @@ func (l leftovers) registrations(ctx context.Context) error {
 	return err
 }
 
-// crds reports whether any stays that may have resources.
+// crds reports whether a CRD stays that may have resources.
 func (l leftovers) crds(ctx context.Context, staying []objects.Entry) (bool, error) {
 	ours, err := l.clusters.Owned(ctx, slices.DeleteFunc(slices.Clone(staying), func(e objects.Entry) bool { return e.Wave != objects.WaveCRD }))
 	if err != nil {
@@ -135,8 +137,8 @@ func (l leftovers) crds(ctx context.Context, staying []objects.Entry) (bool, err
 	return len(inUse) > 0 || len(ours) > 0 && unchecked, nil
 }
 
-// claims reports whether the service's namespaces on one cluster hold volume claims.
-// It names those on the workload cluster, which the tenant cannot see.
+// claims reports whether the service's namespaces on one cluster contain volume claims. It names the claims on the workload
+// cluster in an Event, because the tenant cannot see them.
 func (l leftovers) claims(ctx context.Context, location api.Location) (bool, error) {
 	for _, namespace := range l.entries(objects.WaveNamespace) {
 		if namespace.Location != location {

@@ -108,7 +108,6 @@ type Remover interface {
 	UsesWorkload(*record.Record) bool
 	// ReportLeftovers names what stays on the given clusters, and reports whether any of it may need the stored objects.
 	ReportLeftovers(context.Context, *record.Record, platform.Clusters) (needsStored bool, err error)
-	// DeleteStored deletes the stored objects.
 	DeleteStored(context.Context) error
 }
 
@@ -137,7 +136,7 @@ type Fence interface {
 	Name() string
 }
 
-// Notes take what the tenant should be told. *status.Notes implements it.
+// Notes collect what the tenant should be told. *status.Notes implements it.
 type Notes interface {
 	Warn(reason, message string)
 	Event(reason, message string)
@@ -148,7 +147,7 @@ type Notes interface {
 // Hook names one of the author's deletion hooks.
 type Hook string
 
-// The hooks, in order.
+// The hooks, in the order in which they run.
 const (
 	Blockers       Hook = "Blockers"
 	BeforeTeardown Hook = "BeforeTeardown"
@@ -156,7 +155,7 @@ const (
 	AfterTeardown  Hook = "AfterTeardown"
 )
 
-// Hooks are the author's part in a deletion.
+// Hooks runs the author's deletion hooks.
 type Hooks interface {
 	Has(Hook) bool
 	// Run returns a Stop unless the hook succeeds. The record may be nil.
@@ -173,3 +172,15 @@ func (m Machine) runHook(ctx context.Context, row exitRow, hook Hook, rec *recor
 	}
 	return m.Hooks.Run(ctx, hook, rec, on)
 }
+
+// stopwatch times a wait that spans several reconciles. It starts when it is first read.
+type stopwatch struct{ start time.Time }
+
+func (s *stopwatch) Elapsed(c clock.PassiveClock) time.Duration {
+	if s.start.IsZero() {
+		s.start = c.Now()
+	}
+	return c.Since(s.start)
+}
+
+func (s *stopwatch) Reset() { *s = stopwatch{} }

@@ -27,9 +27,8 @@ var (
 	}
 )
 
-// unregister deletes the webhook configurations and APIServices that call only Services
-// which a teardown removes, and returns them. It does not wait for them to stay away,
-// since a running controller may see to it that they do not.
+// unregister deletes and returns the webhook configurations and APIServices that call only Services which the teardown
+// deletes. It does not wait until they are gone, because a running controller may keep recreating them.
 func unregister(ctx context.Context, clusters objects.Clusters, rec *record.Record) ([]objects.ID, error) {
 	found, err := registrations(ctx, clusters, rec)
 	if err != nil {
@@ -40,34 +39,25 @@ func unregister(ctx context.Context, clusters objects.Clusters, rec *record.Reco
 		if r.stays || r.live.GetDeletionTimestamp() != nil {
 			continue
 		}
-		// One that has changed may call others now.
+		// The preconditions protect a registration that was changed to call another Service.
 		err := clusters.ControlPlane.Delete(ctx, r.live, client.Preconditions{UID: new(r.live.GetUID()), ResourceVersion: new(r.live.GetResourceVersion())})
 		switch {
 		case err == nil:
 			removed = append(removed, r.id)
 		case apierrors.IsConflict(err) && !record.StageRemainder.After(rec.Teardown.Stage), !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
-			// Until the remainder, a controller that keeps writing it must not hold up its own removal.
+			// Before StageRemainder, conflicts are ignored: a controller that keeps writing the object must not delay its
+			// own removal.
 			return removed, fmt.Errorf("removing %s: %w", r.id, err)
 		}
 	}
 	return removed, nil
 }
 
-// danglingRegistrations names those that still call such a Service.
-func danglingRegistrations(ctx context.Context, clusters objects.Clusters, rec *record.Record) ([]string, error) {
-	found, err := registrations(ctx, clusters, rec)
-	var names []string
-	for _, r := range found {
-		names = append(names, r.id.String())
-	}
-	return names, err
-}
-
-// registration calls a Service that a teardown removes.
+// registration is a webhook configuration or APIService that calls a Service which the teardown deletes.
 type registration struct {
 	id   objects.ID
 	live *unstructured.Unstructured
-	// stays is set if it also calls something else, or is kept or another provider's.
+	// stays is set if it also calls something else, is kept, or belongs to another provider.
 	stays bool
 }
 
@@ -100,14 +90,14 @@ func registrations(ctx context.Context, clusters objects.Clusters, rec *record.R
 	return found, nil
 }
 
-// backends knows which Services go.
+// backends finds out which Services the teardown deletes.
 type backends struct {
 	clusters objects.Clusters
 	entries  map[objects.ID]*objects.Entry
-	going    map[objects.ID]bool
+	deleted  map[objects.ID]bool
 }
 
-// calls is the part of the three kinds that says what they call.
+// calls has the fields of a webhook configuration or APIService that say what it calls.
 type calls struct {
 	Spec     target `json:"spec"`
 	Webhooks []struct {
@@ -133,17 +123,17 @@ func (b backends) calledBy(ctx context.Context, obj *unstructured.Unstructured) 
 		targets = append(targets, c.Spec)
 	}
 	for _, t := range targets {
-		goes, err := b.goes(ctx, t)
+		deleted, err := b.isDeleted(ctx, t)
 		if err != nil {
 			return false, false, err
 		}
-		ours, others = ours || goes, others || !goes
+		ours, others = ours || deleted, others || !deleted
 	}
 	return ours, others, nil
 }
 
-// goes is also true for a Service on record that has gone already.
-func (b backends) goes(ctx context.Context, t target) (bool, error) {
+// isDeleted reports whether the teardown deletes the target's Service, or has already done so.
+func (b backends) isDeleted(ctx context.Context, t target) (bool, error) {
 	if t.Service == nil {
 		return false, nil
 	}
@@ -151,12 +141,12 @@ func (b backends) goes(ctx context.Context, t target) (bool, error) {
 	if e == nil || e.Keep {
 		return false, nil
 	}
-	if _, known := b.going[e.ID]; !known {
+	if _, known := b.deleted[e.ID]; !known {
 		live, err := b.clusters.Metadata(ctx, *e)
 		if err != nil {
 			return false, err
 		}
-		b.going[e.ID] = live == nil || b.clusters.Owner.Removes(*e, live)
+		b.deleted[e.ID] = live == nil || b.clusters.Owner.Removes(*e, live)
 	}
-	return b.going[e.ID], nil
+	return b.deleted[e.ID], nil
 }

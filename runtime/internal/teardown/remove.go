@@ -44,18 +44,17 @@ func (o ObjectRemover) UsesWorkload(rec *record.Record) bool {
 	return rec.Inventory.OnWorkload() || rec.Inventory.State == objects.Lost && o.Workload
 }
 
-// Remove halts until the part of the service that goes in one stage is gone from the
-// given clusters. It needs neither the config nor the plan.
-func (o ObjectRemover) Remove(ctx context.Context, rec *record.Record, on platform.Clusters, what Part) error {
-	r := removal{Part: what, rec: rec, records: o.Records, clusters: o.Owner.In(on), exempt: o.Exempt, settle: o.Settle, notes: o.Notes}
+// Remove implements Remover. It needs neither the config nor the plan.
+func (o ObjectRemover) Remove(ctx context.Context, rec *record.Record, on platform.Clusters, part Part) error {
+	r := removal{Part: part, rec: rec, records: o.Records, clusters: o.Owner.In(on), exempt: o.Exempt, settle: o.Settle, notes: o.Notes}
 	if on.ControlPlane != nil {
 		r.dependents = dependents{Guard: on.ControlPlane.Guard, Clusters: r.clusters, Record: rec}
 	}
-	switch what.Stage {
+	switch part.Stage {
 	case record.StageOwnResources:
 		return r.ownResources(ctx)
 	case record.StageTeardown:
-		// The API server fails requests for a registration with no backend, so these go before the pods.
+		// The API server fails requests for a webhook or APIService with no backend, so these are deleted before the pods.
 		return r.waves(ctx, objects.WaveRegistration)
 	case record.StageWorkloads:
 		return r.workloads(ctx)
@@ -69,15 +68,15 @@ type removal struct {
 	rec      *record.Record
 	clusters objects.Clusters
 	records  *record.Store
-	// dependents is the zero value with no ControlPlane.
+	// dependents is the zero value if the ControlPlane is not connected.
 	dependents dependents
 	exempt     []guard.Match
 	settle     time.Duration
 	notes      *status.Notes
 }
 
-// ownResources removes the plan's custom resources while their controller runs, and
-// lets it finalize what they own. Shared ones wait for the remainder: without our mark they would block.
+// ownResources deletes the plan's custom resources while their controller still runs, and waits until it has finalized their
+// dependents. Shared resources wait for StageRemainder, because without our owner annotation they would block.
 func (r removal) ownResources(ctx context.Context) error {
 	owned, err := r.clusters.Owned(ctx, r.entries(objects.WaveCustom))
 	if err != nil {
@@ -92,11 +91,11 @@ func (r removal) ownResources(ctx context.Context) error {
 	if err := awaited(r.remove(ctx, ours)); err != nil {
 		return err
 	}
-	switch going, err := r.dependents.Finalizing(ctx); {
+	switch finalizing, err := r.dependents.Finalizing(ctx); {
 	case err != nil:
 		return awaited(nil, err)
-	case len(going) > 0:
-		return status.Waiting(status.RemovingResources, "Waiting for the service to finalize what its own resources have made: %s", text.List(going, shown))
+	case len(finalizing) > 0:
+		return status.Waiting(status.RemovingResources, "Waiting for the service to finalize what its own resources have made: %s", text.List(finalizing, shown))
 	}
 	return nil
 }
@@ -109,7 +108,8 @@ func (r removal) workloads(ctx context.Context) error {
 			}
 		}
 	}
-	// Nothing could put back what the service has registered, so that goes only behind the last check.
+	// A repair cannot restore the webhooks that the service registered itself, so they are deleted only after the last
+	// check.
 	gated, unregister := r, sync.OnceValue(func() error { return r.unregister(ctx) })
 	gated.Gate = func(ctx context.Context, e objects.Entry) error {
 		if r.Gate != nil {
@@ -121,7 +121,7 @@ func (r removal) workloads(ctx context.Context) error {
 	}
 	pending, err := gated.remove(ctx, r.entries(objects.WaveWorkload))
 	if err == nil && len(pending) > 0 {
-		// The pods may register it again as they stop.
+		// The pods may register their webhooks again while they stop.
 		err = r.unregister(ctx)
 		if err == nil && (r.rec.Teardown.Forced || len(r.rec.Teardown.Lineage.Owners)+len(r.exempt) > 0) {
 			err = r.dependents.UnblockOwners(ctx)
@@ -134,13 +134,12 @@ func (r removal) workloads(ctx context.Context) error {
 func (r removal) unregister(ctx context.Context) error {
 	removed, err := unregister(ctx, r.clusters, r.rec)
 	for _, id := range removed {
-		r.notes.EventAbout(id, "RegistrationRemoved", id.String()+" is removed, because it calls only Services that go with the service")
+		r.notes.EventAbout(id, "RegistrationRemoved", id.String()+" is removed, because it calls only Services that are deleted with the service")
 	}
 	return err
 }
 
-// remainder runs with the service gone, so it must wait for nothing that only the
-// service could do.
+// remainder runs after the pods are deleted, so it must not wait for anything that only the service could do.
 func (r removal) remainder(ctx context.Context) error {
 	if err := r.unregister(ctx); err != nil {
 		return awaited(nil, err)
@@ -165,8 +164,8 @@ func (r removal) remainder(ctx context.Context) error {
 	return r.recreatedRoles(ctx)
 }
 
-// aggregatedRoles removes them ahead of the roles that they draw on, which leaves the
-// controller manager little cause to write them again.
+// aggregatedRoles deletes the aggregated ClusterRoles before the roles that they select, so that the aggregator rarely
+// rewrites them.
 func (r removal) aggregatedRoles(ctx context.Context) error {
 	roles, err := aggregatedRoles(ctx, r.clusters, r.entries(objects.WaveBase))
 	if err != nil || len(roles) == 0 {
@@ -186,7 +185,7 @@ func (r removal) aggregatedRoles(ctx context.Context) error {
 	return awaited(nil, err)
 }
 
-// recreatedRoles gives a write that the controller manager had under way time to arrive, and undoes it.
+// recreatedRoles waits for any write that the aggregator had in flight, and deletes the roles that it recreated.
 func (r removal) recreatedRoles(ctx context.Context) error {
 	if r.clusters.ControlPlane == nil {
 		return nil
@@ -200,7 +199,7 @@ func (r removal) recreatedRoles(ctx context.Context) error {
 func (r removal) crds(ctx context.Context) error {
 	pending, err := r.remove(ctx, r.entries(objects.WaveCRD))
 	if r.rec.Teardown.Forced || r.rec.Teardown.Fence.Unavailable() {
-		return awaited(nil, err) // The gate has spared them all, and any that is going is not our doing.
+		return awaited(nil, err) // The gate spared every CRD, so someone else deleted any that is terminating.
 	}
 	for _, crd := range pending {
 		if err := r.finalizeExempt(ctx, crd.Name); err != nil {
@@ -218,14 +217,14 @@ func (r removal) entries(waves ...objects.Wave) []objects.Entry {
 	return slices.DeleteFunc(r.rec.Inventory.Select(waves...), func(e objects.Entry) bool { return !r.clusters.Reach(e.ID) || r.SpareClaims && e.IsClaim() })
 }
 
-// remove returns those of entries that are on their way out.
+// remove deletes entries, and returns the objects that are still terminating.
 func (r removal) remove(ctx context.Context, entries []objects.Entry) ([]objects.Outcome, error) {
 	outcomes, err := r.clusters.Remove(ctx, entries, r.Gate)
 	r.notes.Saw(outcomes...)
 	return objects.InPhase(outcomes, api.ResourceTerminating), err
 }
 
-// awaited halts for a removal that is not over.
+// awaited returns a Stop if a removal failed or has not finished.
 func awaited(pending []objects.Outcome, err error) error {
 	switch {
 	case errors.As(err, new(*status.Stop)):
@@ -233,13 +232,13 @@ func awaited(pending []objects.Outcome, err error) error {
 	case err != nil:
 		return status.Explain(err, status.RemovingResources)
 	case len(pending) > 0:
-		return status.Waiting(status.RemovingResources, "Waiting for these to go: %s", status.Describe(pending))
+		return status.Waiting(status.RemovingResources, "Waiting for these to be deleted: %s", status.Describe(pending))
 	}
 	return nil
 }
 
-// finalizeExempt takes the finalizers off the exempt objects of a CRD that is being
-// deleted. They are the service's own, and it is no longer there to do that.
+// finalizeExempt removes the finalizers from the exempt objects of a terminating CRD, because the service is no longer there
+// to do it.
 func (r removal) finalizeExempt(ctx context.Context, crdName string) error {
 	if len(r.exempt) == 0 {
 		return nil

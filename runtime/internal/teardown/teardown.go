@@ -1,8 +1,8 @@
-// Package teardown removes one service once no user resource depends on it. It needs neither the
-// ProviderConfig nor the plan.
+// Package teardown removes one service once no user resource depends on it. It needs neither the ProviderConfig nor the
+// plan.
 //
-// Read this file first. [Machine.Run] is the whole deletion, and the table of stages follows it.
-// exits.go says what each deletion policy removes. Both do I/O only through the interfaces in machine.go.
+// Read this file first. [Machine.Run] is the whole deletion. It chooses an exit from the table in exits.go, and an exit that
+// removes the service runs the table of stages below. Both files do I/O only through the interfaces in machine.go.
 package teardown
 
 import (
@@ -39,8 +39,8 @@ func (m Machine) Run(ctx context.Context, req Request, rec *record.Record) error
 	if req.Abandoned {
 		return m.Records.Delete(ctx)
 	}
-	// The record is deleted first, so that it cannot outlast the service object. For a migrated
-	// provider it is deleted last, because there a finalizer with no record means a running service.
+	// The record is deleted first, so that it cannot outlast the service object. A migrated provider deletes it last,
+	// because such a provider takes a finalizer without a record for a running service.
 	first, last := m.Records.Delete, m.Finalizer.Remove
 	if m.Traits.MayPredateRecord {
 		first, last = last, first
@@ -51,7 +51,7 @@ func (m Machine) Run(ctx context.Context, req Request, rec *record.Record) error
 	return last(ctx)
 }
 
-// takeExit does what the exit's row says, and then records that only access is left to release.
+// takeExit carries out the exit's row of the table, and then records that only access is left to release.
 func (m Machine) takeExit(ctx context.Context, chosen choice, req Request, rec *record.Record) (err error) {
 	row := exits[chosen.exit]
 	var on platform.Clusters
@@ -106,7 +106,7 @@ var stages = []struct {
 	{record.StageAfterTeardown, run.runLastHooks, noRepair},
 }
 
-// run is one reconcile of an exit that removes the service from the ControlPlane. Only the record changes.
+// run is one reconcile of an exit that removes the service from the ControlPlane. Of its fields, only the record changes.
 type run struct {
 	Machine
 	row exitRow
@@ -115,7 +115,7 @@ type run struct {
 	on  platform.Clusters
 }
 
-// removeService returns the clusters from which it has removed the service.
+// removeService runs the stages, and returns the clusters from which it has removed the service.
 func (m Machine) removeService(ctx context.Context, row exitRow, req Request, rec *record.Record) (platform.Clusters, error) {
 	on, err := m.Connect(ctx, rec)
 	switch {
@@ -134,7 +134,7 @@ func (m Machine) removeService(ctx context.Context, row exitRow, req Request, re
 	return on, run{m, row, req, rec, on}.runStages(ctx)
 }
 
-// runStages starts at the recorded stage.
+// runStages resumes at the recorded stage. waiting.go has the responses to a stage that cannot finish.
 func (r run) runStages(ctx context.Context) error {
 	state := &r.rec.Teardown
 	switch {
@@ -146,7 +146,7 @@ func (r run) runStages(ctx context.Context) error {
 	case state.Forced:
 		restart(state) // The policy force was removed, so the stages that it skipped must run after all.
 	case state.Stage.After(record.StageFence) && record.StageAfterTeardown.After(state.Stage):
-		// A reconcile that only waits must keep the fence up too.
+		// The stage may delete nothing in this reconcile, but the fence must still be restored if someone removed it.
 		if err := r.holdFence(ctx); err != nil {
 			return err
 		}
@@ -179,13 +179,13 @@ func (r run) waitUntilUnused(ctx context.Context) error {
 	return r.Fence.Lift(ctx, r.rec, r.on) // An earlier attempt may have left one.
 }
 
-// runFirstHooks checks again after the hooks, which may create and delete user resources.
-// A pre-delete Helm hook may destroy them, so each of those gets a fresh check before it starts.
+// runFirstHooks checks for user resources again after the hooks, which may have created some. A pre-delete Helm hook may
+// destroy user resources, so the check also runs before each Helm hook starts.
 func (r run) runFirstHooks(ctx context.Context) error {
 	if !r.hasHook(r.row, BeforeTeardown) && !r.rec.Upgrade.Applied.DeleteHooks {
 		return nil
 	}
-	if r.rec.Teardown.DeleteHooks.Attempt.Key == "" {
+	if helmHookStarted := r.rec.Teardown.DeleteHooks.Attempt.Key != ""; !helmHookStarted {
 		if err := r.runHook(ctx, r.row, BeforeTeardown, r.rec, r.on); err != nil {
 			return err
 		}
@@ -227,6 +227,7 @@ func (r run) removeWorkloads(ctx context.Context) error {
 
 // removeRemainder cannot be undone. A user resource that appears now keeps its CRD, but does not bring the service back.
 func (r run) removeRemainder(ctx context.Context) error {
+	// Every delete needs the fence. A CRD also needs a fresh check of the fence and of its resources, and is spared without a fence.
 	fenced := once(ctx, r.holdFence)
 	stillFenced := shared(func() error {
 		err := r.holdFence(ctx)
@@ -260,14 +261,14 @@ func (r run) remove(ctx context.Context, gate objects.Gate) error {
 	return r.Remover.Remove(ctx, r.rec, r.on, Part{Stage: r.rec.Teardown.Stage, Gate: gate})
 }
 
-// releaseAccess gives up everything on the platform cluster except the record, which still holds the ProviderConfig.
+// releaseAccess deletes our requests on the platform cluster, and the stored objects unless something that stays needs them.
 func (m Machine) releaseAccess(ctx context.Context, rec *record.Record) error {
 	if rec == nil {
 		return nil
 	}
 	unrevoked, err := m.Access.Release(ctx)
 	if errors.Is(err, platform.ErrPending) {
-		// No watch reports on a service object that is gone, so this polls.
+		// No watch triggers a reconcile for a service object that is gone, so this wait polls.
 		return status.Waiting(status.ReleasingAccess, "Done with the ControlPlane, and %s", err).RetryAfter(2 * time.Second)
 	}
 	if len(unrevoked) > 0 {

@@ -17,7 +17,7 @@ import (
 
 // UserResources looks for the user resources of one service.
 type UserResources struct {
-	// Scope is what the author added to the CRDs on record.
+	// Scope is what the author guards in addition to the CRDs in the inventory.
 	Scope     guard.Scope
 	HideNames bool
 	Owner     objects.Owner
@@ -25,14 +25,14 @@ type UserResources struct {
 	Notes     *status.Notes
 }
 
-// Clear halts unless a live read finds no user resource. It puts on record the owners of
-// what the service has made, which later checks may find gone.
+// Clear returns a Stop unless a live read finds no user resource. It records the owners of the objects that the service
+// created, so that later checks recognize those objects after the owners are deleted.
 func (c UserResources) Clear(ctx context.Context, rec *record.Record, on platform.Clusters) error {
 	tracer := impact.NewTracer(c.Owner.In(on), rec)
 	switch found := c.find(ctx, rec, on, tracer); found.Verdict() {
 	case guard.Clear:
 		if rec.Teardown.Stage == record.StageServing {
-			rec.Teardown.Lineage = record.Lineage{} // Pods may come and go here for weeks.
+			rec.Teardown.Lineage = record.Lineage{} // This stage may last for weeks, so old owners must not pile up.
 		}
 		rec.Teardown.Lineage = tracer.Extend(rec.Teardown.Lineage)
 		return c.Records.Save(ctx, rec)
@@ -50,8 +50,8 @@ func (c UserResources) Preview(ctx context.Context, rec *record.Record, on platf
 	}
 }
 
-// CheckCRD is the gate before a CRD goes, and takes its objects with it. Any of
-// our own that are still there were meant to stay, so they count too.
+// CheckCRD is the gate before a CRD is deleted with its resources. Our own resources count too: any that remain were meant
+// to stay.
 func (c UserResources) CheckCRD(ctx context.Context, rec *record.Record, on platform.Clusters, crd objects.Entry) error {
 	tracer := impact.NewTracer(c.Owner.In(on), rec)
 	result := c.look(ctx, on, guard.Scope{CRDs: []string{crd.Name}, Exempt: c.Scope.Exempt, Dependent: tracer.Dependent})
@@ -62,13 +62,13 @@ func (c UserResources) CheckCRD(ctx context.Context, rec *record.Record, on plat
 		return objects.ErrSpare
 	}
 	if converts, _ := c.Owner.In(on).UsesConversionWebhook(ctx, crd); converts || apierror.Conversion(tracer.Err()) {
-		return objects.ErrSpare // The webhook went with the service, so the list may never work again.
+		return objects.ErrSpare // The webhook was deleted with the service, so the list may never work again.
 	}
 	return status.Failing(status.CheckFailed, "%s", result.Message())
 }
 
-// WarnOfUnknownKinds is for a ready service, which has had time to install the
-// CRDs that it brings by itself.
+// WarnOfUnknownKinds warns of guarded kinds that do not exist. Call it once the service is ready and has installed its own
+// CRDs.
 func (c UserResources) WarnOfUnknownKinds(ctx context.Context, on platform.Clusters) error {
 	unmatched, err := on.ControlPlane.Guard.Unmatched(ctx, c.Scope)
 	if len(unmatched) > 0 {
@@ -83,7 +83,7 @@ func (c UserResources) WarnOfUnknownKinds(ctx context.Context, on platform.Clust
 
 func (c UserResources) find(ctx context.Context, rec *record.Record, on platform.Clusters, tracer *impact.Tracer) guard.Result {
 	scope := withCRDs(c.Scope, rec)
-	if len(rec.Inventory.Entries) > 0 { // A migrated provider has none, and no right to read owners.
+	if len(rec.Inventory.Entries) > 0 { // A migrated provider has no inventory, and no right to read owners.
 		scope.Dependent = tracer.Dependent
 	}
 	candidates := slices.DeleteFunc(slices.Clone(rec.Inventory.Entries), func(e objects.Entry) bool {
@@ -113,7 +113,7 @@ func (c UserResources) look(ctx context.Context, on platform.Clusters, scope gua
 	return result
 }
 
-// withCRDs adds every CRD on record to a scope.
+// withCRDs adds every CRD in the inventory to a scope.
 func withCRDs(scope guard.Scope, rec *record.Record) guard.Scope {
 	for _, crd := range rec.Inventory.Select(objects.WaveCRD) {
 		scope.CRDs = append(scope.CRDs, crd.Name)

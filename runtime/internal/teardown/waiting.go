@@ -122,14 +122,15 @@ func restartAfterFailure(state *record.Teardown, now time.Time) {
 	}
 }
 
-// Reassign gives a record to a new service object of the same name, which gets the service but not its deletion.
+// Reassign gives a record to a new service object of the same name. The new object inherits the service, but not its
+// deletion.
 func Reassign(rec *record.Record, uid types.UID) {
 	restart(&rec.Teardown)
 	rec.UID, rec.Teardown.Block, rec.Teardown.Attempt = uid, record.Block{}, ""
 }
 
-// Blocked returns since when stop has blocked the deletion, and records that for the next process.
-// stop is nil for a service object that is not deleted.
+// Blocked returns since when stop has blocked the deletion, and records the time so that it survives a restart. stop may be
+// nil.
 func (m Machine) Blocked(ctx context.Context, rec *record.Record, stop *status.Stop) record.Block {
 	var block record.Block
 	switch {

@@ -13,10 +13,10 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// check turns what the package impact finds into an Outcome, and into the condition UpgradeBlocked.
+// check turns the findings of the package impact into an Outcome, and into the condition UpgradeBlocked.
 type check struct {
 	impact impact.Check
-	// from is the applied version, and to is the target's.
+	// from is the applied version, and to is the target version.
 	from, to  string
 	hideNames bool
 	notes     *status.Notes
@@ -47,7 +47,7 @@ func (c check) judge(found impact.Findings, err error) Outcome {
 	return c.blockOn(found)
 }
 
-// beforePruning looks again for user resources of the kinds that the upgrade drops.
+// beforePruning checks again for user resources of the kinds that the upgrade drops.
 func (c check) beforePruning(ctx context.Context) Outcome {
 	inUse := c.impact.InUse(ctx)
 	if len(inUse.Blockers) == 0 && len(inUse.Failures) > 0 {
@@ -82,7 +82,7 @@ func (c check) block(stop *status.Stop, blockers []api.Blocker, wait func(contex
 	return Outcome{Blocked, stop}
 }
 
-// subject begins a message about this upgrade.
+// subject returns the first words of a message about this upgrade.
 func (c check) subject() string {
 	if c.from == c.to {
 		return "The change to version " + c.to

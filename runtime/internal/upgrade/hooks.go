@@ -70,7 +70,8 @@ func neededByPreHooks(inventory objects.Inventory, objs []objects.Object, pre []
 	})
 }
 
-// waitForPreHook does not hold the upgrade while the hook makes progress, because a repair could undo the hook's work.
+// waitForPreHook returns Stopped while the hook makes progress, because a repair could undo its work. Otherwise it returns
+// Stalled.
 func waitForPreHook(wait *helmhooks.Wait) Outcome {
 	stop := notReady([]objects.Outcome{wait.Outcome}).RetryAfter(wait.RetryIn())
 	if wait.Phase == api.ResourceProgressing && !wait.Stuck {

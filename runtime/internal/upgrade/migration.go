@@ -16,10 +16,10 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// nextPage is the pause between two pages of a migration, during which other tenants are reconciled.
+// nextPage is the pause between two pages of a migration. It lets other tenants be reconciled.
 const nextPage = 200 * time.Millisecond
 
-// migration moves the tenant's resources off the API versions that an upgrade removes from their CRDs.
+// migration rewrites the tenant's resources that are stored in an API version which the upgrade removes.
 type migration struct {
 	migrator  crds.Migrator
 	inventory *objects.Inventory
@@ -87,14 +87,14 @@ func (m migration) failed(ctx context.Context, cause error) Outcome {
 }
 
 func (m migration) explain(cause error) string {
-	var one *crds.RewriteError
+	var rewrite *crds.RewriteError
 	switch {
-	case !errors.As(cause, &one):
+	case !errors.As(cause, &rewrite):
 		return text.Abridge(text.Cause(cause), 200)
 	case m.check.hideNames:
-		return "one " + one.Kind.Kind + " cannot be written: " + apierror.Discreet(one.Err)
+		return "one " + rewrite.Kind.Kind + " cannot be written: " + apierror.Discreet(rewrite.Err)
 	default:
-		return one.Kind.Kind + " " + one.Name + " cannot be written: " + apierror.Text(one.Kind, one.Err)
+		return rewrite.Kind.Kind + " " + rewrite.Name + " cannot be written: " + apierror.Text(rewrite.Kind, rewrite.Err)
 	}
 }
 

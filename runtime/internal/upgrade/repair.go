@@ -27,7 +27,8 @@ func (u Upgrader) repairWhileHeld(ctx context.Context, rec *record.Record, on pl
 	return u.Notes.Repaired(&stop, u.repair(ctx, rec, on, except, held.Verdict == NoPlan), false)
 }
 
-// repair applies the applied plan again. If that plan can no longer be made, it applies a copy of the live objects from the start of the hold.
+// repair applies the last applied plan again. If Plan can no longer produce it, repair applies a copy of the live objects
+// that was taken when the upgrade was first held.
 func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Clusters, except []objects.Wave, planFailed bool) error {
 	if rec.Upgrade.HoldID == "" {
 		rec.Upgrade.HoldID = string(uuid.NewUUID())
@@ -40,7 +41,7 @@ func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Cl
 	case record.UpgradeIdle:
 		applier.Plan = u.Planner.MakeApplied(ctx, on, rec, planFailed)
 	case record.UpgradePreparing:
-		// The CRDs may be the new ones already, and only a checked upgrade may take them back.
+		// The CRDs may be the new ones already, and only a checked upgrade may revert them.
 		applier.Plan = withoutWaves(u.Planner.MakeApplied(ctx, on, rec, planFailed), objects.WaveCRD)
 	case record.UpgradeApplying:
 		// No plan describes a service that is partly upgraded.
@@ -69,7 +70,7 @@ func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Cl
 	return nil
 }
 
-// copyOfLiveObjects reads the objects once for each hold, and stores them.
+// copyOfLiveObjects reads and stores the live objects once for each HoldID.
 func (u Upgrader) copyOfLiveObjects(ctx context.Context, rec *record.Record, on platform.Clusters) ([]client.Object, error) {
 	slot, err := u.Stored.FindCopy(ctx, rec.Upgrade.HoldID)
 	if err != nil || slot.Objects != nil {

@@ -20,7 +20,7 @@ import (
 	"github.com/spr/spr/runtime/internal/upgrade/takeover"
 )
 
-// takeOver has the phases CheckingTakeOver and HandingOver, which make another tool's installation ours.
+// takeOver implements the phases CheckingTakeOver and HandingOver, which make another tool's installation ours.
 type takeOver struct {
 	u   Upgrader
 	rec *record.Record
@@ -35,7 +35,7 @@ type candidate struct {
 	differs bool
 }
 
-// begin looks for an installation, checks the take-over, and records it. It returns the plan to go on with.
+// begin looks for an installation, checks the take-over, and records it. It returns the plan that the upgrade should use.
 func (t takeOver) begin(ctx context.Context, target plan.Plan) (plan.Plan, Outcome) {
 	c, outcome := t.survey(ctx, target)
 	runsOwnCode := t.rec.Inventory.State == objects.Installed && len(t.rec.Inventory.Entries) == 0
@@ -55,8 +55,8 @@ func (t takeOver) begin(ctx context.Context, target plan.Plan) (plan.Plan, Outco
 	return c.target, outcomeOf(t.save(ctx, c))
 }
 
-// keepsLiveValues is false with a workload cluster. The pods there are new and shared with other
-// tenants, so nothing that this tenant could have written may influence them.
+// keepsLiveValues is false with a workload cluster. That cluster is shared, so nothing that a tenant wrote may influence
+// pods there.
 func (t takeOver) keepsLiveValues() bool {
 	return t.rec.Upgrade.Applied.Digest == "" && !t.u.Planner.Workload
 }
@@ -114,7 +114,7 @@ func (t takeOver) planWithLiveValues(ctx context.Context, first candidate) (cand
 	return try(1)
 }
 
-// check runs the check of an ordinary upgrade against the installation, as if that were ours already.
+// check runs the check of an ordinary upgrade against the installation, as if the installation were already ours.
 func (t takeOver) check(ctx context.Context, c candidate) (candidate, Outcome) {
 	preview, controlPlane, trial := c.found.Preview(t.u.Owner.In(t.on)), *t.on.ControlPlane, t.rec.Clone()
 	controlPlane.Client = preview
@@ -133,7 +133,7 @@ func (t takeOver) check(ctx context.Context, c candidate) (candidate, Outcome) {
 		text.List(names(c.found.Doubted), maxNames), text.List(names(c.found.AtStake), maxNames)).UntilChange(), nil, nil)
 }
 
-// save stores the live values first. Once the record is saved, they are not looked for again.
+// save stores the live values before the record, because they are not looked for again once the record is saved.
 func (t takeOver) save(ctx context.Context, c candidate) error {
 	if err := t.u.Stored.Replace(ctx, c.target.Unstored); err != nil {
 		return err

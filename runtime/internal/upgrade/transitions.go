@@ -48,14 +48,15 @@ func outcomeOf(err error) Outcome {
 	}
 }
 
-// These functions are the column "due" of the table. They read no cluster.
+// The following functions fill the column "due" of the table in upgrade.go. They read no cluster.
 
 func always(*run) bool { return true }
 
 func (r *run) upgrading() bool { return r.rec.Upgrade.Needed(r.target.Digest) }
 
-// retargeted reports whether an upgrade to another plan has started. If the provider crashed during that upgrade, it may
-// have applied objects without recording their fingerprints. Our own writes do not show as drift, so no fingerprint can be trusted.
+// retargeted reports whether an unfinished upgrade has a different target. If the provider crashed during that upgrade, it
+// may have applied objects without recording their fingerprints. Our own writes do not show as drift, so no fingerprint can
+// be trusted.
 func (r *run) retargeted() bool {
 	return r.rec.Upgrade.State != record.UpgradeIdle && r.rec.Upgrade.Target != r.target.Digest
 }
@@ -66,7 +67,7 @@ func (r *run) upgradingWithoutPreHooks() bool { return r.upgrading() && !r.preHo
 
 func (r *run) takingOver() bool { return r.rec.TakeOver.InProgress() }
 
-// takeOverNeedsCheck is true again on each reconcile while Flux may still change the installation.
+// takeOverNeedsCheck stays true while a HelmRelease exists, because Flux may still change the installation.
 func (r *run) takeOverNeedsCheck() bool {
 	if r.takingOver() {
 		return len(r.rec.TakeOver.HelmReleases) > 0
@@ -88,6 +89,7 @@ func (r *run) complete() bool {
 	return r.allApplied() && len(r.except) == 0 && r.postHook == nil && len(objects.InPhase(r.results, api.ResourceTerminating)) == 0
 }
 
+// displaced reports whether drift repair found another tool's object in the place of ours, and no take-over has run yet.
 func (r *run) displaced() bool {
 	if !r.wantsTakeOver || r.upgrading() || slices.Contains(r.entered, CheckingTakeOver) || slices.Contains(r.entered, HandingOver) {
 		return false
@@ -96,7 +98,7 @@ func (r *run) displaced() bool {
 	return stop != nil && stop.Cause == status.ResourceConflict
 }
 
-// These functions are the column "transition". They change only the record.
+// The following functions fill the column "transition". They change only the record.
 
 // toPreparing starts an upgrade, or gives a started one a new target. A first install has no
 // old objects to keep, so it goes straight to Applying, which saves one write.
@@ -121,7 +123,7 @@ func (r *run) toApplying() {
 		return
 	}
 	state := &r.rec.Upgrade
-	// A copy that was made during a hold is out of date after the next write.
+	// The next write makes any copy of the live objects out of date, so the HoldID that names the copy is cleared.
 	state.State, state.HoldID = record.UpgradeApplying, ""
 	// A release that changes is now neither old nor new, so going back to the old inputs is an upgrade too.
 	for _, release := range r.target.Releases {
@@ -135,6 +137,7 @@ func (r *run) toIdle() {
 	if !r.complete() {
 		return
 	}
+	// A large spec is left out, so that the record fits into its ConfigMap.
 	if r.rec.Inventory.Size()+len(r.applied.Spec) > corev1.MaxSecretSize/2 {
 		r.applied.Spec = nil
 	}

@@ -1,5 +1,5 @@
-// Package upgrade takes one service from its applied plan to the plan that the author's code gives
-// now. A first install is an upgrade from nothing. If the two plans are the same, it repairs drift.
+// Package upgrade takes one service from its applied plan to the target, which is the plan that the author's code returns
+// now. A first install is an upgrade from nothing. If the two plans are the same, the package repairs drift.
 //
 // Read this file first. It has the table of phases, and then each phase in the order of that table.
 package upgrade
@@ -24,7 +24,6 @@ import (
 // Phase is one step of an upgrade.
 type Phase string
 
-// The phases.
 const (
 	Planning         Phase = "Planning"
 	CheckingTakeOver Phase = "CheckingTakeOver"
@@ -53,11 +52,11 @@ type phase struct {
 	run        func(*run, context.Context) Outcome
 }
 
-// phases is the order of an upgrade. Every reconcile starts at the top, so each phase must be safe
-// to repeat. The first phase whose Verdict is not Proceed ends the reconcile.
+// phases is the order of an upgrade. Every reconcile starts at the top, so each phase must be safe to repeat. The first
+// phase whose Verdict is not Proceed ends the reconcile. transitions.go has the two middle columns.
 //
-// Up to and including Checking, only a take-over writes to the tenant's clusters. A phase that
-// makes an upgrade wait for its turn belongs right after Checking, and returns a Verdict that holds.
+// Up to and including Checking, only a take-over writes to the tenant's clusters. A new phase that delays an upgrade
+// therefore belongs right after Checking, and should return an Outcome that is Held.
 var phases = []phase{
 	{Planning, always, nil, (*run).makePlan},
 	{CheckingTakeOver, (*run).takeOverNeedsCheck, nil, (*run).checkTakeOver},
@@ -75,23 +74,23 @@ var phases = []phase{
 	{PostHooks, (*run).readyForPostHooks, nil, (*run).runPostHooks},
 	{Committing, (*run).complete, nil, (*run).commit},
 	{Saving, always, (*run).toIdle, (*run).copyStoredObjects},
-	// Drift repair can find that another tool has put its own object in the place of ours.
+	// Drift repair may have found another tool's object in the place of ours.
 	{CheckingTakeOver, (*run).displaced, nil, (*run).checkTakeOver},
 	{HandingOver, (*run).takingOver, nil, (*run).handOver},
 	{Verifying, always, nil, (*run).verify},
 }
 
-// run is the state of one reconcile. Each field below save is set by the phase that its comment names.
+// run is the state of one reconcile. In the second group of fields, each comment names the phases that set the field.
 type run struct {
 	u   Upgrader
 	rec *record.Record
 	on  platform.Clusters
-	// except are the waves to leave alone, because a teardown is removing them.
+	// except lists the waves that must not be applied, because a teardown is removing them.
 	except        []objects.Wave
 	wantsTakeOver bool
 	save          func(context.Context) error
 
-	entered     []Phase
+	entered     []Phase           // all phases
 	target      plan.Plan         // Planning, CheckingTakeOver
 	findings    impact.Findings   // Checking
 	preHooksDue bool              // Starting
@@ -137,7 +136,7 @@ func (r *run) advance(ctx context.Context, table []phase) Outcome {
 		if slices.Contains(r.entered, Applying) && !slices.Contains(r.entered, Saving) {
 			outcome.Err = errors.Join(outcome.Err, r.save(ctx)) // Keep the fingerprints of what was applied.
 		}
-		// Only a service that is installed, and is entirely ours, can be repaired.
+		// Holding an upgrade means repairing the service, which is possible only if it is installed and entirely ours.
 		if r.rec.Inventory.State != objects.Installed || len(r.rec.Inventory.Entries) == 0 || r.rec.TakeOver.InProgress() {
 			outcome.Verdict = Stopped
 		}
@@ -162,14 +161,16 @@ func (r *run) handOver(ctx context.Context) Outcome {
 	return outcomeOf(takeOver{r.u, r.rec, r.on}.handOver(ctx))
 }
 
-// check makes dry runs only before the first write of an upgrade to a running service. Otherwise a refused write loses nothing.
+// check asks the package impact what the upgrade would destroy.
 func (r *run) check(ctx context.Context) Outcome {
 	c := r.u.checkOf(r.rec, r.on, r.target)
 	if r.retargeted() {
 		c.impact.Record = r.rec.Clone() // The record itself changes only if the upgrade goes ahead.
 		c.impact.Record.Inventory.DistrustFingerprints()
 	}
-	found, err := c.impact.Run(ctx, r.rec.Inventory.State == objects.Installed && r.rec.Upgrade.Target != r.target.Digest)
+	// Dry runs protect a running service, so they are made only before the first write for this target.
+	dryRun := r.rec.Inventory.State == objects.Installed && r.rec.Upgrade.Target != r.target.Digest
+	found, err := c.impact.Run(ctx, dryRun)
 	r.findings = found
 	return c.judge(found, err)
 }
@@ -186,7 +187,7 @@ func (r *run) listObjects(ctx context.Context) Outcome {
 	return outcomeOf(r.u.track(ctx, r.rec, r.on, r.target))
 }
 
-// cancelOldHooks stops the hooks of an earlier target, and finds out whether this one has pre-hooks left to run.
+// cancelOldHooks stops the hooks of an earlier target, and finds out whether the new target has pre-hooks left to run.
 func (r *run) cancelOldHooks(ctx context.Context) Outcome {
 	pre, post := hookSteps(r.rec.Upgrade, r.target)
 	err := r.hookRunner().Forget(ctx, pre, post)
@@ -261,8 +262,8 @@ func (r *run) runPostHooks(ctx context.Context) Outcome {
 	return outcomeOf(err)
 }
 
-// commit stores what later reconciles need from the target. The record calls the target applied
-// only afterwards, so a crash repeats all of this.
+// commit stores what later reconciles need from the target. toIdle records the target as applied only afterwards, so a crash
+// repeats the whole phase.
 func (r *run) commit(ctx context.Context) Outcome {
 	state, deleteHooks := r.rec.Upgrade, r.target.DeleteHooks()
 	r.applied = withRevisions(state, r.target)
@@ -273,23 +274,25 @@ func (r *run) commit(ctx context.Context) Outcome {
 		}
 	}
 	r.rec.Inventory.EndUpgrade()
-	if r.upgrading() && state.Applied.Digest != "" || state.HoldID != "" || len(r.target.Pending) > 0 {
+	held := state.HoldID != ""
+	if r.upgrading() && state.Applied.Digest != "" || held || len(r.target.Pending) > 0 {
 		if err := r.u.Stored.Commit(ctx, r.target.Pending); err != nil {
 			return outcomeOf(err)
 		}
 	}
-	if !r.upgrading() && state.HoldID == "" || !r.u.lossAllowed() {
+	if idle := !r.upgrading() && !held; idle || !r.u.lossAllowed() {
 		return Outcome{}
 	}
-	// Save first: once the annotation is gone, the dropped objects must not be checked again.
+	// The annotation allow-upgrade applies to one upgrade. Save first, so that the dropped objects are not checked again
+	// without it.
 	if err := r.save(ctx); err != nil {
 		return outcomeOf(err)
 	}
 	return outcomeOf(r.u.removeAllowUpgrade(ctx))
 }
 
-// copyStoredObjects keeps the passwords beside the volume claims on the workload cluster. The
-// claims outlast the tenant's namespace on the platform cluster, which can be deleted without warning.
+// copyStoredObjects copies the generated passwords to the volume claims' namespace on the workload cluster. The claims
+// outlast the tenant's namespace on the platform cluster, which can be deleted without warning.
 func (r *run) copyStoredObjects(ctx context.Context) Outcome {
 	for _, o := range objects.InPhase(r.results, api.ResourceReady, api.ResourceProgressing) {
 		if o.Location == api.LocationWorkload && !o.Unapplied && (o.IsClaim() || o.IsStatefulSet()) {

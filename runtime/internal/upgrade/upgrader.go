@@ -33,9 +33,8 @@ type Upgrader struct {
 	TakeOver bool
 	// Settle is how long a write takes to reach all API servers of a ControlPlane.
 	Settle time.Duration
-	// Patch patches the service object.
-	Patch func(context.Context, client.Patch) error
-	Notes *status.Notes
+	Patch  func(context.Context, client.Patch) error
+	Notes  *status.Notes
 }
 
 // TakesOver reports whether objects that another tool has installed should become ours.
@@ -44,8 +43,8 @@ func (u Upgrader) TakesOver() bool {
 	return value == "true" || value == api.TakeOverForce || !annotated && u.TakeOver
 }
 
-// Rebuild makes the record match the clusters before a teardown. It refills a lost record from the
-// plan and the owner annotations, or finishes a take-over that has started.
+// Rebuild makes the record match the clusters before a teardown. It refills a lost record from the plan and the owner
+// annotations, or finishes a take-over that has started.
 func (u Upgrader) Rebuild(ctx context.Context, rec *record.Record, on platform.Clusters) error {
 	if rec.Inventory.State != objects.Lost {
 		return takeOver{u, rec, on}.handOver(ctx)

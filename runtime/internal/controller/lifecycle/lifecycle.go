@@ -1,10 +1,11 @@
-// Package lifecycle is one reconcile of one service object, from the finalizer to Ready.
+// Package lifecycle runs one reconcile of one service object, from adding the finalizer to Ready.
 //
-// Read this file first. It hands installs and upgrades to the package upgrade, and deletions to the
-// package teardown. It does I/O only through the interfaces in machine.go, so it is tested as a table.
+// Read this file first. It hands installs and upgrades to the package upgrade, and deletions to the package teardown. It
+// does I/O only through the interfaces in machine.go, so it is tested with tables.
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -17,12 +18,12 @@ import (
 	"github.com/spr/spr/runtime/internal/teardown"
 )
 
-// Run reconciles one service object, and says how that ended.
+// Run reconciles one service object and returns the outcome for status.
 func (m Machine) Run(ctx context.Context, obj Object) status.Outcome {
 	rec, err := m.loadRecord(ctx, obj)
 	deletion := m.teardown(rec)
 	switch {
-	case err != nil:
+	case err != nil: // Nothing can be decided without the record.
 	case obj.State == Living:
 		rec, err = m.serve(ctx, obj, rec)
 	default:
@@ -39,9 +40,9 @@ func (m Machine) Run(ctx context.Context, obj Object) status.Outcome {
 	return outcome
 }
 
-// loadRecord adds the finalizer and reads the record, which is nil only if nothing can have been
-// installed. The record is created before access is requested, and deleted after access is released.
-// A request with no record therefore means that the record was lost.
+// loadRecord adds the finalizer and reads the record. It returns nil only if nothing can have been installed. The record is
+// created before access is requested, and deleted after access is released. An AccessRequest without a record therefore
+// means that the record was lost.
 func (m Machine) loadRecord(ctx context.Context, obj Object) (*record.Record, error) {
 	if obj.State != Gone {
 		if err := m.Finalizer.Add(ctx); err != nil {
@@ -54,7 +55,8 @@ func (m Machine) loadRecord(ctx context.Context, obj Object) (*record.Record, er
 	}
 	if rec == nil {
 		requested, err := m.Access.HasRequest(ctx)
-		if predates := m.Traits.MayPredateRecord && obj.State == Deleted; err != nil || !requested && !predates {
+		mayRunUnrecorded := m.Traits.MayPredateRecord && obj.State == Deleted
+		if err != nil || !requested && !mayRunUnrecorded {
 			return nil, err
 		}
 		rec = record.Lost()
@@ -83,7 +85,7 @@ func (m Machine) serve(ctx context.Context, obj Object, rec *record.Record) (*re
 	return rec, m.install(ctx, obj, rec)
 }
 
-// requireCluster returns a Stop unless the ControlPlane has a cluster. It first cleans up after a cluster that is gone.
+// requireCluster returns a Stop unless the ControlPlane has a cluster. If the service's cluster is gone, it cleans up first.
 func (m Machine) requireCluster(ctx context.Context, obj Object, rec *record.Record) (*record.Record, error) {
 	hasCluster, err := m.Access.HasCluster(ctx)
 	if err != nil {
@@ -102,7 +104,8 @@ func (m Machine) requireCluster(ctx context.Context, obj Object, rec *record.Rec
 	return rec, nil
 }
 
-// requireConfig creates the record, which makes the service a dependent of the ProviderConfig. It then waits for the hold on the config.
+// requireConfig creates the record, which makes the service a dependent of the ProviderConfig. Before the first install, it
+// waits until the config has a hold.
 func (m Machine) requireConfig(ctx context.Context, obj Object, rec *record.Record) (*record.Record, error) {
 	if err := m.Config.Require(); err != nil {
 		return rec, err
@@ -141,6 +144,7 @@ func (m Machine) install(ctx context.Context, obj Object, rec *record.Record) er
 	if !obj.Unmanaged && err == nil {
 		err = m.Check.WarnOfUnknownKinds(ctx, on)
 	}
+	// The author's Status runs even after an error, but the earlier error takes precedence.
 	if notReady := m.Observer.Observe(ctx, rec, on); !obj.Unmanaged && err == nil {
 		err = notReady
 	}
@@ -152,7 +156,7 @@ func (m Machine) install(ctx context.Context, obj Object, rec *record.Record) er
 
 // connect gets access to the clusters that the service is on, or should be on.
 func (m Machine) connect(ctx context.Context, rec *record.Record) (on platform.Clusters, err error) {
-	// No request may exist without a record; see loadRecord.
+	// No AccessRequest may exist without a record; see loadRecord.
 	if err := m.Records.Save(ctx, rec); err != nil {
 		return on, err
 	}
@@ -163,24 +167,25 @@ func (m Machine) connect(ctx context.Context, rec *record.Record) (on platform.C
 	return on, err
 }
 
-// renewTokens runs however the reconcile ended, because pods need a token for as long as they run.
-// It returns the reconcile's error, or its own if there was none.
+// renewTokens runs even after a failed reconcile, because pods need a token for as long as they run. It returns earlier,
+// which is the reconcile's error, or its own error if earlier is nil.
 func (m Machine) renewTokens(ctx context.Context, obj Object, rec *record.Record, earlier error) error {
-	// Once the workloads are deleted, only a post-delete hook has pods.
-	if rec == nil || rec.Teardown.Stage.After(record.StageWorkloads) && (rec.Teardown.Stage != record.StageAfterTeardown || !rec.Upgrade.Applied.DeleteHooks) {
+	if rec == nil || !mayHavePods(rec) {
 		return earlier
 	}
 	err := m.Tokens.Renew(ctx, rec)
 	if err != nil && !errors.Is(err, platform.ErrPending) && (earlier != nil || obj.Unmanaged) {
 		m.Notes.Warn("TokenNotRenewed", "The pods' token for the ControlPlane cannot be renewed: "+text.Cause(err))
 	}
-	if earlier != nil {
-		return earlier
-	}
-	return err
+	return cmp.Or(earlier, err)
 }
 
-// fallbackCause is the cause for an error that is no Stop. While a deleted service still runs, any
+func mayHavePods(rec *record.Record) bool {
+	runsPostDeleteHooks := rec.Teardown.Stage == record.StageAfterTeardown && rec.Upgrade.Applied.DeleteHooks
+	return !rec.Teardown.Stage.After(record.StageWorkloads) || runsPostDeleteHooks
+}
+
+// fallbackCause returns the cause to report for an error that is not a Stop. While a deleted service still has its pods, any
 // error means that we cannot know whether user resources depend on it.
 func fallbackCause(obj Object, rec *record.Record) status.Cause {
 	if obj.State == Deleted && (rec == nil || !rec.Teardown.Stage.After(record.StageWorkloads)) {

@@ -13,38 +13,36 @@ import (
 	"github.com/spr/spr/runtime/internal/teardown"
 )
 
-// State is that of a service object.
+// State says how far the deletion of a service object has come.
 type State int
 
-// The states, in order.
 const (
 	Living State = iota
-	// Deleted is an object that waits for our finalizer.
+	// Deleted means that the object has a deletionTimestamp and still has our finalizer.
 	Deleted
-	// Gone is an object that does not. If it left a record, someone removed the finalizer by hand.
+	// Gone means that it no longer exists, or no longer waits for us. If it left a record, someone removed the finalizer by
+	// hand.
 	Gone
 )
 
-// Object is all that steers a pass. None of it comes from status, so that an edit
-// counts from the moment it is made.
+// Object is what a reconcile needs from the service object. Nothing comes from status, so an edit takes effect at once.
 type Object struct {
 	Key   types.NamespacedName
 	UID   types.UID
 	State State
 	// Preview is set by the annotation preview-deletion.
 	Preview bool
-	// Request is what deleting the object does.
 	teardown.Request
 }
 
-// Terms are those that a provider offers its tenants.
+// Terms are the provider's settings that decide how a service object is read.
 type Terms struct {
 	Group             api.Group
 	Finalizer         string
 	NoOrphan, NoForce bool
 }
 
-// Read reads a service object. One that does not exist has its name and no UID.
+// Read interprets a service object. For an object that does not exist, pass one with a name and no UID.
 func (t Terms) Read(service api.Service) Object {
 	annotations, managed := service.GetAnnotations(), service.GetServiceSpec().Managed
 	obj := Object{

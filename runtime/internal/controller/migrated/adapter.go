@@ -1,5 +1,5 @@
-// Package migrated installs and removes the service of a migrated provider, by calling that
-// provider's own code. The package compat passes the code in as an Adapter.
+// Package migrated installs and removes the service of a migrated provider by calling that provider's own code, which the
+// package compat passes in as an [Adapter]. [Moving] hands tenants over to a Plan.
 package migrated
 
 import (
@@ -16,15 +16,15 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-// ProviderName, within a name, stands for the value of --provider-name.
+// ProviderName is a placeholder in names for the value of --provider-name.
 const ProviderName = "{provider-name}"
 
 // Adapter is a provider that installs and removes its service with code of its own.
 type Adapter struct {
 	Finalizer, ConfigName string
-	// Flags adds to the runtime's own. It may be nil.
+	// Flags registers additional flags. It may be nil.
 	Flags func(*flag.FlagSet)
-	// Onboarding is what `run` asks for beyond the runtime's own rights.
+	// Onboarding is the access that `run` requests in addition to the runtime's own permissions.
 	Onboarding platform.Token
 	Roles      platform.Roles
 	// Concurrent is set if the code can serve several tenants at once.
@@ -33,7 +33,7 @@ type Adapter struct {
 	Start func(ctx context.Context, mgr manager.Manager, process Process) (Service, error)
 }
 
-// Process is what `run` was started with.
+// Process describes the process that `run` started.
 type Process struct {
 	Name, Environment    string
 	Platform, Onboarding *rest.Config
@@ -47,14 +47,14 @@ type Service interface {
 	Refers(ctx context.Context, cfg api.Config, kind string, metadata metav1.ObjectMeta) bool
 }
 
-// Code is a Service that lets one tenant in at a time, unless it is concurrent.
+// Code is a Service that serves one tenant at a time, unless the adapter is Concurrent.
 type Code struct {
 	Service
 	// turn is nil for concurrent code.
 	turn chan struct{}
 }
 
-// NewCode returns the Code for what Start has built.
+// NewCode wraps the Service that Start returned.
 func NewCode(service Service, concurrent bool) *Code {
 	if concurrent {
 		return &Code{Service: service}
@@ -62,7 +62,7 @@ func NewCode(service Service, concurrent bool) *Code {
 	return &Code{service, make(chan struct{}, 1)}
 }
 
-// takeTurn waits for other tenants' calls. A call's deadline starts after that.
+// takeTurn waits until the calls for other tenants have returned. The timeout of a call starts afterwards.
 func (c *Code) takeTurn(ctx context.Context) (release func(), err error) {
 	if c.turn == nil {
 		return func() {}, nil
@@ -75,10 +75,10 @@ func (c *Code) takeTurn(ctx context.Context) (release func(), err error) {
 	}
 }
 
-// Clusters are a tenant's. Workload is the zero value if the provider uses none.
+// Clusters are a tenant's clusters. Workload is the zero value if the provider uses none.
 type Clusters struct{ ControlPlane, Workload Cluster }
 
-// Cluster is granted access.
+// Cluster is the access to one cluster.
 type Cluster struct {
 	Config *rest.Config
 	// Secret holds the kubeconfig, on the platform cluster.

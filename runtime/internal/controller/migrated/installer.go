@@ -27,7 +27,7 @@ import (
 // timeout is generous, because this code was written with no deadline in mind.
 const timeout = 5 * time.Minute
 
-// Installer has a migrated provider's code install and remove the service of one object.
+// Installer installs and removes one service by calling a migrated provider's code.
 type Installer struct {
 	Code    *Code
 	Service api.Service
@@ -39,7 +39,7 @@ type Installer struct {
 	authored api.Service
 }
 
-// Apply calls CreateOrUpdate, which knows no waves.
+// Apply calls CreateOrUpdate, which cannot skip waves.
 func (i *Installer) Apply(ctx context.Context, rec *record.Record, on platform.Clusters, _ ...objects.Wave) upgrade.Outcome {
 	if err := i.createOrUpdate(ctx, rec, on); err != nil {
 		return upgrade.Outcome{Verdict: upgrade.Stopped, Err: err}
@@ -78,26 +78,26 @@ func (i *Installer) createOrUpdate(ctx context.Context, rec *record.Record, on p
 	return i.Records.Save(ctx, rec)
 }
 
-// Rebuild has nothing to list. A service that was found with no record is one that
-// ran before the migration.
+// Rebuild only records the service as installed. A service with no record ran before the migration, so it counts as having
+// been ready.
 func (i *Installer) Rebuild(ctx context.Context, rec *record.Record, _ platform.Clusters) error {
 	rec.Migrated.WasReady = rec.Migrated.WasReady || rec.Inventory.State == objects.Lost
 	rec.Inventory.MarkInstalled()
 	return i.Records.Save(ctx, rec)
 }
 
-// Remove calls Delete, which takes the whole service in one stage.
-func (i *Installer) Remove(ctx context.Context, rec *record.Record, on platform.Clusters, what teardown.Part) error {
-	if what.Stage != record.StageTeardown {
+// Remove calls Delete, which removes the whole service in one stage.
+func (i *Installer) Remove(ctx context.Context, rec *record.Record, on platform.Clusters, part teardown.Part) error {
+	if part.Stage != record.StageTeardown {
 		return nil
 	}
-	// The gate comes after the wait for a turn, which may be long.
+	// Waiting for other tenants may take long, so the gate is asked afterwards.
 	release, err := i.Code.takeTurn(ctx)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if err := what.Gate(ctx, objects.Entry{}); err != nil {
+	if err := part.Gate(ctx, objects.Entry{}); err != nil {
 		return err
 	}
 	if i.Config.Object == nil {
@@ -120,25 +120,25 @@ func (i *Installer) Remove(ctx context.Context, rec *record.Record, on platform.
 	return nil
 }
 
-// UsesWorkload is false: only Delete knows what is there.
+// UsesWorkload returns false, because only Delete knows what is on the workload cluster.
 func (*Installer) UsesWorkload(*record.Record) bool { return false }
 
-// ReportLeftovers says so if Delete could not run.
+// ReportLeftovers sends an Event if Delete could not run.
 func (i *Installer) ReportLeftovers(_ context.Context, rec *record.Record, on platform.Clusters) (bool, error) {
-	if on.ControlPlane == nil && (rec.Inventory.State != objects.NotInstalled) {
+	if on.ControlPlane == nil && rec.Inventory.State != objects.NotInstalled {
 		i.Notes.WarningEvent("DeleteSkipped", "The provider's Delete cannot run, so what it made on other clusters stays")
 	}
 	return false, nil
 }
 
-// DeleteStored has nothing to do: such a provider stores no objects.
+// DeleteStored does nothing, because a migrated provider stores no objects.
 func (*Installer) DeleteStored(context.Context) error { return nil }
 
-// WithStatus lays the runtime's status over the one that the provider keeps.
+// WithStatus merges the runtime's status into the status that the provider's code has set.
 func (i *Installer) WithStatus(next api.ServiceStatus) api.Service {
 	obj := cmp.Or(i.authored, i.Service).DeepCopyObject().(api.Service)
 	own := obj.GetServiceStatus()
-	// The code was given those of other controllers too, and has the last word on them.
+	// The code was also given the conditions of other controllers, so its version of all but the runtime's conditions wins.
 	next.Conditions = slices.DeleteFunc(slices.Clone(next.Conditions), func(c metav1.Condition) bool { return !status.IsRuntimes(c.Type) })
 	next.Conditions = append(next.Conditions, authorsConditions(own)...)
 	if i.authored != nil && next.Phase == api.PhaseProgressing && own.Phase != "" && own.Phase != api.PhaseReady {
@@ -151,8 +151,8 @@ func (i *Installer) WithStatus(next api.ServiceStatus) api.Service {
 
 type method func(context.Context, api.Service, api.Config, Clusters) (reconcile.Result, error)
 
-// call gives the code a status without the runtime's own conditions, so that
-// whatever it says afterwards is news.
+// call removes the runtime's conditions from the status that the code sees, so any of them that exist afterwards come from
+// the code.
 func (i *Installer) call(ctx context.Context, on platform.Clusters, m method) answer {
 	var r answer
 	clusters := Clusters{ControlPlane: granted(on.ControlPlane), Workload: granted(on.Workload)}
@@ -182,12 +182,10 @@ func granted(c *platform.Cluster) Cluster {
 }
 
 func authorsConditions(next api.ServiceStatus) []metav1.Condition {
-	return slices.DeleteFunc(slices.Clone(next.Conditions), func(c metav1.Condition) bool {
-		return status.IsRuntimes(c.Type)
-	})
+	return slices.DeleteFunc(slices.Clone(next.Conditions), func(c metav1.Condition) bool { return status.IsRuntimes(c.Type) })
 }
 
-// answer is what a call of a migrated provider's code came to.
+// answer is the result of one call of a migrated provider's code.
 type answer struct {
 	// obj has the status that the code set.
 	obj    api.Service
@@ -197,8 +195,8 @@ type answer struct {
 	ready metav1.Condition
 }
 
-// message prefers what the code told the tenant, which may hide details on purpose,
-// unless that is only what it says at the start of every call.
+// message prefers the code's own condition to its error, because the code may hide details on purpose. It ignores the
+// placeholder conditions that such code sets at the start of every call.
 func (r answer) message() string {
 	routine := slices.Contains([]string{"", "Reconciling", "Terminating", api.ReasonReconcileSuccess}, r.ready.Reason)
 	if r.err != nil && (routine || r.ready.Message == "") {
@@ -210,7 +208,7 @@ func (r answer) message() string {
 	return cmp.Or(r.ready.Message, "it has not finished")
 }
 
-// RunHooks does nothing: a migrated provider has no plan to have any.
+// RunHooks does nothing, because a migrated provider has no Helm hooks.
 func (*Installer) RunHooks(context.Context, *record.Record, platform.Clusters, objects.HookEvent, objects.Gate) error {
 	return nil
 }

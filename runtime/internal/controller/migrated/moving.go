@@ -60,20 +60,16 @@ func (m Moving) remover(rec *record.Record) teardown.Remover {
 	return m.Old
 }
 
-// Remove implements teardown.Remover.
 func (m Moving) Remove(ctx context.Context, rec *record.Record, on platform.Clusters, part teardown.Part) error {
 	return m.remover(rec).Remove(ctx, rec, on, part)
 }
 
-// RunHooks implements teardown.Remover.
 func (m Moving) RunHooks(ctx context.Context, rec *record.Record, on platform.Clusters, event objects.HookEvent, gate objects.Gate) error {
 	return m.remover(rec).RunHooks(ctx, rec, on, event, gate)
 }
 
-// UsesWorkload implements teardown.Remover.
 func (m Moving) UsesWorkload(rec *record.Record) bool { return m.remover(rec).UsesWorkload(rec) }
 
-// ReportLeftovers implements teardown.Remover.
 func (m Moving) ReportLeftovers(ctx context.Context, rec *record.Record, on platform.Clusters) (bool, error) {
 	return m.remover(rec).ReportLeftovers(ctx, rec, on)
 }

@@ -13,55 +13,40 @@ import (
 	"github.com/spr/spr/runtime/internal/status"
 )
 
-// Reconciled is a finished pass, as far as the next depends on it.
+// Reconciled describes a finished reconcile, for scheduling the next one.
 type Reconciled struct {
-	// Name gives the object its place among the polls.
+	// Name determines the object's offset within the poll interval.
 	Name string
-	// Stop is nil if the pass got to its end.
+	// Stop is nil if the reconcile ran to its end.
 	Stop *status.Stop
-	// Stage tells two waits with one reason apart.
+	// Stage distinguishes two waits that have the same reason.
 	Stage string
 	Poll  time.Duration
 	// Blocked is set for a deletion that waits for user resources.
 	Blocked bool
 	// Installed is set if the service is installed, in the version that was asked for.
-	Installed bool
-	// Generation is that of the service object.
+	Installed  bool
 	Generation int64
-	// Due is when a pass is needed whatever the poll, or zero.
+	// Due is when a reconcile is needed regardless of the poll. It may be zero.
 	Due time.Time
 }
 
-// routine is the priority of work that the operator has caused for many tenants at once. It
-// goes behind what a tenant has asked for, and before the polls.
+// routine is the priority of work for many tenants at once, such as a config change. It is below tenants' requests and above
+// polls.
 const routine = handler.LowPriority / 2
 
-// Backoff makes a wait that does not change back off. The zero value is ready to use.
+// Backoff lengthens the delay while an object keeps waiting for the same thing. The zero value is ready to use.
 type Backoff struct {
 	state string
 	delay time.Duration
-	// awaited lasts from what a tenant asks for until a pass gets to its end, and so includes the wait for pods.
+	// awaited is true from a tenant's order or edit until a reconcile runs to its end. That includes the wait for pods.
 	awaited    bool
 	generation int64
 }
 
-// follow notes whether a tenant still waits after p.
-func (b *Backoff) follow(p Reconciled) {
-	edited := b.generation != 0 && b.generation != p.Generation
-	b.awaited, b.generation = p.Stop != nil && (b.awaited || edited || !p.Installed), p.Generation
-}
-
-func (b *Backoff) priority(p Reconciled) *int {
-	if !b.awaited || p.Stop.Retry == status.RetryToReport {
-		return new(routine)
-	}
-	return new(0)
-}
-
-// Next plans the pass after p. A failure goes to the controller, which logs and
-// counts it and backs off.
+// Next schedules the reconcile after p. It returns a failure as an error, which controller-runtime logs, counts and retries.
 func (b *Backoff) Next(ctx context.Context, p Reconciled) (reconcile.Result, error) {
-	// The message is no part of this: one with a counter in it would never back off.
+	// The message is not part of the state, because a message with a counter would never back off.
 	stop, state := p.Stop, p.Stage
 	if stop != nil {
 		state += stop.Reason
@@ -75,8 +60,13 @@ func (b *Backoff) Next(ctx context.Context, p Reconciled) (reconcile.Result, err
 		}
 	}
 
-	b.follow(p)
-	switch priority := b.priority(p); {
+	edited := b.generation != 0 && b.generation != p.Generation
+	b.awaited, b.generation = stop != nil && (b.awaited || edited || !p.Installed), p.Generation
+	priority := new(0)
+	if !b.awaited || stop.Retry == status.RetryToReport {
+		priority = new(routine)
+	}
+	switch {
 	case stop == nil || stop.Retry == status.RetryOnChange:
 		return p.poll(), nil
 	case stop.After > 0:
@@ -84,7 +74,7 @@ func (b *Backoff) Next(ctx context.Context, p Reconciled) (reconcile.Result, err
 	case stop.IsFailure():
 		return reconcile.Result{Priority: priority}, stop
 	case b.delay == 0 && stop.Has(status.OftenBrief):
-		b.delay = glance
+		b.delay = briefDelay
 		return reconcile.Result{RequeueAfter: b.delay, Priority: priority}, nil
 	default:
 		b.delay = min(max(b.delay*3/2, kube.FirstRetry), kube.LastRetry, p.untilDue(p.Poll))
@@ -92,12 +82,11 @@ func (b *Backoff) Next(ctx context.Context, p Reconciled) (reconcile.Result, err
 	}
 }
 
-// poll plans the pass of an object that waits for nothing, or for a watch. Polls go
-// behind all other work.
+// poll schedules an object that is idle or waits for a watch. Polls have the lowest priority.
 func (p Reconciled) poll() reconcile.Result {
 	interval := p.Poll
 	if p.Blocked {
-		interval *= 2 // Such a pass checks as well as repairs, and so takes about twice the requests.
+		interval *= 2 // Such a reconcile both checks and repairs, which takes about twice the requests.
 	}
 	result := reconcile.Result{RequeueAfter: untilSlot(p.Name, interval, time.Now()), Priority: new(handler.LowPriority)}
 	if due := p.untilDue(result.RequeueAfter); due < result.RequeueAfter {
@@ -113,8 +102,8 @@ func (p Reconciled) untilDue(limit time.Duration) time.Duration {
 	return min(limit, max(time.Until(p.Due), time.Second))
 }
 
-// untilSlot gives each name a moment of its own in every interval. Objects that had their
-// passes together, as after a restart, are thus spread out from the next poll on.
+// untilSlot gives each name a fixed offset within the interval. This spreads out objects that were reconciled together, as
+// after a restart.
 func untilSlot(name string, interval time.Duration, now time.Time) time.Duration {
 	offset := crc64.Checksum([]byte(name), crc64.MakeTable(crc64.ECMA)) % uint64(interval)
 	left := interval - time.Duration((uint64(now.UnixNano())+offset)%uint64(interval))

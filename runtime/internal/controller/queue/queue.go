@@ -18,43 +18,43 @@ import (
 )
 
 const (
-	// glance is the first delay of a wait for objects: enough for a CRD to be established, or collected.
-	glance = 20 * time.Millisecond
+	// briefDelay is the first delay of a wait for objects. It is enough for a CRD to be established or deleted.
+	briefDelay = 20 * time.Millisecond
 
-	// slowRequest is how long a pass may wait for a tenant's cluster in its turn.
+	// slowRequest is how long a reconcile may wait for a tenant's cluster before it gives up its slot.
 	slowRequest = 200 * time.Millisecond
-	// spareWorkers is how many passes may go on waiting out of turn.
+	// spareWorkers is how many reconciles may wait without a slot.
 	spareWorkers = 500
 )
 
-// Queue starts a pass only while fewer than a fixed number have a turn, which keeps
-// priorities in force. A pass has none while a request to its tenant's cluster is overdue,
-// so clusters that hang hold up nobody else. The answer gives the turn back: otherwise
-// an overloaded cluster would let ever more passes in, and they would slow it further.
+// Queue starts a reconcile only while one of a fixed number of slots is free, so that priorities take effect. A reconcile
+// gives up its slot while a request to its tenant's cluster is overdue, so a cluster that hangs delays no other tenant. The
+// response takes the slot back. Otherwise an overloaded cluster would admit ever more reconciles, which would slow it
+// further.
 type Queue struct {
-	// PriorityQueue is set when the controller starts, before any pass.
+	// PriorityQueue is set when the controller starts, before any reconcile.
 	priorityqueue.PriorityQueue[reconcile.Request]
-	turns int
+	slots int
 	// door admits the one idle worker that may take the next item.
 	door chan struct{}
 
-	// changed guards the two maps, and is signalled when a turn may be free.
+	// changed guards the two maps, and is signalled when a slot may be free.
 	changed *sync.Cond
 	running map[types.NamespacedName]bool
 	overdue map[types.NamespacedName]int
 }
 
-// NewQueue returns a queue with that many turns.
-func NewQueue(turns int) *Queue {
+// NewQueue returns a queue with that many slots.
+func NewQueue(slots int) *Queue {
 	return &Queue{
-		turns: turns, door: make(chan struct{}, 1), changed: sync.NewCond(&sync.Mutex{}),
+		slots: slots, door: make(chan struct{}, 1), changed: sync.NewCond(&sync.Mutex{}),
 		running: map[types.NamespacedName]bool{}, overdue: map[types.NamespacedName]int{},
 	}
 }
 
 func (q *Queue) controllerOptions() controller.Options {
 	return controller.Options{
-		MaxConcurrentReconciles: q.turns + spareWorkers,
+		MaxConcurrentReconciles: q.slots + spareWorkers,
 		RateLimiter:             kube.Retries(),
 		NewQueue: func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
 			q.PriorityQueue = priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = limiter })
@@ -63,11 +63,11 @@ func (q *Queue) controllerOptions() controller.Options {
 	}
 }
 
-// GetWithPriority waits for a turn, and then for an item.
+// GetWithPriority waits for a free slot, and then for an item.
 func (q *Queue) GetWithPriority() (req reconcile.Request, priority int, shutdown bool) {
 	q.door <- struct{}{}
 	defer func() { <-q.door }()
-	q.awaitTurn()
+	q.awaitSlot()
 	req, priority, shutdown = q.PriorityQueue.GetWithPriority()
 	if !shutdown {
 		q.change(func() { q.running[req.NamespacedName] = true })
@@ -75,21 +75,21 @@ func (q *Queue) GetWithPriority() (req reconcile.Request, priority int, shutdown
 	return req, priority, shutdown
 }
 
-// Done frees the turn.
+// Done frees the slot.
 func (q *Queue) Done(req reconcile.Request) {
 	q.change(func() { delete(q.running, req.NamespacedName) })
 	q.PriorityQueue.Done(req)
 }
 
-func (q *Queue) awaitTurn() {
+func (q *Queue) awaitSlot() {
 	q.changed.L.Lock()
 	defer q.changed.L.Unlock()
-	for q.turnsTaken() >= q.turns {
+	for q.slotsTaken() >= q.slots {
 		q.changed.Wait()
 	}
 }
 
-func (q *Queue) turnsTaken() (n int) {
+func (q *Queue) slotsTaken() (n int) {
 	for key := range q.running {
 		if q.overdue[key] <= 0 {
 			n++
@@ -120,8 +120,8 @@ func (q *Queue) wake(key types.NamespacedName) {
 	}
 }
 
-// GiveWayIfSlow wraps the requests to one of a tenant's clusters. After an overdue
-// one that got no answer, the next is overdue at once.
+// GiveWayIfSlow wraps the requests to one of a tenant's clusters, and frees the slot while a request is overdue. If an
+// overdue request fails, the next request is overdue at once.
 func (q *Queue) GiveWayIfSlow(key types.NamespacedName) transport.WrapperFunc {
 	var hangs atomic.Bool
 	return func(next http.RoundTripper) http.RoundTripper {

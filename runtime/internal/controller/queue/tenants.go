@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// Tenants keeps a Memory for each service object between its passes, and runs the
-// watch that it may have meanwhile. Only the object's current pass touches its Memory.
+// Tenants keeps a Memory for each service object between reconciles, and runs the object's watch on its blockers, if it has
+// one. Only the object's current reconcile uses its Memory.
 type Tenants[Memory any] struct {
 	queue *Queue
 	// ctx ends every watch.
@@ -27,14 +27,14 @@ type tenant[Memory any] struct {
 	stopWatch context.CancelFunc
 }
 
-// NewTenants returns Tenants whose watches wake passes in queue, and end with ctx.
+// NewTenants returns Tenants whose watches add to queue, and end with ctx.
 func NewTenants[Memory any](ctx context.Context, queue *Queue) *Tenants[Memory] {
 	t := &Tenants[Memory]{queue: queue, known: map[types.NamespacedName]*tenant[Memory]{}}
 	t.ctx, t.cancel = context.WithCancel(ctx)
 	return t
 }
 
-// Resume ends the object's watch, and returns what is known about that very object.
+// Resume stops the object's watch and returns its Memory, which is new if the UID has changed.
 func (t *Tenants[Memory]) Resume(key types.NamespacedName, uid types.UID) *Memory {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -49,7 +49,7 @@ func (t *Tenants[Memory]) Resume(key types.NamespacedName, uid types.UID) *Memor
 	return &known.memory
 }
 
-// Watch ends a pass that began with Resume: it asks for the next when wait returns nil.
+// Watch enqueues the object when wait returns nil. Call it at the end of a reconcile that began with Resume.
 func (t *Tenants[Memory]) Watch(key types.NamespacedName, wait func(context.Context) error) {
 	ctx, cancel := context.WithCancel(t.ctx)
 	t.mu.Lock()
@@ -67,7 +67,7 @@ func (t *Tenants[Memory]) Watch(key types.NamespacedName, wait func(context.Cont
 	})
 }
 
-// Forget ends a pass that began with Resume, and was the object's last.
+// Forget drops the object's Memory. Call it at the end of the object's last reconcile.
 func (t *Tenants[Memory]) Forget(key types.NamespacedName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -32,8 +32,7 @@ import (
 
 const tenantIndex = "tenantNamespace"
 
-// Watches are what wakes the reconciler of service objects. Nothing is decided on these
-// caches, the config aside. [Stamps] asks them whether what a pass has read live may have changed.
+// Watches are the event sources that trigger reconciles of service objects.
 type Watches struct {
 	ServiceKind, ConfigKind schema.GroupVersionKind
 	// Services is the cache of the onboarding cluster.
@@ -41,9 +40,10 @@ type Watches struct {
 	Records  record.Records
 	// Refers reports whether the config depends on a Secret or ConfigMap.
 	Refers func(context.Context, schema.GroupVersionKind, *metav1.PartialObjectMetadata) bool
-	// Begin is told all service objects before the first pass. Each of them then gets one.
+	// Begin receives all service objects before the first reconcile. Each of them is then reconciled.
 	Begin func([]types.NamespacedName)
-	// TenantKinds are watched beside the service objects, for those that References knows to read them.
+	// TenantKinds are watched on the onboarding cluster. A change enqueues the service objects that References lists as
+	// readers.
 	TenantKinds []references.Kind
 	References  *references.Index
 }
@@ -78,7 +78,7 @@ func (w Watches) Complete(ctx context.Context, mgr manager.Manager, queue *Queue
 			return w.Refers(ctx, kind, obj.(*metav1.PartialObjectMetadata))
 		})
 	}
-	// A record whose service object has vanished is found through this alone.
+	// Only this watch finds a record whose service object no longer exists.
 	recorded := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, rec client.Object) []reconcile.Request {
 		if key, ok := w.Records.Owner(rec); ok {
 			return []reconcile.Request{{NamespacedName: key}}
@@ -97,7 +97,7 @@ func (w Watches) Complete(ctx context.Context, mgr manager.Manager, queue *Queue
 		controller.WatchesRawSource(source.Kind[client.Object](w.Services, kind.Metadata(), readers, predicate.ResourceVersionChangedPredicate{}))
 	}
 	return controller.
-		WatchesRawSource(w.rollCall(queue)).
+		WatchesRawSource(w.initialList(queue)).
 		WatchesRawSource(source.Kind[client.Object](w.Services, kube.Metadata(w.ServiceKind), &handler.EnqueueRequestForObject{}, kube.UpdatesIf(serviceChanged))).
 		Watches(kube.Untyped(w.ConfigKind), everyone, builder.WithPredicates(kube.UpdatesIf(configChanged))).
 		WatchesMetadata(kube.Metadata(platform.ClustersVersion.WithKind("ClusterRequest")), tenant).
@@ -108,9 +108,9 @@ func (w Watches) Complete(ctx context.Context, mgr manager.Manager, queue *Queue
 		Complete(r)
 }
 
-// rollCall runs as the controller starts. It asks for the passes itself, since no watch
-// tells of an object that goes before that watch has begun.
-func (w Watches) rollCall(queue *Queue) source.Func {
+// initialList enqueues every service object when the controller starts. The watch alone would miss an object that is deleted
+// before the watch begins, and Begin would then count that object for ever.
+func (w Watches) initialList(queue *Queue) source.Func {
 	return func(ctx context.Context, _ workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		list := kube.MetadataList(w.ServiceKind)
 		if err := w.Services.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
@@ -128,7 +128,7 @@ func (w Watches) rollCall(queue *Queue) source.Func {
 
 func never(_, _ client.Object) bool { return false }
 
-// serviceChanged leaves out status writes. Deletion raises the generation.
+// serviceChanged ignores status writes. A deletion raises the generation.
 func serviceChanged(before, after client.Object) bool {
 	return before.GetGeneration() != after.GetGeneration() ||
 		before.GetUID() != after.GetUID() ||
@@ -137,20 +137,20 @@ func serviceChanged(before, after client.Object) bool {
 		!maps.Equal(before.GetAnnotations(), after.GetAnnotations())
 }
 
-// configChanged leaves out the list of dependents, which changes with every tenant.
+// configChanged ignores the list of dependents, which changes with every tenant.
 func configChanged(before, after client.Object) bool {
 	return before.GetGeneration() != after.GetGeneration() ||
 		len(before.GetFinalizers()) < len(after.GetFinalizers()) ||
 		kube.Operation(before) != kube.Operation(after)
 }
 
-// contentChanged has only metadata to go by: any update but one of a hold, ours or
-// another provider's, may have changed the data.
+// contentChanged sees only metadata, so it assumes that the data changed unless the update changed a provider's hold.
 func contentChanged(before, after client.Object) bool {
 	return before.GetResourceVersion() != after.GetResourceVersion() && !providerconfig.OnlyHoldChanged(before, after)
 }
 
-// wakeAll asks for a pass over all service objects, as routine work, for each event about an object that concerns them.
+// wakeAll returns a handler that enqueues all service objects at routine priority, for each event about an object that
+// concerns them.
 func (q *Queue) wakeAll(all func(context.Context) []reconcile.Request, concerns func(context.Context, client.Object) bool) handler.EventHandler {
 	wake := func(ctx context.Context, states ...client.Object) {
 		if slices.ContainsFunc(states, func(obj client.Object) bool { return concerns(ctx, obj) }) {
@@ -160,7 +160,7 @@ func (q *Queue) wakeAll(all func(context.Context) []reconcile.Request, concerns 
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	return handler.Funcs{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, _ queue) {
-			if !e.IsInInitialList { // Each gets a first pass anyway.
+			if !e.IsInInitialList { // initialList enqueues every service object anyway.
 				wake(ctx, e.Object)
 			}
 		},

@@ -8,12 +8,12 @@ import (
 
 const (
 	hidden = "[hidden]"
-	// shortest is the length below which a value is too common a word to hide.
+	// shortest is the minimum length of a value to hide. A shorter value is likely to be a common word.
 	shortest = 6
 )
 
-// Concealer takes values out of messages that others wrote. A message may quote a value
-// in part, escaped or cut, so any piece of one counts.
+// Concealer hides values in messages that others wrote. A message may quote a value in part or escaped, so any piece of a
+// value is hidden.
 type Concealer struct {
 	// Piece is the length of the pieces.
 	Piece int
@@ -21,11 +21,11 @@ type Concealer struct {
 	mu    sync.Mutex
 	short []string
 	long  []byte
-	// index is built by the first message, which most passes never have.
+	// index is built for the first message, because most reconciles have none.
 	index *suffixarray.Index
 }
 
-// Add makes a value one to hide.
+// Add adds a value to hide.
 func (c *Concealer) Add(value string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -38,7 +38,7 @@ func (c *Concealer) Add(value string) {
 	}
 }
 
-// Hide returns message with a mark in place of each stretch that comes from a value.
+// Hide replaces each part of message that comes from a value with "[hidden]".
 func (c *Concealer) Hide(message string) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()

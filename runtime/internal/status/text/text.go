@@ -1,4 +1,4 @@
-// Package text builds the bounded, stable messages that go into status and Events.
+// Package text builds the bounded, stable messages for status and Events, and hides secret values in them.
 package text
 
 import (
@@ -8,10 +8,12 @@ import (
 	"net"
 	"net/url"
 	"strings"
+
+	"github.com/spr/spr/runtime/api"
 )
 
-// MaxMessage is the size limit of the note of an Event, in bytes. Conditions
-// keep to it too, so that both can carry the same text.
+// MaxMessage is the size limit of an Event's note, in bytes. Conditions use the same limit, so that both can carry the same
+// text.
 const MaxMessage = 1024
 
 // List joins the first limit items and counts the rest: "a, b and 2 more".
@@ -45,10 +47,8 @@ func Truncate(s string, limit int) string {
 	return strings.ToValidUTF8(s[:limit-len(ellipsis)], "") + ellipsis
 }
 
-// Cause is the text of err less what changes from one attempt to the next, such
-// as continue tokens and local ports. A lasting fault then gives a lasting
-// message, and no status write per retry. It is one line, which is all that
-// `kubectl get` shows.
+// Cause returns the text of err on one line, without the parts that change between attempts, such as continue tokens and
+// local ports. A lasting fault then has a stable message, and retries cause no status writes.
 func Cause(err error) string { return strings.Join(strings.Fields(steady(err)), " ") }
 
 func steady(err error) string {
@@ -74,4 +74,39 @@ func Abridge(s string, limit int) string {
 	}
 	tail := limit * 3 / 5
 	return Truncate(s, limit-tail) + strings.ToValidUTF8(s[len(s)-tail:], "")
+}
+
+const maxNames = 5
+
+// Blockers describes user resources. To fit limit bytes, it leaves out names first, and then kinds.
+func Blockers(blockers []api.Blocker, limit int) string {
+	kinds := make([]string, len(blockers))
+	for names := maxNames; names >= 0; names-- {
+		for i, blocker := range blockers {
+			kinds[i] = describeBlocker(blocker, names)
+		}
+		if all := strings.Join(kinds, ", "); len(all) <= limit {
+			return all
+		}
+	}
+	shown := len(kinds)
+	for shown > 1 && len(List(kinds, shown)) > limit {
+		shown--
+	}
+	return List(kinds, shown) + " kinds"
+}
+
+func describeBlocker(blocker api.Blocker, limit int) string {
+	var names []string
+	for _, e := range blocker.Examples[:min(len(blocker.Examples), limit)] {
+		name := Name(e.Namespace, e.Name)
+		if len(e.Finalizers) > 0 {
+			name += " [terminating, waits for " + strings.Join(e.Finalizers, " ") + "]"
+		}
+		names = append(names, name)
+	}
+	if len(names) == 0 {
+		return fmt.Sprintf("%d %s", blocker.Count, blocker.Kind)
+	}
+	return fmt.Sprintf("%d %s (%s)", blocker.Count, blocker.Kind, Sample(names, blocker.Count))
 }

@@ -27,7 +27,7 @@ var (
 	ociRepositoryKind = schema.GroupKind{Group: "source.toolkit.fluxcd.io", Kind: "OCIRepository"}
 )
 
-// helmRelease is what we need of Flux's type.
+// helmRelease has the fields that we need from Flux's HelmRelease.
 type helmRelease struct {
 	metav1.PartialObjectMetadata `json:",inline"`
 	Spec                         struct {
@@ -40,7 +40,7 @@ type helmRelease struct {
 		ChartRef corev1.ObjectReference `json:"chartRef"`
 	} `json:"spec"`
 	Status struct {
-		// History has the newest first.
+		// History has the newest release first.
 		History []struct {
 			Namespace string `json:"namespace"`
 			Name      string `json:"name"`
@@ -49,7 +49,7 @@ type helmRelease struct {
 	ref record.HelmRelease
 }
 
-// release names the Helm release that it makes.
+// release returns the name of the Helm release that r manages.
 func (r helmRelease) release() types.NamespacedName {
 	if len(r.Status.History) > 0 {
 		return types.NamespacedName(r.Status.History[0])
@@ -58,20 +58,20 @@ func (r helmRelease) release() types.NamespacedName {
 	return types.NamespacedName{Namespace: cmp.Or(r.Spec.TargetNamespace, r.Namespace), Name: cmp.Or(r.Spec.ReleaseName, name)}
 }
 
-// uses reports whether it reaches a cluster through that Secret.
+// uses reports whether r reaches its cluster through the kubeconfig in that Secret.
 func (r helmRelease) uses(secret client.ObjectKey) bool {
 	return r.ref.OnPlatform && r.Spec.KubeConfig != nil && r.Spec.KubeConfig.SecretRef.Name == secret.Name
 }
 
-// Platform is a tenant's place on the platform cluster, where providers keep its HelmReleases. A
-// tenant can write any label, so no other namespace there is ever looked at.
+// Platform is the tenant's namespace on the platform cluster, where providers keep its HelmReleases. No other namespace
+// there is ever searched, because a tenant can name any HelmRelease in a label.
 type Platform struct {
 	Client client.Client
 	// Credentials is the Secret with our access to the ControlPlane, and is in that namespace.
 	Credentials client.ObjectKey
 }
 
-// flux reaches the HelmReleases that may install into a ControlPlane.
+// flux reads and removes the HelmReleases that may install into a ControlPlane.
 type flux struct {
 	controlPlane client.Client
 	platform     Platform
@@ -112,8 +112,8 @@ func (f flux) list(ctx context.Context, ref record.HelmRelease) (all []helmRelea
 	return all, true, nil
 }
 
-// named passes over one that installs into another cluster: in the ControlPlane that is one with a
-// kubeconfig, and on the platform one without.
+// named finds ref in all. It skips a HelmRelease that installs into another cluster: one in the ControlPlane that has a
+// kubeconfig, or one on the platform cluster that has none.
 func named(all []helmRelease, ref record.HelmRelease) *helmRelease {
 	if i := slices.IndexFunc(all, func(r helmRelease) bool { return r.ref == ref && ref.OnPlatform == (r.Spec.KubeConfig != nil) }); i >= 0 {
 		return &all[i]
@@ -121,8 +121,8 @@ func named(all []helmRelease, ref record.HelmRelease) *helmRelease {
 	return nil
 }
 
-// obstacle says why we may not retire r, if we may not. A tenant can name any HelmRelease in a
-// label, so one on the platform cluster must be ours, or be given to us there.
+// obstacle returns why r must not be removed, or "". A tenant can name any HelmRelease in a label, so a HelmRelease on the
+// platform cluster must be ours, or be annotated by the platform operator.
 func (f flux) obstacle(r helmRelease, group api.Group) string {
 	const again = " would make again. Set spec.suspend on the HelmRelease, or it will uninstall, and then remove it at that source"
 	from := objects.OriginOf(&r)
@@ -142,9 +142,9 @@ func (f flux) obstacle(r helmRelease, group api.Group) string {
 	}
 }
 
-// retire has a HelmRelease go with no uninstall, and reports whether it was still there. helm-controller
-// skips the uninstall of one that is suspended, and takes its finalizer off only between two of its
-// passes, so once it is gone no upgrade is under way either.
+// retire deletes a HelmRelease without an uninstall, and reports whether it still existed. helm-controller does not
+// uninstall a suspended HelmRelease. It removes its finalizer only between two reconciles, so no Helm upgrade is running
+// once the HelmRelease is gone.
 func (f flux) retire(ctx context.Context, ref record.HelmRelease) (found bool, err error) {
 	all, _, err := f.list(ctx, ref)
 	r := named(all, ref)
@@ -161,14 +161,14 @@ func (f flux) retire(ctx context.Context, ref record.HelmRelease) (found bool, e
 	if err := f.removeSource(ctx, *r, all); err != nil {
 		return true, fmt.Errorf("removing the chart's source of %s: %w", ref, err)
 	}
-	// With the lock, nobody can have resumed it.
+	// The precondition ensures that nobody has resumed the HelmRelease.
 	if err := f.at(ref).Delete(ctx, live, client.Preconditions{ResourceVersion: &live.ResourceVersion}); client.IgnoreNotFound(err) != nil {
 		return true, fmt.Errorf("removing %s: %w", ref, err)
 	}
 	return true, nil
 }
 
-// removeSource deletes the OCIRepository that a provider made for r alone, which Flux would poll for ever.
+// removeSource deletes an OCIRepository that only r uses, because Flux would otherwise poll it for ever.
 func (f flux) removeSource(ctx context.Context, r helmRelease, all []helmRelease) error {
 	source := r.Spec.ChartRef
 	if !r.ref.OnPlatform || source.Kind != ociRepositoryKind.Kind || cmp.Or(source.Namespace, r.Namespace) != r.Namespace ||

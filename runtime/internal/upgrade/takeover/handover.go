@@ -18,8 +18,8 @@ import (
 	"github.com/spr/spr/runtime/internal/record"
 )
 
-// Enter puts the installation on record, for a Handover. The histories of an earlier survey stay
-// there, since only a HelmRelease that has now gone may have led to them.
+// Enter records the installation for a Handover. It keeps the Helm histories that an earlier survey found, because the
+// HelmRelease that led to them may have been deleted since.
 func (i Installation) Enter(rec *record.Record) {
 	if rec.TakeOver.EverFinished() {
 		rec.TakeOver.State = record.TakeOverRestarted
@@ -37,12 +37,12 @@ func (i Installation) Enter(rec *record.Record) {
 		}
 	}
 	for _, id := range i.Values() {
-		// Like what a hook has left, it stays until it or the service is deleted.
+		// Like an object that a hook created, the Secret stays until the tenant deletes it or the service.
 		rec.Inventory.Add(objects.Entry{ID: id, Version: "v1", Wave: objects.WaveBase, Hook: true, Dropped: true})
 	}
 }
 
-// Values are the Secrets that get those of the releases, which would be lost with their histories.
+// Values returns the Secrets that will keep the releases' values, which would otherwise be lost with the Helm histories.
 func (i Installation) Values() []objects.ID {
 	var ids []objects.ID
 	for _, release := range i.Releases {
@@ -57,25 +57,24 @@ func valuesOf(h record.History) objects.ID {
 	return objects.ID{Location: api.LocationControlPlane, Kind: "Secret", Namespace: h.Namespace, Name: "spr.helm-values." + h.Release}
 }
 
-// Handover carries out the take-over on record. Each step is safe to repeat.
+// Handover carries out the recorded take-over. Each step is safe to repeat.
 type Handover struct {
 	Clusters objects.Clusters
 	Platform Platform
 }
 
-// Run returns the HelmReleases that it waits for. With none, it has finished, and the record
-// that says so is to be saved.
-func (h Handover) Run(ctx context.Context, rec *record.Record) (going []record.HelmRelease, err error) {
+// Run returns the HelmReleases that still exist. If there are none, it has finished, and the caller must save the record.
+func (h Handover) Run(ctx context.Context, rec *record.Record) (remaining []record.HelmRelease, err error) {
 	for _, ref := range rec.TakeOver.HelmReleases {
 		found, err := flux{h.Clusters.ControlPlane, h.Platform}.retire(ctx, ref)
 		if err != nil {
 			return nil, err
 		} else if found {
-			going = append(going, ref)
+			remaining = append(remaining, ref)
 		}
 	}
-	if len(going) > 0 {
-		return going, nil
+	if len(remaining) > 0 {
+		return remaining, nil
 	}
 	for _, history := range rec.TakeOver.Histories {
 		if err := h.retire(ctx, history); err != nil {
@@ -95,7 +94,7 @@ func (h Handover) Run(ctx context.Context, rec *record.Record) (going []record.H
 	return nil, nil
 }
 
-// retire deletes the newest revision last, so that Helm never takes an older one for the release.
+// retire deletes a Helm history. The newest revision is deleted last, so that Helm never treats an older one as current.
 func (h Handover) retire(ctx context.Context, of record.History) error {
 	cluster := h.Clusters.ControlPlane
 	all, err := histories(ctx, cluster, of.Release)
@@ -141,26 +140,25 @@ func (h Handover) take(ctx context.Context, e objects.Entry) error {
 	return kube.PatchMetadata(ctx, client.WithFieldOwner(h.Clusters.ControlPlane, fields.Transition), live, func() { taken.DeepCopyInto(live) })
 }
 
-// These fields stay whatever the plan leaves out: the wish to keep an object, a certificate that
-// someone has filled in, and the values of a Secret.
-const precious = `^\.metadata\.annotations\.helm\.sh/resource-policy$|\.caBundle$`
+// preserved matches the fields that stay even if the plan omits them: Helm's keep annotation and injected CA bundles.
+const preserved = `^\.metadata\.annotations\.helm\.sh/resource-policy$|\.caBundle$`
 
 var (
-	looseOfAny    = regexp.MustCompile(precious)
-	looseOfSecret = regexp.MustCompile(precious + `|^\.(data|stringData)($|\.)`)
+	preservedInAny    = regexp.MustCompile(preserved)
+	preservedInSecret = regexp.MustCompile(preserved + `|^\.(data|stringData)($|\.)`)
 )
 
-// claim makes live look as if we had applied it. It changes only metadata, and no pod's.
+// claim makes live look as if we had applied it. It changes only the object's own metadata, so no pod restarts.
 func claim(live metav1.Object, id objects.ID, owner objects.Owner) error {
-	loose := looseOfAny
+	keep := preservedInAny
 	if id.GroupKind().String() == "Secret" {
-		loose = looseOfSecret
+		keep = preservedInSecret
 	}
-	err := fields.Fold(live, objects.Installers(live), owner.Manager(), loose)
+	err := fields.Fold(live, objects.Installers(live), owner.Manager(), keep)
 	objects.EraseOrigin(live)
 	owner.Claim(live)
 	return err
 }
 
-// Finish notes that nothing is left to take over.
+// Finish records that nothing is left to take over.
 func Finish(rec *record.Record) { rec.TakeOver = record.TakeOver{State: record.TakeOverFinished} }

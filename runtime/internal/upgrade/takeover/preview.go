@@ -18,16 +18,16 @@ import (
 	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
-// Preview is a ControlPlane as it would be after a Handover. All its writes are dry runs.
+// Preview is a client that shows the ControlPlane as it would be after a Handover. All its writes are dry runs.
 type Preview struct {
 	client.Client
 	owner   objects.Owner
 	foreign map[objects.ID]bool
-	// Changes is set once an apply would have made an object, or changed more than its annotations.
+	// Changes is set once an apply would have created an object, or changed more than its annotations.
 	Changes bool
 }
 
-// Preview shows the installation in clusters as ours.
+// Preview returns a client in which the installation's objects appear to be ours.
 func (i Installation) Preview(clusters objects.Clusters) *Preview {
 	p := &Preview{Client: client.NewDryRunClient(clusters.ControlPlane), owner: clusters.Owner, foreign: map[objects.ID]bool{}}
 	for _, e := range i.Foreign {
@@ -36,7 +36,6 @@ func (i Installation) Preview(clusters objects.Clusters) *Preview {
 	return p
 }
 
-// Get implements client.Reader.
 func (p *Preview) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	kind, err := p.GroupVersionKindFor(obj)
 	if err != nil {
@@ -49,9 +48,9 @@ func (p *Preview) Get(ctx context.Context, key client.ObjectKey, obj client.Obje
 	return claim(obj, id, p.owner)
 }
 
-// Apply tries an unstructured object. The server would keep the fields that only the old tool has
-// set, so it is asked about the result of a merge that is made here. That takes the schema of
-// a built-in kind; of any other, the server judges the new fields beside the old.
+// Apply makes a dry run for an unstructured object. A real apply would keep the fields that only the old tool has set, so
+// Apply merges locally and sends the result as an update. The merge needs the schema of a built-in kind. For any other kind,
+// the API server validates the new fields together with the old ones.
 func (p *Preview) Apply(ctx context.Context, config runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
 	wanted := &unstructured.Unstructured{Object: config.(runtime.Unstructured).UnstructuredContent()}
 	live := kube.Untyped(wanted.GroupVersionKind())
@@ -72,7 +71,7 @@ func (p *Preview) Apply(ctx context.Context, config runtime.ApplyConfiguration, 
 	return err
 }
 
-// substance is an object less what a change of its tool alone does to it.
+// substance returns obj without the metadata that changes merely because another tool manages it.
 func substance(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	obj = obj.DeepCopy()
 	objects.EraseOrigin(obj)
@@ -87,7 +86,7 @@ func substance(obj *unstructured.Unstructured) *unstructured.Unstructured {
 
 var builtIn = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(clientgoscheme.Scheme) })
 
-// merge is server-side apply, less defaults and validation.
+// merge is a local server-side apply, without defaulting and validation.
 func merge(live, wanted *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
 	kind := wanted.GroupVersionKind()
 	merger, err := managedfields.NewDefaultCRDFieldManager(builtIn(), asItIs{}, asItIs{}, asItIs{}, kind, kind.GroupVersion(), "", nil)

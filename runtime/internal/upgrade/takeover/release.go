@@ -1,42 +1,54 @@
 package takeover
 
 import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// Release is one of Helm's.
+// Release is a Helm release.
 type Release struct {
 	types.NamespacedName
 	Revision     int
 	ChartVersion string
-	// Rendered are its objects as the chart gave them, without hooks.
+	// Rendered are the objects as the chart rendered them, without hooks.
 	Rendered []client.Object
 
 	history record.History
 	status  string
-	// objects are those of Rendered, in their places.
+	// objects identifies the objects of Rendered, with their namespaces resolved.
 	objects []objects.Entry
-	// composite is set for a chart with subcharts, of which the service may be just one.
+	// composite is set for a chart with subcharts. The service may be just one of them.
 	composite bool
 	hasValues bool
 }
 
 func (r Release) String() string { return "the Helm release " + r.NamespacedName.String() }
 
-// busy reports whether a Helm command is at work on the release, or died there.
+// busy reports whether a Helm command is working on the release, or crashed while it did.
 func (r Release) busy() bool {
 	return strings.HasPrefix(r.status, "pending-") || r.status == "uninstalling"
 }
@@ -45,8 +57,8 @@ func (r Release) has(id objects.ID) bool {
 	return slices.ContainsFunc(r.objects, func(e objects.Entry) bool { return e.ID == id })
 }
 
-// findReleases returns those that wanted accepts, of the name in key if it has one. A history that cannot be
-// read is passed over, unless it may be that of key.
+// findReleases returns the releases that wanted accepts. If key has a name, only releases of that name are read. An
+// unreadable history is skipped, unless it may belong to key.
 func findReleases(ctx context.Context, cluster client.Client, key types.NamespacedName, wanted func(Release) bool) ([]Release, error) {
 	all, err := histories(ctx, cluster, key.Name)
 	if err != nil {
@@ -90,7 +102,7 @@ func load(ctx context.Context, cluster client.Client, h history) (Release, error
 
 func (r revision) hasValues() bool { return len(r.Values) > len("null") }
 
-// files leaves out the crds/ of subcharts, which Helm does not store.
+// files returns the manifest and the chart's crds/. Helm does not store the crds/ of subcharts.
 func (r revision) files() []manifest.File {
 	files := []manifest.File{{Name: fmt.Sprint("revision ", r.Version), Data: []byte(r.Manifest)}}
 	for _, file := range r.Chart.Files {
@@ -117,4 +129,125 @@ func (r *Release) add(file manifest.File, cluster client.Client) error {
 		}
 	}
 	return nil
+}
+
+// This file decodes what Helm's storage drivers "secret" and "configmap" write, so that a provider need not link Helm.
+
+// maxRevision limits the unpacked size of one revision, in bytes.
+const maxRevision = 64 << 20
+
+// history is the revisions of one release, oldest first.
+type history struct {
+	record.History
+	revisions []metav1.PartialObjectMetadata
+}
+
+// revision has the fields that we need from Helm's type Release.
+type revision struct {
+	Namespace string `json:"namespace"`
+	Version   int    `json:"version"`
+	Info      struct {
+		Status string `json:"status"`
+	} `json:"info"`
+	Chart struct {
+		Metadata struct {
+			Version      string     `json:"version"`
+			Dependencies []struct{} `json:"dependencies"`
+		} `json:"metadata"`
+		Files []struct {
+			Name string `json:"name"`
+			Data []byte `json:"data"`
+		} `json:"files"`
+	} `json:"chart"`
+	// Values are the user's values, without the chart's defaults.
+	Values   json.RawMessage `json:"config"`
+	Manifest string          `json:"manifest"`
+}
+
+// histories returns the histories of the releases with that name, or of all releases if name is empty. It searches all
+// namespaces, because Flux may store a history outside the namespace of its release.
+func histories(ctx context.Context, cluster client.Reader, name string) ([]history, error) {
+	selector := client.MatchingLabels{"owner": "helm"}
+	if len(validation.IsValidLabelValue(name)) > 0 {
+		return nil, nil
+	} else if name != "" {
+		selector["name"] = name
+	}
+	var all []history
+	for _, kind := range []string{"Secret", "ConfigMap"} {
+		list := kube.MetadataList(corev1.SchemeGroupVersion.WithKind(kind))
+		if err := cluster.List(ctx, list, selector); err != nil {
+			return nil, fmt.Errorf("listing Helm's releases: %w", err)
+		}
+		slices.SortFunc(list.Items, func(a, b metav1.PartialObjectMetadata) int {
+			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Labels["name"], b.Labels["name"]), cmp.Compare(number(a), number(b)))
+		})
+		for _, item := range list.Items {
+			of := record.History{Kind: kind, Namespace: item.Namespace, Release: item.Labels["name"]}
+			if item.Name != fmt.Sprintf("sh.helm.release.v1.%s.v%d", of.Release, number(item)) {
+				continue
+			}
+			if len(all) == 0 || all[len(all)-1].History != of {
+				all = append(all, history{History: of})
+			}
+			item.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
+			all[len(all)-1].revisions = append(all[len(all)-1].revisions, item)
+		}
+	}
+	return all, nil
+}
+
+func number(stored metav1.PartialObjectMetadata) int {
+	n, _ := strconv.Atoi(stored.Labels["version"])
+	return n
+}
+
+// maxUnsettled limits how many revisions are read. Helm keeps this many by default.
+const maxUnsettled = 10
+
+// current returns the revisions that may have objects in the cluster, newest first. A failed upgrade leaves older objects
+// behind.
+func (h history) current() []metav1.PartialObjectMetadata {
+	var current []metav1.PartialObjectMetadata
+	for _, stored := range slices.Backward(h.revisions) {
+		current = append(current, stored)
+		if stored.Labels["status"] == "deployed" || len(current) == maxUnsettled {
+			break
+		}
+	}
+	return current
+}
+
+// unreadable is the error for a revision that cannot be decoded.
+type unreadable struct{ error }
+
+func read(ctx context.Context, cluster client.Reader, stored metav1.PartialObjectMetadata) (revision, error) {
+	live := kube.Untyped(stored.GroupVersionKind())
+	if err := cluster.Get(ctx, client.ObjectKeyFromObject(&stored), live); err != nil {
+		return revision{}, err
+	}
+	r, err := decode(live)
+	if err != nil {
+		return r, unreadable{fmt.Errorf("the %s %s is no Helm release that can be read: %w", stored.Kind, client.ObjectKeyFromObject(&stored), err)}
+	}
+	return r, nil
+}
+
+func decode(stored *unstructured.Unstructured) (r revision, err error) {
+	encoded, _, _ := unstructured.NestedString(stored.Object, "data", "release")
+	packed := base64.NewDecoder(base64.StdEncoding, bytes.NewBufferString(encoded))
+	if stored.GetKind() == "Secret" {
+		packed = base64.NewDecoder(base64.StdEncoding, packed)
+	}
+	plain, err := gzip.NewReader(packed)
+	if err != nil {
+		return r, err
+	}
+	data, err := io.ReadAll(io.LimitReader(plain, maxRevision+1))
+	if err != nil {
+		return r, err
+	} else if len(data) > maxRevision {
+		return r, fmt.Errorf("it is past the limit of %d MiB", maxRevision>>20)
+	}
+	return r, json.Unmarshal(data, &r)
 }

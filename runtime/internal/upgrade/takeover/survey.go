@@ -1,8 +1,7 @@
-// Package takeover turns an installation that another tool made into one that we might have
-// made, from which an ordinary change leads to the plan.
+// Package takeover makes an installation by Helm, Flux or kubectl ours. An ordinary upgrade then brings it to the plan.
 //
-// A [Survey] finds the installation and writes nothing. [Installation.Preview] lets the change be
-// checked as if it were ours. [Handover] makes it so, from the record alone.
+// A [Survey] finds the installation and writes nothing. [Installation.Preview] lets the upgrade be checked as if the
+// installation were ours. [Handover] then takes the objects over, and needs only the record.
 package takeover
 
 import (
@@ -18,29 +17,30 @@ import (
 	"github.com/spr/spr/runtime/internal/record"
 )
 
-// Survey looks for what other tools have installed of a plan.
+// Survey looks for the objects of a plan that other tools have installed.
 type Survey struct {
 	Clusters objects.Clusters
 	Platform Platform
 	Record   *record.Record
-	// Force is set if the tenant says that the reconcilers which we cannot ask have let go.
+	// Force is set if the tenant confirms that tools which we cannot inspect no longer manage the objects.
 	Force bool
 }
 
 // Installation is what a survey has found.
 type Installation struct {
-	// Foreign are the objects to take: those of the plan, and those that only a release has.
+	// Foreign are the objects to take over: the plan's objects, and the objects that only a release has.
 	Foreign []objects.Entry
-	// Left are the resources of the service's kinds that only a release has. They are the tenant's.
+	// Left are resources of the service's kinds that only a release has. They stay as user resources.
 	Left         []objects.ID
 	Releases     []Release
 	HelmReleases []record.HelmRelease
-	// Running is set unless these are mere leftovers, such as CRDs.
+	// Running is false if only leftovers such as CRDs were found.
 	Running bool
 
-	// Obstacles are objects that cannot be taken.
+	// Obstacles are the objects that cannot be taken over.
 	Obstacles []objects.Outcome
-	// Doubted are the releases that may be more than the service, or something else, and AtStake would go with them.
+	// Doubted are the releases that may contain more than the service. AtStake are the objects that taking them over would
+	// delete.
 	Doubted []Release
 	AtStake []objects.Entry
 }
@@ -48,7 +48,7 @@ type Installation struct {
 // Empty reports whether there is nothing to take over, and nothing in the way.
 func (i Installation) Empty() bool { return len(i.Foreign)+len(i.HelmReleases)+len(i.Obstacles) == 0 }
 
-// Release returns the one of that name, or nil.
+// Release returns the release of that name, or nil.
 func (i Installation) Release(key types.NamespacedName) *Release {
 	if n := slices.IndexFunc(i.Releases, func(r Release) bool { return r.NamespacedName == key }); n >= 0 {
 		return &i.Releases[n]
@@ -59,16 +59,15 @@ func (i Installation) Release(key types.NamespacedName) *Release {
 // observation is an object of the plan that exists.
 type observation struct {
 	objects.Entry
-	from objects.Origin
-	// controller is its owner, if it has one.
+	from       objects.Origin
 	controller *metav1.OwnerReference
 	ours       bool
 }
 
-// Run takes the plan with its hooks.
+// Run looks for the installation. plan must include the hooks.
 func (s Survey) Run(ctx context.Context, plan []objects.Object) (Installation, error) {
 	var found Installation
-	seen, err := s.sight(ctx, plan)
+	seen, err := s.observe(ctx, plan)
 	if err != nil {
 		return found, err
 	}
@@ -103,8 +102,9 @@ func (s Survey) Run(ctx context.Context, plan []objects.Object) (Installation, e
 	return found, nil
 }
 
-// sight leaves out namespaces, which are the tenant's, and what belongs to another service.
-func (s Survey) sight(ctx context.Context, plan []objects.Object) ([]observation, error) {
+// observe returns the plan's objects that exist. It skips namespaces, which are the tenant's, and the objects of other
+// services.
+func (s Survey) observe(ctx context.Context, plan []objects.Object) ([]observation, error) {
 	var seen []observation
 	owner := s.Clusters.Owner
 	for _, obj := range plan {
@@ -120,7 +120,7 @@ func (s Survey) sight(ctx context.Context, plan []objects.Object) ([]observation
 		}
 		one := observation{Entry: obj.Entry, from: objects.OriginOf(live), controller: metav1.GetControllerOf(live), ours: owner.Owns(live)}
 		if one.from.Rival() == objects.OriginOf(obj.Content).Rival() {
-			one.from.Reconciler, one.from.HelmRelease = "", types.NamespacedName{} // The manifests were exported with these traces.
+			one.from.Reconciler, one.from.HelmRelease = "", types.NamespacedName{} // The plan's own manifests carry these labels.
 		}
 		seen = append(seen, one)
 	}
@@ -142,7 +142,7 @@ func (s Survey) obstacle(obj observation, release *Release, ofHelmRelease string
 	}
 }
 
-// begun reports whether the object is on record to be taken, which no longer needs the annotation.
+// begun reports whether the take-over of the object is already recorded, so that the annotation is no longer needed.
 func (s Survey) begun(id objects.ID) bool {
 	return slices.ContainsFunc(s.Record.Inventory.Entries, func(e objects.Entry) bool { return e.ID == id && e.Foreign })
 }
@@ -151,12 +151,12 @@ func (s Survey) forceAdvice() string {
 	return ". Have that let go without deleting anything, and then set the annotation " + s.Clusters.Owner.Group.TakeOver() + "=" + api.TakeOverForce
 }
 
-// helmReleases returns those that we can retire, and for each of the others why not.
+// helmReleases returns the HelmReleases that can be removed, and for each other HelmRelease why it cannot.
 func (s Survey) helmReleases(ctx context.Context, seen []observation) ([]helmRelease, map[types.NamespacedName]string, error) {
 	f, obstacles := flux{s.Clusters.ControlPlane, s.Platform}, map[types.NamespacedName]string{}
 	var found []helmRelease
 	if !s.Record.TakeOver.EverFinished() || len(s.Record.Inventory.Entries) == 0 {
-		// These are of our own earlier code, and count even if they have installed nothing yet.
+		// This provider's earlier code created these HelmReleases. They count even if they have installed nothing yet.
 		all, _, err := f.list(ctx, f.locate(s.Platform.Credentials))
 		if err != nil {
 			return nil, nil, err
@@ -176,9 +176,9 @@ func (s Survey) helmReleases(ctx context.Context, seen []observation) ([]helmRel
 		}
 		r := named(all, ref)
 		if r == nil {
-			// An uninstall leaves the labels on crds/, which name no release.
+			// An uninstall leaves Flux's labels on the CRDs from crds/, and those CRDs name no release.
 			installed := slices.ContainsFunc(seen, func(other observation) bool { return other.from.HelmRelease == key && other.from.Release.Name != "" })
-			// During a handover, it may be one that we have retired.
+			// During a handover, the HelmRelease may be missing because we deleted it.
 			if (installed || !served) && !ref.OnPlatform && !s.Force && !s.Record.TakeOver.InProgress() {
 				obstacles[key] = "is reconciled by " + obj.from.Rival() + ", which may be on another cluster" + s.forceAdvice()
 			}
@@ -219,6 +219,70 @@ func (s Survey) releases(ctx context.Context, seen []observation, helmReleases [
 	if len(found) > 0 || len(crds) == 0 {
 		return found, nil
 	}
-	// Under another name, a release may have only its crds/ in common with the plan, and those do not name it.
+	// A release with another name may share only its crds/ with the plan, and those CRDs do not name their release.
 	return findReleases(ctx, s.Clusters.ControlPlane, types.NamespacedName{}, func(r Release) bool { return slices.ContainsFunc(crds, r.has) })
+}
+
+// addSurplus adds to found the objects that the release has and the plan does not.
+func (s Survey) addSurplus(ctx context.Context, found *Installation, release Release, plan []objects.Object) error {
+	planned := map[objects.ID]bool{}
+	for _, obj := range plan {
+		planned[obj.ID] = true
+	}
+	var shared, surplus []objects.Entry
+	for _, e := range release.objects {
+		if e.IsNamespace() {
+			continue
+		} else if planned[e.ID] {
+			shared = append(shared, e)
+			continue
+		}
+		live, err := s.Clusters.Metadata(ctx, e)
+		if err != nil {
+			return err
+		}
+		if live == nil || !s.Clusters.Owner.Unowned(live) && !s.Clusters.Owner.Owns(live) {
+			continue
+		}
+		// The object may have moved to another release. A CRD from crds/ names no release.
+		if from := objects.OriginOf(live); from.Release != release.NamespacedName && (e.Wave != objects.WaveCRD || !from.Helm || from.Release.Name != "") {
+			continue
+		}
+		mapping, err := s.Clusters.ControlPlane.RESTMapper().RESTMapping(e.GroupKind())
+		if err != nil {
+			return err
+		}
+		// A chart may render the tenant's own resources from its values, as Velero's chart does for Schedules.
+		if crd := objects.CRD(mapping.Resource.GroupResource().String()); planned[crd] || release.has(crd) {
+			found.Left = append(found.Left, e.ID)
+		} else {
+			surplus = append(surplus, e)
+		}
+	}
+	found.Foreign = append(found.Foreign, surplus...)
+	if lost := doubtful(release, shared, surplus); len(lost) > 0 {
+		found.Doubted, found.AtStake = append(found.Doubted, release), append(found.AtStake, lost...)
+	}
+	return nil
+}
+
+// doubtful returns the objects that would be deleted although they may not belong to the service. For example, a release
+// that shares a CRD with the plan may be a monitoring stack, a release with subcharts may be the tenant's application, and a
+// resource of another operator may be a database.
+func doubtful(release Release, shared, surplus []objects.Entry) []objects.Entry {
+	workloads := func(entries []objects.Entry) []objects.Entry {
+		return slices.DeleteFunc(slices.Clone(entries), func(e objects.Entry) bool { return e.Wave != objects.WaveWorkload || e.RunsToEnd() })
+	}
+	onlyCRDs := func(entries []objects.Entry) bool {
+		return !slices.ContainsFunc(entries, func(e objects.Entry) bool { return e.Wave != objects.WaveCRD })
+	}
+	custom := slices.DeleteFunc(slices.Clone(surplus), func(e objects.Entry) bool { return e.Wave != objects.WaveCustom || e.Keep })
+	switch dropped, staying := workloads(surplus), workloads(shared); {
+	case len(dropped) > 0 && (release.composite || len(staying) == 0):
+		return append(dropped, custom...)
+	case len(staying) == 0 && len(surplus) > len(shared), onlyCRDs(shared) && !onlyCRDs(surplus):
+		return surplus
+	default:
+		return custom
+	}
 }

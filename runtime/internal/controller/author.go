@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,22 +22,56 @@ import (
 	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/status/text"
+	"github.com/spr/spr/runtime/internal/teardown"
 )
 
-// The runtime's own part of status needs most of what etcd stores.
+// HookFunc is one of the author's deletion hooks without its type parameters.
+type HookFunc func(ctx context.Context, obj api.Service, cfg api.Config, tenant platform.Tenant, on platform.Clusters, attempt string) error
+
+// hookRunner runs the author's hooks for one service object.
+type hookRunner struct {
+	hooks   map[teardown.Hook]HookFunc
+	input   plan.AuthorInput
+	tenant  platform.Tenant
+	metrics status.Metrics
+}
+
+func (r hookRunner) Has(name teardown.Hook) bool { return r.hooks[name] != nil }
+
+// Run returns a Stop unless the hook succeeds.
+func (r hookRunner) Run(ctx context.Context, name teardown.Hook, rec *record.Record, on platform.Clusters) error {
+	attempt := r.input.Service.GetUID()
+	if rec != nil {
+		attempt += rec.Teardown.Attempt
+	}
+	err := r.input.Call(ctx, plan.AuthorTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) error {
+		return r.hooks[name](ctx, obj, cfg, r.tenant, on, fmt.Sprintf("%.6x", sha256.Sum256([]byte(attempt))))
+	})
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, new(plan.Wait)):
+		return status.Waiting(status.HookPending, "The %s hook waits: %s", name, err)
+	default:
+		r.metrics.CountHookFailure(string(name))
+		return status.Failing(status.HookPending, "The %s hook failed: %s", name, text.Cause(err))
+	}
+}
+
+// These limits apply to the author's part of status, because the runtime's part needs most of the size that etcd allows.
 const maxConditions, maxBytes = 16, 64 << 10
 
-// StatusFunc is an author's Status without its types. It sets the fields in the object that it is given.
+// StatusFunc is the author's Status without its type parameters. It sets the fields in the object that it is given.
 type StatusFunc func(context.Context, api.Service, api.Config, platform.Tenant, platform.Clusters) ([]Condition, error)
 
-// Condition is one of the author's.
+// Condition is a condition that the author's Status has set.
 type Condition struct {
 	status.Condition
-	// Required is set if it holds back Ready.
+	// Required is set if the service is Ready only while the condition is true.
 	Required bool
 }
 
-// statusObserver observes one service.
+// statusObserver runs the author's Status for one service.
 type statusObserver struct {
 	// Status is nil if the author has none.
 	Status  StatusFunc
@@ -46,7 +81,7 @@ type statusObserver struct {
 	Notes   *status.Notes
 }
 
-// Observe halts if the author's code fails, or holds back Ready.
+// Observe returns a Stop if the author's code fails, or if a required condition is false.
 func (o statusObserver) Observe(ctx context.Context, rec *record.Record, on platform.Clusters) error {
 	if o.Status != nil && (rec.Inventory.State != objects.Installed || o.Input.Config == nil) {
 		return nil
@@ -61,7 +96,8 @@ func (o statusObserver) Observe(ctx context.Context, rec *record.Record, on plat
 		return status.NotObserved(cause)
 	}
 
-	// The record tells the author's conditions from other controllers', until status is rid of them.
+	// The record lists the author's condition types, to tell them from other controllers'. A type stays listed until it has
+	// left status.
 	before, present := rec.Status.Conditions, o.Input.Service.GetServiceStatus().Conditions
 	types := slices.DeleteFunc(slices.Clone(before), func(t string) bool { return meta.FindStatusCondition(present, t) == nil })
 	for _, c := range conditions {
@@ -89,7 +125,7 @@ func (o statusObserver) call(ctx context.Context, on platform.Clusters) (seen st
 	}
 	var data []byte
 	err = o.Input.Call(ctx, plan.AuthorTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) (err error) {
-		statusOf(obj).SetZero() // A tenant can write it.
+		statusOf(obj).SetZero() // A tenant can write status, so the author must not see it.
 		conditions, err = o.Status(ctx, obj, cfg, o.Tenant, on)
 		if err == nil {
 			obj.SetServiceStatus(api.ServiceStatus{})
@@ -103,7 +139,7 @@ func (o statusObserver) call(ctx context.Context, on platform.Clusters) (seen st
 	case len(data) > maxBytes:
 		return seen, nil, fmt.Errorf("the provider's own fields take %d KiB, and the limit is %d KiB", len(data)>>10, maxBytes>>10)
 	}
-	// By way of JSON, the fields compare equal to those that the server returns.
+	// After a round trip through JSON, the fields compare equal to what the API server returns.
 	fields := reflect.New(statusOf(o.Input.Service).Type())
 	if err := json.Unmarshal(data, fields.Interface()); err != nil {
 		return seen, nil, err
@@ -112,7 +148,7 @@ func (o statusObserver) call(ctx context.Context, on platform.Clusters) (seen st
 	return seen, conditions, validate(conditions)
 }
 
-// validate finds what would make the API server refuse all of the status.
+// validate rejects conditions that would make the API server refuse the whole status.
 func validate(conditions []Condition) error {
 	if len(conditions) > maxConditions {
 		return fmt.Errorf("the provider sets %d conditions, and the limit is %d", len(conditions), maxConditions)
@@ -133,5 +169,5 @@ func statusOf(obj api.Service) reflect.Value {
 	return reflect.ValueOf(obj).Elem().FieldByName("Status")
 }
 
-// HasStatusField reports whether the type of obj can be observed.
+// HasStatusField reports whether the type of obj has a field named Status.
 func HasStatusField(obj api.Service) bool { return statusOf(obj).IsValid() }
