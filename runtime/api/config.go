@@ -27,8 +27,8 @@ type ConfigSpec struct {
 	// +optional
 	PollInterval *metav1.Duration `json:"pollInterval,omitempty"`
 
-	// ImagePullSecrets names Secrets in the provider's namespace. They are copied
-	// beside the service's pods, which pull their images with them.
+	// ImagePullSecrets names Secrets in the provider's namespace. They are copied to the namespaces of the service's pods,
+	// which use them to pull images.
 	// +listType=atomic
 	// +optional
 	ImagePullSecrets []SecretReference `json:"imagePullSecrets,omitempty"`
@@ -38,8 +38,7 @@ type ConfigSpec struct {
 	// +optional
 	CABundleRef *ConfigMapKeyReference `json:"caBundleRef,omitempty"`
 
-	// ImageMirrors rewrite the images in the service's pod templates. Of those that
-	// fit an image, the one with the longest From counts.
+	// ImageMirrors rewrite the images in the service's pod templates. If several match an image, the longest From wins.
 	// +listType=map
 	// +listMapKey=from
 	// +kubebuilder:validation:MaxItems=100
@@ -54,7 +53,7 @@ type ImageMirror struct {
 	// +kubebuilder:validation:Pattern=`^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9.-]+:[0-9]+)(/[a-z0-9._-]+)*/?$`
 	From string `json:"from"`
 
-	// To takes its place, and has the same form.
+	// To replaces From, and has the same form.
 	// +kubebuilder:validation:MaxLength=255
 	// +kubebuilder:validation:Pattern=`^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9.-]+:[0-9]+)(/[a-z0-9._-]+)*/?$`
 	To string `json:"to"`
@@ -96,7 +95,7 @@ type ConfigStatus struct {
 	// +optional
 	ReadyServices *int64 `json:"readyServices,omitempty"`
 
-	// Versions are those on offer, and those that services run.
+	// Versions lists the versions that are offered, and the versions that services run.
 	// +listType=atomic
 	// +optional
 	Versions []VersionStatus `json:"versions,omitempty"`
@@ -110,13 +109,13 @@ type ConfigStatus struct {
 
 // VersionStatus says how many services run one version.
 type VersionStatus struct {
-	// Version is a version of the service, or "(other)" for all that have no entry of their own.
+	// Version is a version of the service, or "(other)" for all versions that have no entry of their own.
 	Version string `json:"version"`
 
-	// Services is how many were last brought to it in full.
+	// Services is how many services last fully applied this version.
 	Services int64 `json:"services"`
 
-	// Offered is whether a tenant can order it. It is absent if the provider does not tell.
+	// Offered is whether a tenant can order this version. It is absent if the provider does not say.
 	// +optional
 	Offered *bool `json:"offered,omitempty"`
 }

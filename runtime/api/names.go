@@ -19,12 +19,12 @@ const (
 	ResourceReady       ResourcePhase = "Ready"
 	ResourceProgressing ResourcePhase = "Progressing"
 	ResourceFailed      ResourcePhase = "Failed"
-	// ResourceConflict is an object that belongs to someone else.
+	// ResourceConflict means that the object belongs to someone else.
 	ResourceConflict ResourcePhase = "Conflict"
-	// ResourceRetained is an object that stays although it is no longer wanted.
+	// ResourceRetained means that the object stays although the plan no longer has it.
 	ResourceRetained    ResourcePhase = "Retained"
 	ResourceTerminating ResourcePhase = "Terminating"
-	// ResourceUnknown is an object that the latest pass did not look at.
+	// ResourceUnknown means that the latest reconcile did not read the object.
 	ResourceUnknown ResourcePhase = "Unknown"
 )
 
@@ -57,14 +57,14 @@ const (
 	ReasonNothingBlocks         = "NothingBlocks"
 )
 
-// Reasons of the UpgradeBlocked condition, beside UserResourcesPresent and CheckFailed.
+// Reasons of the UpgradeBlocked condition, in addition to UserResourcesPresent and CheckFailed.
 const (
 	ReasonFieldsWouldBeLost = "FieldsWouldBeLost"
 	ReasonChangeRefused     = "ChangeRefused"
 )
 
-// Reasons of the Ready condition. While a deletion or a change is blocked, Ready
-// repeats the reason of DeletionBlocked or UpgradeBlocked.
+// Reasons of the Ready condition. While a deletion or an upgrade is blocked, Ready repeats the reason of DeletionBlocked or
+// UpgradeBlocked.
 const (
 	ReasonReconcileSuccess       = "ReconcileSuccess"
 	ReasonReconcileError         = "ReconcileError"
@@ -90,7 +90,7 @@ const (
 	ReasonReleasingAccess        = "ReleasingAccess"
 )
 
-// ReasonNotObserved is that of an author's condition which the latest pass could not work out.
+// ReasonNotObserved is the reason of an author's condition that the latest reconcile could not determine.
 const ReasonNotObserved = "NotObserved"
 
 // Reasons that only a ProviderConfig has.
@@ -103,7 +103,7 @@ const (
 // ConditionVersionWithdrawn is true on a ProviderConfig while services run a version that is not on offer.
 const ConditionVersionWithdrawn = "VersionWithdrawn"
 
-// Reasons of that condition.
+// Reasons of the VersionWithdrawn condition.
 const (
 	ReasonVersionInUse    = "VersionInUse"
 	ReasonVersionsOffered = "VersionsOffered"
@@ -136,16 +136,15 @@ func (g Group) DeletionPolicy() string { return string(g) + "/deletion-policy" }
 // of a service object that is not deleted.
 func (g Group) PreviewDeletion() string { return string(g) + "/preview-deletion" }
 
-// AllowUpgrade is the annotation that, set to "true", lets one change go ahead although
-// user resources lose their controller or fields. The provider removes it afterwards.
+// AllowUpgrade is the annotation that, set to "true", lets one upgrade go ahead although user resources lose their
+// controller or fields. The provider removes it afterwards.
 func (g Group) AllowUpgrade() string { return string(g) + "/allow-upgrade" }
 
-// TakeOver is the annotation that, set to "true", has the provider take over an installation
-// that Helm, a Flux HelmRelease or kubectl made. Any other value but [TakeOverForce] forbids that.
+// TakeOver is the annotation that, set to "true", makes the provider take over an installation by Helm, a Flux HelmRelease
+// or kubectl. Any other value except [TakeOverForce] forbids a take-over.
 func (g Group) TakeOver() string { return string(g) + "/take-over" }
 
-// TakeOverForce is the value for taking over objects that still bear the traces of a
-// reconciler, such as Argo CD, which has let go of them.
+// TakeOverForce also takes over objects that still have the labels of a tool, such as Argo CD, that no longer manages them.
 const TakeOverForce = "force"
 
 // AllowUnfenced is the annotation that, set to "true", lets a migrated provider

@@ -31,8 +31,7 @@ type ServiceSpec struct {
 	Managed *bool `json:"managed,omitempty"`
 }
 
-// ServiceStatus is the part of the status that all services share. It is a
-// report: the provider never acts on what it finds here.
+// ServiceStatus is the part of the status that all services share. It is only a report: the provider never acts on it.
 type ServiceStatus struct {
 	// ObservedGeneration is the generation that this status describes.
 	// +optional
@@ -42,19 +41,17 @@ type ServiceStatus struct {
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 
-	// AppliedVersion is the version that was last applied in full.
+	// AppliedVersion is the version that was last fully applied.
 	// +optional
 	AppliedVersion string `json:"appliedVersion,omitempty"`
 
-	// Conditions are Ready, UpgradeBlocked while a change waits and, once the object
-	// is deleted, DeletionBlocked.
+	// Conditions are Ready, UpgradeBlocked while an upgrade is blocked, and DeletionBlocked once the object is deleted.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Blockers are the resources in the ControlPlane that must be deleted before
-	// the service can be removed, or else those that a change waits for.
+	// Blockers are the resources in the ControlPlane that block the deletion of the service, or else its upgrade.
 	// +listType=atomic
 	// +optional
 	Blockers []Blocker `json:"blockers,omitempty"`

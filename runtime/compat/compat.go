@@ -1,10 +1,9 @@
-// Package compat runs a provider that was made from the upstream
-// service-provider-template. `spr migrate` writes the code that uses it.
+// Package compat runs a provider that was made from the upstream service-provider-template. `spr migrate` writes the code
+// that uses it.
 //
-// The provider's CreateOrUpdate runs on every pass, also while deletion is blocked.
-// Its Delete runs only once no user resource is left, behind the fence. The policies
-// orphan and force are off, since Delete alone decides what goes. Once Delete has been
-// called, CreateOrUpdate is not called again for that object.
+// The provider's CreateOrUpdate runs on every reconcile, even while a deletion is blocked. Its Delete runs behind the fence,
+// and only once no user resource is left. The policies orphan and force are disabled, because only Delete decides what is
+// deleted. Once Delete has been called, CreateOrUpdate is not called again for that object.
 package compat
 
 import (
@@ -30,7 +29,7 @@ import (
 	"github.com/spr/spr/runtime/provider"
 )
 
-// ProviderName, within one of a Provider's names, stands for the value of --provider-name.
+// ProviderName is a placeholder in a Provider's names for the value of --provider-name.
 const ProviderName = migrated.ProviderName
 
 // Service is a migrated provider's service object.
@@ -49,12 +48,12 @@ type Provider[S Service, C api.Config, K Cluster] struct {
 	// does not know what the provider installs. Exempt narrows it.
 	Guard, Exempt []guard.Match
 
-	// These are the names of live objects. Changing a controller's strands its
+	// These names are part of live objects' names. After a change to a controller's name, the provider no longer finds its
 	// requests. They default to the API group, ProviderName and ProviderName.
 	OnboardingController, TenantController, ConfigName string
 
-	// Platform gives only a scheme. To the rights in Onboarding and ControlPlane, the
-	// runtime adds those that it needs for status and for the guard.
+	// Platform needs only a scheme. The runtime adds the rights that it needs for status and for the guard to Onboarding and
+	// ControlPlane.
 	Platform, Onboarding, ControlPlane Access
 	// Workload is nil if the provider requests no workload cluster.
 	Workload *Access
@@ -63,7 +62,7 @@ type Provider[S Service, C api.Config, K Cluster] struct {
 	// runtime's. They are parsed before NewReconciler runs.
 	Flags func(*flag.FlagSet)
 
-	// Connect makes a K. It is called for each of a tenant's clusters on every pass.
+	// Connect creates a K. It is called for each of a tenant's clusters on every reconcile.
 	Connect func(id string, config *rest.Config, scheme *runtime.Scheme) (K, error)
 
 	// NewReconciler is called once, by `run`. If its result is also a [SecretWatcher] or a
@@ -74,10 +73,9 @@ type Provider[S Service, C api.Config, K Cluster] struct {
 	// does, so set it only if the reconciler shares no unguarded state.
 	Concurrent bool
 
-	// Plan, if set, replaces the reconciler for each tenant that has the annotation G/take-over, or
-	// with TakeOver for all. It takes over what the reconciler installed, and there is no way back.
-	// Once every tenant has moved, leave out NewReconciler. Plan, TakeOver and Holds are
-	// those of [provider.Provider]. See `spr guide migrate`.
+	// Plan, if set, replaces the reconciler for each tenant that has the annotation <group>/take-over, or for all tenants if
+	// TakeOver is set. It takes over what the reconciler installed, which cannot be undone. Once every tenant has moved,
+	// leave out NewReconciler. [provider.Provider] documents Plan, TakeOver and Holds. See `spr guide migrate`.
 	Plan     func(ctx context.Context, obj S, cfg C, p *provider.Plan) error
 	TakeOver bool
 	Holds    func(cfg C) provider.Holds
@@ -87,10 +85,10 @@ type Provider[S Service, C api.Config, K Cluster] struct {
 type Access struct {
 	Scheme *runtime.Scheme
 	Token  *openmcp.TokenConfig
-	// For a tenant's cluster, Suffix ends the names of its requests, and ID their label
-	// managed-purpose. They default to "mcp" and "mcp", or to "wl" and "workload".
+	// For a tenant's cluster, Suffix ends the names of its requests, and ID ends their label managed-purpose. They default
+	// to "mcp" and "mcp", or to "wl" and "workload".
 	Suffix, ID string
-	// Purpose is that of the workload cluster's request, by default "workload".
+	// Purpose is the purpose in the workload cluster's ClusterRequest. The default is "workload".
 	Purpose string
 }
 

@@ -95,7 +95,7 @@ func TestMovingOnToAPlan(t *testing.T) {
 		"with no Plan, it gains no rights": {func(p *kettleProvider) { p.Plan = nil }, traits{oldCode: true}, "no plan to print"},
 		"a Plan moves nobody by itself":    {func(*kettleProvider) {}, traits{oldCode: true, admin: true}, ""},
 		"TakeOver moves all":               {func(p *kettleProvider) { p.TakeOver = true }, traits{oldCode: true, admin: true, takeOver: true}, ""},
-		"so does the end of the old code, which needs no Connect or Guard": {
+		"removing the old code moves all, and needs no Connect or Guard": {
 			func(p *kettleProvider) { p.NewReconciler, p.Connect, p.Guard = nil, nil, nil }, traits{admin: true, takeOver: true, orphan: true, force: true}, "",
 		},
 		"one of the two is needed": {

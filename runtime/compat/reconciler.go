@@ -18,8 +18,8 @@ import (
 	"github.com/spr/spr/runtime/internal/controller/migrated"
 )
 
-// Cluster is a provider's own handle on a cluster: a *clusters.Cluster of controller-utils.
-// The caches of the platform and onboarding clusters are started, and no tenant's.
+// Cluster is a provider's own handle on a cluster: a *clusters.Cluster of controller-utils. Only the caches of the platform
+// and onboarding clusters are started.
 type Cluster interface{ Cluster() cluster.Cluster }
 
 // ClusterContext is access to one tenant's clusters. The workload fields are zero if the
@@ -31,15 +31,15 @@ type ClusterContext[K Cluster] struct {
 	WorkloadAccessSecretKey client.ObjectKey
 }
 
-// Reconciler installs and removes a service. Each method gets a copy of the object, and
-// five minutes. The status that it sets there is written, with the runtime's on top.
+// Reconciler installs and removes a service. Each method gets a copy of the object, and a timeout of five minutes. The
+// runtime merges its own status into the status that the method sets, and writes the result.
 type Reconciler[S, C any, K Cluster] interface {
-	// CreateOrUpdate has made the service ready unless it fails, or sets Ready to false.
+	// CreateOrUpdate reports the service as ready unless it fails or sets Ready to false.
 	CreateOrUpdate(ctx context.Context, obj S, cfg C, clusters ClusterContext[K]) (reconcile.Result, error)
 
-	// Delete is called until it returns an empty result and no error. If it does so
-	// with Ready false and a phase other than Terminating, it is taken to have
-	// swallowed an error, which holds the deletion of a service that has been ready.
+	// Delete is called until it returns an empty result and no error. If it does so with Ready false and a phase other than
+	// Terminating, the runtime assumes that it swallowed an error. That blocks the deletion of a service that has been
+	// ready.
 	Delete(ctx context.Context, obj S, cfg C, clusters ClusterContext[K]) (reconcile.Result, error)
 }
 

@@ -25,7 +25,7 @@ func guardRights(kinds []guard.Match) []platform.Permission {
 		rule(admissionv1.GroupName, []string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"}, "get", "create", "patch", "delete"),
 	}
 	for _, match := range kinds {
-		// Only a built-in kind's plural can be told from its name.
+		// Only a built-in kind's plural can be derived from its name.
 		resource := rbacv1.ResourceAll
 		if match.Kind != "" && clientgoscheme.Scheme.IsGroupRegistered(match.Group) {
 			plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: match.Kind})

@@ -36,8 +36,8 @@ type Options struct {
 	// It can create what the ProviderConfig sample names.
 	Setup func(*landscape.Landscape) error
 
-	// Versions are those that the suite changes the service through, oldest first. The
-	// default is all that manifest.Load or chart.Render offers, ordered by their numbers.
+	// Versions are the versions that the suite upgrades the service through, oldest first. The default is every version that
+	// manifest.Load or chart.Render offers, ordered by their numbers.
 	Versions []string
 
 	// Timeout bounds each wait. The default is two minutes, or five on real pods.

@@ -40,8 +40,8 @@ func (s *suite) createUserResource(ctx context.Context, obj *unstructured.Unstru
 	s.made = append(s.made, s.create(ctx, s.landscape.ControlPlane, obj))
 }
 
-// deleteUserResource waits out a webhook whose pod is starting, and then the service's finalizers.
-// A controller may be unable to finalize a made-up resource, which is no fault of the provider.
+// deleteUserResource waits for a webhook whose pod is starting, and then for the service's finalizers. A controller may be
+// unable to finalize a generated resource, which is not the provider's fault.
 func (s *suite) deleteUserResource(ctx context.Context, obj *unstructured.Unstructured) {
 	GinkgoHelper()
 	began := time.Now()
@@ -61,8 +61,9 @@ func (s *suite) deleteUserResource(ctx context.Context, obj *unstructured.Unstru
 	})
 }
 
-// awaitPass returns when a whole pass has run: the second cannot start before that.
-func (s *suite) awaitPass(ctx context.Context) {
+// awaitReconcile returns when a whole reconcile has run. It triggers two, because the second cannot start before the first
+// ends.
+func (s *suite) awaitReconcile(ctx context.Context) {
 	GinkgoHelper()
 	for range 2 {
 		s.prod(ctx)
@@ -89,7 +90,7 @@ func (s *suite) breakService(ctx context.Context) api.Resource {
 	Expect(doomed).NotTo(BeNil(), name(victim))
 	Expect(s.clusters().At(victim.Location).Delete(ctx, doomed.DeepCopy())).To(Succeed())
 	s.eventually(ctx, func(g Gomega) {
-		g.Expect(s.live(ctx, g, victim)).To(Or(BeNil(), HaveField("UID", Not(Equal(doomed.UID)))), "%s does not go", name(victim))
+		g.Expect(s.live(ctx, g, victim)).To(Or(BeNil(), HaveField("UID", Not(Equal(doomed.UID)))), "%s is not deleted", name(victim))
 	})
 	return victim
 }
@@ -100,7 +101,7 @@ func (s *suite) expectRepair(ctx context.Context) {
 	s.prod(ctx)
 	s.eventually(ctx, func(g Gomega) { g.Expect(s.live(ctx, g, victim)).NotTo(BeNil(), name(victim)) })
 	if s.onPods() {
-		s.awaitPass(ctx)
+		s.awaitReconcile(ctx)
 		s.eventually(ctx, func(g Gomega) {
 			g.Expect(s.status(ctx, g).Resources).NotTo(ContainElement(HaveField("Phase", api.ResourceProgressing)))
 		})

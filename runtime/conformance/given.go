@@ -48,7 +48,7 @@ func (s *suite) claim(ctx context.Context) {
 
 // vacate leaves the clusters as it found them, wherever the story has stopped.
 func (s *suite) vacate(ctx context.Context) {
-	// What goes wrong here is told in the summary, and must not hide the failure that led to it.
+	// A failure here is reported in the summary, and must not hide the failure that led to it.
 	err := InterceptGomegaFailure(func() {
 		selfMade := s.selfMade
 		s.withdraw(ctx)
@@ -111,7 +111,7 @@ func (s *suite) deleteAll(ctx context.Context, objs []preflight.Object) {
 	s.eventually(ctx, func(g Gomega) { g.Expect(s.clusters().Present(ctx, objs)).To(BeEmpty()) })
 }
 
-// inUse reports whether a CRD may have a resource that someone else has made during the run.
+// inUse reports whether a CRD may have a resource that someone else created during the run.
 func (s *suite) inUse(ctx context.Context, o preflight.Object, selfMade []preflight.Object) bool {
 	c, crd := s.landscape.ControlPlane.Client, &apiextensionsv1.CustomResourceDefinition{}
 	if err := c.Get(ctx, o.ObjectKey, crd); err != nil {
@@ -127,12 +127,12 @@ func (s *suite) inUse(ctx context.Context, o preflight.Object, selfMade []prefli
 	})
 }
 
-// expectNoSelfMadeBlockers is for a moment at which the suite has no user resource in place.
-// An object that has an owner, or is going, may only need time, and is left to the deletion to judge.
+// expectNoSelfMadeBlockers must be called while the suite has no user resource in place. It skips objects that have an owner
+// or are terminating, because they may only need time.
 func (s *suite) expectNoSelfMadeBlockers(ctx context.Context) {
 	GinkgoHelper()
 	s.annotate(ctx, s.group.PreviewDeletion(), "true")
-	s.awaitPass(ctx)
+	s.awaitReconcile(ctx)
 	s.eventually(ctx, func(g Gomega) {
 		s.selfMade = s.blocking(ctx, g, func(obj metav1.Object) bool {
 			return len(obj.GetOwnerReferences()) == 0 && obj.GetDeletionTimestamp() == nil

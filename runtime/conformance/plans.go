@@ -47,8 +47,7 @@ func (s *suite) plan(ctx context.Context, scratch, version string) (string, erro
 	return output.String(), err
 }
 
-// offered returns the versions on offer, oldest first. What is wrong with a sample is for
-// the first spec to report.
+// offered returns the offered versions, oldest first. It ignores errors in the samples, which the first spec reports.
 func (s *suite) offered(ctx context.Context, scratch string) []string {
 	offered, _ := rollout.OfferedVersions(func(version string) error {
 		_, err := s.plan(ctx, scratch, version)

@@ -40,7 +40,7 @@ func (s *suite) describeLife() {
 		before := s.lastApplied(ctx)
 		s.stopProvider()
 		s.startProvider(ctx)
-		s.awaitPass(ctx)
+		s.awaitReconcile(ctx)
 		Expect(s.lastApplied(ctx)).To(Equal(before), "objects were applied again; does Plan use the time, randomness or map order?")
 	})
 
@@ -50,7 +50,7 @@ func (s *suite) describeLife() {
 		s.patchService(ctx, `{"spec":{"managed":false}}`)
 		Expect(s.awaitReason(ctx, api.ReasonUnmanaged).Phase).To(Equal(api.PhaseUnmanaged))
 		victim := s.breakService(ctx)
-		s.awaitPass(ctx)
+		s.awaitReconcile(ctx)
 		Expect(s.live(ctx, Default, victim)).To(BeNil())
 
 		s.patchService(ctx, `{"spec":{"managed":true}}`)
@@ -74,7 +74,7 @@ func (s *suite) describeDeletion() {
 			want.Examples = []api.Example{{Namespace: s.userResource.GetNamespace(), Name: s.userResource.GetName()}}
 		}
 		if s.onPods() {
-			// A controller makes more resources from the user's.
+			// A controller may create more resources from the user's resource.
 			Expect(status.Blockers).To(ContainElement(And(HaveField("Group", want.Group), HaveField("Kind", want.Kind), HaveField("Examples", ContainElements(want.Examples)))))
 		} else {
 			Expect(status.Blockers).To(ConsistOf(want))

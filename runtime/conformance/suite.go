@@ -58,13 +58,13 @@ type suite struct {
 	planErr error
 	// made are the user resources that the suite has created.
 	made []*unstructured.Unstructured
-	// unfinalized is the kind of a made-up one whose finalizers the suite had to remove.
+	// unfinalized is the kind of a generated user resource whose finalizers the suite had to remove.
 	unfinalized string
 	// abandoned is true while the service object is gone and has left something to adopt.
 	abandoned bool
 
-	// On given clusters: what was not there at the start, what the service made for
-	// itself that blocks, and what is still there at the end.
+	// These are set for clusters that the user supplied: the objects that did not exist at the start, the blockers that the
+	// service created for itself, and the objects that still exist at the end.
 	claimed, selfMade, left []preflight.Object
 	earlierPods             map[types.UID]bool
 	podRan                  bool
@@ -164,7 +164,7 @@ func (s *suite) eventually(ctx context.Context, check func(Gomega)) {
 	Eventually(ctx, check).WithTimeout(s.Timeout).WithPolling(100 * time.Millisecond).Should(Succeed())
 }
 
-// create waits out the moment that a new CRD, or a webhook, needs to be served.
+// create retries while a new CRD or a webhook is not served yet.
 func (s *suite) create(ctx context.Context, cluster landscape.Cluster, obj *unstructured.Unstructured) (created *unstructured.Unstructured) {
 	GinkgoHelper()
 	s.eventually(ctx, func(g Gomega) {
@@ -189,7 +189,7 @@ func (s *suite) annotate(ctx context.Context, key, value string) {
 	s.patchService(ctx, `{"metadata":{"annotations":{%q:%q}}}`, key, value)
 }
 
-// prod asks for a pass now, rather than at the next poll.
+// prod triggers a reconcile now, rather than at the next poll.
 func (s *suite) prod(ctx context.Context) {
 	GinkgoHelper()
 	s.annotate(ctx, api.OperationAnnotation, api.OperationReconcile)

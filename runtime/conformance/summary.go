@@ -21,7 +21,7 @@ import (
 	"github.com/spr/spr/runtime/internal/tooling/preflight"
 )
 
-// pods returns those in the service's namespaces. An entry is true if the pod has run.
+// pods returns the pods in the service's namespaces. An entry is true if the pod has run.
 func (s *suite) pods(ctx context.Context) map[apitypes.UID]bool {
 	GinkgoHelper()
 	found := map[apitypes.UID]bool{}
@@ -51,7 +51,7 @@ func (s *suite) notePods(ctx context.Context) {
 	s.podRan = len(pods) > 0
 }
 
-// summarize says what a pass does not prove.
+// summarize says what a successful run does not prove.
 func (s *suite) summarize(out io.Writer, specs types.SpecReports) {
 	var lines []string
 	switch {

@@ -30,7 +30,7 @@ import (
 )
 
 const (
-	// madeUpAnnotation is on a user resource that was made from a schema, and so means nothing.
+	// madeUpAnnotation is on a user resource that was generated from a schema, and so has no meaningful content.
 	madeUpAnnotation = "conformance.spr.example.com/made-up"
 	// madeUpPatience is how long the service gets to finalize one.
 	madeUpPatience = 20 * time.Second
@@ -60,7 +60,7 @@ func (s *suite) findUserResource(ctx context.Context) *unstructured.Unstructured
 	return obj
 }
 
-// makeUserResource returns one that the API server accepts, or why it accepts none.
+// makeUserResource returns a user resource that the API server accepts, or the reasons why it accepts none.
 func (s *suite) makeUserResource(ctx context.Context, installed []api.Resource) (_ *unstructured.Unstructured, refusals []string) {
 	GinkgoHelper()
 	c := s.landscape.ControlPlane.Client

@@ -95,7 +95,7 @@ func (t *tour) changeTo(ctx context.Context, version string) {
 	if obstacle != "" {
 		AddReportEntry(step+", the change waits", obstacle, ReportEntryVisibilityAlways)
 		t.deleteResource(ctx)
-		t.awaitPass(ctx)
+		t.awaitReconcile(ctx)
 		obstacle = t.awaitOutcome(ctx)
 	}
 	if obstacle != "" {
@@ -108,7 +108,7 @@ func (t *tour) changeTo(ctx context.Context, version string) {
 	t.arrive(ctx, version)
 }
 
-// awaitOutcome returns what a change waits for, or "" once it is through.
+// awaitOutcome returns what blocks the upgrade, or "" once it has finished.
 func (t *tour) awaitOutcome(ctx context.Context) (obstacle string) {
 	GinkgoHelper()
 	t.eventually(ctx, func(g Gomega) {

@@ -16,8 +16,8 @@ import (
 
 const labelsExpression = "has(object.metadata.labels) ? object.metadata.labels : {}"
 
-// deniedExpression is true for a new object that would block in scope. selected
-// are the kinds that it selects by their CRDs.
+// deniedExpression is true for a new object that would block in scope. selected are the kinds that scope selects by their
+// CRDs.
 func deniedExpression(scope Scope, selected []definition) string {
 	var guarded, exempt []string
 	for _, name := range slices.Sorted(slices.Values(scope.CRDs)) {
@@ -46,7 +46,7 @@ func deniedExpression(scope Scope, selected []definition) string {
 	return allOf(anyOf(guarded...), "!"+anyOf(exempt...))
 }
 
-// dependentExpression is true for an object that has owners, and none but these.
+// dependentExpression is true for an object that has owners, all of which are in owners.
 func dependentExpression(owners map[string][]types.UID) string {
 	const refs = "object.metadata.ownerReferences"
 	var known []string

@@ -26,8 +26,8 @@ const (
 	concurrency   = 16
 )
 
-// Check looks for the user resources in scope. It reads metadata only, a page at
-// a time and never from a cache. What goes wrong is part of the result.
+// Check looks for the user resources in scope. It reads only metadata, a page at a time and never from a cache. Errors are
+// returned in the result's Failures.
 func (g *Guard) Check(ctx context.Context, scope Scope) Result {
 	if err := scope.Validate(); err != nil {
 		return Result{Failures: []Failure{{What: "anything", Err: err}}}
@@ -65,7 +65,7 @@ type tally struct {
 	filter          filter
 	blocker         api.Blocker
 	resourceVersion string
-	// owners are those of the dependents, and exampleOwners those of each example.
+	// owners are the owners of the dependents, and exampleOwners are the owners of each example.
 	owners        sets.Set[ownership]
 	exampleOwners map[types.UID][]metav1.OwnerReference
 	// unjudged is the first error of Scope.Dependent.
@@ -78,7 +78,7 @@ func (g *Guard) count(ctx context.Context, def definition, scope Scope) (tally, 
 		definition: def, filter: f, blocker: api.Blocker{Group: def.kind.Group, Kind: def.kind.Kind},
 		owners: sets.New[ownership](), exampleOwners: map[types.UID][]metav1.OwnerReference{},
 	}
-	if def.unborn || f.none() {
+	if def.neverServed || f.none() {
 		return t, nil
 	}
 	if def.resource.Version == "" {

@@ -22,14 +22,12 @@ func FenceName(owner string) string { return "spr-fence-" + digest(owner) }
 
 func digest(s string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(s))) }
 
-// RaiseFence makes the cluster refuse the creation of whatever would block in
-// scope. owner is any text that tells this service from the others in the
-// cluster, and is shown to those who are refused.
+// RaiseFence makes the cluster refuse to create any object that would block in scope. owner is any text that distinguishes
+// this service from the others in the cluster. It appears in the refusal.
 //
-// An API server takes a moment to enforce a new policy, so RaiseFence tries the
-// fence and reports whether it held; call it again until it does. That proves one
-// API server, so give any others a moment too, and then Check. Record that a
-// fence may be up before the first call: nothing but LiftFence removes it.
+// An API server needs a short time to enforce a new policy, so RaiseFence tests the fence and reports whether it is
+// enforced. Call it again until it is. That proves only one API server, so wait briefly for any others, and then call Check.
+// Before the first call, record that a fence may exist, because only LiftFence removes it.
 func (g *Guard) RaiseFence(ctx context.Context, owner string, scope Scope) (proved bool, err error) {
 	if err := scope.Validate(); err != nil {
 		return false, err
@@ -38,7 +36,7 @@ func (g *Guard) RaiseFence(ctx context.Context, owner string, scope Scope) (prov
 	if err != nil {
 		return false, err
 	}
-	// The policy must exist as well as refuse: a lifted fence goes on refusing for a moment.
+	// A refusal alone proves nothing, because a deleted policy is still enforced for a short time.
 	policy, binding, err := g.readFence(ctx, want)
 	if err != nil {
 		return false, err
@@ -56,10 +54,9 @@ func (g *Guard) RaiseFence(ctx context.Context, owner string, scope Scope) (prov
 	return false, nil
 }
 
-// FenceIntact reports whether the fence is as RaiseFence made it for this scope.
-// Whoever owns the cluster can edit or delete it, and a Category or CRDSelector may
-// come to select other CRDs. So ask before each step that relies on it, and raise it
-// again if it is not.
+// FenceIntact reports whether the fence is as RaiseFence created it for this scope. The cluster's owner can edit or delete
+// it, and a Category or CRDSelector may start to select other CRDs. Call FenceIntact before each step that relies on the
+// fence, and raise the fence again if it returns false.
 func (g *Guard) FenceIntact(ctx context.Context, owner string, scope Scope) (bool, error) {
 	want, err := g.fenceFor(ctx, owner, scope)
 	if err != nil {
@@ -69,7 +66,7 @@ func (g *Guard) FenceIntact(ctx context.Context, owner string, scope Scope) (boo
 	return policy == intact && binding == intact, err
 }
 
-// state is that of one of the two objects of a fence.
+// state is the state of the fence's policy or of its binding.
 type state int
 
 const (
@@ -111,7 +108,7 @@ type writer[Configuration, Object any] interface {
 	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (Object, error)
 }
 
-// restore replaces the whole spec of an edited object: an apply would leave what others have added.
+// restore replaces the whole spec of an edited object, because an apply would keep the fields that others have added.
 func restore[Configuration, Object, Spec any](ctx context.Context, w writer[Configuration, Object], found state, name string, obj Configuration, spec Spec) (err error) {
 	switch found {
 	case missing:

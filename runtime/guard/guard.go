@@ -1,15 +1,12 @@
-// Package guard finds the resources that must go before a service may be
-// removed from a cluster. It needs nothing else from this module, and works in
-// any controller.
+// Package guard finds the resources that must be deleted before a service may be removed from a cluster. It works in any
+// controller, without the rest of the runtime.
 //
-// [Guard.Check] answers clear, blocked or unknown, from live reads alone.
-// [Guard.Wait] says when a blocked answer is worth asking again, and
-// [Guard.RaiseFence] keeps a clear answer true while the service is removed.
+// [Guard.Check] answers clear, blocked or unknown, using only live reads. [Guard.Wait] says when a blocked check is worth
+// repeating, and [Guard.RaiseFence] keeps a clear answer true while the service is removed.
 //
-// Check needs the rights to get and list CustomResourceDefinitions and to list
-// the guarded kinds. Wait also watches those kinds. The fence needs get, create,
-// patch and delete on ValidatingAdmissionPolicies and their bindings, and create
-// on ConfigMaps in the namespace "default", where it only makes dry runs.
+// Check needs the rights to get and list CustomResourceDefinitions and to list the guarded kinds. Wait also watches those
+// kinds. The fence needs get, create, patch and delete on ValidatingAdmissionPolicies and their bindings, and create on
+// ConfigMaps in the namespace "default", where it only makes dry runs.
 package guard
 
 import (
@@ -28,8 +25,8 @@ import (
 
 const defaultTimeout = 15 * time.Second
 
-// Guard looks at one cluster. It is safe for concurrent use, starts nothing in
-// the background, and is cheaper to keep than to make again.
+// Guard checks one cluster. It is safe for concurrent use and starts nothing in the background. Reuse it, because it caches
+// CRDs.
 type Guard struct {
 	metadata  metadata.Interface
 	watcher   metadata.Interface
@@ -42,8 +39,8 @@ type Guard struct {
 	definitions map[string]definition
 }
 
-// New returns a guard for the cluster that cfg reaches. Each request but a watch
-// is limited to cfg.Timeout, or to 15 seconds if that is zero.
+// New returns a guard for the cluster that cfg reaches. Each request except a watch is limited to cfg.Timeout, or to 15
+// seconds if that is zero.
 func New(cfg *rest.Config) (*Guard, error) {
 	bounded, unbounded := rest.CopyConfig(cfg), rest.CopyConfig(cfg)
 	bounded.Timeout, unbounded.Timeout = cmp.Or(cfg.Timeout, defaultTimeout), 0
@@ -57,7 +54,7 @@ func New(cfg *rest.Config) (*Guard, error) {
 	if err != nil {
 		return nil, fmt.Errorf("guard: %w", err)
 	}
-	// With the config proved above, the other constructors cannot fail.
+	// The config was accepted above, so the other constructors cannot fail.
 	g.watcher = metadata.NewForConfigOrDie(unbounded)
 	g.crds = apiextensions.NewForConfigOrDie(bounded).CustomResourceDefinitions()
 	g.discovery = discovery.NewDiscoveryClientForConfigOrDie(bounded).RESTClient()

@@ -148,7 +148,7 @@ var _ = Describe("A guard", func() {
 		crd.ObjectMeta = metav1.ObjectMeta{Name: "notes.scheduling.k8s.io", Annotations: map[string]string{"api-approved.kubernetes.io": "unapproved"}}
 		crd.Spec.Group, crd.Spec.Versions[0].Name, crd.Status = "scheduling.k8s.io", "v9", apiextensionsv1.CustomResourceDefinitionStatus{}
 		Expect(cluster.Client.Create(ctx, crd)).To(Succeed())
-		// The API server lists such a version, but a built-in group answers for all paths under it.
+		// The API server lists such a version, but the built-in group handles all paths under it.
 		scope = guard.Scope{Kinds: []guard.Match{{Group: "scheduling.k8s.io"}}}
 		Eventually(func() string { return g.Check(ctx, scope).Message() }).Should(And(
 			ContainSubstring("2 PriorityClass (system-cluster-critical, system-node-critical)"),
@@ -216,7 +216,7 @@ var _ = Describe("A guard", func() {
 		DeferCleanup(func() { Expect(g.LiftFence(ctx, group)).To(Succeed()) })
 		createMany(1, "a", nil)
 		createMany(1, "b", nil)
-		// A create that the fence admits goes on to find that the object exists.
+		// A create that the fence admits then fails with AlreadyExists.
 		expect := func(scope guard.Scope, blocking ...string) {
 			GinkgoHelper()
 			Eventually(func() (bool, error) { return g.RaiseFence(ctx, group, scope) }).Should(BeTrue())
@@ -253,7 +253,7 @@ var _ = Describe("A guard", func() {
 		owner := `a "quoted' owner\ ` + group
 		DeferCleanup(func() { Expect(g.LiftFence(ctx, owner)).To(Succeed()) })
 
-		// A fence stops creation alone, so one object that exists can take on any labels.
+		// A fence refuses only creates, so one existing object can be given any labels.
 		existing := note("existing", nil)
 		Expect(cluster.Client.Create(ctx, existing)).To(Succeed())
 		outcomes := map[bool]int{}

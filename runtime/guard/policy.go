@@ -12,18 +12,18 @@ import (
 	metaac "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
-// fence is the two objects of a fence. They spell out what the API server would
-// default, so that they can be compared with the live ones.
+// fence is the policy and the binding. They include the API server's defaults, so that they can be compared with the live
+// objects.
 type fence struct {
 	name string
-	// canary names the ConfigMap whose refusal proves the fence. Each scope has its
-	// own, so that the fence for an earlier one cannot pass for it.
+	// canary names the ConfigMap whose refusal proves the fence. Each scope has its own, so that an older fence cannot pass
+	// the test.
 	canary  string
 	policy  *admissionac.ValidatingAdmissionPolicyApplyConfiguration
 	binding *admissionac.ValidatingAdmissionPolicyBindingApplyConfiguration
 }
 
-// fenceFor names the CRDs that scope selects now, since a policy cannot look at a CRD.
+// fenceFor lists the CRDs that scope selects now in the policy, because a policy cannot read a CRD.
 func (g *Guard) fenceFor(ctx context.Context, owner string, scope Scope) (fence, error) {
 	var selected []definition
 	if slices.ContainsFunc(scope.Kinds, Match.byCRD) {

@@ -24,16 +24,16 @@ var (
 	errNotServed = errors.New("its CRD serves no version, so stored objects cannot be seen")
 )
 
-// definition is how to list one kind.
+// definition says how to list one kind.
 type definition struct {
 	kind schema.GroupKind
 	// resource has no version if none is served.
 	resource schema.GroupVersionResource
 	// crd and revision are empty for a kind that no CRD defines.
 	crd, revision string
-	// unborn is set for a CRD that has never been served, and so has no objects.
-	unborn bool
-	// categories and labels are those of the CRD.
+	// neverServed is set for a CRD that has never been served, and so has no objects.
+	neverServed bool
+	// categories and labels come from the CRD.
 	categories []string
 	labels     labels.Set
 }
@@ -79,7 +79,7 @@ func define(crd *apiextensionsv1.CustomResourceDefinition) definition {
 		categories: crd.Spec.Names.Categories,
 		labels:     crd.Labels,
 		// The API server serves a CRD as soon as either condition is true.
-		unborn: !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) &&
+		neverServed: !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) &&
 			!apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.NamesAccepted),
 	}
 	// The storage version is the one most likely to need no conversion webhook.
@@ -135,7 +135,7 @@ func (g *Guard) resolve(ctx context.Context, scope Scope) ([]definition, []Failu
 	return slices.Concat(defs, selected, builtIn), append(failures, unread...)
 }
 
-// selected returns the kinds that matches select by their CRDs, but for the CRDs in except.
+// selected returns the kinds whose CRDs a Category or CRDSelector in matches selects. It skips the CRDs in except.
 func (g *Guard) selected(ctx context.Context, matches []Match, installed []installedCRD, except []string) (defs []definition, failures []Failure) {
 	candidates := slices.DeleteFunc(slices.Clone(installed), func(crd installedCRD) bool {
 		return slices.Contains(except, crd.name) || !slices.ContainsFunc(matches, func(m Match) bool {
@@ -158,7 +158,7 @@ func (g *Guard) selected(ctx context.Context, matches []Match, installed []insta
 	return defs, failures
 }
 
-// groups are those that matches name, where no CRD has a say.
+// groups returns the API groups of the matches that have no Category or CRDSelector.
 func groups(matches []Match) []string {
 	var names []string
 	for _, m := range matches {
@@ -189,9 +189,8 @@ func (g *Guard) installedCRDs(ctx context.Context) ([]installedCRD, error) {
 	return crds, err
 }
 
-// discover asks for one group alone, so that a broken aggregated API elsewhere
-// in the cluster does not matter. If a version cannot be read, it returns the
-// kinds of the others beside the error.
+// discover reads only one group, so that a broken aggregated API elsewhere in the cluster does not matter. If a version
+// cannot be read, it returns the kinds of the other versions together with the error.
 func (g *Guard) discover(ctx context.Context, group string) ([]definition, error) {
 	prefix, versions := "/api", []metav1.GroupVersionForDiscovery{{Version: "v1"}}
 	if group != "" {
@@ -226,9 +225,8 @@ func (g *Guard) discover(ctx context.Context, group string) ([]definition, error
 	return defs, failed
 }
 
-// Unmatched returns the entries of scope.Kinds that name nothing in the cluster.
-// Check takes such a kind to have no resources, so a misspelt one guards
-// nothing: call Unmatched once the service runs, and warn of what it returns.
+// Unmatched returns the entries of scope.Kinds that name nothing in the cluster. Check assumes that such a kind has no
+// resources, so a misspelt entry guards nothing. Call Unmatched once the service runs, and warn of what it returns.
 func (g *Guard) Unmatched(ctx context.Context, scope Scope) ([]Match, error) {
 	defs, failures := g.resolve(ctx, Scope{Kinds: scope.Kinds})
 	if len(failures) > 0 {

@@ -76,8 +76,7 @@ func (r Result) WithoutNames() Result {
 	return r
 }
 
-// Message tells the owner of the cluster what to do. It fits an Event, and is
-// the same for as long as the facts are.
+// Message tells the owner of the cluster what to do. It fits an Event, and does not change while the facts stay the same.
 func (r Result) Message() string {
 	const maxFailure, maxBlockers = 400, 600
 	var parts []string

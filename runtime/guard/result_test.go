@@ -11,7 +11,7 @@ import (
 	"github.com/spr/spr/runtime/guard"
 )
 
-func TestAResultThatNoCheckMadeIsNotClear(t *testing.T) {
+func TestTheZeroResultIsNotClear(t *testing.T) {
 	if verdict := (guard.Result{}).Verdict(); verdict != guard.Unknown {
 		t.Errorf("the zero Result is %s", verdict)
 	}

@@ -14,26 +14,24 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Scope says what counts as a user resource: anything that CRDs or Kinds covers,
-// in any namespace, less what Exempt, Own or Dependent covers.
+// Scope says what counts as a user resource: any object that CRDs or Kinds covers, in any namespace, unless Exempt, Own or
+// Dependent covers it.
 type Scope struct {
-	// CRDs are names of CustomResourceDefinitions, such as "notes.example.com".
-	// One that does not exist has no resources.
+	// CRDs are names of CustomResourceDefinitions, such as "notes.example.com". A CRD that does not exist has no resources.
 	CRDs []string
 	// Kinds are further kinds, custom or built in.
 	Kinds []Match
-	// Exempt is what the service makes for itself.
+	// Exempt matches the objects that the service creates for itself.
 	Exempt []Match
-	// Own are single objects that the caller made and will remove.
+	// Own are single objects that the caller created and will remove.
 	Own []Object
-	// Dependent, if set, is asked about each object that would block and has owner
-	// references, and reports whether it goes with the service. Check calls it from
-	// several goroutines. After an error the answer is not Clear.
+	// Dependent, if set, is called for each object that would block and has owner references. It reports whether the object
+	// is deleted with the service. Check calls it from several goroutines. After an error, the verdict is never Clear.
 	Dependent func(ctx context.Context, kind schema.GroupKind, obj metav1.Object) (bool, error)
-	// Owners stands in for Dependent in the fence, which admits an object if all its
-	// owners are here. The key is their namespace, empty for cluster-scoped ones.
+	// Owners replaces Dependent in the fence, which admits an object if all its owners are listed here. The key is the
+	// owners' namespace, which is empty for cluster-scoped owners.
 	Owners map[string][]types.UID
-	// WithFinalizers narrows all that to the objects that have finalizers.
+	// WithFinalizers narrows the scope to objects that have finalizers.
 	WithFinalizers bool
 }
 
@@ -49,9 +47,8 @@ type Match struct {
 	// Namespace and Name narrow the match. Empty means any.
 	Namespace, Name string
 
-	// Category and CRDSelector narrow the kinds to those whose CRD has that entry in
-	// spec.names.categories, or those labels. They guard the CRDs that a service
-	// installs in groups that are not known ahead. An exemption cannot have them.
+	// Category and CRDSelector select the kinds whose CRD has that entry in spec.names.categories, or has those labels. Use
+	// them for CRDs that a service installs in groups that are not known in advance. An exemption cannot have them.
 	Category    string
 	CRDSelector *metav1.LabelSelector
 }
@@ -119,7 +116,7 @@ func selectsAll(s *metav1.LabelSelector) bool {
 	return s == nil || len(s.MatchLabels)+len(s.MatchExpressions) == 0
 }
 
-// compile takes nil for everything, and an invalid selector for nothing.
+// compile turns nil into a selector that matches everything, and an invalid selector into one that matches nothing.
 func compile(s *metav1.LabelSelector) labels.Selector {
 	if selectsAll(s) {
 		return labels.Everything()
@@ -169,11 +166,11 @@ func (c criterion) matches(obj metav1.Object) bool {
 
 func (c criterion) everything() bool { return c.namespace == "" && c.name == "" && c.labels.Empty() }
 
-// filter decides, for the objects of one kind, which of them block, their owners aside.
+// filter decides which objects of one kind block. It does not consider their owners.
 type filter struct {
 	guarded, exempt []criterion
 	own             []types.UID
-	// finalizers is set if only objects that have some block.
+	// finalizers is set if only objects with finalizers block.
 	finalizers bool
 }
 

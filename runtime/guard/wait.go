@@ -17,14 +17,12 @@ import (
 // quietPeriod spaces out checks while a tenant deletes many resources.
 const quietPeriod = time.Second
 
-// Wait watches the blockers in result, and returns nil when another check is
-// worthwhile: at once when the last of them is gone, and after any other change
-// no sooner than a second after the check. It keeps no objects, and its watches
-// end with it.
+// Wait watches the blockers in result, and returns nil when another check is worthwhile. That is at once when the last
+// blocker is deleted. After any other change, it is no sooner than a second after the check. Wait caches no objects, and its
+// watches end when it returns.
 //
-// Wait never says that the way is clear, and a watch can miss events. Check
-// again when it returns, and also now and then while it does not. After an
-// error, those periodic checks are all there is.
+// A nil result does not mean Clear, and a watch can miss events. Check again when Wait returns, and also periodically while
+// it has not. After an error, only those periodic checks remain.
 func (g *Guard) Wait(ctx context.Context, result Result) error {
 	var watches sync.WaitGroup
 	defer watches.Wait()
@@ -97,15 +95,14 @@ func (g *Guard) follow(ctx context.Context, t tally, changes chan<- change) {
 	send(change{})
 }
 
-// blocks judges owners by what the check found. A dependent of any other thus
-// counts, and brings on the check that can tell.
+// blocks knows only the owners that the check found. An object with any other owner counts as a blocker, which triggers a
+// new check.
 func (t tally) blocks(obj metav1.Object) bool {
 	return t.filter.blocks(obj) && (len(obj.GetOwnerReferences()) == 0 || !t.owners.HasAll(ownerships(obj)...))
 }
 
-// outdatedBy reports whether an update changes what is said about an example.
-// Other updates, which a running service makes all the time, cannot end the
-// block while the examples stand.
+// outdatedBy reports whether an update changes what the result says about an example. Other updates are ignored: a running
+// service makes them all the time, and they cannot end the block while the examples exist.
 func (t tally) outdatedBy(obj metav1.Object) bool {
 	now := example(obj)
 	return slices.ContainsFunc(t.blocker.Examples, func(e api.Example) bool {

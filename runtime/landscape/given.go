@@ -33,7 +33,7 @@ const (
 
 var clusterKind = platform.ClustersVersion.WithKind("Cluster")
 
-// checkClusters refuses a mix in which pods would be only marked, or could not reach the ControlPlane.
+// checkClusters refuses a combination in which pods would not really run, or could not reach the ControlPlane.
 func (o Options) checkClusters() error {
 	switch controlPlane, workload := o.ControlPlaneKubeconfig != "", o.WorkloadKubeconfig != ""; {
 	case workload && !o.Workload:
@@ -113,8 +113,8 @@ func (l *Landscape) publishEndpoint(ctx context.Context) error {
 	return l.Platform.Client.Status().Patch(ctx, cluster, client.RawPatch(types.MergePatchType, patch))
 }
 
-// addressForPods is the kubeconfig's, unless that means this machine, as with kind.
-// Then it is the one that the API server advertises to its own pods.
+// addressForPods returns the kubeconfig's address. If that is a loopback address, as with kind, it returns the address that
+// the API server advertises to its own pods.
 func (c Cluster) addressForPods(ctx context.Context) (string, error) {
 	server, _, err := rest.DefaultServerUrlFor(c.Config)
 	if err != nil {

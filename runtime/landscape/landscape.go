@@ -74,9 +74,8 @@ type Landscape struct {
 	// Workload is the zero value unless Options.Workload is set.
 	Workload Cluster
 
-	// CollectsGarbage is true if kube-controller-manager runs. Without it, owner
-	// references have no effect, and a deleted namespace goes, leaving its content,
-	// on the workload cluster alone.
+	// CollectsGarbage is true if kube-controller-manager runs. Without it, owner references have no effect. A deleted
+	// namespace then disappears only on the workload cluster, and its content stays.
 	CollectsGarbage bool
 
 	// Kubectl is the path of the kubectl that came with the servers, if one did.
@@ -182,8 +181,8 @@ func (l *Landscape) AddControlPlane(ctx context.Context, key types.NamespacedNam
 	return l.Onboarding.Client.Create(ctx, controlPlane)
 }
 
-// DeleteControlPlane starts the deletion of a ControlPlane, which goes in the
-// platform's order: its services, its cluster, its tenant namespace.
+// DeleteControlPlane starts the deletion of a ControlPlane. As on the platform, its services are deleted first, then its
+// cluster, and then its tenant namespace.
 func (l *Landscape) DeleteControlPlane(ctx context.Context, key types.NamespacedName) error {
 	return l.Onboarding.Client.Delete(ctx, object(platform.ControlPlaneKind, key))
 }

@@ -25,7 +25,7 @@ import (
 const (
 	clusterFinalizer = "clusters.openmcp.cloud/request"
 	accessFinalizer  = "clusters.openmcp.cloud/finalizer"
-	// grantLabel marks what was made in a cluster for one AccessRequest.
+	// grantLabel is on the objects that were created in a cluster for one AccessRequest.
 	grantLabel   = "landscape.spr.example.com/access-request"
 	tokenSeconds = int64(30 * 24 * 60 * 60)
 )
@@ -131,7 +131,7 @@ func (l *Landscape) RotateToken(ctx context.Context, accessRequest types.Namespa
 	return l.grant(ctx, request)
 }
 
-// secretName is not one that a provider could guess: it has to read secretRef.
+// secretName returns a name that a provider cannot guess, so that the provider has to read secretRef.
 func secretName(request *platform.AccessRequest) string { return "access-" + string(request.UID) }
 
 func (l *Landscape) clusterOf(request *platform.AccessRequest) Cluster {

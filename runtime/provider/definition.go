@@ -45,9 +45,8 @@ func (p Provider[S, C]) define() (*controller.Definition, error) {
 	case p.Status != nil && !controller.HasStatusField(newObject[S]()):
 		return nil, errors.New("the service type needs a field named Status for the function Status to fill")
 	}
-	scheme := runtime.NewScheme()
 	d := &controller.Definition{
-		Scheme:               scheme,
+		Scheme:               runtime.NewScheme(),
 		CRDs:                 p.CRDs,
 		NewService:           func() api.Service { return newObject[S]() },
 		NewConfig:            func() api.Config { return newObject[C]() },
@@ -102,22 +101,21 @@ func newObject[T any]() T { return reflect.New(reflect.TypeFor[T]().Elem()).Inte
 
 // holds returns every Secret and ConfigMap that cfg names.
 func (p Provider[S, C]) holds(cfg api.Config) (secrets, configMaps []string) {
-	var holds Holds
 	if p.Holds != nil {
 		extra := p.Holds(cfg.DeepCopyObject().(C))
-		holds = Holds{Secrets: slices.Clone(extra.Secrets), ConfigMaps: slices.Clone(extra.ConfigMaps)}
+		secrets, configMaps = slices.Clone(extra.Secrets), slices.Clone(extra.ConfigMaps)
 	}
 	spec := cfg.GetConfigSpec()
 	for _, secret := range spec.ImagePullSecrets {
-		holds.Secrets = append(holds.Secrets, secret.Name)
+		secrets = append(secrets, secret.Name)
 	}
 	if spec.CABundleRef != nil {
-		holds.ConfigMaps = append(holds.ConfigMaps, spec.CABundleRef.Name)
+		configMaps = append(configMaps, spec.CABundleRef.Name)
 	}
 	if charts, ok := cfg.(api.ChartConfig); ok {
 		for _, version := range charts.GetChartSpec().Versions {
-			holds.Secrets = append(holds.Secrets, version.ChartPullSecret)
+			secrets = append(secrets, version.ChartPullSecret)
 		}
 	}
-	return holds.Secrets, holds.ConfigMaps
+	return secrets, configMaps
 }

@@ -40,7 +40,7 @@ type Input[S api.Service, C api.Config] struct {
 	AppliedVersion string
 	// Tenant has the *corev1.Secret and *corev1.ConfigMap objects beside the service object.
 	Tenant []client.Object
-	// Platform has the *corev1.Secret objects for Plan.Secret. Any other has no data.
+	// Platform has the *corev1.Secret objects for Plan.Secret. Any other Secret has no data.
 	Platform []client.Object
 }
 
@@ -56,9 +56,9 @@ func Samples[S api.Service, C api.Config](t T, p provider.Provider[S, C]) Input[
 
 // Result is what a Plan would put on each cluster.
 type Result struct {
-	// Objects are as they would be applied, with their namespaces, marks and pull secrets.
+	// Objects are as they would be applied, with their namespaces, owner annotations and pull secrets.
 	Objects []Object
-	// Warnings are those of `make plan`, each as "Reason: message".
+	// Warnings are the warnings that `make plan` prints, each as "Reason: message".
 	Warnings []string
 
 	t      T
@@ -73,7 +73,7 @@ type Object struct {
 	Hook, Keep bool
 }
 
-// Plan runs the provider's Plan, and fails the test unless that gives objects.
+// Plan runs the provider's Plan, and fails the test unless it returns objects.
 func Plan[S api.Service, C api.Config](t T, p provider.Provider[S, C], in Input[S, C]) Result {
 	t.Helper()
 	preview := preview(t, p)
@@ -116,7 +116,7 @@ func Get[O client.Object](r Result, name string) O {
 	return typed
 }
 
-// Names returns those of the objects of a kind, each as "namespace/name" if it has a namespace.
+// Names returns the names of the objects of a kind, each as "namespace/name" if it has a namespace.
 func (r Result) Names(kind string) (names []string) {
 	for _, obj := range r.Objects {
 		if obj.GetKind() == kind {

@@ -45,7 +45,7 @@ func TestASecretIsMissingAsItWouldBeInACluster(t *testing.T) {
 	}
 }
 
-// stopper ends the call that fails, as *testing.T does.
+// stopper ends the failing call, as *testing.T does.
 type stopper struct{ printer }
 
 func (stopper) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

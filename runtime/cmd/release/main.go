@@ -46,7 +46,7 @@ func run(ctx context.Context, args []string) error {
 	}
 }
 
-// push checks what it can before it publishes anything. ocm comes last, since it reads the image's digest.
+// push validates its input before it publishes anything. ocm runs last, because it reads the image's digest.
 func push(ctx context.Context, project image.Project, artifactsFile, archive string, variables []string) error {
 	if err := component.CheckOCM(ctx); err != nil {
 		return err
@@ -84,7 +84,7 @@ func readArtifacts(file string) (list artifact.List, err error) {
 	return list, nil
 }
 
-// value returns the last one that a variable is given, as ocm does.
+// value returns the last value given for a variable, as ocm does.
 func value(variables []string, name string) (found string) {
 	for _, variable := range variables {
 		if rest, ok := strings.CutPrefix(variable, name+"="); ok {

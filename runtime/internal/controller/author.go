@@ -28,7 +28,6 @@ import (
 // HookFunc is one of the author's deletion hooks without its type parameters.
 type HookFunc func(ctx context.Context, obj api.Service, cfg api.Config, tenant platform.Tenant, on platform.Clusters, attempt string) error
 
-// hookRunner runs the author's hooks for one service object.
 type hookRunner struct {
 	hooks   map[teardown.Hook]HookFunc
 	input   plan.AuthorInput
@@ -38,7 +37,6 @@ type hookRunner struct {
 
 func (r hookRunner) Has(name teardown.Hook) bool { return r.hooks[name] != nil }
 
-// Run returns a Stop unless the hook succeeds.
 func (r hookRunner) Run(ctx context.Context, name teardown.Hook, rec *record.Record, on platform.Clusters) error {
 	attempt := r.input.Service.GetUID()
 	if rec != nil {
@@ -64,14 +62,12 @@ const maxConditions, maxBytes = 16, 64 << 10
 // StatusFunc is the author's Status without its type parameters. It sets the fields in the object that it is given.
 type StatusFunc func(context.Context, api.Service, api.Config, platform.Tenant, platform.Clusters) ([]Condition, error)
 
-// Condition is a condition that the author's Status has set.
 type Condition struct {
 	status.Condition
 	// Required is set if the service is Ready only while the condition is true.
 	Required bool
 }
 
-// statusObserver runs the author's Status for one service.
 type statusObserver struct {
 	// Status is nil if the author has none.
 	Status  StatusFunc
@@ -169,5 +165,4 @@ func statusOf(obj api.Service) reflect.Value {
 	return reflect.ValueOf(obj).Elem().FieldByName("Status")
 }
 
-// HasStatusField reports whether the type of obj has a field named Status.
 func HasStatusField(obj api.Service) bool { return statusOf(obj).IsValid() }

@@ -38,7 +38,6 @@ const (
 	establishTimeout = 30 * time.Second
 )
 
-// initialize is the command `init`.
 func (p *Process) initialize(ctx context.Context) error {
 	own, err := p.readCRDs()
 	if err != nil {
@@ -178,13 +177,8 @@ func installCRD(ctx context.Context, c client.Client, want *apiextensionsv1.Cust
 }
 
 func (p *Process) register(ctx context.Context, serviceProvider client.Object) error {
-	var patch struct {
-		Status struct {
-			Resources []metav1.GroupVersionKind `json:"resources"`
-		} `json:"status"`
-	}
-	patch.Status.Resources = []metav1.GroupVersionKind{metav1.GroupVersionKind(p.ServiceKind)}
-	data, err := json.Marshal(patch)
+	resources := []metav1.GroupVersionKind{metav1.GroupVersionKind(p.ServiceKind)}
+	data, err := json.Marshal(map[string]any{"status": map[string]any{"resources": resources}})
 	if err != nil {
 		return err
 	}

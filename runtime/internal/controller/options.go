@@ -30,7 +30,6 @@ through KUBECONFIG or the pod's service account. Add --help to a command for its
 `
 )
 
-// Options are the parsed command line.
 type Options struct {
 	command        string
 	name           string

@@ -123,7 +123,6 @@ func (d *Definition) Execute(ctx context.Context, env Environment, args ...strin
 	return proc.run(log.IntoContext(ctx, logger))
 }
 
-// printPlan implements the commands `plan` and `images`.
 func printPlan(ctx context.Context, d *Definition, opts Options, out io.Writer) error {
 	if d.Plan == nil {
 		return errors.New("a migrated provider has no plan to print")

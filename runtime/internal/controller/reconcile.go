@@ -23,7 +23,6 @@ import (
 	"github.com/spr/spr/runtime/internal/teardown"
 )
 
-// Reconciler reconciles the service objects of a provider.
 type Reconciler struct {
 	*Process
 	// onboarding reads live.

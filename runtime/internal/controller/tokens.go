@@ -24,7 +24,6 @@ import (
 // tokenRetry is the longest delay before a failed renewal is retried.
 const tokenRetry = 30 * time.Second
 
-// podTokens renews the tokens with which pods on the workload cluster reach the ControlPlane.
 type podTokens struct {
 	Session  *platform.Session
 	Owner    objects.Owner

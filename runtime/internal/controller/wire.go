@@ -88,7 +88,6 @@ func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memor
 	}
 }
 
-// finalizer is the provider's finalizer on one service object.
 type finalizer struct {
 	client  client.Client
 	service api.Service

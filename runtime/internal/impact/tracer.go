@@ -55,8 +55,7 @@ type Tracer struct {
 	traced map[reference]Descent
 	// roots are the owners that a teardown deletes. proved are all owners that lead to no foreign object.
 	roots, proved sets.Set[owner]
-	// kinds are the kinds of the dependents.
-	kinds sets.Set[metav1.GroupKind]
+	kinds         sets.Set[metav1.GroupKind]
 	// err stops all further reads, because a cluster that hangs would hang again for each owner.
 	err error
 }
@@ -66,7 +65,6 @@ type reference struct {
 	uid types.UID
 }
 
-// NewTracer returns a tracer for the objects in the inventory.
 func NewTracer(clusters objects.Clusters, rec *record.Record) *Tracer {
 	t := &Tracer{
 		ours: clusters.Owner, entries: rec.Inventory.Index(), former: owners(rec.Teardown.Lineage),
@@ -92,7 +90,6 @@ func (t *Tracer) Dependent(ctx context.Context, kind schema.GroupKind, obj metav
 	return d != Foreign, err
 }
 
-// Err returns the error of a failed read, if there was one.
 func (t *Tracer) Err() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -120,7 +117,6 @@ func (t *Tracer) Extend(l record.Lineage) record.Lineage {
 	return next
 }
 
-// Trace returns where the owner references of obj lead.
 func (t *Tracer) Trace(ctx context.Context, kind schema.GroupKind, obj metav1.Object) (Descent, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -217,7 +213,6 @@ const (
 	pageSize = 500
 )
 
-// reader reads the metadata of owners. It makes a bounded number of requests for each kind.
 type reader struct {
 	cluster client.Client
 	kinds   map[schema.GroupKind]*ownerKind

@@ -47,7 +47,6 @@ type Reconciler struct {
 	news  chan event.GenericEvent
 }
 
-// Watch adds the reconciler to a manager.
 func (r *Reconciler) Watch(mgr manager.Manager) error {
 	ours := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: r.Name}}}
@@ -64,7 +63,6 @@ func (r *Reconciler) Watch(mgr manager.Manager) error {
 	return b.Complete(r)
 }
 
-// Reconcile updates the holds and the status of one config.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	if r.fleet != nil {
 		r.fleet.Wake()
@@ -94,7 +92,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	return reconcile.Result{}, err
 }
 
-// configState is what a reconcile found out about a config.
 type configState struct {
 	dependents []string
 	missing    []reference
@@ -192,11 +189,7 @@ func (r *Reconciler) problem(config api.Config, state configState) *metav1.Condi
 	case state.failure != nil:
 		return &metav1.Condition{Reason: api.ReasonReconcileError, Message: text.Cause(state.failure)}
 	case len(state.missing) > 0:
-		var names []string
-		for _, ref := range state.missing {
-			names = append(names, ref.String())
-		}
-		return &metav1.Condition{Reason: api.ReasonReferenceMissing, Message: fmt.Sprintf("Not found in the namespace %s: %s", r.Namespace, text.List(names, 5))}
+		return &metav1.Condition{Reason: api.ReasonReferenceMissing, Message: fmt.Sprintf("Not found in the namespace %s: %s", r.Namespace, text.List(text.Strings(state.missing), 5))}
 	default:
 		return nil
 	}

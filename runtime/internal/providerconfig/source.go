@@ -46,7 +46,6 @@ func (s Source) Read(ctx context.Context) (Current, error) {
 	return Current{Object: cfg, source: s}, err
 }
 
-// Refers reports whether the config depends on a Secret or ConfigMap.
 func (s Source) Refers(ctx context.Context, kind schema.GroupVersionKind, obj *metav1.PartialObjectMetadata) bool {
 	if obj.Namespace != s.Namespace {
 		return false
@@ -99,14 +98,12 @@ func (s Source) references(cfg api.Config) []reference {
 // DefaultPoll is the poll interval if the config sets none.
 const DefaultPoll = time.Minute
 
-// Current is the ProviderConfig as one reconcile sees it.
 type Current struct {
 	// Object is nil if there is none.
 	Object api.Config
 	source Source
 }
 
-// Name returns the name that the config must have.
 func (c Current) Name() string { return c.source.Name }
 
 // Poll returns how often a service is compared with its plan.
@@ -117,7 +114,6 @@ func (c Current) Poll() time.Duration {
 	return max(c.Object.GetConfigSpec().PollInterval.Duration, time.Second)
 }
 
-// Require returns a Stop if there is no config.
 func (c Current) Require() error {
 	if c.Object == nil {
 		return status.Waiting(status.WaitingForConfig, "The platform operator has to create the ProviderConfig %s", c.Name()).UntilChange()

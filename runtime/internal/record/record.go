@@ -28,7 +28,6 @@ type Record struct {
 
 // Status distinguishes the author's conditions from the conditions of other controllers.
 type Status struct {
-	// Conditions are the condition types that the author's Status has set.
 	Conditions []string `json:"conditions,omitempty"`
 }
 

@@ -28,7 +28,6 @@ type Records struct {
 	Controller string
 }
 
-// Labels are on every record.
 func (r Records) Labels() labels.Set {
 	return labels.Set{string(r.Group) + "/record": "true", platform.ManagedByLabel: platform.ManagedBy(r.Controller)}
 }
@@ -42,7 +41,6 @@ func (r Records) Owner(configMap metav1.Object) (types.NamespacedName, bool) {
 	return types.NamespacedName{Namespace: namespace, Name: name}, ok && r.Labels().AsSelector().Matches(labels.Set(configMap.GetLabels()))
 }
 
-// Key returns the namespace and name of a service object's record.
 func (r Records) Key(service types.NamespacedName) client.ObjectKey {
 	return client.ObjectKey{Namespace: platform.TenantNamespace(service), Name: platform.RequestName(r.Controller, service.Name, "record")}
 }
@@ -72,12 +70,10 @@ type Snapshot struct {
 	text            string
 }
 
-// SnapshotOf returns the snapshot of a ConfigMap that has already been read.
 func SnapshotOf(rec *corev1.ConfigMap) Snapshot {
 	return Snapshot{rec.ResourceVersion, rec.Data[recordKey]}
 }
 
-// Snapshot returns what the store has last read or written.
 func (s *Store) Snapshot() Snapshot { return s.stored }
 
 func (s *Store) configMap() *corev1.ConfigMap {
@@ -139,7 +135,6 @@ func (s *Store) write(ctx context.Context, data map[string]string) (*corev1.Conf
 	return next, s.client.Update(ctx, next)
 }
 
-// Delete removes the record, if it exists.
 func (s *Store) Delete(ctx context.Context) error {
 	if s.stored.ResourceVersion == "" {
 		return nil

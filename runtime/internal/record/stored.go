@@ -28,7 +28,6 @@ const copyName = "spr-stored"
 type StoredObjects struct {
 	Tenant platform.Tenant
 	Group  api.Group
-	// UID identifies the service object.
 	UID    types.UID
 	Scheme *runtime.Scheme
 }
@@ -236,7 +235,6 @@ func (o StoredObjects) Commit(ctx context.Context, names []string) error {
 	return client.IgnoreNotFound(o.Tenant.Client.Delete(ctx, pending))
 }
 
-// deleteHooksKey is the name of the delete hooks among the applied results.
 const deleteHooksKey = "spr.delete-hooks"
 
 // PutDeleteHooks stores the delete hooks, because a deletion does not run the plan.
@@ -251,7 +249,6 @@ func (o StoredObjects) PutDeleteHooks(ctx context.Context, hooks []objects.Objec
 	return nil
 }
 
-// DeleteHooks returns what PutDeleteHooks stored, or nil.
 func (o StoredObjects) DeleteHooks(ctx context.Context) ([]objects.Object, error) {
 	_, stored, err := o.applied(ctx, nil, deleteHooksKey)
 	return cmp.Or(stored, &result{}).Hooks, err

@@ -10,7 +10,6 @@ type TakeOver struct {
 	Histories    []History     `json:"histories,omitempty"`
 }
 
-// TakeOverState says how far a take-over has come.
 type TakeOverState string
 
 const (
@@ -24,17 +23,14 @@ const (
 	TakeOverRestarted TakeOverState = "Restarted"
 )
 
-// InProgress reports whether a take-over has passed its check and has not finished.
 func (t TakeOver) InProgress() bool {
 	return t.State == TakeOverStarted || t.State == TakeOverRestarted
 }
 
-// EverFinished reports whether any take-over has finished.
 func (t TakeOver) EverFinished() bool {
 	return t.State == TakeOverFinished || t.State == TakeOverRestarted
 }
 
-// HelmRelease identifies a Flux HelmRelease.
 type HelmRelease struct {
 	// OnPlatform is set if it is on the platform cluster rather than in the ControlPlane.
 	OnPlatform bool   `json:"onPlatform,omitempty"`

@@ -46,7 +46,6 @@ const (
 // MayExist reports whether there may be a policy to remove.
 func (f FenceState) MayExist() bool { return f != FenceDown && f != FenceSkipped }
 
-// Unavailable reports whether the teardown continues without a fence.
 func (f FenceState) Unavailable() bool { return f == FenceIneffective || f == FenceSkipped }
 
 // Block has the reason of the condition DeletionBlocked, and the time when that reason began.
@@ -93,7 +92,6 @@ var stages = []Stage{
 	StageWorkloads, StageRemainder, StageAfterTeardown, StageDone, StageLeft,
 }
 
-// After reports whether s comes later than other.
 func (s Stage) After(other Stage) bool { return slices.Index(stages, s) > slices.Index(stages, other) }
 
 // Final reports whether only the release of access is left. Access must not be requested again then.

@@ -13,9 +13,8 @@ type Upgrade struct {
 	Applied Applied      `json:"applied,omitzero"`
 	State   UpgradeState `json:"state,omitempty"`
 	// Target is the digest of the plan that has passed the check. It is empty while State is UpgradeIdle.
-	Target string `json:"target,omitempty"`
-	// Hooks is the progress of the upgrade's Helm hooks.
-	Hooks objects.HookProgress `json:"hooks,omitzero"`
+	Target string               `json:"target,omitempty"`
+	Hooks  objects.HookProgress `json:"hooks,omitzero"`
 	// HoldID is set while an upgrade is held, to a new value each time. It identifies the copy
 	// of the live objects from which the service may be repaired meanwhile.
 	HoldID string `json:"holdID,omitempty"`
@@ -59,7 +58,6 @@ type Release struct {
 	Inputs string `json:"inputs,omitempty"`
 }
 
-// Release returns the release of that name, or nil.
 func (a Applied) Release(name string) *Release {
 	if i := slices.IndexFunc(a.Releases, func(r Release) bool { return r.Name == name }); i >= 0 {
 		return &a.Releases[i]

@@ -44,7 +44,6 @@ type class struct {
 	runs
 }
 
-// runs is the version that a service runs.
 type runs struct {
 	version string
 	// fromSpec is set if the version comes from spec.version, because the record has none.
@@ -72,7 +71,6 @@ func (c *Census) Begin(keys []types.NamespacedName) {
 	close(c.begun)
 }
 
-// Reconciled describes a reconcile that has reported its outcome.
 type Reconciled struct {
 	Service api.Service
 	Outcome status.Outcome
@@ -235,7 +233,6 @@ type Clock struct {
 	version string
 }
 
-// Wait is a finished wait for Ready.
 type Wait struct {
 	Cause status.WaitCause
 	Took  time.Duration

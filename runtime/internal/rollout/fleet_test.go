@@ -42,8 +42,8 @@ type config struct{ api.Config }
 func (config) GetUID() types.UID    { return "uid" }
 func (config) GetGeneration() int64 { return 1 }
 
-// pass is one of tenant n, who runs a version, or none yet.
-func pass(n int, version string, stop *status.Stop) Reconciled {
+// reconciled returns a reconcile of tenant n, whose service runs version. An empty version means that none is applied yet.
+func reconciled(n int, version string, stop *status.Stop) Reconciled {
 	rec := &record.Record{Upgrade: record.Upgrade{Applied: record.Applied{Version: version, Digest: version, Spec: json.RawMessage(`{}`)}}}
 	if version != "" {
 		rec.Inventory.MarkInstalled()
@@ -64,13 +64,13 @@ func offering(versions ...string) Try {
 	}
 }
 
-func TestWhatTenantsAndAuthorsTypeIsBounded(t *testing.T) {
+func TestTheNumberOfVersionAndReasonLabelsIsBounded(t *testing.T) {
 	g, c := NewWithT(t), NewCensus()
 	for n := range 1000 {
-		c.Count(pass(n, fmt.Sprint("any-", n), status.Waiting(status.Cause{Reason: fmt.Sprint("MadeUp", n)}, "")), &Clock{})
+		c.Count(reconciled(n, fmt.Sprint("any-", n), status.Waiting(status.Cause{Reason: fmt.Sprint("MadeUp", n)}, "")), &Clock{})
 	}
-	c.Count(pass(1000, "v1", nil), &Clock{})
-	c.Count(pass(1001, "v1", nil), &Clock{})
+	c.Count(reconciled(1000, "v1", nil), &Clock{})
+	c.Count(reconciled(1001, "v1", nil), &Clock{})
 
 	summary := surveyOf(c, func(context.Context, api.Config, json.RawMessage, string) error { return nil }).take(t.Context(), &offer{}).summary
 	g.Expect(summary.Versions).To(And(HaveLen(maxUnlisted+1), ContainElements(api.VersionStatus{Version: "v1", Services: 2}, api.VersionStatus{Version: otherVersions, Services: 981})))
@@ -88,10 +88,10 @@ func TestEveryReasonOfTheRuntimeKeepsItsName(t *testing.T) {
 	for _, match := range regexp.MustCompile(`\tReason\w+ += "(\w+)"`).FindAllSubmatch(source, -1) {
 		declared = append(declared, string(match[1]))
 	}
-	g.Expect(slices.Concat(reasons, notOfReady)).To(ConsistOf(declared), "add a new reason of Ready to state.go")
+	g.Expect(slices.Concat(reasons, notOfReady)).To(ConsistOf(declared), "add a new reason of Ready to the causes in the package status")
 }
 
-func TestThePlanIsAskedOnceAndWithASpecThatItTakes(t *testing.T) {
+func TestThePlanIsAskedOnceAndWithASpecThatItAccepts(t *testing.T) {
 	g, c, calls := NewWithT(t), NewCensus(), 0
 	s := surveyOf(c, func(ctx context.Context, cfg api.Config, spec json.RawMessage, version string) error {
 		calls++
@@ -103,9 +103,9 @@ func TestThePlanIsAskedOnceAndWithASpecThatItTakes(t *testing.T) {
 	var known offer
 	g.Expect(s.take(t.Context(), &known).summary.Versions).To(BeEmpty())
 	for n := 8; n > 0; n-- {
-		c.Count(pass(n, "v1", nil), &Clock{})
+		c.Count(reconciled(n, "v1", nil), &Clock{})
 	}
-	c.Count(pass(0, "latest", nil), &Clock{})
+	c.Count(reconciled(0, "latest", nil), &Clock{})
 
 	summary := s.take(t.Context(), &known).summary
 	g.Expect(summary.Versions).To(Equal([]api.VersionStatus{
@@ -119,12 +119,12 @@ func TestThePlanIsAskedOnceAndWithASpecThatItTakes(t *testing.T) {
 	g.Expect(calls).To(BeZero())
 }
 
-func TestWhatATenantOfOwnCodeOrdersIsNeverWithdrawn(t *testing.T) {
+func TestAVersionThatMigratedCodeServesIsNeverWithdrawn(t *testing.T) {
 	g, c := NewWithT(t), NewCensus()
-	unmoved := pass(0, "", nil)
+	unmoved := reconciled(0, "", nil)
 	unmoved.Outcome.Record = &record.Record{Inventory: objects.Inventory{State: objects.Installed}}
 	c.Count(unmoved, &Clock{})
-	c.Count(pass(1, "v1", nil), &Clock{})
+	c.Count(reconciled(1, "v1", nil), &Clock{})
 
 	s := surveyOf(c, offering("v2"))
 	withdrawn, _ := s.take(t.Context(), &offer{}).summary.Withdrawn()
@@ -142,7 +142,7 @@ func TestTheReadyCountMovesOnlyAsFarAsIsCertain(t *testing.T) {
 	}
 }
 
-func TestOnlyAWaitThatWasSeenToBeginIsTimed(t *testing.T) {
+func TestAWaitIsTimedOnlyIfThisProcessSawItBegin(t *testing.T) {
 	g, c, clock := NewWithT(t), NewCensus(), &Clock{}
 	c.Begin(nil)
 	waiting := status.Waiting(status.WaitingForResources, "")
@@ -156,16 +156,16 @@ func TestOnlyAWaitThatWasSeenToBeginIsTimed(t *testing.T) {
 		{"v2", nil, status.Upgrade},
 		{"v2", waiting, ""}, {"v3", waiting, ""}, {"v3", nil, status.Upgrade},
 		{"v3", waiting, ""}, {"v3", nil, status.Recovery},
-		{"v3", status.Waiting(status.Retrying, "lost a race"), ""}, {"v3", nil, ""},
+		{"v3", status.Waiting(status.Retrying, "write conflict"), ""}, {"v3", nil, ""},
 	} {
-		wait, over := c.Count(pass(0, step.version, step.stop), clock)
+		wait, over := c.Count(reconciled(0, step.version, step.stop), clock)
 		g.Expect(wait.Cause).To(Equal(step.ends), "step %d", i)
 		g.Expect(over).To(Equal(step.ends != ""))
 	}
 
 	c.start, clock = time.Now().Add(-time.Minute), &Clock{}
-	c.Count(pass(1, "", waiting), clock)
-	wait, _ := c.Count(pass(1, "v1", nil), clock)
+	c.Count(reconciled(1, "", waiting), clock)
+	wait, _ := c.Count(reconciled(1, "v1", nil), clock)
 	g.Expect(wait).To(And(HaveField("Cause", status.Install), HaveField("Took", BeNumerically("~", time.Minute, 20*time.Second))))
 }
 
@@ -173,7 +173,7 @@ type noRecords struct{ client.Client }
 
 func (noRecords) List(context.Context, client.ObjectList, ...client.ListOption) error { return nil }
 
-func TestAFleetThatKeepsMovingIsAnnouncedAtABoundedRate(t *testing.T) {
+func TestAFleetThatKeepsChangingIsAnnouncedAtABoundedRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, c := NewWithT(t), NewCensus()
 		var announced atomic.Int64
@@ -182,7 +182,7 @@ func TestAFleetThatKeepsMovingIsAnnouncedAtABoundedRate(t *testing.T) {
 		c.Begin(nil)
 		go func() { _ = s.Start(t.Context()) }()
 		for n := range 600 {
-			c.Count(pass(n, "v1", nil), &Clock{})
+			c.Count(reconciled(n, "v1", nil), &Clock{})
 			time.Sleep(100 * time.Millisecond)
 		}
 		g.Expect(announced.Load()).To(BeNumerically("~", burst+time.Minute/interval, 2))
@@ -191,7 +191,7 @@ func TestAFleetThatKeepsMovingIsAnnouncedAtABoundedRate(t *testing.T) {
 		summary, _ := s.Summary()
 		g.Expect(summary.Ready).To(BeEquivalentTo(600), "the last change is not lost")
 		announced.Store(0)
-		c.Count(pass(0, "v1", nil), &Clock{})
+		c.Count(reconciled(0, "v1", nil), &Clock{})
 		s.Wake()
 		time.Sleep(time.Hour)
 		g.Expect(announced.Load()).To(BeZero())
@@ -208,11 +208,11 @@ func BenchmarkTenThousand(b *testing.B) {
 	const tenants = 10_000
 	before, c := heap(), NewCensus()
 	for n := range tenants {
-		c.Count(pass(n, fmt.Sprint("v", n%3), nil), &Clock{})
+		c.Count(reconciled(n, fmt.Sprint("v", n%3), nil), &Clock{})
 	}
 	each := (heap() - before) / tenants
-	b.Run("pass", func(b *testing.B) {
-		p, clock := pass(0, "v0", nil), &Clock{}
+	b.Run("reconcile", func(b *testing.B) {
+		p, clock := reconciled(0, "v0", nil), &Clock{}
 		for b.Loop() {
 			c.Count(p, clock)
 		}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/flowcontrol"
@@ -18,6 +19,7 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/status"
 )
 
 const (
@@ -62,10 +64,8 @@ func (s *Survey) Summary() (Summary, bool) {
 	return Summary{}, false
 }
 
-// Wake says that the config may have changed.
 func (s *Survey) Wake() { s.Census.notify() }
 
-// Start runs until ctx ends.
 func (s *Survey) Start(ctx context.Context) error {
 	if !await(ctx, s.Census.begun) {
 		return nil
@@ -158,4 +158,63 @@ func (s *Survey) readRecords(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// gauges are computed for each scrape, so that no series outlasts the services that it counts.
+type gauges struct {
+	survey                                    *Survey
+	leader, services, since, blocked, offered *prometheus.Desc
+}
+
+func newGauges(s *Survey) *gauges {
+	gauge := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(name, help, labels, prometheus.Labels{"provider": s.Provider})
+	}
+	return &gauges{
+		survey:   s,
+		leader:   gauge("spr_leader", "1 in the process that serves the tenants, once it has counted them."),
+		services: gauge("spr_services", "Service objects, by their phase, the reason of Ready, and the version that they run.", "phase", "reason", "version"),
+		since:    gauge("spr_services_since_timestamp_seconds", "Unix time since which the service that has had this phase and reason longest has had them.", "phase", "reason"),
+		blocked:  gauge("spr_changes_blocked", "Services whose change waits.", "reason"),
+		offered:  gauge("spr_version_offered", "1 for a version on offer, and 0 for one that services run and that is not.", "version"),
+	}
+}
+
+func (g *gauges) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{g.leader, g.services, g.since, g.blocked, g.offered} {
+		out <- desc
+	}
+}
+
+func (g *gauges) Collect(out chan<- prometheus.Metric) {
+	latest := g.survey.latest.Load()
+	if latest == nil {
+		return
+	}
+	set := func(desc *prometheus.Desc, value int64, labels ...string) {
+		if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...); err == nil {
+			out <- metric
+		}
+	}
+	set(g.leader, 1)
+	t, progressing := g.survey.Census.tally(latest.listed), map[string]int64{}
+	for k, n := range t.services {
+		set(g.services, n, string(k.phase), k.reason, k.version)
+		if k.phase == api.PhaseProgressing {
+			progressing[k.reason] += n
+		}
+	}
+	for s, since := range t.since {
+		set(g.since, since, string(s.phase), s.reason)
+	}
+	for _, reason := range status.Reasons(status.BlocksUpgrade) {
+		set(g.blocked, progressing[reason], reason)
+	}
+	for _, v := range latest.summary.Versions {
+		if v.Offered != nil && *v.Offered {
+			set(g.offered, 1, v.Version)
+		} else if v.Offered != nil {
+			set(g.offered, 0, v.Version)
+		}
+	}
 }

@@ -18,7 +18,6 @@ type Conditions struct {
 	List       []metav1.Condition
 }
 
-// Condition is a condition that the author sets.
 type Condition struct {
 	Type            string
 	True            bool

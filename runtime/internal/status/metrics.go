@@ -80,7 +80,6 @@ func (m Metrics) Begin() {
 
 func (m Metrics) CountHookFailure(hook string) { hookFailures.WithLabelValues(string(m), hook).Inc() }
 
-// CountRepairs counts the objects whose drift was repaired.
 func (m Metrics) CountRepairs(outcomes []objects.Outcome) {
 	for _, o := range outcomes {
 		if o.Repaired != "" && o.Replaced == "" {
@@ -89,7 +88,6 @@ func (m Metrics) CountRepairs(outcomes []objects.Outcome) {
 	}
 }
 
-// TimeToReady observes how long a service took to become Ready.
 func (m Metrics) TimeToReady(cause WaitCause, took time.Duration) {
 	timeToReady.WithLabelValues(string(m), string(cause)).Observe(took.Seconds())
 }

@@ -46,7 +46,6 @@ type Observation struct {
 	Failure string
 }
 
-// Observed notes the author's part of status.
 func (n *Notes) Observed(o Observation) { n.observed = &o }
 
 type event struct {
@@ -80,7 +79,6 @@ func (n *Notes) EventAbout(id objects.ID, reason, message string) {
 	n.send(event{kind: corev1.EventTypeNormal, reason: reason, message: message, about: &id})
 }
 
-// WarningEvent is Event for a warning.
 func (n *Notes) WarningEvent(reason, message string) {
 	n.send(event{kind: corev1.EventTypeWarning, reason: reason, message: message})
 }

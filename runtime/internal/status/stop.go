@@ -131,7 +131,7 @@ const (
 	NamesOnly
 	// OftenBrief means that the wait may end within milliseconds, so the first retry comes very soon.
 	OftenBrief
-	// PartOfEveryOrder means that a new service object gets no status for the first second of this wait.
+	// PartOfEveryOrder means that every install has this wait, so a new service object gets no status for its first second.
 	PartOfEveryOrder
 )
 

@@ -31,9 +31,7 @@ var exits = [...]exitRow{
 type exit int
 
 const (
-	// deleted is the policy delete.
 	deleted exit = iota
-	// forced is the policy force.
 	forced
 	// orphaned is the policy orphan, or an unmanaged service.
 	orphaned

@@ -74,7 +74,7 @@ func (f PolicyFence) Hold(ctx context.Context, rec *record.Record, on platform.C
 	}
 
 	proved, err := g.RaiseFence(ctx, f.ID, scope)
-	if err != nil && rec.Teardown.Stage.After(record.StageTeardown) && webhookDown(err) {
+	if _, webhookDown := apierror.Webhook(err); webhookDown && rec.Teardown.Stage.After(record.StageTeardown) {
 		// A webhook that the stopping service has registered again would fail the proof for ever.
 		_, _ = unregister(ctx, f.Owner.In(on), rec)
 	}
@@ -87,11 +87,6 @@ func (f PolicyFence) Hold(ctx context.Context, rec *record.Record, on platform.C
 	}
 	rec.Teardown.Fence = record.FenceUp
 	return "", f.Records.Save(ctx, rec)
-}
-
-func webhookDown(err error) bool {
-	_, down := apierror.Webhook(err)
-	return down
 }
 
 // keepTrying decides whether to retry a fence that is not enforced yet. err is the cause, if there is one.
@@ -116,7 +111,6 @@ func raising(retry time.Duration) error {
 	return interruption{leaveAlone, status.Waiting(status.RaisingFence, "Making sure that no new user resources can be created").RetryAfter(retry)}
 }
 
-// Lift removes a fence that may be up.
 func (f PolicyFence) Lift(ctx context.Context, rec *record.Record, on platform.Clusters) error {
 	*f.Memory = FenceTimers{}
 	if !rec.Teardown.Fence.MayExist() {

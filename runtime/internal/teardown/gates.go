@@ -20,7 +20,6 @@ func (r run) check(ctx context.Context) error {
 	return startOverOn(r.Check.Clear(ctx, r.rec, r.on))
 }
 
-// checkWithAuthor is check followed by the author's hook Blockers.
 func (r run) checkWithAuthor(ctx context.Context) error {
 	if err := r.check(ctx); err != nil {
 		return err

@@ -18,7 +18,6 @@ const shown = 10
 // dataKinds are the built-in kinds, other than workloads, that may hold or need a generated password.
 var dataKinds = []string{"PersistentVolumeClaim", "PersistentVolume", "Secret"}
 
-// ReportLeftovers implements Remover.
 func (o ObjectRemover) ReportLeftovers(ctx context.Context, rec *record.Record, on platform.Clusters) (needed bool, err error) {
 	anyStored, creator, err := o.Stored.Creator(ctx)
 	if err != nil {

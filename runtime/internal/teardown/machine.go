@@ -155,7 +155,6 @@ const (
 	AfterTeardown  Hook = "AfterTeardown"
 )
 
-// Hooks runs the author's deletion hooks.
 type Hooks interface {
 	Has(Hook) bool
 	// Run returns a Stop unless the hook succeeds. The record may be nil.

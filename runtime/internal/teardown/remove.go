@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -39,14 +40,13 @@ type ObjectRemover struct {
 	Notes    *status.Notes
 }
 
-// UsesWorkload reports whether anything of the service may be on the workload cluster.
 func (o ObjectRemover) UsesWorkload(rec *record.Record) bool {
 	return rec.Inventory.OnWorkload() || rec.Inventory.State == objects.Lost && o.Workload
 }
 
 // Remove implements Remover. It needs neither the config nor the plan.
 func (o ObjectRemover) Remove(ctx context.Context, rec *record.Record, on platform.Clusters, part Part) error {
-	r := removal{Part: part, rec: rec, records: o.Records, clusters: o.Owner.In(on), exempt: o.Exempt, settle: o.Settle, notes: o.Notes}
+	r := removal{Part: part, remover: o, rec: rec, clusters: o.Owner.In(on)}
 	if on.ControlPlane != nil {
 		r.dependents = dependents{Guard: on.ControlPlane.Guard, Clusters: r.clusters, Record: rec}
 	}
@@ -65,14 +65,11 @@ func (o ObjectRemover) Remove(ctx context.Context, rec *record.Record, on platfo
 
 type removal struct {
 	Part
+	remover  ObjectRemover
 	rec      *record.Record
 	clusters objects.Clusters
-	records  *record.Store
 	// dependents is the zero value if the ControlPlane is not connected.
 	dependents dependents
-	exempt     []guard.Match
-	settle     time.Duration
-	notes      *status.Notes
 }
 
 // ownResources deletes the plan's custom resources while their controller still runs, and waits until it has finalized their
@@ -123,7 +120,7 @@ func (r removal) workloads(ctx context.Context) error {
 	if err == nil && len(pending) > 0 {
 		// The pods may register their webhooks again while they stop.
 		err = r.unregister(ctx)
-		if err == nil && (r.rec.Teardown.Forced || len(r.rec.Teardown.Lineage.Owners)+len(r.exempt) > 0) {
+		if err == nil && (r.rec.Teardown.Forced || len(r.rec.Teardown.Lineage.Owners)+len(r.remover.Exempt) > 0) {
 			err = r.dependents.UnblockOwners(ctx)
 		}
 	}
@@ -134,7 +131,7 @@ func (r removal) workloads(ctx context.Context) error {
 func (r removal) unregister(ctx context.Context) error {
 	removed, err := unregister(ctx, r.clusters, r.rec)
 	for _, id := range removed {
-		r.notes.EventAbout(id, "RegistrationRemoved", id.String()+" is removed, because it calls only Services that are deleted with the service")
+		r.remover.Notes.EventAbout(id, "RegistrationRemoved", id.String()+" is removed, because it calls only Services that are deleted with the service")
 	}
 	return err
 }
@@ -178,7 +175,7 @@ func (r removal) aggregatedRoles(ctx context.Context) error {
 			deleted.Roles = append(deleted.Roles, role.Name)
 		}
 	}
-	if err := r.records.Save(ctx, r.rec); err != nil {
+	if err := r.remover.Records.Save(ctx, r.rec); err != nil {
 		return err
 	}
 	_, err = r.remove(ctx, roles)
@@ -190,7 +187,7 @@ func (r removal) recreatedRoles(ctx context.Context) error {
 	if r.clusters.ControlPlane == nil {
 		return nil
 	}
-	if left := max(r.settle, time.Second) - time.Since(r.rec.Teardown.Aggregated.Since.Time).Abs(); left > 0 {
+	if left := max(r.remover.Settle, time.Second) - time.Since(r.rec.Teardown.Aggregated.Since.Time).Abs(); left > 0 {
 		return status.Waiting(status.RemovingResources, "Making sure that the aggregated ClusterRoles do not come back").RetryAfter(left)
 	}
 	return awaited(nil, removeRecreatedRoles(ctx, r.clusters.ControlPlane, r.rec.Teardown.Aggregated.Roles))
@@ -220,7 +217,7 @@ func (r removal) entries(waves ...objects.Wave) []objects.Entry {
 // remove deletes entries, and returns the objects that are still terminating.
 func (r removal) remove(ctx context.Context, entries []objects.Entry) ([]objects.Outcome, error) {
 	outcomes, err := r.clusters.Remove(ctx, entries, r.Gate)
-	r.notes.Saw(outcomes...)
+	r.remover.Notes.Saw(outcomes...)
 	return objects.InPhase(outcomes, api.ResourceTerminating), err
 }
 
@@ -240,7 +237,7 @@ func awaited(pending []objects.Outcome, err error) error {
 // finalizeExempt removes the finalizers from the exempt objects of a terminating CRD, because the service is no longer there
 // to do it.
 func (r removal) finalizeExempt(ctx context.Context, crdName string) error {
-	if len(r.exempt) == 0 {
+	if len(r.remover.Exempt) == 0 {
 		return nil
 	}
 	crd := &apiextensionsv1.CustomResourceDefinition{}
@@ -249,7 +246,7 @@ func (r removal) finalizeExempt(ctx context.Context, crdName string) error {
 	}
 	version, _ := apihelpers.GetCRDStorageVersion(crd)
 	kind := schema.GroupVersionKind{Group: crd.Spec.Group, Version: version, Kind: crd.Spec.Names.Kind}
-	scope := guard.Scope{Exempt: r.exempt}
+	scope := guard.Scope{Exempt: r.remover.Exempt}
 	_, err := kube.EachItem(ctx, r.clusters.ControlPlane, kube.MetadataList(kind), 500, func(obj *metav1.PartialObjectMetadata) error {
 		obj.SetGroupVersionKind(kind)
 		if obj.DeletionTimestamp == nil || !scope.Exempts(kind.GroupKind(), obj) {
@@ -264,4 +261,48 @@ func (r removal) finalizeExempt(ctx context.Context, crdName string) error {
 		return nil
 	}
 	return client.IgnoreNotFound(err)
+}
+
+// aggregator is the field manager of the controller that fills in aggregated ClusterRoles. It works from a cache and writes
+// with server-side apply, so it can recreate a role that was just deleted.
+const aggregator = "clusterrole-aggregation-controller"
+
+// aggregatedRoles returns the entries that are aggregated ClusterRoles and still have to be deleted.
+func aggregatedRoles(ctx context.Context, clusters objects.Clusters, entries []objects.Entry) ([]objects.Entry, error) {
+	var roles []objects.Entry
+	for _, e := range entries {
+		if e.Group != rbacv1.GroupName || e.Kind != "ClusterRole" {
+			continue
+		}
+		role := &rbacv1.ClusterRole{}
+		if err := clusters.At(e.ID).Get(ctx, client.ObjectKey{Name: e.Name}, role); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("reading %s: %w", e, err)
+		}
+		if role.AggregationRule != nil && role.DeletionTimestamp == nil && clusters.Owner.Removes(e, role) {
+			roles = append(roles, e)
+		}
+	}
+	return roles, nil
+}
+
+// removeRecreatedRoles deletes each named ClusterRole that the aggregator has recreated.
+func removeRecreatedRoles(ctx context.Context, cluster client.Client, names []string) error {
+	for _, name := range names {
+		role := &rbacv1.ClusterRole{}
+		err := cluster.Get(ctx, client.ObjectKey{Name: name}, role)
+		if err == nil && wasRecreated(role) {
+			err = cluster.Delete(ctx, role, client.Preconditions{UID: &role.UID, ResourceVersion: &role.ResourceVersion})
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("removing the ClusterRole %s again: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// wasRecreated reports whether a role has nothing but rules from the aggregator. A role with no rules has no field manager.
+func wasRecreated(role *rbacv1.ClusterRole) bool {
+	return role.AggregationRule == nil && len(role.Labels)+len(role.Annotations)+len(role.OwnerReferences)+len(role.Finalizers) == 0 &&
+		(len(role.Rules) == 0 || len(role.ManagedFields) > 0) &&
+		!slices.ContainsFunc(role.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager != aggregator })
 }

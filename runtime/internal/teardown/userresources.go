@@ -72,11 +72,7 @@ func (c UserResources) CheckCRD(ctx context.Context, rec *record.Record, on plat
 func (c UserResources) WarnOfUnknownKinds(ctx context.Context, on platform.Clusters) error {
 	unmatched, err := on.ControlPlane.Guard.Unmatched(ctx, c.Scope)
 	if len(unmatched) > 0 {
-		names := make([]string, len(unmatched))
-		for i, m := range unmatched {
-			names[i] = m.String()
-		}
-		c.Notes.Warn("GuardedKindUnknown", "The provider guards kinds that the ControlPlane does not have, so they block nothing: "+text.List(slices.Compact(names), 5))
+		c.Notes.Warn("GuardedKindUnknown", "The provider guards kinds that the ControlPlane does not have, so they block nothing: "+text.List(slices.Compact(text.Strings(unmatched)), 5))
 	}
 	return err
 }

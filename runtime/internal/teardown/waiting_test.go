@@ -18,11 +18,11 @@ func TestAnAttemptOutlastsABriefFailureAndNothingElse(t *testing.T) {
 		steps    []func(*record.Teardown)
 		attempts int
 	}{
-		"a blocker, on every pass":  {[]func(*record.Teardown){restart, restart}, 2},
-		"a brief failure":           {[]func(*record.Teardown){fail(0), fail(time.Minute)}, 1},
-		"a lasting failure":         {[]func(*record.Teardown){fail(0), fail(time.Hour), fail(2 * time.Hour)}, 2},
-		"a failure, then a blocker": {[]func(*record.Teardown){fail(0), restart, restart}, 2},
-		"a blocker, then a failure": {[]func(*record.Teardown){restart, fail(0), fail(time.Hour)}, 2},
+		"a blocker, on every reconcile": {[]func(*record.Teardown){restart, restart}, 2},
+		"a brief failure":               {[]func(*record.Teardown){fail(0), fail(time.Minute)}, 1},
+		"a lasting failure":             {[]func(*record.Teardown){fail(0), fail(time.Hour), fail(2 * time.Hour)}, 2},
+		"a failure, then a blocker":     {[]func(*record.Teardown){fail(0), restart, restart}, 2},
+		"a blocker, then a failure":     {[]func(*record.Teardown){restart, fail(0), fail(time.Hour)}, 2},
 	} {
 		rec, seen := &record.Teardown{Stage: record.StageFence}, map[types.UID]bool{"": true}
 		for _, step := range c.steps {

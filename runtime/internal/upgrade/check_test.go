@@ -32,12 +32,12 @@ func TestTheVerdictOfACheck(t *testing.T) {
 		message string
 	}{
 		{why: "no findings", state: objects.Installed},
-		{"user resources can be given up", objects.Installed, inUse, nil, Blocked, status.UserResourcesPresent, "set the version back to 1. To accept the loss, set the annotation example.com/allow-upgrade=true$"},
-		{"someone else's object cannot", objects.Installed, foreign, nil, Blocked, status.ChangeRefused, "set the version back to 1$"},
+		{"the tenant can accept the loss of user resources", objects.Installed, inUse, nil, Blocked, status.UserResourcesPresent, "set the version back to 1. To accept the loss, set the annotation example.com/allow-upgrade=true$"},
+		{"the tenant cannot waive a conflict with someone else's object", objects.Installed, foreign, nil, Blocked, status.ChangeRefused, "set the version back to 1$"},
 		{"nothing is installed beside someone else's CRD", objects.NotInstalled, foreign, nil, Stopped, status.ResourceConflict, "^In the way"},
 		{why: "a lost record does not make objects foreign", state: objects.Lost, found: foreign},
 		{"a check that fails blocks a running service", objects.Installed, impact.Findings{}, down, Blocked, status.CheckFailed, "^Version 2 cannot be checked: no route"},
-		{"and is an ordinary error for an install", objects.NotInstalled, impact.Findings{}, down, Stopped, status.ReconcileError, "^no route"},
+		{"a check that fails is an ordinary error for an install", objects.NotInstalled, impact.Findings{}, down, Stopped, status.ReconcileError, "^no route"},
 		{"a write conflict is only retried", objects.Installed, impact.Findings{}, conflict, Stopped, status.ReconcileError, "changed"},
 	} {
 		t.Run(c.why, func(t *testing.T) {
@@ -65,9 +65,9 @@ func TestTheHookEventsOfARelease(t *testing.T) {
 		{"a new release is installed", record.Upgrade{}, nil, installEvents, 1},
 		{"the same inputs run no hook", applied("new"), nil, hookEvents{}, 4},
 		{"other inputs are an upgrade", applied("old"), nil, upgradeEvents, 5},
-		{"so are any inputs after a partial upgrade", applied(""), nil, upgradeEvents, 5},
+		{"any inputs are an upgrade after a partial upgrade", applied(""), nil, upgradeEvents, 5},
 		{"an adopted service runs no hook", record.Upgrade{Preexisting: true}, nil, hookEvents{}, 1},
-		{"unless its stored render has other inputs", record.Upgrade{Preexisting: true}, []string{plan.OnceName("shop")}, upgradeEvents, 2},
+		{"an adopted service is upgraded if its stored render has other inputs", record.Upgrade{Preexisting: true}, []string{plan.OnceName("shop")}, upgradeEvents, 2},
 	} {
 		events, revision := nextRevision(c.state, plan.Plan{Pending: c.pending}, record.Release{Name: "shop", Inputs: "new"})
 		if events != c.events || revision != c.revision {

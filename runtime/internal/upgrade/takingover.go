@@ -130,7 +130,7 @@ func (t takeOver) check(ctx context.Context, c candidate) (candidate, Outcome) {
 	}
 	return c, check.block(status.Waiting(status.UserResourcesPresent, "To take over %s would remove what may not be this service's: %s. "+
 		"Have the plan and the release use the same names, or move those out of the release",
-		text.List(names(c.found.Doubted), maxNames), text.List(names(c.found.AtStake), maxNames)).UntilChange(), nil, nil)
+		text.List(text.Strings(c.found.Doubted), maxNames), text.List(text.Strings(c.found.AtStake), maxNames)).UntilChange(), nil, nil)
 }
 
 // save stores the live values before the record, because they are not looked for again once the record is saved.
@@ -179,24 +179,16 @@ func (t takeOver) platform() takeover.Platform {
 	return takeover.Platform{Client: t.u.Planner.Tenant.Client, Credentials: t.on.ControlPlane.Credentials.Secret}
 }
 
-func names[T fmt.Stringer](all []T) []string {
-	words := make([]string, len(all))
-	for i, one := range all {
-		words[i] = one.String()
-	}
-	return words
-}
-
 func describe(found takeover.Installation) string {
 	message := fmt.Sprintf("%d objects are taken over", len(found.Foreign))
-	if retired := slices.Concat(names(found.HelmReleases), names(found.Releases)); len(retired) > 0 {
+	if retired := slices.Concat(text.Strings(found.HelmReleases), text.Strings(found.Releases)); len(retired) > 0 {
 		message += ". Retired with no uninstall: " + text.List(retired, maxNames)
 	}
-	if values := names(found.Values()); len(values) > 0 {
+	if values := text.Strings(found.Values()); len(values) > 0 {
 		message += ". The old values no longer apply, and are kept in: " + text.List(values, maxNames)
 	}
 	if len(found.Left) > 0 {
-		message += ". These stay as user resources: " + text.List(names(found.Left), maxNames)
+		message += ". These stay as user resources: " + text.List(text.Strings(found.Left), maxNames)
 	}
 	return message
 }

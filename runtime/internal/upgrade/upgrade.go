@@ -42,7 +42,6 @@ const (
 	Verifying        Phase = "Verifying"
 )
 
-// phase is one row of the table.
 type phase struct {
 	name Phase
 	// due reports whether the phase runs in this reconcile.

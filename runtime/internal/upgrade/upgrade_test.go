@@ -111,7 +111,7 @@ func TestPhases(t *testing.T) {
 		{why: "going back to the applied plan in the middle of an upgrade is an upgrade", run: run{rec: running(record.UpgradeApplying, record.TakeOver{})}, digest: "old",
 			story: "Planning Checking Listing Starting RemovingWebhooks Migrating Applying " + finish, applied: "old"},
 
-		{why: "a failed plan holds", run: run{rec: idle()}, script: script{Planning: ends(NoPlan)}, story: "Planning", verdict: NoPlan, applied: "old"},
+		{why: "a failed plan holds the upgrade", run: run{rec: idle()}, script: script{Planning: ends(NoPlan)}, story: "Planning", verdict: NoPlan, applied: "old"},
 		{why: "a blocked upgrade does not start", run: run{rec: idle()}, script: script{Checking: ends(Blocked)}, story: "Planning Checking", verdict: Blocked, applied: "old"},
 		{why: "a service that is not installed has nothing to repair", run: run{rec: &record.Record{}}, script: script{Checking: ends(Blocked)}, story: "Planning Checking", verdict: Stopped},
 		{why: "a migration keeps the objects waiting", run: run{rec: idle()}, script: script{Migrating: ends(Stopped)}, story: start + "RemovingWebhooks Migrating", verdict: Stopped, applied: "old"},
@@ -136,11 +136,11 @@ func TestPhases(t *testing.T) {
 			story: "Planning CheckingTakeOver HandingOver Checking", verdict: Blocked, applied: "old"},
 		{why: "a started take-over finishes although it is no longer wanted", run: run{rec: running(record.UpgradeIdle, record.TakeOver{State: record.TakeOverStarted})}, digest: "old",
 			story: "Planning HandingOver " + repair, applied: "old"},
-		{why: "it is checked again while a HelmRelease exists, and repairs nothing", script: script{CheckingTakeOver: ends(Blocked)},
+		{why: "a take-over is checked again while a HelmRelease exists, and repairs nothing", script: script{CheckingTakeOver: ends(Blocked)},
 			run:   run{rec: running(record.UpgradeIdle, record.TakeOver{State: record.TakeOverStarted, HelmReleases: []record.HelmRelease{{}}})},
 			story: "Planning CheckingTakeOver", verdict: Stopped, applied: "old"},
 		{why: "an idle service is not searched for other tools again", run: run{rec: takenOver(), wantsTakeOver: true}, digest: "old", story: "Planning " + repair, applied: "old"},
-		{why: "unless one of them has replaced an object", run: run{rec: takenOver(), wantsTakeOver: true}, digest: "old", script: script{Applying: conflict, CheckingTakeOver: foundOther},
+		{why: "an idle service is searched again if another tool has replaced an object", run: run{rec: takenOver(), wantsTakeOver: true}, digest: "old", script: script{Applying: conflict, CheckingTakeOver: foundOther},
 			story: "Planning Listing Applying Saving CheckingTakeOver HandingOver Verifying", applied: "old"},
 		{why: "nothing is taken over without a request", run: run{rec: takenOver()}, digest: "old", script: script{Applying: conflict}, story: "Planning Listing Applying Saving Verifying", applied: "old"},
 	} {

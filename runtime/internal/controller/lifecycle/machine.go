@@ -50,7 +50,6 @@ func (m Machine) teardown(rec *record.Record) teardown.Machine {
 	}
 }
 
-// Tokens renews the tokens of the pods on a workload cluster.
 type Tokens interface {
 	Renew(context.Context, *record.Record) error
 }

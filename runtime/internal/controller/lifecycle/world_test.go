@@ -16,7 +16,7 @@ import (
 	"github.com/spr/spr/runtime/internal/upgrade"
 )
 
-// world stands in for every neighbour, and notes what they are asked to do.
+// world fakes every dependency of the Machine, and logs the calls.
 type world struct {
 	rec       *record.Record
 	noCluster bool
@@ -25,7 +25,7 @@ type world struct {
 	workload, claims bool
 	// impossible is why the cluster cannot be fenced.
 	impossible string
-	// fail holds the error of an action. "check 2" is the second check alone.
+	// fail maps an action to its error. "check 2" fails only the second check.
 	fail map[string]error
 
 	done   []string
@@ -105,14 +105,14 @@ func (w *world) ReportLeftovers(context.Context, *record.Record, platform.Cluste
 	return w.claims, nil
 }
 
-// Remove has one object in each stage, and a CRD as well in the last.
+// Remove pretends that each stage has one object, and that the last stage also has a CRD.
 func (w *world) Remove(ctx context.Context, _ *record.Record, on platform.Clusters, what teardown.Part) error {
 	name := "-" + strings.ToLower(string(what.Stage))
 	if on.ControlPlane == nil {
 		return w.do(name + map[bool]string{false: "@workload", true: "@workload-but-claims"}[what.SpareClaims])
 	}
 	if w.rec.Teardown.Stage != what.Stage {
-		panic("the stage is not on record")
+		panic("the stage is not recorded")
 	}
 	if err := what.Gate(ctx, objects.Entry{}); err != nil {
 		return err
@@ -171,5 +171,5 @@ func (w *world) WarningEvent(reason, _ string) { _ = w.do("!" + reason) }
 
 func (w *world) Repaired(stop *status.Stop, _ error, _ bool) *status.Stop { return stop }
 
-// story is what was done, with no repeats in a row.
+// story returns the logged actions, without consecutive repeats.
 func (w *world) story() string { return strings.Join(slices.Compact(w.done), " ") }

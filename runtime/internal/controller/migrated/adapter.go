@@ -33,13 +33,11 @@ type Adapter struct {
 	Start func(ctx context.Context, mgr manager.Manager, process Process) (Service, error)
 }
 
-// Process describes the process that `run` started.
 type Process struct {
 	Name, Environment    string
 	Platform, Onboarding *rest.Config
 }
 
-// Service is the author's code.
 type Service interface {
 	CreateOrUpdate(ctx context.Context, obj api.Service, cfg api.Config, clusters Clusters) (reconcile.Result, error)
 	Delete(ctx context.Context, obj api.Service, cfg api.Config, clusters Clusters) (reconcile.Result, error)
@@ -54,7 +52,6 @@ type Code struct {
 	turn chan struct{}
 }
 
-// NewCode wraps the Service that Start returned.
 func NewCode(service Service, concurrent bool) *Code {
 	if concurrent {
 		return &Code{Service: service}
@@ -78,7 +75,6 @@ func (c *Code) takeTurn(ctx context.Context) (release func(), err error) {
 // Clusters are a tenant's clusters. Workload is the zero value if the provider uses none.
 type Clusters struct{ ControlPlane, Workload Cluster }
 
-// Cluster is the access to one cluster.
 type Cluster struct {
 	Config *rest.Config
 	// Secret holds the kubeconfig, on the platform cluster.

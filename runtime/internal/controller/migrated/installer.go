@@ -27,7 +27,6 @@ import (
 // timeout is generous, because this code was written with no deadline in mind.
 const timeout = 5 * time.Minute
 
-// Installer installs and removes one service by calling a migrated provider's code.
 type Installer struct {
 	Code    *Code
 	Service api.Service
@@ -187,7 +186,6 @@ func authorsConditions(next api.ServiceStatus) []metav1.Condition {
 
 // answer is the result of one call of a migrated provider's code.
 type answer struct {
-	// obj has the status that the code set.
 	obj    api.Service
 	result reconcile.Result
 	err    error

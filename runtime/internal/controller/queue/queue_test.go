@@ -19,7 +19,7 @@ import (
 )
 
 // The clock in this test is synctest's, so its sleeps take no time.
-func TestAPassHasNoTurnOnlyWhileItsRequestIsOverdue(t *testing.T) {
+func TestAReconcileGivesUpItsSlotOnlyWhileItsRequestIsOverdue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, q := NewWithT(t), NewQueue(1)
 		q.controllerOptions().NewQueue("", kube.Retries())
@@ -50,17 +50,17 @@ func TestAPassHasNoTurnOnlyWhileItsRequestIsOverdue(t *testing.T) {
 		outcome <- context.DeadlineExceeded
 		synctest.Wait()
 		q.Done(second)
-		g.Expect(startedBy(time.Hour)).To(BeEmpty(), "the first pass has its turn back")
+		g.Expect(startedBy(time.Hour)).To(BeEmpty(), "the first reconcile has its slot back")
 
 		go ask()
-		g.Expect(startedBy(0)).To(Receive(), "a cluster that gave no answer gets no patience")
+		g.Expect(startedBy(0)).To(Receive(), "after a request with no answer, the next is overdue at once")
 		outcome <- nil
 		synctest.Wait()
 		g.Expect(q.overdue).To(BeEmpty())
 	})
 }
 
-func TestAStormGoesBehindWhatATenantAsksForAndBeforePolls(t *testing.T) {
+func TestWorkForAllTenantsRunsAfterTenantRequestsAndBeforePolls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, q := NewWithT(t), NewQueue(1)
 		q.controllerOptions().NewQueue("", kube.Retries())
@@ -68,8 +68,8 @@ func TestAStormGoesBehindWhatATenantAsksForAndBeforePolls(t *testing.T) {
 		named := func(name string) reconcile.Request {
 			return reconcile.Request{NamespacedName: types.NamespacedName{Name: name}}
 		}
-		requeue := func(name string, pass Reconciled) {
-			result, _ := new(Backoff).Next(t.Context(), pass)
+		requeue := func(name string, done Reconciled) {
+			result, _ := new(Backoff).Next(t.Context(), done)
 			q.AddWithOpts(priorityqueue.AddOpts{Priority: result.Priority}, named(name))
 		}
 

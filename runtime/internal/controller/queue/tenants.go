@@ -11,8 +11,7 @@ import (
 // Tenants keeps a Memory for each service object between reconciles, and runs the object's watch on its blockers, if it has
 // one. Only the object's current reconcile uses its Memory.
 type Tenants[Memory any] struct {
-	queue *Queue
-	// ctx ends every watch.
+	queue   *Queue
 	ctx     context.Context
 	cancel  context.CancelFunc
 	watches sync.WaitGroup
@@ -74,7 +73,6 @@ func (t *Tenants[Memory]) Forget(key types.NamespacedName) {
 	delete(t.known, key)
 }
 
-// Close ends every watch, and waits for them.
 func (t *Tenants[Memory]) Close() {
 	t.cancel()
 	t.watches.Wait()

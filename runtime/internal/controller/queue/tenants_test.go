@@ -11,7 +11,7 @@ import (
 	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
-func TestAWatchWakesItsObjectUnlessAPassCameFirst(t *testing.T) {
+func TestAWatchEnqueuesItsObjectUnlessAReconcileCameFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, q, key := NewWithT(t), NewQueue(1), types.NamespacedName{Name: "dev"}
 		q.controllerOptions().NewQueue("", kube.Retries())

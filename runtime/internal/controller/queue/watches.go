@@ -38,8 +38,7 @@ type Watches struct {
 	// Services is the cache of the onboarding cluster.
 	Services cache.Cache
 	Records  record.Records
-	// Refers reports whether the config depends on a Secret or ConfigMap.
-	Refers func(context.Context, schema.GroupVersionKind, *metav1.PartialObjectMetadata) bool
+	Refers   func(context.Context, schema.GroupVersionKind, *metav1.PartialObjectMetadata) bool
 	// Begin receives all service objects before the first reconcile. Each of them is then reconciled.
 	Begin func([]types.NamespacedName)
 	// TenantKinds are watched on the onboarding cluster. A change enqueues the service objects that References lists as

@@ -21,6 +21,14 @@ func List(items []string, limit int) string {
 	return Sample(items[:min(len(items), limit)], int64(len(items)))
 }
 
+// Strings returns the String of each item.
+func Strings[T fmt.Stringer](items []T) (all []string) {
+	for _, item := range items {
+		all = append(all, item.String())
+	}
+	return all
+}
+
 // Sample joins some of total items and counts the rest.
 func Sample(some []string, total int64) string {
 	joined := strings.Join(some, ", ")

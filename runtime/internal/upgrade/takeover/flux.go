@@ -67,7 +67,7 @@ func (r helmRelease) uses(secret client.ObjectKey) bool {
 // there is ever searched, because a tenant can name any HelmRelease in a label.
 type Platform struct {
 	Client client.Client
-	// Credentials is the Secret with our access to the ControlPlane, and is in that namespace.
+	// Credentials names the Secret with our kubeconfig for the ControlPlane. It is in the tenant's namespace.
 	Credentials client.ObjectKey
 }
 

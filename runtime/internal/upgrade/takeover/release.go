@@ -29,7 +29,6 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// Release is a Helm release.
 type Release struct {
 	types.NamespacedName
 	Revision     int

@@ -26,7 +26,6 @@ type Survey struct {
 	Force bool
 }
 
-// Installation is what a survey has found.
 type Installation struct {
 	// Foreign are the objects to take over: the plan's objects, and the objects that only a release has.
 	Foreign []objects.Entry
@@ -48,7 +47,6 @@ type Installation struct {
 // Empty reports whether there is nothing to take over, and nothing in the way.
 func (i Installation) Empty() bool { return len(i.Foreign)+len(i.HelmReleases)+len(i.Obstacles) == 0 }
 
-// Release returns the release of that name, or nil.
 func (i Installation) Release(key types.NamespacedName) *Release {
 	if n := slices.IndexFunc(i.Releases, func(r Release) bool { return r.NamespacedName == key }); n >= 0 {
 		return &i.Releases[n]

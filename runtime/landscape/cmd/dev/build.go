@@ -18,7 +18,7 @@ type builder struct {
 	apiChanged bool
 }
 
-// changes names the files that have changed since the last call, but for those that a build wrote.
+// changes names the files that have changed since the last call, except the files that a build wrote.
 func (b *builder) changes() []string {
 	now := b.read()
 	changed := b.seen.changedIn(now)

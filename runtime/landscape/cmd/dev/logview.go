@@ -101,7 +101,7 @@ type logFields map[string]json.RawMessage
 // take removes a field, and returns it as text.
 func (f logFields) take(key string) string {
 	value := string(f[key])
-	_ = json.Unmarshal(f[key], &value) // What is no string stays JSON.
+	_ = json.Unmarshal(f[key], &value) // A value that is not a string stays JSON.
 	delete(f, key)
 	return value
 }

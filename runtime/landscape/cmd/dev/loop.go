@@ -42,7 +42,7 @@ func (l *loop) reload(ctx context.Context) {
 	if len(changed) == 0 {
 		return
 	}
-	// A build that a save has overtaken may have half of a change, and is not run.
+	// A build that overlapped with a save may have only half of the edit, so it is not run.
 	var err error
 	for builds := 0; len(changed) > 0 && ctx.Err() == nil; builds, changed = builds+1, l.builder.changes() {
 		if builds == maxBuilds {

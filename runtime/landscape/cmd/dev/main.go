@@ -1,6 +1,5 @@
-// Command dev is `make dev`: it runs a provider's binary against a local
-// landscape until it gets SIGINT or SIGTERM. Run it in the provider's folder.
-// When a source is saved, it has `make build` write BINARY anew, and restarts it.
+// Command dev is `make dev`: it runs a provider's binary against a local landscape until it gets SIGINT or SIGTERM. Run it
+// in the provider's folder. When a source is saved, it rebuilds BINARY with `make build`, and restarts it.
 //
 //	dev [--workload] BINARY
 //

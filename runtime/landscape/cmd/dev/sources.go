@@ -34,8 +34,8 @@ func isScratch(name string) bool {
 	return scratchName.MatchString(path.Base(name)) && path.Base(name) != ".helmignore"
 }
 
-// readSources reads the Go code, whatever that embeds, and the files that steer a build.
-// It calls enter before it lists a folder. What cannot be read is for the build to report.
+// readSources reads the Go code, the files that it embeds, and the files that configure a build. It calls enter before it
+// lists a folder. It ignores read errors, which the build reports.
 func readSources(enter func(dir string)) sources {
 	found := sources{}
 	wanted := []string{"go.mod", "go.sum", "Makefile", "*.mk", samplesDir + "/" + configSample}

@@ -55,7 +55,7 @@ func (s *supervisor) replace(ctx context.Context, binary string) (restarted bool
 	return true, nil
 }
 
-// restore goes back to current, also with the CRDs, of which a failed build may have changed some.
+// restore returns to the current build, and reinstalls its CRDs, because a failed build may have changed some.
 func (s *supervisor) restore(ctx context.Context) error {
 	if s.current == "" || ctx.Err() != nil {
 		return ctx.Err()
@@ -116,12 +116,12 @@ func (s *supervisor) stop() {
 	}
 }
 
-// prune removes the copies that there is no going back to.
+// prune removes the copies of builds that can no longer be restored.
 func (s *supervisor) prune() {
 	copies, _ := filepath.Glob(filepath.Join(buildsDir, "*"))
 	for _, name := range copies {
 		if name != s.current && name != s.previous {
-			_ = os.Remove(name) // The folder goes at the end.
+			_ = os.Remove(name) // The whole folder is deleted on exit.
 		}
 	}
 }
