@@ -1,28 +1,40 @@
 package helm
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/objects/helmhooks"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
 const (
 	// maxAnswer is the most that one lookup may return, in bytes.
 	maxAnswer = 64 << 20
-	// slowAnswer is the mean time to an answer past which a cluster counts as slow.
+	// slowAnswer is the mean response time above which a cluster counts as slow.
 	slowAnswer = 100 * time.Millisecond
 )
 
-// features are what .Capabilities says of a cluster.
+// features are the facts about a cluster that a template sees in .Capabilities.
 type features struct {
 	Version string
 	APIs    []string
@@ -99,7 +111,97 @@ func (r *relay) get(ctx context.Context, q question) (answer, error) {
 	return answer{Status: resp.StatusCode, Header: resp.Header, Body: body}, err
 }
 
-// slow reports whether the cluster is why a render took that long.
+// slow reports whether a slow cluster accounts for most of a render's duration.
 func (r *relay) slow(took time.Duration) bool {
 	return r.waited > took/2 && r.waited > time.Duration(r.requests)*slowAnswer
+}
+
+// rewriting returns a config that passes each response to edit. If edit returns nil, the response is unchanged.
+func rewriting(cluster *rest.Config, edit func(req *http.Request, status int, body []byte) runtime.Object) *rest.Config {
+	cluster = rest.CopyConfig(cluster)
+	cluster.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return kube.RoundTripper(func(req *http.Request) (*http.Response, error) {
+			resp, err := next.RoundTrip(req)
+			if err != nil {
+				return nil, err
+			}
+			defer resp.Body.Close()
+			body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer+1))
+			if err != nil {
+				return nil, err
+			}
+			edited := *resp
+			if obj := edit(req, resp.StatusCode, body); obj != nil {
+				body, err = json.Marshal(obj)
+				edited.StatusCode, edited.ContentLength, edited.Header = http.StatusOK, -1, http.Header{"Content-Type": {runtime.ContentTypeJSON}}
+			}
+			edited.Body = io.NopCloser(bytes.NewReader(body))
+			return &edited, err
+		})
+	})
+	return cluster
+}
+
+// asRelease returns a config through which our objects appear to have Helm's release labels and annotations.
+func asRelease(r Release) *rest.Config {
+	if r.Cluster == nil || r.Ours == nil {
+		return r.Cluster
+	}
+	claim := func(obj *unstructured.Unstructured) {
+		if r.Ours(obj) && !helmhooks.Is(obj) {
+			obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{"app.kubernetes.io/managed-by": "Helm"}))
+			obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{"meta.helm.sh/release-name": r.Name, "meta.helm.sh/release-namespace": r.Namespace}))
+		}
+	}
+	return rewriting(r.Cluster, func(_ *http.Request, status int, body []byte) runtime.Object {
+		answer := &unstructured.Unstructured{}
+		if status != http.StatusOK || !bytes.Contains(body, []byte(`"annotations"`)) || answer.UnmarshalJSON(body) != nil {
+			return nil
+		}
+		claim(answer)
+		_ = answer.EachListItem(func(item runtime.Object) error { // It fails if the response is not a list.
+			claim(item.(*unstructured.Unstructured))
+			return nil
+		})
+		return answer
+	})
+}
+
+// ownAPIs are the kinds in a chart's crds/ by group and version. Helm installs them before it renders.
+type ownAPIs map[string][]metav1.APIResource
+
+func apisOf(crds []client.Object) ownAPIs {
+	apis := ownAPIs{}
+	for _, obj := range crds {
+		crd := kube.Typed[apiextensionsv1.CustomResourceDefinition](obj.(*unstructured.Unstructured))
+		for _, version := range crd.Spec.Versions {
+			if key := path.Join(crd.Spec.Group, version.Name); version.Served {
+				apis[key] = append(apis[key], metav1.APIResource{Name: crd.Spec.Names.Plural, Kind: crd.Spec.Names.Kind, Namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped})
+			}
+		}
+	}
+	return apis
+}
+
+// addTo adds the chart's own APIs to served, for .Capabilities.APIVersions.
+func (a ownAPIs) addTo(served []string) []string {
+	var own []string
+	for version, resources := range a {
+		own = append(own, version)
+		for _, resource := range resources {
+			own = append(own, path.Join(version, resource.Kind))
+		}
+	}
+	slices.Sort(own)
+	return slices.Concat(served, slices.DeleteFunc(own, func(name string) bool { return slices.Contains(served, name) }))
+}
+
+// serve returns a config whose discovery includes these kinds, so that a lookup finds nothing instead of failing.
+func (a ownAPIs) serve(cluster *rest.Config) *rest.Config {
+	return rewriting(cluster, func(req *http.Request, status int, _ []byte) runtime.Object {
+		if version := strings.TrimPrefix(req.URL.Path, "/apis/"); status == http.StatusNotFound && a[version] != nil {
+			return &metav1.APIResourceList{GroupVersion: version, APIResources: a[version]}
+		}
+		return nil
+	})
 }

@@ -8,12 +8,11 @@ import (
 	"syscall"
 )
 
-// headroom is for addresses that hold nothing: Go reserves its heap 64 MiB at a time,
-// and each thread has a stack.
+// headroom allows for unused address space: Go reserves its heap 64 MiB at a time, and each thread has a stack.
 const headroom = 96 << 20
 
-// capMemory has the kernel refuse this process more than limit on top of what it has.
-// It caps addresses, because Go maps its heap in a way that RLIMIT_DATA lets through.
+// capMemory makes the kernel limit this process to its current size plus limit. It limits the address space, because
+// RLIMIT_DATA does not cover the way in which Go maps its heap.
 func capMemory(limit int64) error {
 	statm, err := os.ReadFile("/proc/self/statm")
 	if err != nil {

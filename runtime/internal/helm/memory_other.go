@@ -2,5 +2,5 @@
 
 package helm
 
-// capMemory leaves the limit to watchMemory. The race detector needs several addresses for each one used.
+// capMemory does nothing here, so only watchMemory applies. The race detector needs far more address space than memory.
 func capMemory(int64) error { return nil }

@@ -1,4 +1,5 @@
-// Package helm reads, pulls and renders charts with Helm's libraries.
+// Package helm reads, pulls and renders charts with Helm's libraries. Each render runs in a child process, with limits
+// on time and memory. Start with [Chart.Render].
 package helm
 
 import (
@@ -22,17 +23,16 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// Chart is a chart's files. Helm changes a chart as it renders it, so each render
-// loads them anew.
+// Chart is a chart's files. Helm modifies a loaded chart while rendering it, so each render loads the files again.
 type Chart struct {
-	// Version is the chart's own. It is empty for a folder that a provider embeds.
+	// Version is from Chart.yaml. It is empty for a folder that a provider embeds.
 	Version string
 	// Files are in a fixed order, and named relative to Chart.yaml.
 	Files []manifest.File
 }
 
-// Read reads a chart for a tool: a folder, a .tgz file or its https:// address, or what
-// Pull takes. It pulls from a registry with the credentials of `helm registry login`.
+// Read reads a chart for a command-line tool. source is a folder, a .tgz file or its https:// address, or a reference
+// for Pull. It pulls from a registry with the credentials of `helm registry login`.
 func Read(ctx context.Context, source string) (*Chart, error) {
 	if IsPulled(source) {
 		return Pull(ctx, source, Access{})
@@ -71,7 +71,7 @@ func IsPulled(source string) bool {
 
 func fromArchive(data []byte) (*Chart, error) { return fromFiles(newBudget().unpack(data)) }
 
-// fromFiles has Helm load Chart.yaml alone. The rest is left to a render, which has limits.
+// fromFiles parses only Chart.yaml. The other files are parsed in the child process, which has limits.
 func fromFiles(files []manifest.File, err error) (*Chart, error) {
 	if err != nil {
 		return nil, err
@@ -93,12 +93,12 @@ func ReadEmbedded(fsys fs.FS, version string) (*Chart, error) {
 	if _, err := fs.Stat(fsys, path.Join(dir, "Chart.yaml")); err != nil {
 		return nil, fmt.Errorf("the version has no chartURL, and the provider was built with neither %s/Chart.yaml nor %[1]s.tgz", dir)
 	}
-	folder, _ := fs.Sub(fsys, dir) // The path has just proved valid.
+	folder, _ := fs.Sub(fsys, dir) // Stat has accepted the path.
 	files, err := readFolder(folder)
 	return &Chart{Files: files}, err
 }
 
-// readFolder is Helm's loader for a folder, which takes no fs.FS.
+// readFolder reads a chart folder as Helm's loader does. That loader does not accept an fs.FS.
 func readFolder(folder fs.FS) ([]manifest.File, error) {
 	patterns, err := newBudget().readFile(folder, ignore.HelmIgnore)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -143,7 +143,7 @@ func (w *walk) visit(name string, entry fs.DirEntry, err error) error {
 	return err
 }
 
-// Digest changes with any of the files.
+// Digest returns a hash of the chart's files.
 func (c *Chart) Digest() string {
 	hash := sha256.New()
 	for _, file := range c.Files {

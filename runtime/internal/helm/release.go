@@ -2,14 +2,22 @@ package helm
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/input"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/helmhooks"
+	"github.com/spr/spr/runtime/manifest"
 )
 
 // Release is what a chart is rendered for.
@@ -25,15 +33,15 @@ type Release struct {
 	Previous []client.Object
 	// Cluster answers `lookup` and .Capabilities, unless it is nil.
 	Cluster *rest.Config
-	// Ours reports whether an object there is to look like one of the release.
+	// Ours reports whether `lookup` should show a live object as part of the release.
 	Ours func(metav1.Object) bool
 }
 
-// Render is `helm template --include-crds`, with those hooks that can run at all. It runs in a
-// child process, within limits on time and memory.
+// Render works like `helm template --include-crds`, and includes the hooks that the runtime supports. It runs in a
+// child process, with limits on time and memory.
 //
-// A CRD or a kept object that the chart renders only for a new installation, by
-// .Release.IsInstall or by `lookup`, is carried over from the last render.
+// Some charts render a CRD or a kept object only on install, by testing .Release.IsInstall or `lookup`. Render carries
+// such an object over from the last render.
 func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) {
 	j := job{Files: c.Files, Name: r.Name, Namespace: r.Namespace, Values: r.Values, Revision: r.Revision, InstalledAs: r.InstalledAs}
 	cluster := asRelease(r)
@@ -43,31 +51,33 @@ func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) 
 	}
 	upgrade := r.Revision > 1
 	for _, obj := range r.Previous {
-		// No upgrade applies such a Secret, so the stored one must stay the one that the data was made with.
+		// No upgrade applies a Secret that is an install hook, so the stored copy must keep the password that the service uses.
 		if obj.GetObjectKind().GroupVersionKind().Kind == "Secret" && helmhooks.InstallOnly(obj) && (upgrade || objects.AskedToKeep(obj)) &&
 			!slices.ContainsFunc(objs, func(now client.Object) bool { return same(obj)(now) && !helmhooks.InstallOnly(now) }) {
 			objs = append(slices.DeleteFunc(objs, same(obj)), obj)
 		}
 	}
-	// An upgrade may lack such an object, and a second install would give it a new password.
-	doubtful := slices.DeleteFunc(slices.Clone(r.Previous), func(obj client.Object) bool {
+	// These objects may be install-only. An upgrade would drop them, and a reinstall would give them new passwords.
+	candidates := slices.DeleteFunc(slices.Clone(r.Previous), func(obj client.Object) bool {
 		return has(objs, obj) && upgrade || !objects.AskedToKeep(obj) && (!upgrade || !isCRD(obj)) || isCRD(obj) && has(objs, obj)
 	})
-	if len(doubtful) == 0 {
+	if len(candidates) == 0 {
 		return objs, nil
 	}
 	asInstall, asUpgrade := objs, objs
 	if upgrade {
-		j.Revision, j.Blind = 1, true
+		j.Revision, j.NoLookup = 1, true
 		asInstall, err = renders.render(ctx, j, cluster)
 	} else {
 		j.Revision = 2
 		asUpgrade, err = renders.render(ctx, j, cluster)
 	}
-	if err != nil {
-		return objs, unlessRefusal(err)
+	if errors.As(err, new(templateError)) {
+		return objs, nil
+	} else if err != nil {
+		return objs, err
 	}
-	for _, obj := range doubtful {
+	for _, obj := range candidates {
 		if has(asInstall, obj) && !has(asUpgrade, obj) {
 			objs = append(slices.DeleteFunc(slices.Clone(objs), same(obj)), obj)
 		}
@@ -86,4 +96,28 @@ func same(a client.Object) func(client.Object) bool {
 		return client.ObjectKeyFromObject(a) == client.ObjectKeyFromObject(b) &&
 			a.GetObjectKind().GroupVersionKind().GroupKind() == b.GetObjectKind().GroupVersionKind().GroupKind()
 	}
+}
+
+// MergeValues returns the operator's values with the author's on top, as JSON with sorted keys.
+func MergeValues(version api.ChartVersion, overrides any) ([]byte, error) {
+	if input.AliasGrowth([]byte(version.HelmValuesYAML)) > manifest.MaxSize {
+		return nil, fmt.Errorf("expanding the YAML aliases takes helmValuesYAML past the limit of %d MiB", manifest.MaxSize>>20)
+	}
+	text, err := loader.LoadValues(strings.NewReader(version.HelmValuesYAML))
+	if err != nil {
+		return nil, fmt.Errorf("helmValuesYAML: %w", err)
+	}
+	merged := map[string]any{}
+	for _, layer := range []any{version.HelmValues, text, overrides} {
+		var values map[string]any
+		data, err := json.Marshal(layer)
+		if err == nil {
+			err = json.Unmarshal(data, &values)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the values for the chart: %w", err)
+		}
+		merged = loader.MergeMaps(merged, values)
+	}
+	return json.Marshal(merged)
 }

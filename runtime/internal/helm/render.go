@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// firstRest is how long a heavy render that failed is not tried again. It doubles with each failure.
-const firstRest = time.Minute
+// firstBackoff is how long a failed heavy render is not retried. It doubles with each failure.
+const firstBackoff = time.Minute
 
-// renders is the process's. The times add up to less than the 30 seconds of a plan.
+// renders schedules all renders of the process. Its timeouts add up to less than the 30 seconds that a plan gets.
 var renders = &scheduler{
 	light:    lane{limits{3 * time.Second, 128 << 20}, make(chan struct{}, 4)},
 	heavy:    lane{limits{20 * time.Second, 512 << 20}, make(chan struct{}, 2)},
@@ -27,13 +27,13 @@ var renders = &scheduler{
 	clock:    clock.RealClock{},
 }
 
-// scheduler starts each render in the light lane. One that outgrows it starts again in
-// the heavy lane, so runaways and slow clusters wait only for each other.
+// scheduler starts each render in the light lane. A render that exceeds those limits starts again in the heavy lane, so
+// that expensive charts and slow clusters delay only each other.
 type scheduler struct {
 	light, heavy lane
-	// patience is how long a render waits for the heavy lane. Its worker has other tenants to serve.
+	// patience is how long a render waits for a slot in the heavy lane. It blocks a reconcile worker meanwhile.
 	patience time.Duration
-	// known has a history for the inputs of each heavy render that has not yet succeeded.
+	// known maps the inputs of each heavy render that has not succeeded yet to its history.
 	known *lru.Cache
 	clock clock.PassiveClock
 }
@@ -43,11 +43,11 @@ type lane struct {
 	slots chan struct{}
 }
 
-// history is the last failure of a heavy render, if it has had one.
+// history is the last failure of a heavy render, if any.
 type history struct {
 	failure error
 	at      time.Time
-	rest    time.Duration
+	backoff time.Duration
 }
 
 func (s *scheduler) render(ctx context.Context, j job, cluster *rest.Config) ([]client.Object, error) {
@@ -70,7 +70,7 @@ func (s *scheduler) render(ctx context.Context, j job, cluster *rest.Config) ([]
 		}
 		s.known.Add(key, history{})
 	}
-	if s.clock.Since(past.at) < past.rest {
+	if s.clock.Since(past.at) < past.backoff {
 		return nil, past.failure
 	}
 
@@ -83,24 +83,17 @@ func (s *scheduler) render(ctx context.Context, j job, cluster *rest.Config) ([]
 	case errors.Is(err, errBusy) && past.failure != nil:
 		return nil, past.failure
 	case !errors.Is(err, errBusy) && !errors.As(err, new(clusterError)) && ctx.Err() == nil:
-		s.known.Add(key, history{failure: err, at: s.clock.Now(), rest: max(2*past.rest, firstRest)})
+		s.known.Add(key, history{failure: err, at: s.clock.Now(), backoff: max(2*past.backoff, firstBackoff)})
 	}
 	return objs, err
 }
 
-// refusal is a render that the chart's own templates end.
-type refusal struct{ error }
-
-func unlessRefusal(err error) error {
-	if errors.As(err, new(refusal)) {
-		return nil
-	}
-	return err
-}
+// templateError means that the chart itself failed to render, for example by calling `fail`.
+type templateError struct{ error }
 
 var errBusy = errors.New("the chart is waiting for other renders that take much time or memory")
 
-// render runs j once the lane has room, unless wait ends first.
+// render runs j once the lane has a free slot. It returns errBusy if wait ends first.
 func (l lane) render(ctx, wait context.Context, j job, cluster *rest.Config) ([]client.Object, error) {
 	lookups := &relay{}
 	if cluster != nil {
@@ -128,7 +121,7 @@ func (l lane) render(ctx, wait context.Context, j job, cluster *rest.Config) ([]
 	case last.Failure != "" && slow:
 		return nil, clusterError{errors.New(last.Failure)}
 	case last.Failure != "":
-		return nil, refusal{errors.New(last.Failure)}
+		return nil, templateError{errors.New(last.Failure)}
 	}
 	return decode(last.Objects)
 }

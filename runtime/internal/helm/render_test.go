@@ -106,10 +106,10 @@ func TestARunawayChartFailsAloneAndSaysWhy(t *testing.T) {
 	}
 }
 
-func TestAnEndlessChartIsEndedAndTriedEverLessOften(t *testing.T) {
+func TestAnEndlessChartIsKilledAndRetriedWithBackoff(t *testing.T) {
 	g, s := NewWithT(t), newScheduler(time.Millisecond, 300*time.Millisecond)
 	now := s.clock.(*clocktesting.FakePassiveClock)
-	// The message has the limit of the attempt that it is from.
+	// The time limit in the message shows which attempt failed.
 	after := func(pause, limit time.Duration) error {
 		now.SetTime(now.Now().Add(pause))
 		s.heavy.time = limit
@@ -148,7 +148,7 @@ func TestARunawayHoldsUpOnlyOtherHeavyRenders(t *testing.T) {
 	g.Expect(s.heavy.slots).To(BeEmpty())
 }
 
-func TestASlowClusterIsNotHeldAgainstTheChart(t *testing.T) {
+func TestASlowClusterCausesNoBackoff(t *testing.T) {
 	skipIfShort(t)
 	g, s := NewWithT(t), newScheduler(time.Millisecond, 3*time.Second)
 	var answers atomic.Bool
@@ -216,7 +216,7 @@ func TestAChildDoesNotOutliveItsParent(t *testing.T) {
 	out, _ := child.StdoutPipe()
 	g.Expect(child.Start()).To(Succeed())
 	g.Expect(bufio.NewReader(out).ReadString('\n')).To(Equal("noise" + greeting))
-	g.Expect(gob.NewEncoder(in).Encode(order{Job: chartWith(endless), Memory: 1 << 30})).To(Succeed())
+	g.Expect(gob.NewEncoder(in).Encode(renderRequest{Job: chartWith(endless), Memory: 1 << 30})).To(Succeed())
 	g.Expect(in.Close()).To(Succeed())
 	g.Expect(child.Wait()).To(MatchError("exit status 1"))
 }

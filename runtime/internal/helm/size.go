@@ -16,15 +16,14 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// entrySize is what a file or a folder takes besides its content, as in an archive.
-// It bounds their number.
+// entrySize is charged for each file and folder, as in a tar archive. That limits their number.
 const entrySize = 512
 
-// parsedFiles are those that Helm reads as YAML when it loads a chart.
+// parsedFiles are the files that Helm parses as YAML when it loads a chart.
 var parsedFiles = []string{"Chart.yaml", "Chart.lock", "values.yaml", "requirements.yaml", "requirements.lock"}
 
-// budget is what is left of manifest.MaxSize. Helm's own limit starts anew for each
-// nested archive, and counts neither empty files nor aliases.
+// budget is what is left of manifest.MaxSize. Helm's own limit restarts for each nested archive, and counts neither
+// empty files nor YAML aliases.
 type budget struct{ left int }
 
 func newBudget() *budget { return &budget{manifest.MaxSize} }
@@ -63,7 +62,7 @@ func (b *budget) read(name string, file io.Reader) ([]byte, error) {
 	return data, b.spend(name, entrySize+len(data))
 }
 
-// unpack returns the files in a .tgz, which it measures before it keeps any.
+// unpack returns the files in a .tgz. It checks their size before it loads them into memory.
 func (b *budget) unpack(data []byte) ([]manifest.File, error) {
 	stream, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
@@ -85,7 +84,7 @@ func (b *budget) unpack(data []byte) ([]manifest.File, error) {
 	return files, b.spend("unpacking it", max(0, -int(size))) // A sparse file is larger than its part of the stream.
 }
 
-// expand spends what files grow to when Helm loads them, with their subcharts at any depth.
+// expand charges for the aliases and nested archives that Helm expands when it loads files.
 func (b *budget) expand(files []manifest.File) error {
 	for _, file := range files {
 		var err error
@@ -104,7 +103,7 @@ func (b *budget) expand(files []manifest.File) error {
 
 func (b *budget) expandArchive(file manifest.File) error {
 	if strings.IndexAny(path.Base(file.Name), "_.") == 0 {
-		return nil // Helm passes it over.
+		return nil // Helm ignores such files.
 	}
 	files, err := b.unpack(file.Data)
 	if err == nil {

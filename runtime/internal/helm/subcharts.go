@@ -19,11 +19,11 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// FetchSubcharts adds the dependencies that charts/ lacks, as `helm dependency build` would:
-// at the versions of the lock file, or with none at the newest that fit. dir is the chart's
-// folder, which file:// is relative to. It returns what it has added, each as "NAME VERSION".
+// FetchSubcharts adds the dependencies that charts/ lacks, as `helm dependency build` would. It uses the versions in
+// the lock file, or else the newest that match. file:// addresses are relative to dir. It returns the added subcharts
+// as "NAME VERSION".
 func (c *Chart) FetchSubcharts(ctx context.Context, dir string) (fetched []string, err error) {
-	// Values and templates are left to a render, which has limits.
+	// Values and templates are parsed only in the child process, which has limits.
 	outline, err := load(slices.DeleteFunc(slices.Clone(c.Files), func(file manifest.File) bool {
 		name := inSubchart(file.Name)
 		return name == "values.yaml" || !slices.Contains(parsedFiles, name) && path.Ext(name) != ".tgz"
@@ -39,7 +39,7 @@ func (c *Chart) FetchSubcharts(ctx context.Context, dir string) (fetched []strin
 		if err != nil {
 			return nil, fmt.Errorf("fetching the subchart %s: %w", dependency.Name, err)
 		}
-		// Two aliases may share one.
+		// Two aliases may refer to the same subchart.
 		if name := dependency.Name + " " + version; !slices.Contains(fetched, name) {
 			fetched = append(fetched, name)
 			for _, file := range files {
@@ -51,14 +51,15 @@ func (c *Chart) FetchSubcharts(ctx context.Context, dir string) (fetched []strin
 		}
 	}
 	if len(fetched) > 0 {
-		// Its rules have been applied, and were not meant for these.
+		// The .helmignore rules were already applied, and must not match the added files.
 		c.Files = slices.DeleteFunc(c.Files, func(file manifest.File) bool { return file.Name == ignore.HelmIgnore })
 	}
 	slices.SortFunc(c.Files, func(a, b manifest.File) int { return cmp.Compare(a.Name, b.Name) })
 	return fetched, nil
 }
 
-// lacks reports whether chart has no subchart of the dependency's name, but for those that serve another.
+// lacks reports whether a dependency must be fetched. A subchart with the right name and the wrong version counts as
+// present, unless it satisfies another dependency.
 func lacks(chart *v2.Chart, dependency *v2.Dependency) bool {
 	return !slices.ContainsFunc(chart.Dependencies(), func(sub *v2.Chart) bool {
 		serves := func(d *v2.Dependency) bool { return d.Name == sub.Name() && fits(sub.Metadata.Version, d.Version) }
@@ -66,7 +67,7 @@ func lacks(chart *v2.Chart, dependency *v2.Dependency) bool {
 	})
 }
 
-// fetchSubchart names each file by what follows charts/NAME-VERSION.
+// fetchSubchart returns the subchart's files, with names that are to be appended to charts/NAME-VERSION.
 func fetchSubchart(ctx context.Context, dependency *v2.Dependency, lock *v2.Lock, dir string) (version string, files []manifest.File, err error) {
 	w := wanted{repository: dependency.Repository, name: dependency.Name, version: dependency.Version, isRange: true}
 	if lock != nil {
@@ -106,7 +107,7 @@ func readSubchart(local, dir, version string) (string, []manifest.File, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	// Or all that a wrong folder holds would be read first.
+	// Check this first, to avoid reading all of a wrong folder.
 	if _, err := fs.Stat(folder, "Chart.yaml"); err != nil {
 		return "", nil, fmt.Errorf("%s is not a chart: it has no Chart.yaml", local)
 	}

@@ -29,26 +29,26 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// assumedKubernetes is the version with no cluster to ask: that of our client. Helm's own
-// default is the same, but for v1.20 in any test binary, such as the conformance suite.
+// assumedKubernetes is the version to render for when there is no cluster. It matches our client-go. Helm has the same
+// default, except in test binaries such as the conformance suite, where it assumes v1.20.
 const assumedKubernetes = "v1.37.0"
 
-// job is all that a render depends on, but for the answers to `lookup`.
+// job is every input of a render, except for the results of `lookup`.
 type job struct {
 	Files           []manifest.File
 	Name, Namespace string
 	Values          []byte
 	// Revision is more than 1 for an upgrade.
 	Revision int
-	// InstalledAs is that of Release.
+	// InstalledAs is Release.InstalledAs.
 	InstalledAs string
-	// Blind is set if `lookup` is to find nothing.
-	Blind bool
+	// NoLookup makes `lookup` find nothing.
+	NoLookup bool
 	// Cluster is nil if there is none.
 	Cluster *features
 }
 
-// template is `helm template --include-crds`. A chart can make it take any time and memory.
+// template does the work of `helm template --include-crds`. It has no limits, so only the child process may call it.
 func (j job) template(lookups *rest.Config) ([]client.Object, error) {
 	chart, err := load(j.Files)
 	if err != nil {
@@ -80,7 +80,7 @@ func (j job) template(lookups *rest.Config) ([]client.Object, error) {
 	}
 	own, renderer := apisOf(crds), engine.Engine{}
 	capabilities.APIVersions = own.addTo(capabilities.APIVersions)
-	if j.Cluster != nil && !j.Blind {
+	if j.Cluster != nil && !j.NoLookup {
 		renderer = engine.New(own.serve(lookups))
 	}
 	options := common.ReleaseOptions{Name: j.Name, Namespace: j.Namespace, Revision: max(j.Revision, 1), IsInstall: j.Revision <= 1, IsUpgrade: j.Revision > 1}
@@ -95,10 +95,10 @@ func (j job) template(lookups *rest.Config) ([]client.Object, error) {
 	return collect(chart, crds, rendered)
 }
 
-// A tenant can write a release's version, so only what SemVer allows as a build may reach a template.
+// A tenant can edit a release's version, so only valid SemVer build metadata may reach a template.
 var aroundVersion = regexp.MustCompile(`^v|\+[0-9A-Za-z.-]+$`)
 
-// sameButForBuild reports whether two versions differ in no more than a leading v and their builds.
+// sameButForBuild reports whether two versions are equal, ignoring a leading v and build metadata.
 func sameButForBuild(a, b string) bool {
 	return aroundVersion.ReplaceAllString(a, "") == aroundVersion.ReplaceAllString(b, "")
 }
@@ -117,7 +117,7 @@ func load(files []manifest.File) (*v2.Chart, error) {
 	return loader.LoadFiles(buffered)
 }
 
-// crdsOf parses crds/. Of a CRD that is there twice, Helm installs the first.
+// crdsOf parses crds/. If a CRD appears twice, it keeps the first, as Helm does.
 func crdsOf(chart *v2.Chart) ([]client.Object, error) {
 	if err := checkRendered(chart, nil); err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ func collect(chart *v2.Chart, crds []client.Object, rendered map[string]string) 
 	}
 	objs := slices.DeleteFunc(crds, func(crd client.Object) bool { return has(templated, crd) })
 	if len(objs)+len(templated) == 0 {
-		return nil, errors.New("the chart renders no objects") // Taken at its word, it would prune the running service.
+		return nil, errors.New("the chart renders no objects") // An empty plan would prune the running service.
 	}
 	objs = append(objs, templated...)
 	for _, hook := range hooked {
@@ -176,8 +176,8 @@ func collect(chart *v2.Chart, crds []client.Object, rendered map[string]string) 
 	return objs, nil
 }
 
-// parseHook takes one at a time, since two may have one name. It names one that has only a
-// generateName: what is on record needs a name.
+// parseHook parses one hook on its own, because two hooks may have the same name. It gives a fixed name to a hook that
+// has only a generateName, because an inventory entry needs a name.
 func parseHook(hook *release.Hook) ([]client.Object, error) {
 	data, nameless := []byte(hook.Manifest+"\n"), &unstructured.Unstructured{}
 	if hook.Name == "" && yaml.Unmarshal(data, nameless) == nil && nameless.GetGenerateName() != "" {
@@ -187,7 +187,7 @@ func parseHook(hook *release.Hook) ([]client.Object, error) {
 	return manifest.Parse(manifest.File{Name: hook.Path + ", as rendered", Data: data})
 }
 
-// checkRendered refuses what is plainly past the limits, before the slow work of parsing it.
+// checkRendered rejects output that is clearly over the limits, before the slow work of parsing it.
 func checkRendered(chart *v2.Chart, rendered map[string]string) error {
 	size, kinds := 0, 0
 	for _, crd := range chart.CRDObjects() {

@@ -11,15 +11,15 @@ import (
 const (
 	// nodeSize is the quotes and the punctuation that a node takes as JSON.
 	nodeSize = 4
-	// ceiling is past every limit, and the sum of two fits any int.
+	// ceiling is larger than every limit, and small enough that doubling it cannot overflow.
 	ceiling = math.MaxInt32 / 2
 )
 
-// The NUL is for UTF-16.
+// The optional NUL byte matches UTF-16 files.
 var anchor, alias = regexp.MustCompile(`&\x00?[\w-]`), regexp.MustCompile(`\*\x00?[\w-]`)
 
-// AliasGrowth returns about how many bytes the documents in data gain from their aliases.
-// It stops at a syntax error, which is for the caller's parser to report.
+// AliasGrowth estimates how many bytes the YAML documents in data grow by when their aliases are expanded. It stops at
+// a syntax error, which the caller's parser will report.
 func AliasGrowth(data []byte) int {
 	if !anchor.Match(data) || !alias.Match(data) {
 		return 0

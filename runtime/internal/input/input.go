@@ -1,5 +1,5 @@
-// Package input opens the files and folders that a user names. It refuses what would
-// hang the reader, or bring it content from a place that was not named.
+// Package input safely opens the files and folders that a user names, and measures how much YAML aliases expand. It
+// rejects files that would block the reader, and links that lead out of a folder.
 package input
 
 import (
@@ -19,7 +19,7 @@ func Open(name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	null, _ := os.Stat(os.DevNull) // If there is none, nothing is the same as it.
+	null, _ := os.Stat(os.DevNull) // If this fails, SameFile is false.
 	switch {
 	case info.Mode().IsRegular(), os.SameFile(info, null):
 		return os.Open(name)
@@ -30,7 +30,7 @@ func Open(name string) (*os.File, error) {
 	}
 }
 
-// openPipe leaves a goroutine behind if no writer comes, since an open cannot be called off.
+// openPipe leaks a goroutine if no writer appears, because os.Open cannot be cancelled.
 func openPipe(name string) (*os.File, error) {
 	var pipe *os.File
 	opened := make(chan error, 1)
@@ -47,7 +47,7 @@ func openPipe(name string) (*os.File, error) {
 	}
 }
 
-// RequireFile says what name is, unless it is a regular file.
+// RequireFile returns an error that says what name is, unless it is a regular file.
 func RequireFile(name string, info fs.FileInfo) error {
 	kind := "special file"
 	switch mode := info.Mode(); {
@@ -65,8 +65,8 @@ func RequireFile(name string, info fs.FileInfo) error {
 	return fmt.Errorf("%s is a %s, not a regular file", name, kind)
 }
 
-// Folder returns the files in dir. It opens only regular files and folders, and follows
-// only links that end inside dir. An [os.Root] would refuse those that are absolute.
+// Folder returns the files in dir. It opens only regular files and folders, and follows only links whose target is
+// inside dir. An [os.Root] would also reject absolute links into dir.
 func Folder(dir string) (fs.FS, error) {
 	root, err := resolve(dir)
 	return folder(root), err
@@ -77,7 +77,7 @@ func resolve(name string) (string, error) {
 	if err != nil || filepath.IsAbs(name) {
 		return name, err
 	}
-	// The working directory may be known by a link, too.
+	// The path of the working directory may contain a link too.
 	here, err := os.Getwd()
 	if err != nil {
 		return "", err
@@ -88,7 +88,7 @@ func resolve(name string) (string, error) {
 
 type folder string
 
-// Stat follows any link, so that a reader can tell what it would be leaving out.
+// Stat follows every link, so that a caller can decide to ignore a file without opening it.
 func (f folder) Stat(name string) (fs.FileInfo, error) { return fs.Stat(os.DirFS(string(f)), name) }
 
 func (f folder) Open(name string) (fs.File, error) {

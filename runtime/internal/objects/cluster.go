@@ -20,9 +20,9 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-// Clusters is one owner's view of the clusters that a service is on. The clients
-// must read live, and their RESTMappers must be fresh: a stale one would take a
-// moved kind for a missing one. A client may be nil if no entry is on its cluster.
+// Clusters gives one Owner access to the clusters of its service. A client may be nil if no entry is on its cluster.
+// The clients must not be cached, and their RESTMappers must be fresh: with a stale mapper, an object whose kind has
+// moved to another API version would look deleted.
 type Clusters struct {
 	ControlPlane, Workload client.Client
 	Owner                  Owner
@@ -39,7 +39,7 @@ func (c Clusters) At(id ID) client.Client {
 // Reach reports whether there is a client for the cluster of an object.
 func (c Clusters) Reach(id ID) bool { return c.At(id) != nil }
 
-// Metadata reads the metadata of a recorded object, or returns nil if it is gone.
+// Metadata reads the metadata of an inventory entry's object. It returns nil if the object does not exist.
 func (c Clusters) Metadata(ctx context.Context, e Entry) (*metav1.PartialObjectMetadata, error) {
 	mapping, err := c.At(e.ID).RESTMapper().RESTMapping(e.GroupKind(), e.Version)
 	if meta.IsNoMatchError(err) {
@@ -64,8 +64,8 @@ func (c Clusters) read(ctx context.Context, entries []Entry) ([]*metav1.PartialO
 	return InParallel(entries, func(e Entry) (*metav1.PartialObjectMetadata, error) { return c.Metadata(ctx, e) })
 }
 
-// Write applies content if the object is still the live one that was judged. It takes
-// fields back from anyone but another provider, who would take them back in turn.
+// Write applies content, provided that the object has not changed since live was read. It forces ownership of
+// conflicting fields, unless another spr provider owns them: the two providers would overwrite each other forever.
 func (c Clusters) Write(ctx context.Context, id ID, content *unstructured.Unstructured, live metav1.Object) (*unstructured.Unstructured, error) {
 	content = content.DeepCopy()
 	content.SetResourceVersion(live.GetResourceVersion())
@@ -78,18 +78,18 @@ func (c Clusters) Write(ctx context.Context, id ID, content *unstructured.Unstru
 	return content, c.At(id).Apply(ctx, config, owner, client.ForceOwnership)
 }
 
-// ProviderConflicts returns the fields that a Write lost to another spr provider.
+// ProviderConflicts returns the fields on which a Write conflicted with another spr provider.
 func ProviderConflicts(err error) []string { return apierror.Conflicts(err, managerPrefix) }
 
-// Owned is a recorded object that exists and carries our mark.
+// Owned is an inventory entry whose object exists and has our owner annotation.
 type Owned struct {
 	Entry
 	UID types.UID
-	// Shared is set if another provider has marked it too.
+	// Shared is set if the object also has another provider's owner annotation.
 	Shared bool
 }
 
-// Owned returns those of entries that exist and carry our mark.
+// Owned returns the entries whose objects exist and have our owner annotation.
 func (c Clusters) Owned(ctx context.Context, entries []Entry) ([]Owned, error) {
 	all, err := c.read(ctx, entries)
 	if err != nil {
@@ -105,7 +105,7 @@ func (c Clusters) Owned(ctx context.Context, entries []Entry) ([]Owned, error) {
 	return owned, nil
 }
 
-// Existing returns those of entries that exist, whoever owns them.
+// Existing returns the entries whose objects exist, whoever owns them.
 func (c Clusters) Existing(ctx context.Context, entries []Entry) ([]Entry, error) {
 	all, err := c.read(ctx, entries)
 	if err != nil {
@@ -121,26 +121,25 @@ func (c Clusters) Existing(ctx context.Context, entries []Entry) ([]Entry, error
 	return existing, nil
 }
 
-// OwnedCRDs finds the CRDs that carry our mark, with no help from a record. They
-// include those that an upgrade dropped, which no plan would name.
+// OwnedCRDs finds the CRDs that have our owner annotation, for when the record is lost. The result includes CRDs that
+// an earlier upgrade dropped from the plan.
 func (c Clusters) OwnedCRDs(ctx context.Context) ([]Entry, error) {
-	crds, err := c.marked(ctx, api.LocationControlPlane, "", crdKind)
+	crds, err := c.listOwned(ctx, api.LocationControlPlane, "", crdKind)
 	for i := range crds {
 		crds[i].Dropped = true // Until a plan names it.
 	}
 	return crds, err
 }
 
-// OwnedPods finds what runs or exposes pods in a namespace of the workload
-// cluster and carries our mark, with no help from a record or a plan. It adds the
-// ConfigMaps and Secrets that ask to be kept.
+// OwnedPods finds our workloads and Services in a namespace of the workload cluster, for when there is neither a record
+// nor a plan. It also returns our ConfigMaps and Secrets that are annotated to be kept.
 func (c Clusters) OwnedPods(ctx context.Context, namespace string) ([]Entry, error) {
-	entries, err := c.marked(ctx, api.LocationWorkload, namespace, append([]schema.GroupKind{{Kind: "ConfigMap"}, {Kind: "Secret"}, {Kind: "Service"}}, workloadKinds...)...)
+	entries, err := c.listOwned(ctx, api.LocationWorkload, namespace, append([]schema.GroupKind{{Kind: "ConfigMap"}, {Kind: "Secret"}, {Kind: "Service"}}, workloadKinds...)...)
 	return slices.DeleteFunc(entries, func(e Entry) bool { return !e.Keep && (e.Kind == "ConfigMap" || e.Kind == "Secret") }), err
 }
 
-// marked takes kinds that are served at v1.
-func (c Clusters) marked(ctx context.Context, location api.Location, namespace string, kinds ...schema.GroupKind) ([]Entry, error) {
+// listOwned lists the objects that have our owner annotation. The kinds must be served at v1.
+func (c Clusters) listOwned(ctx context.Context, location api.Location, namespace string, kinds ...schema.GroupKind) ([]Entry, error) {
 	var entries []Entry
 	for _, kind := range kinds {
 		id, list := ID{Location: location, Group: kind.Group, Kind: kind.Kind, Namespace: namespace}, kube.MetadataList(kind.WithVersion("v1"))
@@ -158,7 +157,7 @@ func (c Clusters) marked(ctx context.Context, location api.Location, namespace s
 	return entries, nil
 }
 
-// UsesConversionWebhook reports whether the recorded CRD needs a webhook to be read.
+// UsesConversionWebhook reports whether the live CRD has a conversion webhook.
 func (c Clusters) UsesConversionWebhook(ctx context.Context, e Entry) (bool, error) {
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	if err := c.At(e.ID).Get(ctx, client.ObjectKey{Name: e.Name}, crd); client.IgnoreNotFound(err) != nil {
@@ -167,7 +166,7 @@ func (c Clusters) UsesConversionWebhook(ctx context.Context, e Entry) (bool, err
 	return crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter, nil
 }
 
-// In returns the owner's view of the given clusters.
+// In returns the Clusters through which this owner reads and writes its objects.
 func (o Owner) In(on platform.Clusters) Clusters {
 	view := Clusters{Owner: o}
 	if on.ControlPlane != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// ID identifies an object whatever its API version.
+// ID identifies an object, regardless of its API version.
 type ID struct {
 	Location  api.Location `json:"location"`
 	Group     string       `json:"group,omitempty"`
@@ -20,7 +20,7 @@ type ID struct {
 	Name      string       `json:"name"`
 }
 
-// CRD identifies the CRD of that name.
+// CRD returns the ID of the named CRD in the ControlPlane.
 func CRD(name string) ID {
 	return ID{Location: api.LocationControlPlane, Group: crdKind.Group, Kind: crdKind.Kind, Name: name}
 }
@@ -33,10 +33,10 @@ func (id ID) IsNamespace() bool { return id.GroupKind() == namespaceKind }
 // IsJob reports whether the object is a Job.
 func (id ID) IsJob() bool { return id.Group == "batch" && id.Kind == "Job" }
 
-// IsAdmission reports whether the object registers a webhook or a policy that judges requests.
+// IsAdmission reports whether the object is an admission webhook configuration, policy or policy binding.
 func (id ID) IsAdmission() bool { return id.Group == admissionGroup }
 
-// Home is the object's namespace.
+// Home returns the ID of the object's namespace.
 func (id ID) Home() ID {
 	return ID{Location: id.Location, Kind: namespaceKind.Kind, Name: id.Namespace}
 }
@@ -46,57 +46,57 @@ func (id ID) withoutNamespace() ID {
 	return id
 }
 
-// GroupKind is the kind of the object.
+// GroupKind returns the object's API group and kind.
 func (id ID) GroupKind() schema.GroupKind { return schema.GroupKind{Group: id.Group, Kind: id.Kind} }
 
-// Entry is what the record knows about one object.
+// Entry is one object in the inventory.
 type Entry struct {
 	ID
 	Version string `json:"version"`
 	Wave    Wave   `json:"wave"`
 	// Keep is set for an object that is never removed.
 	Keep bool `json:"keep,omitempty"`
-	// Hook is set for an object that is applied at certain moments alone, and is not repaired.
+	// Hook is set for a Helm hook. It is applied only at its hook events, and its drift is not repaired.
 	Hook bool `json:"hook,omitempty"`
 	// Dropped is set for an object that the plan no longer has.
 	Dropped bool `json:"dropped,omitempty"`
-	// Leaving is set from when a change drops the object until that change is applied in full.
+	// Leaving is set from when an upgrade drops the object until that upgrade has finished.
 	Leaving bool `json:"leaving,omitempty"`
-	// Foreign is set for an object that a take-over has yet to mark.
+	// Foreign is set for an object to which a take-over has not yet added our owner annotation.
 	Foreign bool `json:"foreign,omitempty"`
-	// Ceded are the fields that the author leaves to others.
+	// Ceded are the fields that the author lets other controllers or users set.
 	Ceded []string `json:"ceded,omitempty"`
 	// TokenFor is set for a Secret that holds the token of a ServiceAccount in the
 	// ControlPlane, as "namespace/name".
 	TokenFor string `json:"tokenFor,omitempty"`
-	// Fingerprint is that of the last apply.
+	// Fingerprint is the result of [Object.FingerprintOn] after the last apply.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Established is set for a CRD that was ready with this fingerprint.
 	Established bool `json:"established,omitempty"`
-	// Copied is the fingerprint of the copy from which the object is repaired while a change waits.
+	// Copied is the fingerprint of the stored copy from which the object is repaired while an upgrade waits.
 	Copied string `json:"copied,omitempty"`
 	// Ran is the digest of the spec with which a Job has completed.
 	Ran string `json:"ran,omitempty"`
-	// CABundle is the caBundle that a hook, or the service, has given a registration.
+	// CABundle is the caBundle that a hook, or the service, wrote into a webhook configuration or APIService.
 	CABundle string `json:"authority,omitempty"`
-	// Replicas is the number that an autoscaler had set, while the object is being replaced.
+	// Replicas saves the replica count that an autoscaler had set, while the object is being replaced.
 	Replicas *int64 `json:"replicas,omitempty"`
-	// Migration is set for a CRD whose resources a change moves off a version.
+	// Migration is set for a CRD whose resources are being migrated to another API version.
 	Migration *Migration `json:"migration,omitempty"`
 }
 
-// Migration is how far the resources of a CRD have been rewritten.
+// Migration is the progress of rewriting the resources of one CRD.
 type Migration struct {
-	// Generation is that of the CRD. With any other, the migration starts anew.
+	// Generation is the CRD's generation. If it changes, the migration starts again.
 	Generation int64 `json:"generation,omitempty"`
-	// Since is when the CRD was first seen to store the right version.
+	// Since is when discovery first showed the new storage version.
 	Since metav1.MicroTime `json:"since,omitzero"`
 	// Continue is the token for the next page.
 	Continue string `json:"continue,omitempty"`
 	Done     bool   `json:"done,omitempty"`
 }
 
-// Wave groups the objects that are applied, and removed, together. It is stored.
+// Wave is a group of kinds that are applied together and deleted together. Its values are stored in the record.
 type Wave string
 
 // The waves.
@@ -105,7 +105,7 @@ const (
 	WaveCRD       Wave = "CRD"
 	WaveBase      Wave = "Base"
 	WaveWorkload  Wave = "Workload"
-	// WaveRegistration sends the API server's requests to the service, or checks them.
+	// WaveRegistration has the APIServices, admission webhooks and admission policies.
 	WaveRegistration Wave = "Registration"
 	// WaveCustom is every kind that is not built into Kubernetes.
 	WaveCustom Wave = "Custom"
@@ -113,7 +113,7 @@ const (
 
 const admissionGroup = "admissionregistration.k8s.io"
 
-// ApplyOrder is that of the waves.
+// ApplyOrder is the order in which the waves are applied.
 var ApplyOrder = []Wave{WaveNamespace, WaveCRD, WaveBase, WaveWorkload, WaveRegistration, WaveCustom}
 
 var (
@@ -121,7 +121,7 @@ var (
 	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 
-// workloadKinds are those that run pods.
+// workloadKinds are the kinds that run pods.
 var workloadKinds = []schema.GroupKind{
 	{Kind: "Pod"}, {Kind: "ReplicationController"}, {Group: "batch", Kind: "Job"}, {Group: "batch", Kind: "CronJob"},
 	{Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "StatefulSet"}, {Group: "apps", Kind: "DaemonSet"}, {Group: "apps", Kind: "ReplicaSet"},
@@ -149,13 +149,13 @@ type Outcome struct {
 	ID
 	Phase   api.ResourcePhase
 	Message string
-	// Unapplied is set if the object could not be brought to its wanted state.
+	// Unapplied is set if the desired object could not be written.
 	Unapplied bool
-	// WebhookDown is set if that is because a webhook did not answer.
+	// WebhookDown is set if the write failed because an admission webhook did not answer.
 	WebhookDown bool
-	// Stuck is set for a workload whose pods are known to be in trouble.
+	// Stuck is set for a workload whose pods are known to be failing.
 	Stuck bool
-	// Repaired says what drift was undone, and Replaced why the object is made anew.
+	// Repaired says what drift was undone. Replaced says why the object is being recreated.
 	Repaired, Replaced string
 }
 

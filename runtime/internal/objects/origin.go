@@ -12,7 +12,7 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// The traces that tools leave in labels and annotations.
+// The labels and annotations that deployment tools put on their objects.
 const (
 	releaseName            = "meta.helm.sh/release-name"
 	releaseNamespace       = "meta.helm.sh/release-namespace"
@@ -25,7 +25,7 @@ const (
 	lastApplied            = "kubectl.kubernetes.io/last-applied-configuration"
 )
 
-var traces = []string{
+var originKeys = []string{
 	releaseName, releaseNamespace, helmReleaseName, helmReleaseNamespace, kustomizationName, kustomizationNamespace, argoTracking, gardenerOrigin, lastApplied,
 }
 
@@ -37,24 +37,30 @@ var (
 	reconcilerManagers = slices.Concat(argoManagers, []string{"kustomize-controller", "gardener-resource-manager"})
 )
 
-// maxName bounds what is quoted from metadata, which anyone may have written.
+// maxName limits the length of names that messages quote from metadata, which anyone may have written.
 const maxName = 70
 
-// Origin is where an object comes from. Each part is the zero value if nothing points to it.
+// Origin says which tool installed an object. A field is zero if the object's metadata shows no sign of that tool.
 type Origin struct {
-	// Release is Helm's, and HelmRelease is Flux's.
+	// Release is the Helm release, and HelmRelease is the Flux object that manages it.
 	Release, HelmRelease types.NamespacedName
 	// Helm is set if Helm has written the object. Hooks and crds/ name no release.
 	Helm bool
-	// Reconciler is in words, and is any other tool that keeps the object as it wants it.
+	// Reconciler describes any other tool that keeps reconciling the object, such as "Argo CD".
 	Reconciler string
 	// Writer is the first field manager.
 	Writer string
 }
 
-// OriginOf reads the origin of obj.
+// OriginOf reads the origin of obj from its labels, annotations and managed fields.
 func OriginOf(obj metav1.Object) Origin {
-	labels, annotations, managers := obj.GetLabels(), obj.GetAnnotations(), managersOf(obj)
+	labels, annotations := obj.GetLabels(), obj.GetAnnotations()
+	var managers []string
+	for _, entry := range obj.GetManagedFields() {
+		if entry.Subresource == "" {
+			managers = append(managers, entry.Manager)
+		}
+	}
 	o := Origin{
 		Release:     types.NamespacedName{Namespace: annotations[releaseNamespace], Name: annotations[releaseName]},
 		HelmRelease: types.NamespacedName{Namespace: labels[helmReleaseNamespace], Name: labels[helmReleaseName]},
@@ -77,21 +83,11 @@ func OriginOf(obj metav1.Object) Origin {
 	return o
 }
 
-func managersOf(obj metav1.Object) []string {
-	var managers []string
-	for _, entry := range obj.GetManagedFields() {
-		if entry.Subresource == "" {
-			managers = append(managers, entry.Manager)
-		}
-	}
-	return managers
-}
-
 func name(key types.NamespacedName) string {
 	return text.Truncate(text.Name(key.Namespace, key.Name), maxName)
 }
 
-// Rival names what would undo a write to the object, or is empty.
+// Rival describes the tool that would revert a write to the object. It is empty if there is none.
 func (o Origin) Rival() string {
 	if o.Reconciler == "" && o.HelmRelease.Name != "" {
 		return "the Flux HelmRelease " + name(o.HelmRelease)
@@ -115,21 +111,22 @@ func (o Origin) String() string {
 	}
 }
 
-// Installers returns the field managers of the tool that installed obj. What someone has added
-// with another command, such as the annotation of `kubectl rollout restart`, is not theirs.
+// Installers returns the field managers of the tool that installed obj. It leaves out the managers of later edits, such
+// as `kubectl rollout restart`.
 func Installers(obj metav1.Object) []string {
 	if !OriginOf(obj).Helm {
 		return slices.Concat(kubectlManagers, reconcilerManagers)
 	}
-	// A program that links Helm writes under its own name. People also set this annotation by hand.
+	// A program that uses Helm as a library has its own manager name, which owns the release annotation. kubectl does
+	// not count, because people also set that annotation by hand.
 	linked := slices.DeleteFunc(fields.Of(obj, "").Managers("metadata", "annotations", releaseName), func(m string) bool { return strings.HasPrefix(m, "kubectl") })
 	return slices.Concat(helmManagers, linked, reconcilerManagers)
 }
 
-// EraseOrigin removes the labels and annotations by which other tools know obj as theirs.
+// EraseOrigin removes the labels and annotations by which other tools recognize their objects.
 func EraseOrigin(obj metav1.Object) {
 	without := func(all map[string]string) map[string]string {
-		for _, key := range traces {
+		for _, key := range originKeys {
 			delete(all, key)
 		}
 		return all

@@ -18,9 +18,8 @@ const (
 	managerPrefix    = "spr:"
 )
 
-// Owner is one service object of one provider. Its mark is an annotation on the
-// live objects. The mark holds no UID, so that a service object that is made
-// again adopts what its predecessor orphaned.
+// Owner is one service object of one provider. Its live objects have an owner annotation that names it. The annotation
+// has no UID, so a recreated service object adopts the objects that its predecessor orphaned.
 type Owner struct {
 	Group api.Group
 	Key   types.NamespacedName
@@ -29,24 +28,24 @@ type Owner struct {
 func (o Owner) annotationKey() string   { return string(o.Group) + annotationSuffix }
 func (o Owner) annotationValue() string { return annotationFormat + o.Key.String() }
 
-// Manager is the field manager. The API server allows 128 bytes.
+// Manager returns the name of our field manager, cut to the 128 bytes that the API server allows.
 func (o Owner) Manager() string {
 	name := managerPrefix + string(o.Group)
 	return name[:min(len(name), 128)]
 }
 
-// Owns reports whether obj carries our mark.
+// Owns reports whether obj has our owner annotation.
 func (o Owner) Owns(obj metav1.Object) bool {
 	return obj.GetAnnotations()[o.annotationKey()] == o.annotationValue()
 }
 
-// WhyForeign says why an existing object may not be written, if it may not.
+// WhyForeign says why we must not write to an existing object. It returns "" if we may.
 func (o Owner) WhyForeign(live metav1.Object, adopt bool) string {
-	switch mark := live.GetAnnotations()[o.annotationKey()]; {
+	switch annotation := live.GetAnnotations()[o.annotationKey()]; {
 	case o.Owns(live):
 		return ""
-	case mark != "":
-		return "belongs to the service object " + strings.TrimPrefix(mark, annotationFormat)
+	case annotation != "":
+		return "belongs to the service object " + strings.TrimPrefix(annotation, annotationFormat)
 	case o.Shared(live) || adopt:
 		return ""
 	default:
@@ -58,17 +57,17 @@ func (o Owner) WhyForeign(live metav1.Object, adopt bool) string {
 	}
 }
 
-// Unowned reports whether no service object of any provider has marked obj.
+// Unowned reports whether obj has no owner annotation from any provider.
 func (o Owner) Unowned(obj metav1.Object) bool {
 	return obj.GetAnnotations()[o.annotationKey()] == "" && !o.Shared(obj)
 }
 
-// Claim adds our mark to a live object.
+// Claim adds our owner annotation to a live object.
 func (o Owner) Claim(live metav1.Object) {
 	live.SetAnnotations(labels.Merge(live.GetAnnotations(), labels.Set{o.annotationKey(): o.annotationValue()}))
 }
 
-// Shared reports whether another provider has marked obj.
+// Shared reports whether obj has another provider's owner annotation.
 func (o Owner) Shared(obj metav1.Object) bool {
 	for key := range obj.GetAnnotations() {
 		if strings.HasSuffix(key, annotationSuffix) && key != o.annotationKey() {
@@ -78,11 +77,11 @@ func (o Owner) Shared(obj metav1.Object) bool {
 	return false
 }
 
-// Annotate puts our mark, and no other, on content.
+// Annotate sets our owner annotation on a desired object, and removes any other owner annotation.
 func (o Owner) Annotate(content *unstructured.Unstructured) {
 	annotations := map[string]string{o.annotationKey(): o.annotationValue()}
 	for key, value := range content.GetAnnotations() {
-		// Manifests exported from a cluster carry marks, which are not theirs to give.
+		// A manifest that was exported from a cluster may still have one.
 		if !strings.HasSuffix(key, annotationSuffix) {
 			annotations[key] = value
 		}
@@ -90,8 +89,8 @@ func (o Owner) Annotate(content *unstructured.Unstructured) {
 	content.SetAnnotations(annotations)
 }
 
-// Removes reports whether a teardown deletes the live object of an entry. That of a
-// namespace or a CRD is never certain.
+// Removes reports whether a teardown is certain to delete the live object of an entry. It is false for namespaces and
+// CRDs, which a teardown may keep.
 func (o Owner) Removes(e Entry, live metav1.Object) bool {
 	return e.Wave != WaveNamespace && e.Wave != WaveCRD && !e.Keep && o.Owns(live) && !o.Shared(live) && !AskedToKeep(live)
 }

@@ -8,14 +8,14 @@ import (
 )
 
 const (
-	// concurrency is how many requests for one service are under way at once.
+	// concurrency is the most requests that are in flight for one service.
 	concurrency = 8
-	// MaxSequential objects are not worth handling side by side.
+	// MaxSequential is the number of objects up to which parallel requests are not worth it.
 	MaxSequential = 2
 )
 
-// InParallel calls do for items side by side, or one by one if they are Few. The results are in the order
-// of items. After a failure no more calls begin: a cluster that hangs would do so for each.
+// InParallel calls do for each item, and returns the results in the order of items. After a failure it starts no more
+// calls, because each of them would wait for the timeout if the cluster hangs.
 func InParallel[Item, Result any](items []Item, do func(Item) (Result, error)) ([]Result, error) {
 	results := make([]Result, len(items))
 	group, failed := errgroup.WithContext(context.Background())

@@ -1,27 +1,31 @@
 package objects
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// DesiredObject is an object as a plan gives it.
+// DesiredObject is an object as the author added it to a plan.
 type DesiredObject struct {
 	Object client.Object
-	// Namespace is for a namespaced object that names none.
+	// Namespace is the default for a namespaced object that has none.
 	Namespace string
 	Options
 }
@@ -31,7 +35,7 @@ type Options struct {
 	Keep, Adopt bool
 	// Relocate is set for an object of a service whose pods run on the workload cluster.
 	Relocate bool
-	// Ceded are the fields that the author leaves to others.
+	// Ceded are the fields that the author lets other controllers or users set.
 	Ceded []string
 	// Skipped is set for an object that is left out if it is a hook.
 	Skipped bool
@@ -39,7 +43,7 @@ type Options struct {
 	FromChart bool
 }
 
-// Object is a wish with a place. Delete hooks are stored in this form.
+// Object is a desired object whose cluster and namespace are resolved. Delete hooks are stored in this form.
 type Object struct {
 	Entry
 	Adopt     bool `json:"adopt,omitempty"`
@@ -48,7 +52,7 @@ type Object struct {
 	FromChart bool `json:"-"`
 	// ScopeUnknown is set if the ControlPlane did not serve the kind, so that the namespace may be wrong.
 	ScopeUnknown bool `json:"-"`
-	// Schedule is set for a hook, and for an ordinary object that has taken the place of one.
+	// Schedule is set for a hook, and for an ordinary object that has the same ID as a hook.
 	Schedule Schedule `json:"schedule,omitzero"`
 	// AfterHooks is set unless the object must be there before the first hook runs.
 	AfterHooks bool                       `json:"afterHooks,omitempty"`
@@ -57,28 +61,27 @@ type Object struct {
 	encoded []byte
 }
 
-// NewObject returns the object for content, in the namespace that content names.
+// NewObject wraps content in an Object.
 func NewObject(location api.Location, content *unstructured.Unstructured) Object {
 	gvk := content.GroupVersionKind()
 	id := ID{Location: location, Group: gvk.Group, Kind: gvk.Kind, Namespace: content.GetNamespace(), Name: content.GetName()}
 	return Object{Entry: Entry{ID: id, Version: gvk.Version, Wave: waveOf(gvk.GroupKind())}, Content: content}
 }
 
-// NewNamespace returns the object for a plain namespace.
+// NewNamespace returns an Object for a namespace with no labels or annotations.
 func NewNamespace(location api.Location, name string) Object {
-	content := &unstructured.Unstructured{}
-	content.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(namespaceKind.Kind))
+	content := kube.Untyped(namespaceKind.WithVersion("v1"))
 	content.SetName(name)
 	return NewObject(location, content)
 }
 
-// InvalidError is a mistake in the plan, which no retry will mend.
+// InvalidError is a mistake in the plan, which no retry will fix.
 type InvalidError struct{ Err error }
 
 func (e InvalidError) Error() string { return e.Err.Error() }
 
-// Resolve copies wishes into objects for the ControlPlane, each in its namespace.
-// With no mapper it goes by what it knows of Kubernetes' own kinds.
+// Resolve turns desired objects into Objects in the ControlPlane, and sets their namespaces. If mapper is nil, it uses
+// a table of the built-in kinds to tell which are namespaced.
 func Resolve(desired []DesiredObject, scheme *runtime.Scheme, mapper meta.RESTMapper) ([]Object, error) {
 	if len(desired) > manifest.MaxObjects {
 		return nil, InvalidError{fmt.Errorf("it has %d objects, and the limit is %d", len(desired), manifest.MaxObjects)}
@@ -92,17 +95,17 @@ func Resolve(desired []DesiredObject, scheme *runtime.Scheme, mapper meta.RESTMa
 		if err != nil {
 			return nil, InvalidError{err}
 		}
-		leaveToCluster(content)
+		normalize(content)
 		objs[i] = NewObject(api.LocationControlPlane, content)
 		if objs[i].Wave == WaveWorkload {
-			foldDuplicates(content.Object)
+			mergeDuplicates(content.Object)
 		}
 		objs[i].Ceded, objs[i].Skipped, objs[i].FromChart = wanted.Ceded, wanted.Skipped, wanted.FromChart
 		objs[i].Keep, objs[i].Adopt, objs[i].Relocate = wanted.Keep || AskedToKeep(content), wanted.Adopt, wanted.Relocate
 	}
-	scopes := scopes{planned: plannedScopes(objs), mapper: mapper}
+	planned := plannedScopes(objs)
 	for i := range objs {
-		if err := scopes.place(&objs[i], desired[i].Namespace); err != nil {
+		if err := setNamespace(&objs[i], desired[i].Namespace, planned, mapper); err != nil {
 			return nil, err
 		}
 	}
@@ -114,12 +117,11 @@ func AskedToKeep(obj metav1.Object) bool {
 	return strings.EqualFold(strings.TrimSpace(obj.GetAnnotations()["helm.sh/resource-policy"]), "keep")
 }
 
-// Prepare adds the namespaces that objs need, marks them all, and puts them in the
-// order in which they are applied.
+// Prepare adds the namespaces that objs need, sets the owner annotation on every object, and sorts them by wave.
 func (o Owner) Prepare(objs []Object) ([]Object, error) {
 	seen, holdsKept := map[ID]bool{}, map[ID]bool{}
 	for _, obj := range objs {
-		if seen[obj.ID] && !obj.Hook { // A hook may have other content for other moments.
+		if seen[obj.ID] && !obj.Hook { // A hook may appear again with other content for other events.
 			return nil, InvalidError{fmt.Errorf("it has %s twice", obj.ID)}
 		}
 		seen[obj.ID] = true
@@ -137,7 +139,7 @@ func (o Owner) Prepare(objs []Object) ([]Object, error) {
 		o.Annotate(obj.Content)
 		obj.encoded = obj.json()
 		if obj.Wave == WaveNamespace {
-			// A tenant may keep anything in a namespace of their own cluster.
+			// A namespace in the ControlPlane is never deleted, because the tenant may have put anything in it.
 			obj.Keep = obj.Location == api.LocationControlPlane || holdsKept[obj.ID]
 		}
 	}
@@ -145,4 +147,102 @@ func (o Owner) Prepare(objs []Object) ([]Object, error) {
 		return cmp.Compare(slices.Index(ApplyOrder, a.Wave), slices.Index(ApplyOrder, b.Wave))
 	})
 	return objs, nil
+}
+
+// plannedScopes reports, for each kind that a CRD in the plan defines, whether it is namespaced.
+func plannedScopes(objs []Object) map[schema.GroupKind]bool {
+	namespaced := map[schema.GroupKind]bool{}
+	for _, obj := range objs {
+		if obj.Wave == WaveCRD {
+			group, _, _ := unstructured.NestedString(obj.Content.Object, "spec", "group")
+			kind, _, _ := unstructured.NestedString(obj.Content.Object, "spec", "names", "kind")
+			scope, _, _ := unstructured.NestedString(obj.Content.Object, "spec", "scope")
+			namespaced[schema.GroupKind{Group: group, Kind: kind}] = scope == "Namespaced"
+		}
+	}
+	return namespaced
+}
+
+func isNamespaced(obj *Object, planned map[schema.GroupKind]bool, mapper meta.RESTMapper) (namespaced, guessed bool, err error) {
+	if namespaced, ok := planned[obj.GroupKind()]; ok {
+		return namespaced, false, nil
+	}
+	if mapper != nil {
+		mapping, err := mapper.RESTMapping(obj.GroupKind())
+		if err == nil {
+			return mapping.Scope.Name() == meta.RESTScopeNameNamespace, false, nil
+		} else if !meta.IsNoMatchError(err) {
+			return false, false, fmt.Errorf("looking up the kind of %s: %w", obj.ID, err)
+		}
+	}
+	if obj.Wave == WaveCustom {
+		// The kind is not served yet. A later reconcile looks it up again.
+		return obj.Namespace != "", true, nil
+	}
+	return kube.IsNamespaced(obj.GroupKind()), false, nil
+}
+
+// setNamespace defaults the namespace of a namespaced object, and clears the namespace of a cluster-scoped one.
+func setNamespace(obj *Object, fallback string, planned map[schema.GroupKind]bool, mapper meta.RESTMapper) error {
+	namespaced, guessed, err := isNamespaced(obj, planned, mapper)
+	if err != nil {
+		return err
+	}
+	obj.Namespace, obj.ScopeUnknown = cmp.Or(obj.Namespace, fallback), guessed
+	if !namespaced {
+		obj.Namespace = ""
+	} else if obj.Namespace == "" {
+		return InvalidError{fmt.Errorf("%s has no namespace, and the plan gives no default", obj.ID)}
+	}
+	obj.Content.SetNamespace(obj.Namespace)
+	return nil
+}
+
+const fingerprintBytes = 12
+
+// With returns a copy of the object that has the given content.
+func (obj Object) With(content *unstructured.Unstructured) Object {
+	obj.Content, obj.encoded = content, nil
+	return obj
+}
+
+func (obj Object) json() []byte {
+	if obj.encoded != nil {
+		return obj.encoded
+	}
+	data, _ := json.Marshal(obj.Content.Object) // It came from JSON.
+	return data
+}
+
+// Digest returns a hash of the objects' contents and locations. Their order does not matter.
+func Digest(objs ...Object) string {
+	sums := make([][]byte, len(objs))
+	for i, obj := range objs {
+		sum := sha256.Sum256(obj.json())
+		sums[i] = append(sum[:], obj.Location...)
+	}
+	slices.SortFunc(sums, bytes.Compare)
+	sum := sha256.Sum256(bytes.Join(sums, nil))
+	return fmt.Sprintf("%x", sum[:fingerprintBytes])
+}
+
+// FingerprintOn returns a hash that changes when the desired object changes, or when the live object drifts. Whoever
+// changes or removes one of our fields also removes it from our managed fields. Hashing those therefore detects drift
+// without comparing values that the API server has defaulted.
+func (obj Object) FingerprintOn(live metav1.Object, owner Owner) string {
+	var fields *metav1.FieldsV1
+	for _, entry := range live.GetManagedFields() {
+		if entry.Manager == owner.Manager() && entry.Operation == metav1.ManagedFieldsOperationApply {
+			fields = entry.FieldsV1
+		}
+	}
+	// A metadata read and a full read return the managed fields in different key orders.
+	var ordered any
+	raw, _ := json.Marshal(fields)
+	_ = json.Unmarshal(raw, &ordered)
+	raw, _ = json.Marshal(ordered)
+
+	hash := sha256.New()
+	_, _ = fmt.Fprintf(hash, "[%q,%s,%s]\n", live.GetUID(), obj.json(), raw)
+	return fmt.Sprintf("%x", hash.Sum(nil)[:fingerprintBytes])
 }

@@ -7,36 +7,39 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// Gate is asked just before an object is deleted, and so side by side for those of one wave.
-// An error stops the removal, except for ErrSpare.
+// Gate is called just before an object is deleted, concurrently for the objects of one wave. Any error but ErrSpare
+// stops the removal.
 type Gate func(ctx context.Context, e Entry) error
 
-// ErrSpare is a Gate's way to leave one object in place and go on.
+// ErrSpare is returned by a Gate to skip one object and continue with the others.
 var ErrSpare = errors.New("the object is spared")
 
 var errKept = errors.New("the live object asks to be kept")
 
-// Remove gives up entries, last first, and those of one wave side by side. Only an object that
-// carries our mark and no other is deleted. From a shared one we withdraw; kept objects stay,
-// whether the plan or the live object says so. gate may be nil.
+// Remove deletes the objects of entries in reverse order, and in parallel within a wave. It deletes only objects that
+// we alone own. From a shared object it removes our owner annotation. An object stays if the plan or its live
+// annotation says to keep it. gate may be nil.
 //
-// It returns those that are Terminating, and a namespace on the workload cluster that
-// is Retained for its volume claims. A namespace that goes is not awaited.
+// It returns the objects that are Terminating, and any workload namespace that is Retained because it has volume
+// claims. It does not wait for namespaces to be deleted.
 func (c Clusters) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Outcome, error) {
 	var pending []Outcome
 	holdsKept := map[ID]bool{}
 	entries = slices.Clone(entries)
 	slices.Reverse(entries)
 	for _, batch := range Batches(entries) {
-		results, err := InParallel(batch, func(e Entry) (removal, error) { return c.giveUp(ctx, e, holdsKept[e.ID], gate) })
+		results, err := InParallel(batch, func(e Entry) (removal, error) { return c.removeEntry(ctx, e, holdsKept[e.ID], gate) })
 		for i, result := range results {
 			if result.kept {
 				holdsKept[batch[i].Home()] = true
@@ -51,14 +54,14 @@ func (c Clusters) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Out
 	return pending, nil
 }
 
-// removal is the zero value for an object that is nothing to wait for or to speak of.
+// removal is the result of removing one object. It is zero if there is nothing to wait for or to report.
 type removal struct {
 	Outcome
-	// kept is set if the live object asks to stay.
+	// kept is set if the live object is annotated to be kept.
 	kept bool
 }
 
-func (c Clusters) giveUp(ctx context.Context, e Entry, holdsKept bool, gate Gate) (removal, error) {
+func (c Clusters) removeEntry(ctx context.Context, e Entry, holdsKept bool, gate Gate) (removal, error) {
 	if e.Wave == WaveNamespace && e.Location == api.LocationWorkload {
 		claims, err := c.retainForClaims(ctx, e)
 		if err != nil {
@@ -81,7 +84,7 @@ func (c Clusters) giveUp(ctx context.Context, e Entry, holdsKept bool, gate Gate
 	}
 }
 
-// remove returns what the object still waits for, if anything.
+// remove deletes one object. It returns why the object still exists, or "" if there is nothing to wait for.
 func (c Clusters) remove(ctx context.Context, e Entry, gate Gate) (string, error) {
 	const attempts = 3
 	for attempt := 0; ; attempt++ {
@@ -119,15 +122,15 @@ func (c Clusters) remove(ctx context.Context, e Entry, gate Gate) (string, error
 func (c Clusters) delete(ctx context.Context, e Entry, live *metav1.PartialObjectMetadata) error {
 	propagation := metav1.DeletePropagationBackground
 	if e.Wave == WaveWorkload {
-		// The workload then outlasts its pods, which need their roles until they stop.
+		// The workload then exists until its pods have stopped, so their RBAC is not deleted too early.
 		propagation = metav1.DeletePropagationForeground
 	}
 	return c.At(e.ID).Delete(ctx, live, client.PropagationPolicy(propagation),
 		client.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion})
 }
 
-// withdraw drops our mark and our claim on the fields, and leaves their values.
-// Of two owners that leave at once, the lock makes one see that it is the last.
+// withdraw removes our owner annotation and our managed fields from a shared object, and leaves the values. If two
+// owners withdraw at once, the optimistic lock makes one of them see that it is the last.
 func (c Clusters) withdraw(ctx context.Context, e Entry, live *metav1.PartialObjectMetadata) error {
 	patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	delete(live.Annotations, c.Owner.annotationKey())
@@ -135,4 +138,79 @@ func (c Clusters) withdraw(ctx context.Context, e Entry, live *metav1.PartialObj
 		return entry.Manager == c.Owner.Manager()
 	})
 	return c.At(e.ID).Patch(ctx, live, patch)
+}
+
+var claimKind = corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
+
+// IsClaim reports whether the object is a PersistentVolumeClaim.
+func (id ID) IsClaim() bool { return id.GroupKind() == claimKind.GroupKind() }
+
+// IsVolume reports whether the object is a PersistentVolume or a PersistentVolumeClaim.
+func (id ID) IsVolume() bool { return id.IsClaim() || id.GroupKind().String() == "PersistentVolume" }
+
+// IsStatefulSet reports whether the object is a StatefulSet.
+func (id ID) IsStatefulSet() bool { return id.Group == "apps" && id.Kind == "StatefulSet" }
+
+// Claims returns the names of the volume claims in a namespace that are not being deleted. It asks the cluster, because
+// the claims that a StatefulSet creates are not in the inventory.
+func (c Clusters) Claims(ctx context.Context, namespace ID) ([]string, error) {
+	list := kube.MetadataList(claimKind)
+	if err := c.At(namespace).List(ctx, list, client.InNamespace(namespace.Name)); err != nil {
+		return nil, fmt.Errorf("listing the volume claims in %s: %w", namespace, err)
+	}
+	var names []string
+	for _, claim := range list.Items {
+		if claim.DeletionTimestamp == nil {
+			names = append(names, claim.Name)
+		}
+	}
+	return slices.Sorted(slices.Values(names)), nil
+}
+
+// retainForClaims returns the volume claims that deleting one of our workload namespaces would destroy. If there are
+// any, it labels the namespace as retained. The next apply of the namespace removes that label.
+func (c Clusters) retainForClaims(ctx context.Context, namespace Entry) ([]string, error) {
+	live, err := c.Metadata(ctx, namespace)
+	if err != nil || live == nil || live.DeletionTimestamp != nil || !c.Owner.Owns(live) {
+		return nil, err
+	}
+	claims, err := c.Claims(ctx, namespace.ID)
+	if len(claims) == 0 || metav1.HasLabel(live.ObjectMeta, c.Owner.Group.Retained()) {
+		return claims, err
+	}
+	labelled := NewNamespace(api.LocationWorkload, namespace.Name)
+	labelled.Content.SetLabels(map[string]string{c.Owner.Group.Retained(): "true"})
+	c.Owner.Annotate(labelled.Content)
+	if _, err := c.Write(ctx, labelled.ID, labelled.Content, live); err != nil {
+		return nil, fmt.Errorf("labelling %s: %w", namespace, err)
+	}
+	return claims, nil
+}
+
+// DisownClaims keeps the volume claims of one of our StatefulSets from being deleted with it, which would happen under
+// the retention policy Delete.
+func (c Clusters) DisownClaims(ctx context.Context, statefulSet Entry) error {
+	live, err := c.Metadata(ctx, statefulSet)
+	if err != nil || live == nil || !c.Owner.Owns(live) {
+		return err
+	}
+	cluster, list := c.At(statefulSet.ID), kube.MetadataList(claimKind)
+	retain := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenDeleted":"Retain","whenScaled":"Retain"}}}`))
+	if err := cluster.Patch(ctx, live.DeepCopy(), retain); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("changing the retention policy of %s: %w", statefulSet, err)
+	}
+	if err := cluster.List(ctx, list, client.InNamespace(statefulSet.Namespace)); err != nil {
+		return fmt.Errorf("listing the volume claims of %s: %w", statefulSet, err)
+	}
+	for i := range list.Items {
+		claim := &list.Items[i]
+		claim.SetGroupVersionKind(claimKind)
+		err := kube.PatchMetadata(ctx, cluster, claim, func() {
+			claim.OwnerReferences = slices.DeleteFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == live.UID })
+		})
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("detaching the volume claim %s from %s: %w", claim.Name, statefulSet, err)
+		}
+	}
+	return nil
 }

@@ -4,17 +4,21 @@ package plan
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
@@ -57,7 +61,7 @@ type cededFields struct {
 // Env returns what the plan can read.
 func (b *Builder) Env() Env { return b.env }
 
-// Add adds objects to the plan. namespace is the default for those that name none.
+// Add adds objects to the plan. namespace is the default for objects that have none.
 func (b *Builder) Add(namespace string, options objects.Options, objs []client.Object) {
 	for _, obj := range objs {
 		b.desired = append(b.desired, objects.DesiredObject{Object: obj, Namespace: namespace, Options: options})
@@ -76,7 +80,7 @@ func (b *Builder) SkipHooks(names []string) {
 	}
 }
 
-// Chart returns the objects of a chart's release, and notes which release each hook belongs to.
+// Chart returns the objects of a chart's release, and annotates each hook with that release.
 func (b *Builder) Chart(ctx context.Context, c Chart) ([]client.Object, error) {
 	objs, err := b.env.chart(ctx, c)
 	for _, obj := range objs {
@@ -114,4 +118,44 @@ func (f Func) run(ctx context.Context, obj api.Service, cfg api.Config, env Env,
 		}
 	}
 	return b.desired, nil
+}
+
+// AuthorTimeout is the timeout of the context that the author's Plan, Status and hook functions get.
+const AuthorTimeout = 30 * time.Second
+
+// Wait is the error with which the author's code asks to be called again later.
+type Wait string
+
+func (e Wait) Error() string { return string(e) }
+
+// InvalidSpec is the error for a spec that the tenant has to change.
+type InvalidSpec string
+
+func (e InvalidSpec) Error() string { return string(e) }
+
+// AuthorInput holds the arguments for the author's code. Config is nil if there is no ProviderConfig.
+type AuthorInput struct {
+	Service api.Service
+	Config  api.Config
+}
+
+// Call runs code on copies of the input, with a timeout, and turns a panic into an error.
+//
+// Callers must report the error as text and not wrap it. Otherwise a Conflict from the author's code would look like a
+// write conflict of the runtime, which is retried silently.
+func (in AuthorInput) Call(ctx context.Context, timeout time.Duration, code func(context.Context, api.Service, api.Config) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+			// The cause may quote a tenant's Secret, so it is logged later with the Stop, which redacts secrets.
+			log.FromContext(ctx).Error(nil, "Recovered from a panic", "stack", string(debug.Stack()))
+		}
+	}()
+	var cfg api.Config
+	if in.Config != nil {
+		cfg = in.Config.DeepCopyObject().(api.Config)
+	}
+	return code(ctx, in.Service.DeepCopyObject().(api.Service), cfg)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/spr/spr/runtime/internal/record"
 )
 
-// maxProbes is how many objects are asked whether a service is there already.
+// maxProbes is how many objects of each wave Installed looks for.
 const maxProbes = 3
 
 // Chart is a request for the objects of a chart's release.
@@ -24,24 +24,24 @@ type Chart struct {
 	Name, Namespace string
 	// Source has no URL for a chart that the provider was built with.
 	Source artifact.Chart
-	// Render is called only for Inputs that are not those of the stored result.
+	// Render is called only if Inputs differ from the inputs of the stored result.
 	Inputs string
 	Render func(History) ([]client.Object, error)
 }
 
-// History is what a render needs to know of the earlier ones.
+// History is what a render needs to know about earlier renders of the release.
 type History struct {
 	// Revision is 1 for an install.
 	Revision int
 	// Previous are the stored objects of the last render, if there was one.
 	Previous []client.Object
-	// ChartVersion is that of a release which is being taken over.
+	// ChartVersion is the chart version of a Helm release that is being taken over.
 	ChartVersion string
 	// Ours reports whether a live object is the service's. It is nil in a preview.
 	Ours func(metav1.Object) bool
 }
 
-// OnceName is that of the stored result for a release.
+// OnceName returns the name under which the rendered objects of a release are stored.
 func OnceName(release string) string { return "chart." + release }
 
 func (l *liveEnv) chart(ctx context.Context, c Chart) (objs []client.Object, err error) {
@@ -99,12 +99,12 @@ func (l *liveEnv) history(ctx context.Context, c Chart) (History, error) {
 	return history, err
 }
 
-// Installed reports whether a service that has no record is in the cluster all the same, as an
-// orphaned one is. It looks for objects that any removal would have taken.
+// Installed reports whether a service with no record is already in the cluster, for example because it was orphaned. It
+// looks for objects that an uninstall would have deleted.
 func Installed(ctx context.Context, clusters objects.Clusters, objs []objects.Object) (bool, error) {
 	var some []objects.Entry
 	if slices.ContainsFunc(objs, func(obj objects.Object) bool { return obj.Location == api.LocationWorkload }) {
-		// There the pods go in every exit, and with them what hooks have left for them.
+		// Even orphaning deletes the objects on the workload cluster, so only those show that no install hook is needed.
 		objs = slices.DeleteFunc(slices.Clone(objs), func(obj objects.Object) bool { return obj.Location != api.LocationWorkload })
 	}
 	for _, wave := range []objects.Wave{objects.WaveWorkload, objects.WaveBase} {

@@ -17,7 +17,7 @@ import (
 	"github.com/spr/spr/runtime/internal/status"
 )
 
-// liveEnv is the surroundings of a plan in a pass.
+// liveEnv is the Env of a plan that runs during a reconcile.
 type liveEnv struct {
 	providerconfig.Current
 	on         platform.Clusters
@@ -26,9 +26,9 @@ type liveEnv struct {
 	stored     record.StoredObjects
 	references references.Reader
 	notes      *status.Notes
-	// applied is set if Once must give what the service runs with, and build nothing.
+	// applied is set if Once must return the applied result, and build nothing.
 	applied bool
-	// from is set if Once must build on an installation, and store nothing.
+	// from is set during a take-over. Once then reuses live values, and stores nothing.
 	from *Predecessor
 
 	mu       sync.Mutex
@@ -81,7 +81,8 @@ func (l *liveEnv) Once(ctx context.Context, name, inputs string, build func() ([
 	return objs, markConflict(err)
 }
 
-// markConflict lets a write conflict of the runtime be told from the author's own errors after it has passed through Plan.
+// markConflict wraps a write conflict of the runtime in a Stop, so that it is still recognized when the author's Plan
+// returns it.
 func markConflict(err error) error {
 	if kube.IsWriteConflict(err) {
 		return status.Explain(err, status.PlanFailed)

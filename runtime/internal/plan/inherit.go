@@ -3,8 +3,10 @@ package plan
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,22 +23,22 @@ import (
 
 // Predecessor is an installation that another tool made.
 type Predecessor struct {
-	// Places are the objects of an earlier run of the plan, for the namespaces that it gives.
+	// Places are the objects from an earlier run of the plan. They tell which namespace each object is in.
 	Places []objects.Object
-	// History is that of a release, less its Ours. Its Revision is the one to render.
+	// History returns the history of a release, with Ours unset. Its Revision is the revision to render.
 	History func(namespace, name string) History
 }
 
-// Inherit is Make for a service that from has installed. It builds every result of Once anew, with
-// the live values in place of the generated ones, or else the stored values, and leaves them in
-// Unstored. A chart's release has the revision that was rendered.
+// Inherit is like Make, for a service that another tool installed. It rebuilds every result of Once, and replaces the
+// generated values with the live ones, or else with the stored ones. It returns those results in Unstored. Each release
+// has the revision that was rendered.
 func (p Planner) Inherit(ctx context.Context, on platform.Clusters, rec *record.Record, from Predecessor) (Plan, error) {
 	env := p.env(on, rec)
 	env.from = &from
 	return p.current(ctx, env)
 }
 
-// inherit takes the namespace for objects that name none.
+// inherit implements Once during a take-over. namespace is the default for objects that have none.
 func (l *liveEnv) inherit(ctx context.Context, name, inputs, namespace string, build func() ([]client.Object, error)) ([]client.Object, error) {
 	var builds [2][]*unstructured.Unstructured
 	for i := range builds {
@@ -52,7 +54,7 @@ func (l *liveEnv) inherit(ctx context.Context, name, inputs, namespace string, b
 			builds[i] = append(builds[i], content)
 		}
 	}
-	// A retained volume may have been made with a password that only the stored result still has.
+	// A retained volume may need a password that only the stored result still has.
 	slot, err := l.stored.Find(ctx, nil, name, inputs)
 	if err != nil {
 		return nil, err
@@ -78,8 +80,8 @@ func (l *liveEnv) inherit(ctx context.Context, name, inputs, namespace string, b
 	return objs, err
 }
 
-// refreshed gives the Secrets of a release's last render their live values. A render may carry one
-// over as it is, and its password may have been changed since.
+// refreshed returns the objects of a release's last render, with live values in the Secrets. The next render may reuse
+// such a Secret, and someone may have changed its password since.
 func (l *liveEnv) refreshed(ctx context.Context, rendered []client.Object, namespace string) ([]client.Object, error) {
 	rendered = slices.Clone(rendered)
 	for i, obj := range rendered {
@@ -117,4 +119,138 @@ func (l *liveEnv) find(ctx context.Context, obj *unstructured.Unstructured, name
 		return nil, fmt.Errorf("reading the generated values of %s %s: %w", obj.GetKind(), key.Name, err)
 	}
 	return found, nil
+}
+
+// finder returns the existing object that corresponds to a built one, or nil.
+type finder func(*unstructured.Unstructured) (*unstructured.Unstructured, error)
+
+// findAmong returns a finder for the objects of an earlier build.
+func findAmong(objs []*unstructured.Unstructured) finder {
+	return func(obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		if i := slices.IndexFunc(objs, sameAs(obj)); i >= 0 {
+			return objs[i], nil
+		}
+		return nil, nil
+	}
+}
+
+func sameAs(obj *unstructured.Unstructured) func(*unstructured.Unstructured) bool {
+	return func(other *unstructured.Unstructured) bool {
+		return other.GroupVersionKind() == obj.GroupVersionKind() && other.GetNamespace() == obj.GetNamespace() && other.GetName() == obj.GetName()
+	}
+}
+
+// withLiveValues returns a copy of secret whose keys have their values from live, which may be nil.
+func withLiveValues(secret, live *unstructured.Unstructured) *unstructured.Unstructured {
+	secret, content := secret.DeepCopy(), withStringData(live)
+	for _, field := range []string{"data", "stringData"} {
+		values, _ := secret.Object[field].(map[string]any)
+		for key := range values {
+			if value, found, _ := unstructured.NestedString(content, field, key); found {
+				values[key] = value
+			}
+		}
+	}
+	return secret
+}
+
+// keepGenerated replaces the generated strings in objs, such as passwords, with their live values. A string counts as
+// generated if it differs in again, a second build from the same inputs. A string with no live value gets the same
+// replacement as other strings that equal it, so that a new webhook gets the old CA too.
+func keepGenerated(objs, again []*unstructured.Unstructured, find finder) error {
+	var all []value
+	for i, obj := range objs {
+		twin := twinOf(i, objs, again)
+		if twin == nil || len(differences(obj.Object, twin.Object, nil, nil)) == 0 {
+			continue
+		}
+		live, err := find(obj)
+		if err != nil {
+			return err
+		}
+		twin.SetName(obj.GetName()) // A random name is a new object.
+		all = append(all, differences(obj.Object, twin.Object, withStringData(live), nil)...)
+	}
+	for _, v := range all {
+		if v.live != "" {
+			v.set(v.live)
+		} else if i := slices.IndexFunc(all, func(other value) bool { return other.built == v.built && other.live != "" }); i >= 0 {
+			v.set(all[i].live)
+		}
+	}
+	return nil
+}
+
+// twinOf returns the object in again that corresponds to objs[i]. It matches by name, or by position if the name is generated.
+func twinOf(i int, objs, again []*unstructured.Unstructured) *unstructured.Unstructured {
+	obj, same := objs[i], sameAs(objs[i])
+	if n := slices.IndexFunc(again, same); n >= 0 && (i >= len(again) || !same(again[i])) {
+		return again[n]
+	} else if i < len(again) && again[i].GetKind() == obj.GetKind() {
+		return again[i]
+	}
+	return nil
+}
+
+// value is a generated string. live is empty if the cluster has no value for it.
+type value struct {
+	built, live string
+	set         func(string)
+}
+
+func differences(node, twin, live any, set func(string)) []value {
+	var all []value
+	switch node := node.(type) {
+	case string:
+		if other, ok := twin.(string); ok && other != node {
+			was, _ := live.(string)
+			return []value{{node, was, set}}
+		}
+	case map[string]any:
+		twins, _ := twin.(map[string]any)
+		lives, _ := live.(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(node)) {
+			all = append(all, differences(node[key], twins[key], lives[key], func(s string) { node[key] = s })...)
+		}
+	case []any:
+		twins, _ := twin.([]any)
+		lives, _ := live.([]any)
+		for i, item := range node[:min(len(node), len(twins))] {
+			all = append(all, differences(item, twins[i], counterpart(node, i, lives), func(s string) { node[i] = s })...)
+		}
+	}
+	return all
+}
+
+// counterpart returns the live item with the same name as items[i]. Items with no name match by position, if the lists
+// have the same length.
+func counterpart(items []any, i int, lives []any) any {
+	name := func(item any) string {
+		fields, _ := item.(map[string]any)
+		name, _ := fields["name"].(string)
+		return name
+	}
+	if name(items[i]) != "" {
+		i = slices.IndexFunc(lives, func(live any) bool { return name(live) == name(items[i]) })
+	} else if len(lives) != len(items) {
+		return nil
+	}
+	if i < 0 {
+		return nil
+	}
+	return lives[i]
+}
+
+// withStringData returns the content of live. For a Secret, it adds the decoded data as stringData.
+func withStringData(live *unstructured.Unstructured) map[string]any {
+	if live == nil {
+		return nil
+	}
+	if data, _, _ := unstructured.NestedStringMap(live.Object, "data"); live.GetKind() == "Secret" {
+		for key, encoded := range data {
+			plain, _ := base64.StdEncoding.DecodeString(encoded) // The API server has validated it.
+			_ = unstructured.SetNestedField(live.Object, string(plain), "stringData", key)
+		}
+	}
+	return live.Object
 }

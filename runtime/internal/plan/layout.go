@@ -15,10 +15,10 @@ import (
 	"github.com/spr/spr/runtime/internal/plan/pods"
 )
 
-// layout turns a plan into the objects of each cluster, for a pass and a preview alike.
+// layout turns desired objects into the objects of each cluster. Planner and Preview share it.
 type layout struct {
 	owner objects.Owner
-	// mapper is nil in a preview, and remote for a provider with no workload cluster.
+	// mapper is nil in a preview. remote is nil for a provider with no workload cluster.
 	mapper meta.RESTMapper
 	remote *pods.Remote
 	extras pods.Extras
@@ -27,11 +27,11 @@ type layout struct {
 // arrangement is the objects of each cluster, hooks included.
 type arrangement struct {
 	objs []objects.Object
-	// problems are what cannot work across clusters.
+	// problems describe what cannot work with the pods on a workload cluster.
 	problems []string
-	// lacking is what pods need and nothing makes. Only a preview looks for it.
+	// lacking describes objects that pods need and the plan lacks. Only a preview sets it.
 	lacking []string
-	// desiredDigest is a digest of the objects as the plan gave them, if it has hooks that are no chart's.
+	// desiredDigest is a digest of the desired objects if the plan has hooks from outside a chart, and "-" otherwise.
 	desiredDigest string
 }
 
@@ -59,7 +59,7 @@ func (l layout) arrange(desired []objects.DesiredObject, scheme *runtime.Scheme)
 	return made, err
 }
 
-// readExtras reads what the config gives to every pod.
+// readExtras reads the pull secrets, CA bundle and mirrors that the ProviderConfig sets for every pod.
 func readExtras(ctx context.Context, env Env, provider string, config api.Config) (pods.Extras, error) {
 	extras := pods.Extras{Prefix: provider, Mirrors: config.GetConfigSpec().ImageMirrors}
 	for _, ref := range config.GetConfigSpec().ImagePullSecrets {

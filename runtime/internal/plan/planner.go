@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,13 +23,13 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// Planner plans for one service object.
+// Planner runs the author's Plan for one service object during a reconcile.
 type Planner struct {
 	Plan   Func
 	Scheme *runtime.Scheme
 	// Provider is the provider's name.
 	Provider string
-	// Workload is set if it uses a workload cluster.
+	// Workload is set if the provider uses a workload cluster.
 	Workload bool
 
 	Service    api.Service
@@ -39,12 +41,12 @@ type Planner struct {
 	Notes      *status.Notes
 }
 
-// Plan is what a run of the author's Plan means for each cluster.
+// Plan is the result of the author's Plan, with each object assigned to its cluster.
 type Plan struct {
 	record.Applied
-	// Objects are the ordinary ones, which are kept in repair.
+	// Objects are all objects but the Hooks. Only Objects are repaired when they drift.
 	Objects, Hooks []objects.Object
-	// Pending names the results of Once in it that are not yet the applied ones.
+	// Pending names the results of Once that have not been applied yet.
 	Pending []string
 	// Unstored are the results of Once in a plan from Inherit.
 	Unstored []record.StoredResult
@@ -68,9 +70,9 @@ func (p Planner) current(ctx context.Context, env *liveEnv) (Plan, error) {
 	return plan, err
 }
 
-// MakeApplied runs the plan for the spec that was applied, with the results of Once from then. It
-// returns nil unless that gives the very same objects, as a new build or config may not.
-// failed is set if the plan for the present spec has just failed.
+// MakeApplied runs the plan with the applied spec and the applied results of Once. It returns nil unless that
+// reproduces the applied objects exactly, which a new provider build or config may prevent. failed says that the plan
+// has just failed for the current spec.
 func (p Planner) MakeApplied(ctx context.Context, on platform.Clusters, rec *record.Record, failed bool) []objects.Object {
 	applied := rec.Upgrade.Applied
 	current, _ := specOf(p.Service)
@@ -112,7 +114,7 @@ func (p Planner) run(ctx context.Context, env *liveEnv) (Plan, error) {
 	}
 	plan.Digest = objects.Digest(made.objs...)
 	if len(plan.Hooks) > 0 {
-		// New values are a change even if they render the same: the hooks run.
+		// New chart values are an upgrade even if they render the same objects, because the hooks must run.
 		for _, release := range plan.Releases {
 			plan.Digest += release.Inputs
 		}
@@ -153,7 +155,7 @@ func (p Planner) arrange(ctx context.Context, env *liveEnv) (*arrangement, error
 	return &made, Refuse(err)
 }
 
-// explain returns the halt for an error of the author's Plan.
+// explain returns the Stop for an error from the author's Plan.
 func explain(err error) *status.Stop {
 	var unknown *manifest.UnknownVersionError
 	var stop *status.Stop
@@ -171,10 +173,67 @@ func explain(err error) *status.Stop {
 	}
 }
 
-// Refuse explains err if it is a mistake in the plan, and else returns it as it is.
+// Refuse turns an objects.InvalidError into a Stop. It returns any other error unchanged.
 func Refuse(err error) error {
 	if errors.As(err, new(objects.InvalidError)) {
 		return status.Failing(status.PlanFailed, "The plan is not valid: %s", err)
 	}
 	return err
+}
+
+// document is a service object without its status.
+type document struct {
+	Metadata json.RawMessage `json:"metadata"`
+	Spec     json.RawMessage `json:"spec"`
+}
+
+func specOf(service api.Service) (json.RawMessage, error) {
+	doc, err := documentOf(service)
+	return doc.Spec, err
+}
+
+func documentOf(service api.Service) (doc document, err error) {
+	data, err := json.Marshal(service)
+	if err == nil {
+		err = json.Unmarshal(data, &doc)
+	}
+	return doc, err
+}
+
+func withSpec(service api.Service, spec json.RawMessage) (api.Service, error) {
+	doc, err := documentOf(service)
+	if err != nil {
+		return nil, err
+	}
+	doc.Spec = spec
+	data, _ := json.Marshal(doc)
+	other := reflect.New(reflect.TypeOf(service).Elem()).Interface().(api.Service)
+	other.GetObjectKind().SetGroupVersionKind(service.GetObjectKind().GroupVersionKind())
+	other.SetServiceStatus(service.GetServiceStatus())
+	return other, json.Unmarshal(data, other)
+}
+
+// DeleteHooks returns the delete hooks of a plan, and the objects that they need once the service is deleted.
+func (p Plan) DeleteHooks() []objects.Object {
+	all := p.All()
+	found := slices.DeleteFunc(slices.Clone(all), func(obj objects.Object) bool { return !obj.Schedule.At(objects.PreDelete, objects.PostDelete) })
+	if slices.ContainsFunc(found, func(obj objects.Object) bool { return obj.Schedule.At(objects.PostDelete) }) {
+		found = append(found, LeftByHooks(all)...)
+	}
+	return append(NeededByHooks(found, all), found...)
+}
+
+// LeftByHooks returns the ServiceAccounts, Roles and similar objects that earlier hooks leave behind. Helm never
+// deletes them, so a post-delete hook may rely on them.
+func LeftByHooks(objs []objects.Object) []objects.Object {
+	return slices.DeleteFunc(slices.Clone(objs), func(obj objects.Object) bool {
+		return !obj.Hook || obj.Wave != objects.WaveBase || obj.IsVolume() || obj.Keep || obj.Schedule.DeleteOnSuccess || obj.Schedule.At(objects.PreDelete, objects.PostDelete)
+	})
+}
+
+// NeededByHooks returns the namespaces of the hooks, and the Secrets and ConfigMaps that the runtime adds for their pods.
+func NeededByHooks(hooks, objs []objects.Object) []objects.Object {
+	return slices.DeleteFunc(slices.Clone(objs), func(obj objects.Object) bool {
+		return obj.AfterHooks || !slices.ContainsFunc(hooks, func(hook objects.Object) bool { return hook.Home() == obj.ID || pods.Uses(hook, obj.ID) })
+	})
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -27,6 +29,7 @@ import (
 	"github.com/spr/spr/runtime/internal/plan/pods"
 	"github.com/spr/spr/runtime/internal/plan/references"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/rollout"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/manifest"
 )
@@ -36,23 +39,23 @@ type Preview struct {
 	Plan   Func
 	Scheme *runtime.Scheme
 	Group  api.Group
-	// Controller is the name for the provider's requests, or empty for that of the config.
+	// Controller is the name in the provider's AccessRequests. It defaults to the name of the config.
 	Controller string
 	Workload   bool
-	// TenantKinds are those that a plan may read beside the service object.
+	// TenantKinds are the kinds that a plan may read from the service object's namespace.
 	TenantKinds []references.Kind
 
 	ServiceKind, ConfigKind schema.GroupVersionKind
 }
 
-// Case is what a preview runs a plan for.
+// Case is the input of one preview.
 type Case struct {
 	Service        api.Service
 	Config         api.Config
 	AppliedVersion string
-	// unmirrored leaves the images as the plan gives them, and upgrade renders charts as for one.
+	// unmirrored turns off image mirrors. upgrade renders charts as for an upgrade.
 	unmirrored, upgrade bool
-	// Tenant are the objects beside Service, and Platform the Secrets in the provider's namespace.
+	// Tenant are the Secrets and ConfigMaps in the namespace of Service. Platform are the Secrets in the provider's namespace.
 	Tenant, Platform references.Given
 }
 
@@ -60,11 +63,11 @@ type Case struct {
 type Result struct {
 	Objects  []objects.Object
 	Warnings []string
-	// Charts are those that the plan pulled.
+	// Charts are the charts that the plan pulled.
 	Charts []artifact.Chart
 }
 
-// Run returns an error that report.Explain can tell as status would.
+// Run runs the plan for one case. Its error wraps the Stop that a tenant would see in status.
 func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 	obj, config := c.Service.DeepCopyObject().(api.Service), c.Config.DeepCopyObject().(api.Config)
 	obj.SetNamespace(cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault))
@@ -97,7 +100,7 @@ func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 	return Result{Objects: made.objs, Warnings: env.warnings, Charts: env.charts}, nil
 }
 
-// failure is an error for the author, and the halt that a tenant would read.
+// failure is an error for the author. It also wraps the Stop that a tenant would see.
 type failure struct {
 	stop *status.Stop
 	error
@@ -135,7 +138,7 @@ func (p Preview) Read(c *Case, serviceFile, configFile string) (err error) {
 	return err
 }
 
-// readObject refuses a field that into lacks.
+// readObject decodes a file strictly, and returns the Secrets and ConfigMaps that the file also has.
 func readObject(file string, kind schema.GroupVersionKind, into client.Object) (references.Given, error) {
 	data, err := os.ReadFile(file)
 	if err != nil {
@@ -154,7 +157,7 @@ func readObject(file string, kind schema.GroupVersionKind, into client.Object) (
 	return beside, nil
 }
 
-// previewEnv is the surroundings of a plan that runs with no cluster.
+// previewEnv is the Env of a plan that runs with no cluster.
 type previewEnv struct {
 	Case
 	references references.Reader
@@ -189,4 +192,83 @@ func (*previewEnv) Once(_ context.Context, _, _ string, build func() ([]client.O
 
 func (o *previewEnv) Warn(reason, message string) {
 	o.warnings = append(o.warnings, reason+": "+message)
+}
+
+// errAccepted ends a trial when the plan asks for a chart, which means that it has accepted the version.
+var errAccepted = errors.New("the chart is not rendered in a trial")
+
+// Try returns the error that the plan gives for a spec at the given version, or nil. It sends no request, and does not
+// pull or render charts. spec may be nil.
+func (p Preview) Try(ctx context.Context, config api.Config, spec json.RawMessage, version string) error {
+	empty, err := p.Scheme.New(p.ServiceKind)
+	if err != nil {
+		return err
+	}
+	service, err := withSpec(empty.(api.Service), spec)
+	if err != nil {
+		return err
+	}
+	service.SetNamespace(metav1.NamespaceDefault)
+	service.SetName("trial")
+	c := Case{Service: service, Config: config}.at(version)
+	env := trialEnv{&previewEnv{Case: c, references: references.Reader{
+		Kinds: p.TenantKinds, Namespace: service.GetNamespace(), Source: c.Tenant.Source(service.GetNamespace()), Lenient: true,
+	}}}
+	err = AuthorInput{Service: c.Service, Config: config}.Call(ctx, AuthorTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) error {
+		_, err := p.Plan.run(ctx, obj, cfg, env, p.Scheme)
+		return err
+	})
+	if errors.Is(err, errAccepted) {
+		return nil
+	}
+	return err
+}
+
+// trialEnv is the Env of Try.
+type trialEnv struct{ *previewEnv }
+
+func (trialEnv) chart(context.Context, Chart) ([]client.Object, error) { return nil, errAccepted }
+
+// Artifacts returns the images and charts of every offered version, without applying mirrors. Each version is also
+// rendered as an upgrade, because a chart may have hooks for upgrades only. That render may fail with no cluster to
+// look up passwords in, which is not an error.
+func (p Preview) Artifacts(ctx context.Context, c Case) (artifact.List, error) {
+	c.unmirrored = true
+	offered, known := rollout.OfferedVersions(func(version string) error {
+		_, err := p.Run(ctx, c.at(version))
+		return err
+	})
+	if !known {
+		offered = []string{c.Service.GetServiceSpec().Version}
+	}
+	var list artifact.List
+	for _, version := range offered {
+		for _, upgrade := range []bool{false, true} {
+			c.upgrade = upgrade
+			result, err := p.Run(ctx, c.at(version))
+			if err != nil && !upgrade {
+				return artifact.List{}, fmt.Errorf("version %s: %w", version, err)
+			}
+			for _, obj := range result.Objects {
+				list.Images = append(list.Images, pods.Images(obj)...)
+			}
+			list.Charts = append(list.Charts, result.Charts...)
+		}
+	}
+	slices.Sort(list.Images)
+	slices.SortFunc(list.Charts, func(a, b artifact.Chart) int {
+		return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.Version, b.Version))
+	})
+	return artifact.List{Images: slices.Compact(list.Images), Charts: slices.Compact(list.Charts)}, nil
+}
+
+func (c Case) at(version string) Case {
+	var change struct {
+		Spec api.ServiceSpec `json:"spec"`
+	}
+	change.Spec.Version = version
+	data, _ := json.Marshal(change)
+	c.Service = c.Service.DeepCopyObject().(api.Service)
+	_ = json.Unmarshal(data, c.Service) // Every service type has that field.
+	return c
 }

@@ -5,18 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/transport"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
 const (
@@ -26,20 +30,20 @@ const (
 	localAccessAnnotation = "clusters.open-control-plane.io/local-access"
 )
 
-// ErrPending is wrapped by errors that only mean that the platform has yet to act.
+// ErrPending is wrapped by errors that only mean that the platform has not acted yet.
 var ErrPending = errors.New("waiting for the platform")
 
 // Platform is a connection to the platform cluster.
 type Platform struct {
-	// Client must read live: access is decided on what it returns.
+	// Client must not be cached, because access decisions depend on what it returns.
 	Client client.Client
-	// LocalAccess prefers the address that a cluster has outside its own network.
+	// LocalAccess prefers a cluster's address for clients outside its network, such as a developer's machine.
 	LocalAccess bool
 	// WrapTransport is given to the clients of every other cluster.
 	WrapTransport transport.WrapperFunc
 }
 
-// Credentials reach one cluster. Two equal values give the same connection.
+// Credentials give access to one cluster. A connection can be reused while they stay equal.
 type Credentials struct {
 	// Secret holds the kubeconfig.
 	Secret client.ObjectKey
@@ -65,15 +69,6 @@ func (p Platform) RESTConfig(c Credentials) (*rest.Config, error) {
 	return cfg, nil
 }
 
-func (p Platform) transport(c Credentials) (http.RoundTripper, *rest.Config, error) {
-	cfg, err := p.RESTConfig(c)
-	if err != nil {
-		return nil, nil, err
-	}
-	rt, err := rest.TransportFor(cfg)
-	return rt, cfg, err
-}
-
 // cluster requests a cluster, and returns nil once one is assigned.
 func (p Platform) cluster(ctx context.Context, meta metav1.ObjectMeta, purpose string) error {
 	key, request := client.ObjectKey{Namespace: meta.Namespace, Name: meta.Name}, &ClusterRequest{}
@@ -97,7 +92,7 @@ func (p Platform) cluster(ctx context.Context, meta metav1.ObjectMeta, purpose s
 	return nil
 }
 
-// access brings an AccessRequest to the wanted state and returns what it grants.
+// access creates or updates an AccessRequest, and returns the credentials that it grants.
 func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials, error) {
 	key := client.ObjectKeyFromObject(want)
 	replacing := fmt.Errorf("%w to remove the old AccessRequest %s", ErrPending, key)
@@ -139,7 +134,7 @@ func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials,
 	secret := &corev1.Secret{}
 	err = p.Client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: status.SecretRef.Name}, secret)
 	if apierrors.IsNotFound(err) {
-		// Nothing obliges the platform to write a lost Secret again.
+		// The platform may never recreate a deleted Secret, so the request is replaced.
 		if err := p.Client.Delete(ctx, request, client.Preconditions{ResourceVersion: &request.ResourceVersion}); client.IgnoreNotFound(err) != nil {
 			return failed(err)
 		}
@@ -158,7 +153,7 @@ func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials,
 	return credentials, nil
 }
 
-// align gives an existing request the wanted rights and finalizers.
+// align updates the permissions and finalizers of an existing request.
 func (p Platform) align(ctx context.Context, request, want *AccessRequest) error {
 	before := request.DeepCopy()
 	request.Spec.Token = want.Spec.Token.DeepCopy()
@@ -180,8 +175,8 @@ func (p Platform) dropFinalizer(ctx context.Context, request client.Object) erro
 	return client.IgnoreNotFound(p.Client.Patch(ctx, request, patch))
 }
 
-// hasLabels lets labels be missing, the controller's aside: upstream leaves it to each
-// provider whether its requests name their service object.
+// hasLabels reports whether obj has no label that contradicts want. Only ManagedByLabel must be present, because
+// providers built on upstream's libraries need not set the others.
 func hasLabels(obj client.Object, want map[string]string) bool {
 	for key, value := range want {
 		if have, ok := obj.GetLabels()[key]; have != value && (ok || key == ManagedByLabel) {
@@ -189,4 +184,65 @@ func hasLabels(obj client.Object, want map[string]string) bool {
 		}
 	}
 	return true
+}
+
+// PodEndpoint returns the address at which pods in another cluster reach the cluster that c gives access to. On a
+// developer's machine, that differs from the address that the provider uses.
+func (p Platform) PodEndpoint(ctx context.Context, c Credentials) (*url.URL, error) {
+	local := c.server != ""
+	c.server = ""
+	cfg, err := p.RESTConfig(c)
+	if err != nil {
+		return nil, err
+	}
+	if local {
+		obj := kube.Untyped(ClustersVersion.WithKind("Cluster"))
+		var cluster struct {
+			Status struct {
+				Endpoints []struct {
+					Name string `json:"name"`
+					URL  string `json:"url"`
+				} `json:"endpoints"`
+			} `json:"status"`
+		}
+		err = p.Client.Get(ctx, client.ObjectKey{Namespace: c.cluster.Namespace, Name: c.cluster.Name}, obj)
+		if err == nil {
+			err = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &cluster)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the ControlPlane's internal address: %w", err)
+		}
+		for _, endpoint := range cluster.Status.Endpoints {
+			if endpoint.Name == "apiserver-internal" {
+				cfg.Host = endpoint.URL
+			}
+		}
+	}
+	server, _, err := rest.DefaultServerUrlFor(cfg)
+	return server, err
+}
+
+// webhookSuffix ends the name of the Secret that holds a provider's webhook serving key.
+const webhookSuffix = "-webhook-tls"
+
+// Issued reports whether secret holds, or may hold, credentials that the platform
+// has issued to any provider.
+func (p Platform) Issued(ctx context.Context, secret *corev1.Secret) (bool, error) {
+	if secret.Type == corev1.SecretTypeServiceAccountToken || strings.HasSuffix(secret.Name, webhookSuffix) {
+		return true, nil
+	}
+	if secret.Data["kubeconfig"] == nil {
+		return false, nil
+	}
+	requests := &AccessRequestList{}
+	if err := p.Client.List(ctx, requests, client.InNamespace(secret.Namespace)); err != nil {
+		return false, fmt.Errorf("listing the AccessRequests: %w", err)
+	}
+	return slices.ContainsFunc(requests.Items, func(request AccessRequest) bool {
+		if request.Status.SecretRef == nil {
+			// The platform creates the Secret before it sets secretRef.
+			return request.Spec.ClusterRef != nil && !secret.CreationTimestamp.Before(&request.CreationTimestamp)
+		}
+		return request.Status.SecretRef.Name == secret.Name
+	}), nil
 }

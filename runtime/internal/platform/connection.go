@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,34 +24,34 @@ import (
 	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
-// A request must be this old to be replaced. The age doubles with each replacement
-// that does not last, so a cluster that refuses every token does not keep the platform busy.
+// An AccessRequest must be at least this old to be replaced. The age doubles each time a replacement soon fails too, so
+// that a cluster that rejects every token does not overload the platform.
 const (
 	firstReplacement = 5 * time.Second
 	lastReplacement  = 5 * time.Minute
 )
 
-// Connections keeps a tenant's connections between passes. The zero value is ready to use.
+// Connections keeps a tenant's connections between reconciles. The zero value is ready to use.
 type Connections struct{ controlPlane, workload link }
 
-// link is the way to one cluster, through one connection after another.
+// link holds the current connection to one cluster, and the backoff for replacing its credentials.
 type link struct {
 	current  *connection
 	replaced time.Time
 	backoff  time.Duration
 }
 
-// connection reaches a cluster for as long as its credentials last.
+// connection is the HTTP client for one set of credentials.
 type connection struct {
 	credentials Credentials
 	config      *rest.Config
 	http        *http.Client
 	guard       *guard.Guard
-	// refused is set by an answer that may mean that the credentials are void.
+	// refused is set after a response that may mean that the credentials were revoked.
 	refused atomic.Bool
 }
 
-// refresh reads the credentials, and connects anew if they have changed.
+// refresh reads the credentials, and reconnects if they have changed.
 func (l *link) refresh(ctx context.Context, o SessionOptions, tenant Tenant, role Role) error {
 	credentials, err := tenant.Access(ctx, role)
 	if err != nil {
@@ -59,7 +63,7 @@ func (l *link) refresh(ctx context.Context, o SessionOptions, tenant Tenant, rol
 			return fmt.Errorf("connecting to the tenant's cluster: %w", err)
 		}
 	}
-	if l.current.void(ctx, role.Token) {
+	if l.current.revoked(ctx, role.Token) {
 		return l.replace(ctx, tenant, role, o.Clock.Now())
 	}
 	return nil
@@ -72,19 +76,19 @@ func (l *link) open(ctx context.Context, o SessionOptions, tenant Tenant, role R
 		}
 	}
 	c := l.current
-	fresh, err := apiutil.NewDynamicRESTMapper(c.config, c.http) // It asks only when it is used.
+	fresh, err := apiutil.NewDynamicRESTMapper(c.config, c.http) // It runs discovery only when it is used.
 	if err != nil {
 		return nil, err
 	}
-	live, err := client.New(c.config, client.Options{Scheme: o.Scheme, HTTPClient: c.http, Mapper: newMapper(fresh)})
+	live, err := client.New(c.config, client.Options{Scheme: o.Scheme, HTTPClient: c.http, Mapper: mapper{fresh, cache.NewExpiring()}})
 	if err != nil {
 		return nil, err
 	}
 	return &Cluster{Client: live, Config: c.config, Credentials: c.credentials, Guard: c.guard}, nil
 }
 
-// replace has access requested anew. The platform does not notice that a tenant has
-// deleted the ServiceAccount or the binding that it made.
+// replace deletes the AccessRequest, so that a new one is created. The platform does not notice when a tenant deletes
+// the ServiceAccount or the binding behind a token.
 func (l *link) replace(ctx context.Context, tenant Tenant, role Role, now time.Time) error {
 	if now.Sub(l.replaced) > 2*lastReplacement {
 		l.backoff = firstReplacement
@@ -115,7 +119,7 @@ func dial(o SessionOptions, credentials Credentials) (*connection, error) {
 	return c, nil
 }
 
-// noteRefusals passes over a forbidden write, which may be the work of admission.
+// noteRefusals sets refused after a 401, or after a 403 for a read. A forbidden write may be due to admission.
 func (c *connection) noteRefusals(next http.RoundTripper) http.RoundTripper {
 	return kube.RoundTripper(func(req *http.Request) (*http.Response, error) {
 		resp, err := next.RoundTrip(req)
@@ -126,8 +130,8 @@ func (c *connection) noteRefusals(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-// void asks, after a refusal, whether the credentials have lost any of what was granted.
-func (c *connection) void(ctx context.Context, token Token) bool {
+// revoked checks, after a refused request, whether the credentials have lost any of their permissions.
+func (c *connection) revoked(ctx context.Context, token Token) bool {
 	if !c.refused.Swap(false) {
 		return false
 	}
@@ -142,10 +146,10 @@ func (c *connection) void(ctx context.Context, token Token) bool {
 	})
 }
 
-// sampleRights returns one right from each binding that token stands for. What a named
-// role allows is unknown, unless it is cluster-admin.
+// sampleRights returns one permission from each binding that token asks for. It skips named roles other than
+// cluster-admin, because their rules are unknown.
 func sampleRights(token Token) []authorizationv1.ResourceAttributes {
-	// Whoever is authenticated has the first.
+	// Every authenticated user has this permission.
 	rights := []authorizationv1.ResourceAttributes{{Group: authorizationv1.GroupName, Resource: "selfsubjectaccessreviews", Verb: "create"}}
 	if slices.Contains(token.RoleRefs, ClusterAdmin) {
 		rights = append(rights, authorizationv1.ResourceAttributes{Group: "*", Resource: "*", Verb: "*"})
@@ -159,4 +163,30 @@ func sampleRights(token Token) []authorizationv1.ResourceAttributes {
 		}
 	}
 	return rights
+}
+
+// unservedFor is how long a "no such kind" answer is cached. Each such answer costs a discovery request, which would
+// otherwise be repeated for every object of the kind.
+const unservedFor = 250 * time.Millisecond
+
+// mapper answers from a table for the stable built-in kinds. For other kinds it asks a RESTMapper that is created for
+// each reconcile, because with stale discovery data a kind that has moved to another version would look removed.
+type mapper struct {
+	meta.RESTMapper
+	unserved *cache.Expiring
+}
+
+func (m mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	asked := kind.WithVersion(strings.Join(versions, ","))
+	if mapping := kube.StableMapping(kind); mapping != nil && (asked.Version == "" || asked.Version == "v1") {
+		return mapping, nil
+	}
+	if err, known := m.unserved.Get(asked); known {
+		return nil, err.(error)
+	}
+	mapping, err := m.RESTMapper.RESTMapping(kind, versions...)
+	if meta.IsNoMatchError(err) {
+		m.unserved.Set(asked, err, unservedFor)
+	}
+	return mapping, err
 }

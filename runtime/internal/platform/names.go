@@ -25,8 +25,7 @@ func Shorten(s string, limit int) string {
 	return strings.TrimRight(s[:limit-10], "-.") + "--" + Hash(s)
 }
 
-// TenantNamespace is the namespace on the platform cluster that belongs to the
-// ControlPlane, and so to the service objects, with the given key.
+// TenantNamespace returns the namespace on the platform cluster for the ControlPlane, and the service objects, with that key.
 func TenantNamespace(key types.NamespacedName) string {
 	id := sha3.SumSHAKE128([]byte(key.Namespace+"/"+key.Name), 16)
 	id[6] = id[6]&0x0f | 0x80
@@ -34,7 +33,7 @@ func TenantNamespace(key types.NamespacedName) string {
 	return fmt.Sprintf("mcp--%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 }
 
-// RequestName is the name of a request that controller makes on behalf of local.
+// RequestName returns the name that the platform's libraries give to a controller's request for the object named local.
 func RequestName(controller, local, suffix string) string {
 	base := strings.ToLower(controller + "--" + local)
 	if suffix == "" {
@@ -51,7 +50,7 @@ const (
 	namespaceLabel = "openmcp.cloud/onboarding-namespace"
 )
 
-// ManagedBy is the value of ManagedByLabel on what controller keeps for tenants.
+// ManagedBy returns the value of ManagedByLabel for the objects that controller creates.
 func ManagedBy(controller string) string { return Shorten(controller, maxName) }
 
 func requestLabels(controller string, key types.NamespacedName, purpose string) map[string]string {

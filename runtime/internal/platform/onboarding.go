@@ -19,8 +19,8 @@ import (
 
 const (
 	grantPoll = 250 * time.Millisecond
-	// The platform rewrites a Secret long before its token expires, so a look
-	// every minute is early enough. A refused request brings the look forward.
+	// The platform renews a Secret long before its token expires, so reading it once a minute is enough. After a
+	// refused request it is read sooner.
 	refreshEvery   = time.Minute
 	refreshAtMost  = time.Second
 	refreshTimeout = 10 * time.Second
@@ -31,15 +31,15 @@ type Onboarding struct {
 	Platform
 	Controller string
 	Namespace  string
-	// Command is the provider's subcommand. Each has requests of its own.
+	// Command is the provider's subcommand. Each subcommand has its own requests.
 	Command string
 	Token   Token
 	// Poll is how often Connect checks whether access was granted. Zero means 250 ms.
 	Poll time.Duration
 }
 
-// Connect requests access and waits for it until ctx ends. Clients made from
-// the result follow the kubeconfig when the platform replaces it.
+// Connect requests access, and waits for it until ctx ends. Clients that use the returned config switch to the new
+// kubeconfig when the platform replaces it.
 func (o Onboarding) Connect(ctx context.Context) (*rest.Config, error) {
 	var credentials Credentials
 	waiting := ErrPending
@@ -126,7 +126,11 @@ func (t *rotatingTransport) current(ctx context.Context) (http.RoundTripper, *ur
 }
 
 func (t *rotatingTransport) use(credentials Credentials) error {
-	next, cfg, err := t.source.transport(credentials)
+	cfg, err := t.source.RESTConfig(credentials)
+	if err != nil {
+		return err
+	}
+	next, err := rest.TransportFor(cfg)
 	if err != nil {
 		return err
 	}

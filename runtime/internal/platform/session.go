@@ -19,20 +19,20 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// ErrAccessClosed is wrapped by the error for a request that can no longer be made,
-// because the tenant's namespace on the platform cluster is being deleted.
+// ErrAccessClosed is wrapped by the error for a request that can no longer be created, because the tenant's namespace
+// on the platform cluster is being deleted.
 var ErrAccessClosed = errors.New("access is gone")
 
-// Cluster is access to one cluster, for the length of a pass.
+// Cluster is the access to one cluster during one reconcile.
 type Cluster struct {
-	// Client reads live.
+	// Client is not cached.
 	Client      client.Client
 	Config      *rest.Config
 	Credentials Credentials
 	Guard       *guard.Guard
 }
 
-// Clusters are those that a step may enter. One that it may not, or need not, is nil.
+// Clusters are the clusters that a step may use. A cluster that it must not use, or does not need, is nil.
 type Clusters struct{ ControlPlane, Workload *Cluster }
 
 // SessionOptions are what a Session needs.
@@ -40,7 +40,7 @@ type SessionOptions struct {
 	Tenant Tenant
 	// Renamed is set if requests may exist under the names of older libraries.
 	Renamed bool
-	// Unchanged is set if the requests are as they were when the last pass was granted access.
+	// Unchanged is set if the requests have not changed since a reconcile was last granted access.
 	Unchanged bool
 	Scheme    *runtime.Scheme
 	// Configure returns the config with which to reach one of the tenant's clusters.
@@ -51,8 +51,7 @@ type SessionOptions struct {
 	Clock          clock.PassiveClock
 }
 
-// Session is the access of one pass. It connects when it is first asked to, with
-// the credentials of that moment.
+// Session is the access to a tenant's clusters during one reconcile. It connects to each cluster on first use.
 type Session struct {
 	SessionOptions
 	opened Clusters
@@ -89,7 +88,7 @@ func (s *Session) ControlPlane(ctx context.Context) (*Cluster, error) {
 	return s.opened.ControlPlane, err
 }
 
-// Workload is ControlPlane for the workload cluster.
+// Workload is like ControlPlane, for the workload cluster.
 func (s *Session) Workload(ctx context.Context) (*Cluster, error) {
 	if s.opened.Workload != nil {
 		return s.opened.Workload, nil
@@ -105,14 +104,14 @@ func (s *Session) Workload(ctx context.Context) (*Cluster, error) {
 	return s.opened.Workload, err
 }
 
-// Reach makes one request to the ControlPlane. While the platform has yet to
-// grant or replace the credentials, the error wraps platform.ErrPending.
+// Reach tests the access to the ControlPlane with one request. Until the platform has granted or replaced the
+// credentials, the error wraps ErrPending.
 func (s *Session) Reach(ctx context.Context) error {
 	cluster, err := s.ControlPlane(ctx)
 	if err != nil {
 		return err
 	}
-	// Every provider may list CRDs, a migrated one too.
+	// Even a migrated provider may list CRDs.
 	err = cluster.Client.List(ctx, kube.MetadataList(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")), client.Limit(1))
 	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
 		return fmt.Errorf("%w to replace credentials that the ControlPlane refuses: %s", ErrPending, text.Cause(err))
@@ -120,7 +119,7 @@ func (s *Session) Reach(ctx context.Context) error {
 	return err
 }
 
-// requests returns the tenant with the names that its requests have.
+// requests returns the Tenant, after looking up any requests that have older names.
 func (s *Session) requests(ctx context.Context) (Tenant, error) {
 	if s.Renamed {
 		if err := s.Tenant.FindRenamed(ctx); err != nil {

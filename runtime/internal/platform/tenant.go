@@ -8,12 +8,15 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
-// Tenant is a provider's standing with one ControlPlane.
+// Tenant manages a provider's ClusterRequests and AccessRequests for one ControlPlane.
 type Tenant struct {
 	Platform
 	// Controller is the name under which the provider makes requests for tenants.
@@ -39,17 +42,17 @@ func (t Tenant) HasCluster(ctx context.Context) (bool, error) {
 
 // Role is one of the clusters that a provider uses for a tenant.
 type Role struct {
-	// Suffix ends the names of the requests, and ID their purpose label.
+	// Suffix ends the names of the requests. ID ends the value of their purpose label.
 	Suffix, ID string
-	// Purpose is that of the cluster to request. It is empty for the ControlPlane's own.
+	// Purpose is the purpose of the cluster to request. It is empty for the ControlPlane, which already has a cluster.
 	Purpose string
 	Token   Token
 
-	// name is set for requests that were found under another than the computed one.
+	// name is set if the requests exist under a name other than the computed one.
 	name string
 }
 
-// Roles are all of them.
+// Roles has a Role for each of a tenant's clusters.
 type Roles struct{ ControlPlane, Workload Role }
 
 // ClusterAdmin is the role that may do anything.
@@ -62,16 +65,15 @@ func DefaultRoles() Roles {
 	return Roles{Role{Suffix: "mcp", ID: "mcp", Token: admin}, Role{Suffix: "wl", ID: "workload", Purpose: "workload", Token: admin}}
 }
 
-// FindRenamed looks by their labels for requests whose names are long enough to have been
-// shortened. Earlier versions of the platform's libraries did that in other ways.
+// FindRenamed finds requests with shortened names by their labels. Earlier versions of the platform's libraries
+// shortened long names differently.
 func (t *Tenant) FindRenamed(ctx context.Context) error {
 	for _, role := range []*Role{&t.ControlPlane, &t.Workload} {
 		if len(t.Controller+"--"+t.Key.Name+"--"+role.Suffix) <= maxName {
 			continue
 		}
-		for _, kind := range []string{"ClusterRequestList", "AccessRequestList"} {
-			list := &metav1.PartialObjectMetadataList{}
-			list.SetGroupVersionKind(ClustersVersion.WithKind(kind))
+		for _, kind := range []string{"ClusterRequest", "AccessRequest"} {
+			list := kube.MetadataList(ClustersVersion.WithKind(kind))
 			want := t.meta(*role).Labels
 			err := t.Client.List(ctx, list, client.InNamespace(t.Namespace()), client.MatchingLabels{ManagedByLabel: want[ManagedByLabel], purposeLabel: want[purposeLabel]})
 			if err != nil {
@@ -85,8 +87,8 @@ func (t *Tenant) FindRenamed(ctx context.Context) error {
 	return nil
 }
 
-// Access requests access to a cluster, anew if it was lost, and returns the
-// current credentials. Until there are some, the error wraps ErrPending.
+// Access creates any missing requests for a cluster, and returns the current credentials. Until the platform grants
+// them, the error wraps ErrPending.
 func (t Tenant) Access(ctx context.Context, role Role) (Credentials, error) {
 	request := &AccessRequest{ObjectMeta: t.meta(role), Spec: AccessRequestSpec{
 		RequestRef: &Reference{Namespace: t.Namespace(), Name: t.Key.Name},
@@ -122,7 +124,7 @@ func (t Tenant) Replace(ctx context.Context, role Role, createdBy time.Time) (bo
 	return true, nil
 }
 
-// find reads the tenant's request into request, and reports whether there is one that is ours.
+// find reads the tenant's request into request, and reports whether it exists and is ours.
 func (t Tenant) find(ctx context.Context, role Role, request client.Object) (bool, error) {
 	want := t.meta(role)
 	err := t.Client.Get(ctx, client.ObjectKey{Namespace: want.Namespace, Name: want.Name}, request)
@@ -144,4 +146,63 @@ func (t Tenant) meta(role Role) metav1.ObjectMeta {
 // WorkloadNamespace is this provider's namespace for the tenant on the workload cluster.
 func (t Tenant) WorkloadNamespace() string {
 	return "spr-" + Hash(t.Controller) + strings.TrimPrefix(t.Namespace(), "mcp-")
+}
+
+// Release deletes all of the tenant's requests. The ControlPlane's AccessRequest is last, because HasRequest looks for it.
+//
+// The platform cannot finalize a request once its cluster is gone, and the cluster may be deleted right after the
+// service object. Release therefore returns ErrPending until the platform has revoked each request, or the request has
+// been terminating for longer than patience. It returns the requests that it stopped waiting for.
+func (t Tenant) Release(ctx context.Context, patience time.Duration) (unrevoked []string, err error) {
+	hasCluster, err := t.HasCluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	controlPlanePatience := patience
+	if !hasCluster {
+		controlPlanePatience = 0
+	}
+	for _, next := range []struct {
+		role     Role
+		request  client.Object
+		patience time.Duration
+	}{
+		{t.Workload, &AccessRequest{}, patience},
+		{t.Workload, &ClusterRequest{}, patience},
+		{t.ControlPlane, &AccessRequest{}, controlPlanePatience},
+	} {
+		left, err := t.release(ctx, next.role, next.request, next.patience)
+		if err != nil {
+			return nil, err
+		}
+		if left {
+			unrevoked = append(unrevoked, client.ObjectKeyFromObject(next.request).String())
+		}
+	}
+	return unrevoked, nil
+}
+
+func (t Tenant) release(ctx context.Context, role Role, request client.Object, patience time.Duration) (left bool, err error) {
+	found, err := t.find(ctx, role, request)
+	if found && request.GetDeletionTimestamp() == nil {
+		if err := t.Client.Delete(ctx, request); client.IgnoreNotFound(err) != nil {
+			return false, fmt.Errorf("deleting the request %s: %w", request.GetName(), err)
+		}
+		found, err = t.find(ctx, role, request)
+	}
+	if !found {
+		return false, err
+	}
+	pending := fmt.Errorf("%w to revoke the request %s", ErrPending, client.ObjectKeyFromObject(request))
+	left = slices.ContainsFunc(request.GetFinalizers(), func(f string) bool { return f != AccessFinalizer })
+	if deleted := request.GetDeletionTimestamp(); deleted == nil || left && patience > 0 && time.Since(deleted.Time) < patience {
+		return false, pending
+	}
+	err = t.dropFinalizer(ctx, request)
+	if apierrors.IsConflict(err) {
+		return false, pending
+	} else if err != nil {
+		return false, fmt.Errorf("releasing the request %s: %w", request.GetName(), err)
+	}
+	return left, nil
 }

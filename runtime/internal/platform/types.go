@@ -1,8 +1,8 @@
-// Package platform speaks to OpenControlPlane: it derives the names that the
-// platform expects, requests access to clusters, and releases it.
+// Package platform is the client for OpenControlPlane. It derives the names that the platform expects, requests and
+// releases access to clusters, and keeps the connections to them.
 //
-// The types here have only the fields that a provider uses. Change such objects
-// by patch alone: an update would drop the platform's other fields.
+// The API types here have only the fields that a provider uses. Always patch such objects: an update would drop the
+// platform's other fields.
 package platform
 
 import (
@@ -135,11 +135,11 @@ type Condition struct {
 	Status  metav1.ConditionStatus `json:"status"`
 	Reason  string                 `json:"reason"`
 	Message string                 `json:"message"`
-	// LastTransitionTime is text, because an API server accepts times that Go does not.
+	// LastTransitionTime is a string, because an API server accepts timestamps that Go cannot parse.
 	LastTransitionTime string `json:"lastTransitionTime"`
 }
 
-// cause is what the platform says stands in the way, as the end of a sentence.
+// cause formats the conditions that are not true, as the end of a sentence.
 func (s RequestStatus) cause() string {
 	var causes []string
 	for _, c := range ptr.Deref(s.Conditions, nil) {

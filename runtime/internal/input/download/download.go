@@ -22,8 +22,8 @@ const Timeout = 2 * time.Minute
 
 var errTooLarge = fmt.Errorf("the download is past the limit of %d MiB", manifest.MaxSize>>20)
 
-// Transport is for libraries that take no context and read answers whole. It trusts the
-// system's CAs and those of caBundle.
+// Transport limits the time and the response size for libraries that take no context and read whole responses. It
+// trusts the system's CAs and those in caBundle.
 func Transport(ctx context.Context, caBundle string) (transport http.RoundTripper, done func(), err error) {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
@@ -45,7 +45,7 @@ func Transport(ctx context.Context, caBundle string) (transport http.RoundTrippe
 	}), func() { cancel(); next.CloseIdleConnections() }, nil
 }
 
-// HTTPSOnly refuses plain HTTP, also after a redirect. It is for what no digest vouches for.
+// HTTPSOnly rejects plain HTTP, even after a redirect. Use it for content that is not verified by a digest.
 func HTTPSOnly(next http.RoundTripper) http.RoundTripper {
 	return kube.RoundTripper(func(req *http.Request) (*http.Response, error) {
 		if req.URL.Scheme != "https" {
@@ -55,7 +55,7 @@ func HTTPSOnly(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-// limited says which limit it was.
+// limited replaces http.MaxBytesError with an error that states the limit.
 type limited struct{ io.ReadCloser }
 
 func (l limited) Read(p []byte) (int, error) {
@@ -79,7 +79,7 @@ func Get(ctx context.Context, address *url.URL, caBundle string) ([]byte, error)
 	return data, nil
 }
 
-// Name is address as it may be shown.
+// Name returns address without its credentials and query, for messages.
 func Name(address *url.URL) string {
 	return (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
 }
@@ -90,7 +90,7 @@ func get(ctx context.Context, address *url.URL, caBundle string) ([]byte, error)
 		return nil, err
 	}
 	defer done()
-	// The password follows a redirect within its host, and no other.
+	// The password is sent after a redirect only if the host is the same.
 	loggedIn := kube.RoundTripper(func(req *http.Request) (*http.Response, error) {
 		if password, _ := address.User.Password(); address.User != nil && req.URL.Host == address.Host {
 			req = req.Clone(req.Context())

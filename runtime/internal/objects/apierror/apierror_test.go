@@ -17,7 +17,7 @@ func invalid(value any, detail string) error {
 	return apierrors.NewInvalid(job, "setup", field.ErrorList{field.Invalid(field.NewPath("spec", "template"), value, detail)})
 }
 
-func TestTheCauseOutlastsALongValue(t *testing.T) {
+func TestALongValueIsCutBeforeTheCause(t *testing.T) {
 	long := strings.Repeat(`a": }: `, 1000)
 	for _, err := range []error{
 		invalid(long, "the cause"), invalid(map[string]string{"a": long}, "the cause"),

@@ -1,5 +1,5 @@
-// Package apply brings the objects of a plan to their wanted state, and prunes those that
-// it has dropped. It reports what happened to each, and leaves status and Events to its caller.
+// Package apply writes the objects of a plan with server-side apply, reports their readiness, and prunes the objects
+// that the plan has dropped. It returns an Outcome for each object. The caller turns those into status and Events.
 package apply
 
 import (
@@ -17,19 +17,19 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// createOnly is a resourceVersion that no object has. An apply that carries it
-// creates a missing object, and conflicts with one that has appeared meanwhile.
+// createOnly is a resourceVersion that no object has. An apply with this version
+// creates a missing object, and gets a conflict if the object exists by then.
 const createOnly = "1"
 
-// Mode says what objects are applied for.
+// Mode says why objects are being applied.
 type Mode int
 
 const (
-	// Repair is for the plan that is applied already. It deletes nothing.
+	// Repair undoes drift from the plan that is already applied. It deletes nothing.
 	Repair Mode = iota
-	// RepairFromCopy is Repair for the objects that [Copy] returned.
+	// RepairFromCopy is like Repair, for the objects that [Copy] returned.
 	RepairFromCopy
-	// Change may replace an object, and remove a dropped one that is in another's way.
+	// Change applies a new plan. It may replace an object, or delete a dropped object that blocks a new one.
 	Change
 )
 
@@ -39,19 +39,18 @@ type Applier struct {
 	Inventory *objects.Inventory
 	// TakenOver is set after a take-over. An object that the previous tool has claimed again is then left alone.
 	TakenOver bool
-	// Plan is the whole plan, of which a call may be given a part.
+	// Plan is the whole plan. A call to Apply may be given only a part of it.
 	Plan []objects.Object
 	Mode Mode
-	// empty are namespaces that have just been made. The write of an object there needs no read before it.
+	// empty are the namespaces that were just created. Objects in them are written without being read first.
 	empty map[objects.ID]bool
 }
 
-// Apply brings objs, which must be announced in the record, to their wanted state,
-// and notes their fingerprints there. It writes only what is missing, changed in
-// the plan, or changed in the cluster. A fault of one object is its outcome; the
-// error is for a cluster that cannot be read. Only a namespace can be Terminating.
+// Apply writes those of objs that are missing, have changed in the plan or have drifted, and saves their fingerprints
+// in the inventory, which must already list them. A problem with one object is reported in its Outcome. An error means
+// that a cluster cannot be read. Only a namespace can have the phase Terminating.
 func (a Applier) Apply(ctx context.Context, objs []objects.Object) ([]objects.Outcome, error) {
-	entries, closed := a.Inventory.Index(), map[objects.ID]bool{}
+	entries, terminating := a.Inventory.Index(), map[objects.ID]bool{}
 	creator := a
 	creator.empty = map[objects.ID]bool{}
 	known, err := a.list(ctx, objs, entries)
@@ -60,15 +59,15 @@ func (a Applier) Apply(ctx context.Context, objs []objects.Object) ([]objects.Ou
 	}
 	outcomes := make([]objects.Outcome, 0, len(objs))
 	for _, batch := range objects.Batches(objs) {
-		made := creator.create(ctx, slices.DeleteFunc(slices.Clone(batch), func(obj objects.Object) bool { return closed[obj.Home()] }), entries)
+		created := creator.create(ctx, slices.DeleteFunc(slices.Clone(batch), func(obj objects.Object) bool { return terminating[obj.Home()] }), entries)
 		for _, obj := range batch {
-			if closed[obj.Home()] {
+			if terminating[obj.Home()] {
 				outcomes = append(outcomes, unapplied(obj.ID, api.ResourceProgressing, "its namespace is being deleted"))
 				continue
 			}
-			seen, looked := made[obj.ID]
-			if !looked {
-				seen, err = a.look(ctx, obj, entries[obj.ID], known[obj.ID])
+			seen, observed := created[obj.ID]
+			if !observed {
+				seen, err = a.observe(ctx, obj, entries[obj.ID], known[obj.ID])
 			}
 			outcome := seen.outcome
 			if err == nil && seen.live != nil {
@@ -78,7 +77,7 @@ func (a Applier) Apply(ctx context.Context, objs []objects.Object) ([]objects.Ou
 			if err != nil {
 				return outcomes, err
 			}
-			closed[obj.ID] = outcome.Phase == api.ResourceTerminating
+			terminating[obj.ID] = outcome.Phase == api.ResourceTerminating
 			outcomes = append(outcomes, outcome)
 		}
 	}
@@ -109,7 +108,7 @@ func (a Applier) apply(ctx context.Context, obj objects.Object, entry *objects.E
 			return outcome, failure
 		}
 		entry.Replicas = nil
-		// All that a Job can lack is the TTL that was held back.
+		// An existing Job is written only to add the TTL that withoutTTL left out, which is not drift.
 		if a.Mode != Change && (!obj.IsJob() || seen.live.GetUID() == "") {
 			outcome.Repaired = drift(seen.live, live, a.Clusters.Owner.Manager())
 		}
@@ -120,13 +119,13 @@ func (a Applier) apply(ctx context.Context, obj objects.Object, entry *objects.E
 	}
 	switch {
 	case obj.IsJob():
-		outcome.Phase, outcome.Message = followJob(obj, entry, live)
+		outcome.Phase, outcome.Message = jobReadiness(obj, entry, live)
 	case obj.Hook && obj.RunsToEnd():
-		outcome.Phase, outcome.Message = followPod(live)
+		outcome.Phase, outcome.Message = podReadiness(live)
 	default:
 		outcome.Phase, outcome.Message = readiness(ctx, a.Clusters.At(obj.ID), live)
 	}
-	// What has just been written has no pods yet.
+	// A workload that was just written has no pods yet.
 	if obj.Wave == objects.WaveWorkload && outcome.Phase != api.ResourceReady && !seen.stale {
 		if reason := whyPodsFail(ctx, a.Clusters.At(obj.ID), live, obj.Location == api.LocationControlPlane); reason != "" {
 			outcome.Message, outcome.Stuck = outcome.Message+": "+reason, true
@@ -146,7 +145,8 @@ func (a Applier) fingerprint(entry *objects.Entry) *string {
 	return &entry.Fingerprint
 }
 
-// refused is the outcome of a write that failed. A change may clear the way for the next pass.
+// refused returns the Outcome of a failed write. In Change mode it may delete an object, so that the next reconcile can
+// succeed.
 func (a Applier) refused(ctx context.Context, seen observation, cause error) (objects.Outcome, error) {
 	id := seen.obj.ID
 	switch {
@@ -170,15 +170,15 @@ func (a Applier) refused(ctx context.Context, seen observation, cause error) (ob
 			return objects.Outcome{}, err
 		}
 		if slices.Contains(ceded, replicasField) {
-			// The number must be on record before the only other place that has it is deleted.
+			// The replica count must be recorded before the object is deleted.
 			entry.Replicas = &replicas
 			return unapplied(id, api.ResourceProgressing, "is about to be replaced"), nil
 		}
 	}
-	return remedy.take(ctx, a.Clusters)
+	return remedy.carryOut(ctx, a.Clusters)
 }
 
-// drift says what a write has put back, if anything.
+// drift describes the fields that a write restored, if any.
 func drift(before, after *unstructured.Unstructured, manager string) string {
 	if before.GetUID() == "" {
 		return "it was missing"
@@ -192,4 +192,35 @@ func drift(before, after *unstructured.Unstructured, manager string) string {
 		parts = append(parts, strings.TrimPrefix(field.Path, ".")+how)
 	}
 	return text.List(parts, 5)
+}
+
+// create creates, in parallel, the missing objects that were never applied. It changes no inventory entry. An object
+// that fails is left out of the result, and Apply then tries it on its own.
+func (a Applier) create(ctx context.Context, objs []objects.Object, entries map[objects.ID]*objects.Entry) map[objects.ID]observation {
+	var fresh []objects.Object
+	for _, obj := range objs {
+		if entry := entries[obj.ID]; a.Mode == Change && entry.Fingerprint == "" && entry.Replicas == nil {
+			fresh = append(fresh, obj)
+		}
+	}
+	if len(fresh) <= objects.MaxSequential && !slices.ContainsFunc(fresh, func(obj objects.Object) bool { return a.empty[obj.Home()] }) {
+		return nil
+	}
+	results, _ := objects.InParallel(fresh, func(obj objects.Object) (*observation, error) {
+		seen, err := a.observe(ctx, obj, entries[obj.ID], nil)
+		if err == nil && seen.stale && seen.live.GetUID() == "" {
+			seen.written, err = writer{a, seen.obj, seen.live}.write(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return &seen, nil
+	})
+	created := map[objects.ID]observation{}
+	for i, seen := range results {
+		if seen != nil {
+			created[fresh[i].ID] = *seen
+		}
+	}
+	return created
 }

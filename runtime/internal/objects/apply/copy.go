@@ -15,13 +15,13 @@ import (
 	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
-// copyable leaves out Jobs and hooks, which must not run again, and CRDs, which only a check may change.
+// copyable excludes Jobs and hooks, which must not run again, and CRDs, which must not be written without an upgrade's checks.
 func copyable(e objects.Entry) bool {
 	return (!e.Dropped || e.Leaving && !e.IsAdmission()) && !e.IsJob() && !e.Hook && e.Wave != objects.WaveCRD
 }
 
-// Copy reads back what was applied to the objects on record, for a service whose plan can
-// no longer be made. It notes their fingerprints, so that they are not written again.
+// Copy reads the fields that we applied back from the live objects, for a service whose applied plan can no longer be
+// built. It saves the fingerprints of the copies in the inventory, so that unchanged objects are not written again.
 func Copy(ctx context.Context, clusters objects.Clusters, inv *objects.Inventory) ([]client.Object, error) {
 	var copies []client.Object
 	for i, e := range inv.Entries {
@@ -46,12 +46,12 @@ func Copy(ctx context.Context, clusters objects.Clusters, inv *objects.Inventory
 	return copies, nil
 }
 
-// Copies returns the result of Copy as objects, and an outcome for each that it lacks.
+// Copies turns the result of Copy into Objects. It returns a failed Outcome for each entry that has no copy.
 func Copies(inv *objects.Inventory, copies []client.Object) (objs []objects.Object, lacking []objects.Outcome) {
 	contents := map[objects.ID]*unstructured.Unstructured{}
 	for _, obj := range copies {
 		content := obj.(*unstructured.Unstructured)
-		// Only one cluster has a namespace of that name.
+		// The location can be ignored, because the two clusters use different namespace names.
 		contents[objects.NewObject("", content).ID] = content
 	}
 	for _, e := range inv.Entries {

@@ -10,19 +10,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
-// sample is how many pods, and Events, are looked at.
+// sample is the most pods, or Events, that one diagnosis reads.
 const sample = 50
 
 // NoNodes is the reason in a ControlPlane that cannot run any pod.
 const NoNodes = "the ControlPlane has no nodes to run pods; without them the provider needs a workload cluster, see `spr guide workload`"
 
-// workload is what all kinds that run pods have in common.
+// workload has the fields that all workload kinds share.
 type workload struct {
 	Spec struct {
 		Selector *metav1.LabelSelector `json:"selector"`
@@ -32,10 +31,9 @@ type workload struct {
 	} `json:"status"`
 }
 
-// whyPodsFail returns "" if nothing is known to be wrong. controlPlane is set if cluster is the tenant's.
+// whyPodsFail says why the pods of a workload are not ready, or returns "" if it finds no reason.
 func whyPodsFail(ctx context.Context, cluster client.Reader, live *unstructured.Unstructured, controlPlane bool) string {
-	var w workload
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &w) // What does not fit says nothing.
+	w := kube.Typed[workload](live)
 	pods := podsOf(ctx, cluster, live, w.Spec.Selector)
 	scheduled := slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })
 	var reason string
@@ -44,7 +42,7 @@ func whyPodsFail(ctx context.Context, cluster client.Reader, live *unstructured.
 	}
 	for _, c := range w.Status.Conditions {
 		if c.Type == "ReplicaFailure" && c.Status == metav1.ConditionTrue {
-			reason = cmp.Or(reason, say(c.Reason, c.Message))
+			reason = cmp.Or(reason, joinReason(c.Reason, c.Message))
 		}
 	}
 	if controlPlane && !scheduled && (reason == "" || strings.HasPrefix(reason, corev1.PodReasonUnschedulable)) && lacksNodes(ctx, cluster) {
@@ -56,19 +54,18 @@ func whyPodsFail(ctx context.Context, cluster client.Reader, live *unstructured.
 	if len(pods) == 0 {
 		return lastWarning(ctx, cluster, live)
 	}
-	// A volume that cannot be mounted, or a probe that fails, shows in Events alone.
+	// A failed mount or a failed probe shows only in Events.
 	if i := slices.IndexFunc(pods, unready); i >= 0 {
 		return lastWarning(ctx, cluster, &pods[i])
 	}
 	return ""
 }
 
-// podsOf returns the newest first.
+// podsOf returns the pods of a workload, newest first.
 func podsOf(ctx context.Context, cluster client.Reader, live *unstructured.Unstructured, labels *metav1.LabelSelector) []corev1.Pod {
 	list := &corev1.PodList{}
 	if live.GetKind() == "Pod" {
-		list.Items = make([]corev1.Pod, 1)
-		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &list.Items[0])
+		list.Items = []corev1.Pod{*kube.Typed[corev1.Pod](live)}
 	} else if selector, err := metav1.LabelSelectorAsSelector(labels); err == nil && labels != nil && !selector.Empty() {
 		_ = cluster.List(ctx, list, client.InNamespace(live.GetNamespace()), client.MatchingLabelsSelector{Selector: selector}, client.Limit(sample))
 	}
@@ -79,7 +76,7 @@ func podsOf(ctx context.Context, cluster client.Reader, live *unstructured.Unstr
 	})
 	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	if live.GetKind() == "Job" {
-		return pods[:min(len(pods), 1)] // The others are tries that are over.
+		return pods[:min(len(pods), 1)] // The older pods are finished attempts.
 	}
 	return pods
 }
@@ -90,23 +87,23 @@ func fromStatus(status *corev1.PodStatus) string {
 		switch {
 		case c.Ready:
 		case waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}, waiting.Reason):
-			return say(waiting.Reason, waiting.Message)
+			return joinReason(waiting.Reason, waiting.Message)
 		case ended != nil && ended.ExitCode != 0:
-			reason := say(fmt.Sprintf("container %s exited with code %d (%s)", c.Name, ended.ExitCode, ended.Reason), ended.Message)
+			reason := joinReason(fmt.Sprintf("container %s exited with code %d (%s)", c.Name, ended.ExitCode, ended.Reason), ended.Message)
 			if c.RestartCount > 0 || waiting != nil {
-				return say("CrashLoopBackOff", reason)
+				return joinReason("CrashLoopBackOff", reason)
 			}
 			return reason
 		case waiting != nil && waiting.Reason == "CrashLoopBackOff":
-			return say(waiting.Reason, "container "+c.Name+" keeps ending")
+			return joinReason(waiting.Reason, "container "+c.Name+" keeps ending")
 		}
 	}
 	for _, c := range status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return say(c.Reason, c.Message)
+			return joinReason(c.Reason, c.Message)
 		}
 	}
-	return say(status.Reason, status.Message)
+	return joinReason(status.Reason, status.Message)
 }
 
 func unready(pod corev1.Pod) bool {
@@ -132,10 +129,10 @@ func lastWarning(ctx context.Context, cluster client.Reader, obj metav1.Object) 
 	if last.Type != corev1.EventTypeWarning {
 		return ""
 	}
-	return say(last.Reason, last.Message)
+	return joinReason(last.Reason, last.Message)
 }
 
-func say(reason, message string) string {
+func joinReason(reason, message string) string {
 	if message = strings.Join(strings.Fields(message), " "); reason == "" || message == "" {
 		return reason + message
 	}

@@ -8,22 +8,22 @@ import (
 	"github.com/spr/spr/runtime/internal/objects"
 )
 
-// Retained reports whether an object stays, in the cluster and on record, when a plan drops it.
-// A CRD thus goes on guarding. What a hook left, such as a password, a chart need not render again.
+// Retained reports whether an object stays in the cluster and in the inventory when a plan drops it. A CRD stays so
+// that its user resources still block deletion. A hook's object may hold data, such as a generated password.
 func Retained(e objects.Entry) bool {
 	return e.Wave == objects.WaveCRD || e.IsVolume() || e.Hook && !e.RunsToEnd()
 }
 
-// PruneAdmission removes the dropped webhooks and policies. They go before anything is
-// applied: once their pods are replaced, they would refuse what the change still has to write.
+// PruneAdmission deletes the dropped admission webhooks and policies. It runs before anything is applied: once the
+// webhook's pods are replaced, it would reject the remaining writes of the upgrade.
 func PruneAdmission(ctx context.Context, clusters objects.Clusters, inv *objects.Inventory) error {
 	dropped := slices.DeleteFunc(inv.Select(objects.WaveRegistration), func(e objects.Entry) bool { return !e.Dropped || !e.IsAdmission() || Retained(e) })
 	_, err := clusters.Remove(ctx, dropped, nil)
 	return err
 }
 
-// Prune removes what the plan has dropped, and forgets it once it is gone. Each wave
-// waits for the last, so that a custom resource goes while its controller runs.
+// Prune deletes the objects that the plan has dropped, and removes their entries once they are gone. It finishes one
+// wave before it starts the next, so that a custom resource is deleted while its controller still runs.
 func Prune(ctx context.Context, clusters objects.Clusters, inv *objects.Inventory, gate objects.Gate) ([]objects.Outcome, error) {
 	var outcomes []objects.Outcome
 	for _, wave := range slices.Backward(objects.ApplyOrder) {
@@ -42,21 +42,21 @@ func Prune(ctx context.Context, clusters objects.Clusters, inv *objects.Inventor
 	return outcomes, nil
 }
 
-// drop returns those of entries that are Retained or Terminating.
+// drop deletes the objects of entries, and returns the ones that are Retained or still Terminating.
 func drop(ctx context.Context, clusters objects.Clusters, entries []objects.Entry, gate objects.Gate) ([]objects.Outcome, error) {
 	existing, err := clusters.Existing(ctx, slices.DeleteFunc(slices.Clone(entries), func(e objects.Entry) bool { return !Retained(e) }))
 	if err != nil {
 		return nil, err
 	}
-	going := slices.DeleteFunc(entries, Retained)
-	for _, e := range going {
+	deleting := slices.DeleteFunc(entries, Retained)
+	for _, e := range deleting {
 		if e.IsStatefulSet() && !e.Keep {
 			if err := clusters.DisownClaims(ctx, e); err != nil {
 				return nil, err
 			}
 		}
 	}
-	outcomes, err := clusters.Remove(ctx, going, gate)
+	outcomes, err := clusters.Remove(ctx, deleting, gate)
 	for _, e := range existing {
 		outcomes = append(outcomes, objects.Outcome{ID: e.ID, Phase: api.ResourceRetained, Message: "is not part of this version"})
 	}

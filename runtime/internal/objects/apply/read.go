@@ -20,28 +20,29 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// strangers is how many objects of others a list may bring along. Where a cluster has more that look
-// like ours, those of ours that it cuts off are read one by one.
-const strangers = 200
+// maxUnrelated is how many objects of other owners a list request allows for. If more of them match our labels, the
+// objects that the limit cuts off are read one by one.
+const maxUnrelated = 200
 
-// inert are the kinds that are ready as soon as they exist.
-var inert = []string{
+// alwaysReady are the kinds that are ready as soon as they exist.
+var alwaysReady = []string{
 	"ConfigMap", "Secret", "ServiceAccount", "NetworkPolicy.networking.k8s.io", "Role.rbac.authorization.k8s.io", "RoleBinding.rbac.authorization.k8s.io",
 	"ClusterRole.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io",
 }
 
-// vouches reports whether the metadata of an object can show that it needs nothing. A CRD
-// stays established, so that goes for its megabyte of schema too.
-func (a Applier) vouches(entry *objects.Entry) bool {
-	return entry.Established || *a.fingerprint(entry) != "" && slices.Contains(inert, entry.GroupKind().String())
+// metadataSuffices reports whether an object's metadata is enough to tell that it is ready and has not drifted. That
+// includes an established CRD, whose schema can take a megabyte to read.
+func (a Applier) metadataSuffices(entry *objects.Entry) bool {
+	return entry.Established || *a.fingerprint(entry) != "" && slices.Contains(alwaysReady, entry.GroupKind().String())
 }
 
-// listed are live objects: whole, or as metadata where that vouches for them. One that is not among them may still exist.
+// listed are the live objects that list requests returned, in full or as metadata. An object that is not among them may
+// still exist.
 type listed map[objects.ID]metav1.Object
 
-// scope is what one list can read.
+// scope identifies one list request.
 type scope struct {
-	// kind has no name.
+	// kind is an ID with an empty Name.
 	kind     objects.ID
 	version  string
 	metadata bool
@@ -52,7 +53,7 @@ func (a Applier) list(ctx context.Context, objs []objects.Object, entries map[ob
 	groups := map[scope][]objects.Object{}
 	for _, obj := range objs {
 		if entry := entries[obj.ID]; entry != nil && *a.fingerprint(entry) != "" {
-			s := scope{obj.ID, obj.Version, a.vouches(entry)}
+			s := scope{obj.ID, obj.Version, a.metadataSuffices(entry)}
 			s.kind.Name = ""
 			groups[s] = append(groups[s], obj)
 		}
@@ -73,9 +74,9 @@ func (a Applier) listScope(ctx context.Context, s scope, group []objects.Object)
 		list.GetObjectKind().SetGroupVersionKind(s.kind.GroupKind().WithVersion(s.version))
 	}
 	found := listed{}
-	err := a.Clusters.At(s.kind).List(ctx, list, client.InNamespace(s.kind.Namespace), commonLabels(group), client.Limit(len(group)+strangers))
+	err := a.Clusters.At(s.kind).List(ctx, list, client.InNamespace(s.kind.Namespace), commonLabels(group), client.Limit(len(group)+maxUnrelated))
 	if errors.As(err, new(*apierrors.StatusError)) || meta.IsNoMatchError(err) {
-		return found, nil // The fault may be that of one object, such as a stranger that cannot be converted.
+		return found, nil // One object may be the cause, for example because it cannot be converted.
 	} else if err != nil {
 		return nil, fmt.Errorf("listing %ss: %w", s.kind.Kind, err)
 	}
@@ -98,25 +99,25 @@ func commonLabels(objs []objects.Object) client.MatchingLabels {
 	return common
 }
 
-// observation is an object beside its live state.
+// observation is a desired object together with its live state.
 type observation struct {
 	// obj is what to apply now.
 	obj objects.Object
 	// live has no UID if the object is missing. It is nil if there is nothing to do, and outcome says why.
 	live    *unstructured.Unstructured
 	outcome objects.Outcome
-	// stale is set if it needs a write, and written is the result if that has been made.
+	// stale is set if the object needs a write. written is the result, if create has already made that write.
 	stale   bool
 	written *unstructured.Unstructured
 }
 
-// look reads the object, unless a list has brought it as known.
-func (a Applier) look(ctx context.Context, obj objects.Object, entry *objects.Entry, known metav1.Object) (observation, error) {
+// observe reads an object, and decides whether it needs a write. known is the object from a list request, or nil.
+func (a Applier) observe(ctx context.Context, obj objects.Object, entry *objects.Entry, known metav1.Object) (observation, error) {
 	owner, last := a.Clusters.Owner, *a.fingerprint(entry)
 	settled := func(phase api.ResourcePhase, message string) (observation, error) {
 		return observation{outcome: unapplied(obj.ID, phase, message)}, nil
 	}
-	if a.vouches(entry) {
+	if a.metadataSuffices(entry) {
 		if known == nil {
 			live, err := a.Clusters.Metadata(ctx, *entry)
 			if err != nil {
@@ -147,13 +148,13 @@ func (a Applier) look(ctx context.Context, obj objects.Object, entry *objects.En
 	case live.GetDeletionTimestamp() != nil && hasRun(obj, entry):
 		return settled(api.ResourceReady, "")
 	case live.GetDeletionTimestamp() != nil:
-		return settled(api.ResourceProgressing, "is being deleted, and will be made again once it is gone")
+		return settled(api.ResourceProgressing, "is being deleted, and will be recreated once it is gone")
 	case obj.IsNamespace() && obj.Location == api.LocationControlPlane && !owner.Owns(live) && !obj.Adopt:
 		return settled(api.ResourceReady, "")
 	case owner.WhyForeign(live, obj.Adopt) != "":
 		return settled(api.ResourceConflict, owner.WhyForeign(live, obj.Adopt))
 	case a.rival(obj, live) != "":
-		return settled(api.ResourceConflict, "is also reconciled by "+a.rival(obj, live)+", and is left alone. Have that let go without deleting anything, and remove its labels and annotations")
+		return settled(api.ResourceConflict, "is also reconciled by "+a.rival(obj, live)+", and is left alone. Make that tool stop managing it without deleting anything, and remove its labels and annotations")
 	}
 	stale := last == "" || obj.FingerprintOn(live, owner) != last
 	if stale && obj.IsJob() && !hasRun(obj, entry) {
@@ -163,7 +164,7 @@ func (a Applier) look(ctx context.Context, obj objects.Object, entry *objects.En
 	return observation{obj: obj, live: live, stale: stale}, nil
 }
 
-// rival names a tool that has come back to an object since a take-over.
+// rival names the tool that has started to reconcile an object again since a take-over, if any.
 func (a Applier) rival(obj objects.Object, live metav1.Object) string {
 	if !a.TakenOver {
 		return ""

@@ -20,28 +20,32 @@ import (
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/apierror"
 	"github.com/spr/spr/runtime/internal/objects/crds"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
-// Review is what applying a plan would meet.
+// Review lists the problems that applying a plan would run into.
 type Review struct {
 	// Foreign are the objects that are new to the plan and belong to someone else.
 	Foreign []objects.Outcome
-	// Refused are those that the server would not take.
+	// Refused are the objects that the API server would reject.
 	Refused []objects.Outcome
-	// CRDs are those that exist and would change.
+	// CRDs are the existing CRDs that would change.
 	CRDs []crds.Change
 }
 
-// Review looks at the plan, which need not be announced, and writes nothing. Without
-// dryRun it looks at the CRDs alone.
+// Review checks the plan against the clusters, and writes nothing. The inventory need not list the plan's objects yet.
+// If dryRun is false, it checks only the CRDs.
 func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
-	a.Clusters = dry(a.Clusters)
-	var review Review
-	entries, reshaped := a.Inventory.Index(), map[schema.GroupKind]bool{}
-	look := func(obj objects.Object) (observation, error) {
-		return a.look(ctx, obj, cmp.Or(entries[obj.ID], &obj.Entry), nil)
+	a.Clusters.ControlPlane = client.NewDryRunClient(a.Clusters.ControlPlane)
+	if a.Clusters.Workload != nil {
+		a.Clusters.Workload = client.NewDryRunClient(a.Clusters.Workload)
 	}
-	definitions, err := objects.InParallel(slices.DeleteFunc(slices.Clone(a.Plan), func(obj objects.Object) bool { return obj.Wave != objects.WaveCRD }), look)
+	var review Review
+	entries, schemaChanges := a.Inventory.Index(), map[schema.GroupKind]bool{}
+	observe := func(obj objects.Object) (observation, error) {
+		return a.observe(ctx, obj, cmp.Or(entries[obj.ID], &obj.Entry), nil)
+	}
+	definitions, err := objects.InParallel(slices.DeleteFunc(slices.Clone(a.Plan), func(obj objects.Object) bool { return obj.Wave != objects.WaveCRD }), observe)
 	if err != nil {
 		return review, err
 	}
@@ -50,10 +54,10 @@ func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
 		switch {
 		case obj.Wave == objects.WaveCRD:
 			seen, definitions = definitions[0], definitions[1:]
-		case !dryRun, reshaped[obj.GroupKind()]: // A resource cannot be tried against a schema that is yet to come.
+		case !dryRun, schemaChanges[obj.GroupKind()]: // A dry run would use the CRD's old schema.
 			continue
 		default:
-			seen, err = look(obj)
+			seen, err = observe(obj)
 			if err != nil {
 				return review, err
 			}
@@ -76,23 +80,16 @@ func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
 			}
 		}
 		if obj.Wave == objects.WaveCRD && seen.live.GetUID() != "" {
-			change := crds.Change{Live: typed[apiextensionsv1.CustomResourceDefinition](seen.live), Wanted: typed[apiextensionsv1.CustomResourceDefinition](obj.Content)}
+			type crd = apiextensionsv1.CustomResourceDefinition
+			change := crds.Change{Live: kube.Typed[crd](seen.live), Wanted: kube.Typed[crd](obj.Content)}
 			review.CRDs = append(review.CRDs, change)
-			reshaped[change.Kind()] = !equality.Semantic.DeepEqual(change.Live.Spec.Versions, change.Wanted.Spec.Versions)
+			schemaChanges[change.Kind()] = !equality.Semantic.DeepEqual(change.Live.Spec.Versions, change.Wanted.Spec.Versions)
 		}
 	}
 	return review, nil
 }
 
-func dry(clusters objects.Clusters) objects.Clusters {
-	clusters.ControlPlane = client.NewDryRunClient(clusters.ControlPlane)
-	if clusters.Workload != nil {
-		clusters.Workload = client.NewDryRunClient(clusters.Workload)
-	}
-	return clusters
-}
-
-// try says why the change could not write an object. A refusal that the change itself may end does not count.
+// try says why the upgrade could not write an object. It ignores a rejection whose cause the upgrade itself may remove.
 func (a Applier) try(ctx context.Context, seen observation) (string, error) {
 	obj, cause := seen.obj, writer{a, seen.obj, seen.live}.try(ctx)
 	causes := apierror.Causes(cause)
@@ -100,12 +97,12 @@ func (a Applier) try(ctx context.Context, seen observation) (string, error) {
 	case len(objects.ProviderConflicts(cause)) > 0:
 		outcome, err := a.refused(ctx, seen, cause)
 		return outcome.Message, err
-	case cause == nil, apierror.Conversion(cause), apierrors.IsNotFound(cause): // Its namespace is yet to come.
+	case cause == nil, apierror.Conversion(cause), apierrors.IsNotFound(cause): // Its namespace does not exist yet.
 		return "", nil
-	case obj.Kind == "Pod" && apierrors.IsForbidden(cause): // So may its account be.
+	case obj.Kind == "Pod" && apierrors.IsForbidden(cause): // Its ServiceAccount may not exist yet.
 		return "", nil
 	case len(causes) > 0 && !slices.ContainsFunc(causes, func(c metav1.StatusCause) bool { return !strings.HasPrefix(c.Field, "status.storedVersions") }):
-		return "", nil // A migration sees to that.
+		return "", nil // The storage migration fixes this.
 	case staleVersion(cause):
 		return "", nil
 	}
@@ -120,20 +117,20 @@ func (a Applier) try(ctx context.Context, seen observation) (string, error) {
 		return "", fmt.Errorf("trying %s: %s", obj.ID, apierror.Text(obj.GroupKind(), cause))
 	}
 	remedy, err := a.remedyFor(ctx, seen, cause)
-	if remedy.veto == nil {
-		return remedy.none, err
+	if remedy.createErr == nil {
+		return remedy.failure, err
 	}
-	ours, err = OwnAdmission(ctx, a.Clusters.At(obj.ID), a.Inventory, remedy.veto)
+	ours, err = OwnAdmission(ctx, a.Clusters.At(obj.ID), a.Inventory, remedy.createErr)
 	if ours {
 		return "", nil
 	}
-	return remedy.none, err
+	return remedy.failure, err
 }
 
-// OwnAdmission reports whether cause comes from a webhook, a policy or a quota of the
-// service's own, whose next version may well judge otherwise.
+// OwnAdmission reports whether cause comes from one of the service's own webhooks, admission policies or quotas. The
+// upgrade may change those, so their answer to a dry run is not final.
 func OwnAdmission(ctx context.Context, cluster client.Reader, inv *objects.Inventory, cause error) (bool, error) {
-	onRecord := func(kind, namespace, name string) bool {
+	inInventory := func(kind, namespace, name string) bool {
 		return slices.ContainsFunc(inv.Entries, func(e objects.Entry) bool { return e.Kind == kind && e.Namespace == namespace && e.Name == name })
 	}
 	name, _ := apierror.Webhook(cause)
@@ -150,10 +147,10 @@ func OwnAdmission(ctx context.Context, cluster client.Reader, inv *objects.Inven
 			return false, fmt.Errorf("listing webhooks: %w", err)
 		}
 		for i := range list.Items {
-			// The two kinds agree in all that is read here.
-			for _, webhook := range typed[admissionv1.ValidatingWebhookConfiguration](&list.Items[i]).Webhooks {
+			// Both kinds have the fields that are read here.
+			for _, webhook := range kube.Typed[admissionv1.ValidatingWebhookConfiguration](&list.Items[i]).Webhooks {
 				service := webhook.ClientConfig.Service
-				if webhook.Name == name && (onRecord(kind, "", list.Items[i].GetName()) || service != nil && onRecord("Service", service.Namespace, service.Name)) {
+				if webhook.Name == name && (inInventory(kind, "", list.Items[i].GetName()) || service != nil && inInventory("Service", service.Namespace, service.Name)) {
 					return true, nil
 				}
 			}

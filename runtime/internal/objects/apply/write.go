@@ -24,7 +24,7 @@ import (
 
 const replicasField = "spec.replicas"
 
-// writer writes one object. It does what kubectl would where server-side apply is stricter.
+// writer writes one object. It works around the cases in which server-side apply is stricter than `kubectl apply`.
 type writer struct {
 	Applier
 	obj  objects.Object
@@ -57,12 +57,12 @@ func (w writer) write(ctx context.Context) (*unstructured.Unstructured, error) {
 	})
 }
 
-// staleVersion reports managed fields of a version that has gone from the CRD with no migration.
+// staleVersion reports whether a write failed because the managed fields name an API version that the CRD no longer has.
 func staleVersion(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "request to convert CR to an invalid group/version")
 }
 
-// try returns the error that write would. The clients must make dry runs.
+// try returns the error that write would return. The clients must be dry-run clients.
 func (w writer) try(ctx context.Context) error {
 	content, _, err := w.send(ctx)
 	if patch := w.transition(content, err); patch != nil {
@@ -71,7 +71,7 @@ func (w writer) try(ctx context.Context) error {
 	return err
 }
 
-// send applies the object, less what is left to others. It also returns what it sent.
+// send applies the object without its ceded fields. It also returns the content that it sent.
 func (w writer) send(ctx context.Context) (content, result *unstructured.Unstructured, err error) {
 	content = w.obj.Content.DeepCopy()
 	if w.live.GetUID() != "" {
@@ -86,7 +86,7 @@ func (w writer) send(ctx context.Context) (content, result *unstructured.Unstruc
 	return content, result, err
 }
 
-// cede leaves alone the fields that others fill in.
+// cede changes content so that applying it does not overwrite the fields that others fill in.
 func (w writer) cede(ctx context.Context, content *unstructured.Unstructured) error {
 	owners := fields.Of(w.live, w.Clusters.Owner.Manager())
 	if w.obj.GroupKind().String() == "Secret" {
@@ -101,12 +101,12 @@ func (w writer) cede(ctx context.Context, content *unstructured.Unstructured) er
 	return err
 }
 
-// ceded returns the author's fields, and those that the cluster has a say in.
+// ceded returns the fields that the author has ceded, plus an expanded claim's size and an autoscaled replica count.
 func (w writer) ceded(ctx context.Context) ([]string, error) {
 	ceded := slices.Clip(w.obj.Ceded)
 	if w.obj.IsClaim() {
 		// A claim that has been expanded cannot shrink.
-		live, wanted := typed[corev1.PersistentVolumeClaim](w.live), typed[corev1.PersistentVolumeClaim](w.obj.Content)
+		live, wanted := kube.Typed[corev1.PersistentVolumeClaim](w.live), kube.Typed[corev1.PersistentVolumeClaim](w.obj.Content)
 		if live.Spec.Resources.Requests.Storage().Cmp(*wanted.Spec.Resources.Requests.Storage()) > 0 {
 			return append(ceded, "spec.resources.requests.storage"), nil
 		}
@@ -121,7 +121,7 @@ func (w writer) ceded(ctx context.Context) ([]string, error) {
 	return ceded, err
 }
 
-// autoscaled reports whether an autoscaler, ours or anyone's, aims at the object once the plan is applied.
+// autoscaled reports whether any HorizontalPodAutoscaler will target the object once the plan is applied.
 func (w writer) autoscaled(ctx context.Context) (bool, error) {
 	list := &autoscalingv2.HorizontalPodAutoscalerList{}
 	if err := w.Clusters.At(w.obj.ID).List(ctx, list, client.InNamespace(w.obj.Namespace)); err != nil {
@@ -134,7 +134,7 @@ func (w writer) autoscaled(ctx context.Context) (bool, error) {
 	}
 	for _, obj := range w.Plan {
 		if isScaler(obj.ID) {
-			scalers = append(scalers, *typed[autoscalingv2.HorizontalPodAutoscaler](obj.Content))
+			scalers = append(scalers, *kube.Typed[autoscalingv2.HorizontalPodAutoscaler](obj.Content))
 		}
 	}
 	return slices.ContainsFunc(scalers, func(s autoscalingv2.HorizontalPodAutoscaler) bool {
@@ -143,8 +143,8 @@ func (w writer) autoscaled(ctx context.Context) (bool, error) {
 	}), nil
 }
 
-// dropNulls removes the nulls that the server refuses. From any other request than an
-// apply it drops them itself. Those that it accepts may mean something.
+// dropNulls removes the null values that the API server rejected. The server drops them itself from every request but
+// an apply. Other nulls stay, because they may have a meaning.
 func dropNulls(node any, path string, causes []metav1.StatusCause) (dropped bool) {
 	switch node := node.(type) {
 	case []any:
@@ -164,9 +164,9 @@ func dropNulls(node any, path string, causes []metav1.StatusCause) (dropped bool
 	return dropped
 }
 
-// transition returns the patch for a built-in object whose new values are refused only beside
-// fields that the plan does not have, such as the defaults of an earlier strategy. An apply
-// cannot remove those, so the patch does, and sets their neighbours in the same write.
+// transition returns a merge patch for a built-in object that was rejected because of live fields that the plan does
+// not set, or nil. For example, a Deployment that changes to the Recreate strategy still has the defaulted
+// rollingUpdate field. An apply cannot remove that field, so the patch removes it and sets its siblings.
 func (w writer) transition(content *unstructured.Unstructured, cause error) client.Patch {
 	causes := apierror.Causes(cause)
 	if len(causes) == 0 || len(apierror.Immutable(cause)) > 0 || w.obj.Wave == objects.WaveCRD || w.obj.Wave == objects.WaveCustom {
@@ -179,17 +179,17 @@ func (w writer) transition(content *unstructured.Unstructured, cause error) clie
 		path := strings.Split(c.Field, ".")
 		_, wanted, _ := unstructured.NestedFieldNoCopy(content.Object, path...)
 		_, present, _ := unstructured.NestedFieldNoCopy(w.live.Object, path...)
-		neighbours, set, _ := unstructured.NestedMap(content.Object, path[:len(path)-1]...)
+		siblings, set, _ := unstructured.NestedMap(content.Object, path[:len(path)-1]...)
 		if path[0] != "spec" || len(path) < 2 || wanted || !present || !set {
 			return nil
 		}
 		// A merge patch would replace a list, with what others have added to it.
-		maps.DeleteFunc(neighbours, func(_ string, value any) bool {
+		maps.DeleteFunc(siblings, func(_ string, value any) bool {
 			_, isList := value.([]any)
 			_, isMap := value.(map[string]any)
 			return isList || isMap
 		})
-		_ = unstructured.SetNestedMap(patch.Object, neighbours, path[:len(path)-1]...) // The path is one of content.
+		_ = unstructured.SetNestedMap(patch.Object, siblings, path[:len(path)-1]...) // content has this path.
 		surplus = append(surplus, path)
 	}
 	for _, path := range surplus {
@@ -197,4 +197,51 @@ func (w writer) transition(content *unstructured.Unstructured, cause error) clie
 	}
 	data, _ := json.Marshal(patch.Object)
 	return client.RawPatch(types.MergePatchType, data)
+}
+
+// caBundleManager is the field manager of a restored caBundle. Ours would remove the field in its next apply.
+const caBundleManager = client.FieldOwner("spr-authority")
+
+// restoreCABundle records the caBundle of a webhook configuration or an APIService, and restores it if it is missing.
+// The hook that wrote it does not run again for drift repair, and without it every call to the webhook would fail.
+func (a Applier) restoreCABundle(ctx context.Context, obj objects.Object, entry *objects.Entry, live *unstructured.Unstructured) error {
+	if obj.Wave != objects.WaveRegistration || caBundleOf(obj.Content) != "" ||
+		!slices.ContainsFunc(a.Inventory.Entries, func(e objects.Entry) bool { return e.Hook && e.RunsToEnd() }) {
+		entry.CABundle = ""
+		return nil
+	}
+	if found := caBundleOf(live); found != "" {
+		entry.CABundle = found
+		return nil
+	}
+	restored := live.DeepCopy()
+	if entry.CABundle == "" || len(clientConfigs(restored)) == 0 {
+		return nil
+	}
+	for _, config := range clientConfigs(restored) {
+		config["caBundle"] = entry.CABundle
+	}
+	return a.Clusters.At(obj.ID).Patch(ctx, restored, client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{}), caBundleManager)
+}
+
+func caBundleOf(obj *unstructured.Unstructured) string {
+	for _, config := range clientConfigs(obj) {
+		if bundle, _ := config["caBundle"].(string); bundle != "" {
+			return bundle
+		}
+	}
+	return ""
+}
+
+// clientConfigs returns the maps in obj that refer to a Service and need a caBundle. They are not copies.
+func clientConfigs(obj *unstructured.Unstructured) []map[string]any {
+	spec, _ := obj.Object["spec"].(map[string]any)
+	all := []map[string]any{spec}
+	webhooks, _ := obj.Object["webhooks"].([]any)
+	for _, item := range webhooks {
+		webhook, _ := item.(map[string]any)
+		config, _ := webhook["clientConfig"].(map[string]any)
+		all = append(all, config)
+	}
+	return slices.DeleteFunc(all, func(part map[string]any) bool { return part["service"] == nil || part["insecureSkipTLSVerify"] == true })
 }

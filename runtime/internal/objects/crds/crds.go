@@ -1,8 +1,9 @@
-// Package crds judges the change of a CRD against the resources that it has, and moves
-// them off the versions that go.
+// Package crds checks whether a change to a CRD would lose data in existing resources, and migrates those resources
+// away from API versions that are being removed.
 package crds
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -21,15 +22,15 @@ const AwaitsWebhook = "is left as it is until the service's webhook"
 
 type definition = apiextensionsv1.CustomResourceDefinition
 
-// Change is a CRD as it is, and as a plan wants it.
+// Change is a live CRD together with the CRD that a plan wants.
 type Change struct{ Live, Wanted *definition }
 
-// Kind is that of its resources.
+// Kind returns the kind that the CRD defines.
 func (c Change) Kind() schema.GroupKind {
 	return schema.GroupKind{Group: c.Live.Spec.Group, Kind: c.Live.Spec.Names.Kind}
 }
 
-// NeedsMigration reports whether the resources must be gone through before the CRD changes.
+// NeedsMigration reports whether the resources, or their managed fields, must be rewritten before the CRD changes.
 func (c Change) NeedsMigration() bool {
 	return c.rewrites() || slices.ContainsFunc(c.Live.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
 		return version(c.Wanted, v.Name) == nil
@@ -39,19 +40,19 @@ func (c Change) NeedsMigration() bool {
 // rewrites reports whether any resource may be stored in a version that could no longer be read.
 func (c Change) rewrites() bool {
 	return slices.ContainsFunc(c.Live.Status.StoredVersions, func(stored string) bool {
-		// Between versions of one schema, no webhook is missed. That lets a change drop one that is down.
+		// Versions with the same schema need no conversion, so an upgrade can drop a conversion webhook that is down.
 		kept, target := version(c.Wanted, stored), version(c.Wanted, c.target())
-		return kept == nil || converts(c.Live) && !converts(c.Wanted) && stored != c.target() && !sameShape(version(c.Live, stored), kept, target)
+		return kept == nil || converts(c.Live) && !converts(c.Wanted) && stored != c.target() && !sameSchema(version(c.Live, stored), kept, target)
 	})
 }
 
-func sameShape(versions ...*apiextensionsv1.CustomResourceDefinitionVersion) bool {
+func sameSchema(versions ...*apiextensionsv1.CustomResourceDefinitionVersion) bool {
 	return !slices.ContainsFunc(versions, func(v *apiextensionsv1.CustomResourceDefinitionVersion) bool {
 		return v == nil || !equality.Semantic.DeepEqual(v.Schema, versions[0].Schema)
 	})
 }
 
-// shared returns the best version that both serve, or "" if there is none.
+// shared returns the preferred version that the live and the wanted CRD both serve, or "" if there is none.
 func (c Change) shared() string {
 	candidates := []string{storage(c.Wanted), storage(c.Live)}
 	for _, v := range c.Wanted.Spec.Versions {
@@ -66,19 +67,13 @@ func (c Change) shared() string {
 }
 
 // target is the version to migrate to.
-func (c Change) target() string {
-	if shared := c.shared(); shared != "" {
-		return shared
-	}
-	return storage(c.Wanted)
-}
+func (c Change) target() string { return cmp.Or(c.shared(), storage(c.Wanted)) }
 
-// Destination reports whether the resources have to be stored anew, and in which version.
-// There is none if the two serve no version in common.
+// Destination returns the version to migrate to, and whether the resources must be rewritten. The version is "" if the
+// live and the wanted CRD serve no version in common.
 func (c Change) Destination() (version string, moves bool) { return c.shared(), c.rewrites() }
 
-// Stranded reports whether there are resources that no migration could take along, because
-// the two serve no version in common.
+// Stranded reports whether resources exist that must be migrated, but have no version to migrate to.
 func (c Change) Stranded(ctx context.Context, cluster client.Reader) (bool, error) {
 	if to, moves := c.Destination(); !moves || to != "" {
 		return false, nil
@@ -106,7 +101,7 @@ func storage(crd *definition) string {
 	return name
 }
 
-// readable is the served version that is least likely to need conversion, or "".
+// readable returns the served version that is least likely to need conversion, or "".
 func readable(crd *definition) (name string) {
 	for _, v := range crd.Spec.Versions {
 		if v.Served && (v.Storage || name == "") {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/objects/fields"
@@ -28,12 +29,12 @@ const (
 	maxExamples = 5
 )
 
-// Loss is what a change would take from the resources of one CRD.
+// Loss describes the resources of one CRD from which a change would prune fields.
 type Loss struct {
 	Count int64
-	// Examples are the first few.
+	// Examples are the first few of those resources.
 	Examples []Victim
-	// Resource is where they were read, and ResourceVersion when.
+	// Resource and ResourceVersion identify the list that was read.
 	Resource        schema.GroupVersionResource
 	ResourceVersion string
 }
@@ -45,8 +46,8 @@ type Victim struct {
 	Fields          []string
 }
 
-// Loss prunes the live resources as the API server would after the change, a page at a time.
-// It passes over those for which skip is true, and reads none if no schema narrows.
+// Loss prunes copies of the live resources as the API server would after the change, and reports what is lost. It
+// ignores resources for which skip is true, and reads none if no schema changes.
 func (c Change) Loss(ctx context.Context, cluster client.Reader, skip func(metav1.Object) bool) (Loss, error) {
 	trials := c.Trials()
 	for _, read := range slices.Sorted(maps.Keys(trials)) {
@@ -58,7 +59,7 @@ func (c Change) Loss(ctx context.Context, cluster client.Reader, skip func(metav
 	return Loss{}, nil
 }
 
-// Trials returns, for each version to read in, the wanted versions whose schemas that data will meet.
+// Trials maps each version in which to read the resources to the wanted versions whose schemas will prune that data.
 func (c Change) Trials() map[string][]string {
 	trials := map[string][]string{}
 	try := func(read, against string) {
@@ -74,7 +75,7 @@ func (c Change) Trials() map[string][]string {
 			try(stored, c.target())
 		}
 	}
-	// carry is for data that comes to be stored in another version. With no webhook it keeps its shape.
+	// carry handles data that will be stored in another version. Without a conversion webhook its fields stay the same.
 	carry := func(to string, converted bool) {
 		switch {
 		case converts(c.Live) && apihelpers.HasServedCRDVersion(c.Live, to):
@@ -108,11 +109,11 @@ func (c Change) lossIn(ctx context.Context, cluster client.Reader, read string, 
 		if from.Subresources != nil && from.Subresources.Status != nil || !fields.SameWriter(obj, "spec", "status") {
 			delete(obj.Object, "status") // Status belongs to the controller, and a tenant could not clear it.
 		}
-		victim := Victim{Namespace: obj.GetNamespace(), Name: obj.GetName(), Generation: obj.GetGeneration()}
+		affected := Victim{Namespace: obj.GetNamespace(), Name: obj.GetName(), Generation: obj.GetGeneration()}
 		delete(obj.Object, "metadata")
-		if victim.Fields = Pruned(obj.Object, before, after...); len(victim.Fields) > 0 {
+		if affected.Fields = Pruned(obj.Object, before, after...); len(affected.Fields) > 0 {
 			if loss.Count++; loss.Count <= maxExamples {
-				loss.Examples = append(loss.Examples, victim)
+				loss.Examples = append(loss.Examples, affected)
 			}
 		}
 		return nil
@@ -124,7 +125,7 @@ func (c Change) lossIn(ctx context.Context, cluster client.Reader, read string, 
 	return loss, nil
 }
 
-// Structure returns nil for a schema that the server would refuse.
+// Structure returns the structural schema of a version, or nil if the schema is invalid.
 func Structure(v *apiextensionsv1.CustomResourceDefinitionVersion) *structural.Structural {
 	internal := &apiextensions.JSONSchemaProps{}
 	if v.Schema == nil || v.Schema.OpenAPIV3Schema == nil ||
@@ -135,8 +136,8 @@ func Structure(v *apiextensionsv1.CustomResourceDefinitionVersion) *structural.S
 	return s
 }
 
-// Pruned returns the fields of a resource that the schemas in after drop. One that has
-// the default of the schema before is no loss: nobody need have set it.
+// Pruned returns the fields of a resource that the schemas in after would drop. It ignores a field that has its default
+// value from the schema before, because the user may never have set it.
 func Pruned(resource map[string]any, before *structural.Structural, after ...*structural.Structural) []string {
 	kept := runtime.DeepCopyJSON(resource)
 	for _, s := range after {
@@ -154,7 +155,7 @@ func missing(all, kept any, s *structural.Structural, path string) (paths []stri
 	switch all := all.(type) {
 	case []any:
 		for i, item := range all {
-			paths = append(paths, missing(item, kept.([]any)[i], itemsOf(s), fmt.Sprintf("%s[%d]", path, i))...)
+			paths = append(paths, missing(item, kept.([]any)[i], ptr.Deref(s, structural.Structural{}).Items, fmt.Sprintf("%s[%d]", path, i))...)
 		}
 	case map[string]any:
 		for name, value := range all {
@@ -188,13 +189,6 @@ func isDefault(value any, s *structural.Structural) bool {
 		}
 	}
 	return true
-}
-
-func itemsOf(s *structural.Structural) *structural.Structural {
-	if s == nil {
-		return nil
-	}
-	return s.Items
 }
 
 func propertyOf(s *structural.Structural, name string) *structural.Structural {

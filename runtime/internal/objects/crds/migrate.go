@@ -32,7 +32,7 @@ const (
 	migrationManager = client.FieldOwner("spr-migration")
 )
 
-// Migrator moves resources off the versions that their CRD is about to lose.
+// Migrator migrates resources away from the API versions that their CRD is about to lose.
 type Migrator struct {
 	Client client.Client
 	Config *rest.Config
@@ -52,12 +52,12 @@ func (e *RewriteError) Error() string {
 }
 func (e *RewriteError) Unwrap() error { return e.Err }
 
-// Step takes a migration on by at most one page, and notes in state how far it is. Every
-// step is safe to repeat. Once state is Done, the wanted CRD can be applied.
+// Step migrates at most one page of resources, and saves the progress in state. Every step is safe to repeat. Once
+// state is Done, the wanted CRD can be applied.
 func (m Migrator) Step(ctx context.Context, c Change, state *objects.Migration) error {
 	live, target, rewrite := c.Live.DeepCopy(), c.target(), c.rewrites()
 	if rewrite && (storage(live) != target || readable(live) != target) {
-		if err := m.store(ctx, live, c.Wanted, target); err != nil {
+		if err := m.setStorageVersion(ctx, live, c.Wanted, target); err != nil {
 			return fmt.Errorf("making %s the storage version of %s: %w", target, live.Name, err)
 		}
 	}
@@ -88,8 +88,8 @@ func (m Migrator) Step(ctx context.Context, c Change, state *objects.Migration) 
 	return nil
 }
 
-// Finish is for a CRD that has been applied. It mends the managed fields of the resources
-// that someone wrote, in a version that has gone, after the migration had passed them.
+// Finish runs after the new CRD is applied. It fixes the managed fields of resources that someone wrote in a removed
+// version after Step had migrated them.
 func (m Migrator) Finish(ctx context.Context, name string) error {
 	crd := &definition{}
 	if err := m.Client.Get(ctx, client.ObjectKey{Name: name}, crd); err != nil {
@@ -104,8 +104,8 @@ func (m Migrator) Finish(ctx context.Context, name string) error {
 	}
 }
 
-// store has the live CRD store in target, with the schema that is wanted for it. The other versions stay served.
-func (m Migrator) store(ctx context.Context, live, wanted *definition, target string) error {
+// setStorageVersion makes target the storage version of the live CRD, with its wanted schema. The other versions stay served.
+func (m Migrator) setStorageVersion(ctx context.Context, live, wanted *definition, target string) error {
 	before := live.DeepCopy()
 	if old := version(live, target); old != nil {
 		*old = *version(wanted, target)
@@ -118,8 +118,8 @@ func (m Migrator) store(ctx context.Context, live, wanted *definition, target st
 	return m.Client.Patch(ctx, live, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), migrationManager)
 }
 
-// settled reports whether writes can be trusted to be stored in the CRD's storage version.
-// The server takes up a new one some time after it has answered the write of the CRD.
+// settled reports whether writes are now stored in the CRD's storage version. The API server starts to use a new
+// storage version some time after it has accepted the change to the CRD.
 func (m Migrator) settled(ctx context.Context, crd *definition, state *objects.Migration) (bool, error) {
 	if state.Since.IsZero() {
 		server, err := discovery.NewDiscoveryClientForConfig(m.Config)
@@ -143,8 +143,8 @@ func (m Migrator) settled(ctx context.Context, crd *definition, state *objects.M
 	return time.Since(state.Since.Time) >= m.Settle, nil
 }
 
-// page mends the managed fields of one page of resources, and with rewrite has them all
-// stored anew. It returns the token for the next page.
+// page fixes the managed fields of one page of resources. If rewrite is set, it also has each of them stored again. It
+// returns the continue token for the next page.
 func (m Migrator) page(ctx context.Context, live, wanted *definition, target, token string, rewrite bool) (string, error) {
 	if readable(live) == "" {
 		return "", nil
@@ -154,7 +154,7 @@ func (m Migrator) page(ctx context.Context, live, wanted *definition, target, to
 	err := m.Client.List(ctx, list, client.Limit(migrationPage), client.Continue(token))
 	var expired apierrors.APIStatus
 	if apierrors.IsResourceExpired(err) && errors.As(err, &expired) {
-		// The server's new token goes on from the same name. With none, we start over.
+		// The error has a new token that continues from the same name. If it has none, the list starts again.
 		err = m.Client.List(ctx, list, client.Limit(migrationPage), client.Continue(expired.Status().Continue))
 	}
 	if err != nil {
@@ -178,14 +178,14 @@ func (m Migrator) page(ctx context.Context, live, wanted *definition, target, to
 			return nil
 		})
 	}
-	_ = group.Wait() // The first error in the list's order gives a steady message.
+	_ = group.Wait() // Reporting the first error in list order keeps the message stable.
 	if err := cmp.Or(errs...); err != nil {
 		return "", err
 	}
 	return list.Continue, nil
 }
 
-// rewrite sends no value of the resource, so it can undo no write of the tenant's.
+// rewrite patches only metadata, so it cannot undo a concurrent write by the tenant.
 func (m Migrator) rewrite(ctx context.Context, kind schema.GroupVersionKind, obj *metav1.PartialObjectMetadata, always bool, relabel func() bool) error {
 	first := true
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
@@ -202,7 +202,7 @@ func (m Migrator) rewrite(ctx context.Context, kind schema.GroupVersionKind, obj
 		case relabel():
 			return m.Client.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), migrationManager)
 		case always:
-			// The server stores the result of any write whose encoding differs from what it has.
+			// An empty patch is enough: the API server stores an object whose encoding differs from the stored bytes.
 			return m.Client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte("{}")), migrationManager)
 		default:
 			return nil

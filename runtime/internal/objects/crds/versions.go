@@ -5,17 +5,17 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 type schemaProps = apiextensionsv1.JSONSchemaProps
 
-// RequireConvertible refuses a CRD whose versions need a conversion that it does not have.
-// A version that is not served counts too, as resources may still be stored in it.
+// RequireConvertible returns an error if the versions of a CRD have different schemas and there is no conversion
+// webhook. A version that is not served counts too, because resources may still be stored in it.
 func RequireConvertible(crd *definition) error {
 	if converts(crd) || len(crd.Spec.Versions) < 2 {
 		return nil
@@ -38,7 +38,7 @@ func rootOf(v apiextensionsv1.CustomResourceDefinitionVersion) *schemaProps {
 	return v.Schema.OpenAPIV3Schema
 }
 
-// versionPair names the versions that two schemas are from.
+// versionPair names the two versions that are being compared.
 type versionPair struct{ a, b string }
 
 // difference describes the first field at or below path in which two schemas differ, or is "".
@@ -67,7 +67,7 @@ func (p versionPair) difference(path string, a, b *schemaProps) string {
 	return ""
 }
 
-// children returns the schemas right below s, by the step that a path takes to them.
+// children returns the schemas directly below s, keyed by their path segment.
 func children(s *schemaProps) map[string]*schemaProps {
 	below := map[string]*schemaProps{}
 	for name, property := range s.Properties {
@@ -82,7 +82,7 @@ func children(s *schemaProps) map[string]*schemaProps {
 	return below
 }
 
-// keywords returns what s says of its own value, less its documentation and the order of its sets.
+// keywords returns the schema's own validation keywords. It leaves out documentation and child schemas, and sorts the sets.
 func keywords(s schemaProps) map[string]json.RawMessage {
 	s.Description, s.Title, s.Example, s.ExternalDocs = "", "", nil, nil
 	s.Properties, s.Items = nil, nil
@@ -99,7 +99,5 @@ func keywords(s schemaProps) map[string]json.RawMessage {
 }
 
 func keysOfEither[V any](a, b map[string]V) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return sets.List(sets.KeySet(a).Union(sets.KeySet(b)))
 }

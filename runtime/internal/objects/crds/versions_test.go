@@ -17,7 +17,7 @@ func TestVersionsNeedAWebhookOnlyIfTheirSchemasDiffer(t *testing.T) {
 		"documentation":      {"One", "Two", ""},
 		"order of required":  {"[size, tags]", "[tags, size]", ""},
 		"order of an enum":   {"[S, L]", "[L, S]", ""},
-		"a field that goes":  {"ports:", "sockets:", "spec.ports is in v1 and not in v3"},
+		"a removed field":    {"ports:", "sockets:", "spec.ports is in v1 and not in v3"},
 		"a field that comes": {"size: {", "colour: {type: string}, size: {", "spec.colour is in v3 and not in v1"},
 		"a field's own name": {"{description: {", "{text: {", "spec.ports[*].description is in v1 and not in v3"},
 		"a type":             {"integer", "string", `spec.ports[*].description has the type "integer" in v1 and "string" in v3`},

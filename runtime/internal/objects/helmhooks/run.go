@@ -25,27 +25,26 @@ const (
 	maxFailure = 240
 )
 
-// Runner runs hooks that are on record.
+// Runner runs hooks that the inventory already lists.
 type Runner struct {
-	// Applier has the clusters and the record.
 	Applier apply.Applier
-	// Progress is a part of that record, and Save writes it.
+	// Progress points into the record, and Save writes the record.
 	Progress *objects.HookProgress
 	Save     func(context.Context) error
-	// Failed is told the moment of each run that has failed, once that is on record.
+	// Failed is called with the hook event after each failed attempt has been recorded.
 	Failed func(event string)
-	// Gate, if set, is asked before each Job or Pod starts. Run returns its error.
+	// Gate, if set, is called before each Job or Pod starts. Run returns its error.
 	Gate objects.Gate
 }
 
-// Wait is the hook that holds up a moment.
+// Wait describes the hook that a hook event is waiting for.
 type Wait struct {
 	objects.Outcome
 	// Retry is when a hook that has failed is tried again, or zero.
 	Retry time.Time
 }
 
-// Begin notes in the progress that hooks may have started.
+// Begin records that hooks may have started.
 func (r Runner) Begin() {
 	if r.Progress.Run == "" {
 		r.Progress.Run = string(uuid.NewUUID())
@@ -57,25 +56,25 @@ func (r Runner) Over(steps []Step) bool {
 	return len(steps) == 0 || slices.Contains(r.Progress.Done, keyOf(steps...)+"*")
 }
 
-// Run takes the steps of one moment as far as it can without waiting. It returns nil once they
-// have all succeeded, and those that are to be deleted then have gone.
+// Run runs the steps of one hook event as far as it can without waiting. It returns nil once all of them have
+// succeeded, and the objects with the hook-succeeded delete policy are gone.
 func (r Runner) Run(ctx context.Context, steps []Step) (*Wait, error) {
 	if r.Over(steps) {
 		return nil, nil
 	}
-	var spent []objects.Entry
+	var toDelete []objects.Entry
 	done := func(step Step) bool { return slices.Contains(r.Progress.Done, keyOf(step)) }
 	unfinished := slices.ContainsFunc(steps, func(step Step) bool { return !done(step) })
 	for _, step := range steps {
 		// A volume may hold data, whatever its policy says.
 		if step.Schedule.DeleteOnSuccess && !step.IsVolume() {
-			spent = append(spent, step.Entry)
+			toDelete = append(toDelete, step.Entry)
 		}
-		// An account or a role is kept as it should be for as long as a Job may need it.
+		// A hook such as a ServiceAccount or a Role is applied again for as long as a later Job may need it.
 		if done(step) && (step.RunsToEnd() || !unfinished) {
 			continue
 		}
-		wait, err := r.take(ctx, step)
+		wait, err := r.runStep(ctx, step)
 		if err != nil || wait.Phase != api.ResourceReady {
 			wait.Message = string(step.Event) + " hook: " + wait.Message
 			return &wait, err
@@ -90,22 +89,23 @@ func (r Runner) Run(ctx context.Context, steps []Step) (*Wait, error) {
 	if err := r.Save(ctx); err != nil {
 		return nil, err
 	}
-	going, err := r.Applier.Clusters.Remove(ctx, spent, nil)
+	terminating, err := r.Applier.Clusters.Remove(ctx, toDelete, nil)
 	if err != nil {
 		return nil, err
 	}
-	if len(going) > 0 {
-		return &Wait{Outcome: objects.Outcome{ID: going[0].ID, Phase: api.ResourceProgressing, Message: "is a hook that has run, and " + going[0].Message}}, nil
+	if len(terminating) > 0 {
+		return &Wait{Outcome: objects.Outcome{ID: terminating[0].ID, Phase: api.ResourceProgressing, Message: "is a hook that has run, and " + terminating[0].Message}}, nil
 	}
 	r.Progress.Done = append(r.Progress.Done, keyOf(steps...)+"*")
 	return nil, r.Save(ctx)
 }
 
-// Forget drops the progress of any step but these, so that it runs again if it comes back. A Job
-// or Pod of theirs that has not ended is deleted: it might yet act on a service that it is not meant for.
-func (r Runner) Forget(ctx context.Context, but ...[]Step) error {
+// Forget drops the progress of all steps except the given ones, so that a dropped step runs again if a later plan has
+// it. It deletes the unfinished Job or Pod of a dropped step, which could otherwise act on the wrong version of the
+// service.
+func (r Runner) Forget(ctx context.Context, except ...[]Step) error {
 	keep := map[string]bool{}
-	for _, steps := range but {
+	for _, steps := range except {
 		keep[keyOf(steps...)+"*"] = true
 		for _, step := range steps {
 			keep[keyOf(step)] = true
@@ -121,11 +121,11 @@ func (r Runner) Forget(ctx context.Context, but ...[]Step) error {
 	return nil
 }
 
-// take applies any kind but a Job or a Pod in place, where Helm would delete it first: a
-// ServiceAccount that is made again voids the tokens of running pods.
-func (r Runner) take(ctx context.Context, step Step) (Wait, error) {
+// runStep runs one hook. Unlike Helm, it updates every kind but a Job or a Pod in place, because recreating a
+// ServiceAccount would invalidate the tokens of running pods.
+func (r Runner) runStep(ctx context.Context, step Step) (Wait, error) {
 	if step.RunsToEnd() {
-		return r.try(ctx, step)
+		return r.runAttempt(ctx, step)
 	}
 	outcome, err := r.apply(ctx, step.Object)
 	if !outcome.Unapplied {
@@ -142,12 +142,11 @@ func (r Runner) apply(ctx context.Context, obj objects.Object) (objects.Outcome,
 	return outcomes[0], nil
 }
 
-// try runs a Job or a Pod. Each attempt is on record before it starts, and its object says
-// which it belongs to.
-func (r Runner) try(ctx context.Context, step Step) (Wait, error) {
+// runAttempt runs a Job or a Pod. Each attempt is recorded before it starts, and an annotation ties the object to its attempt.
+func (r Runner) runAttempt(ctx context.Context, step Step) (Wait, error) {
 	attempt, key := &r.Progress.Attempt, digest(keyOf(step), objects.Digest(step.Object))
 	if attempt.Key == key && time.Now().Before(attempt.NotBefore.Time) {
-		return r.rest(ctx, step)
+		return r.backOff(ctx, step)
 	}
 	if attempt.Key != key || !attempt.NotBefore.IsZero() {
 		if err := r.beginAttempt(ctx, step, key); err != nil {
@@ -184,7 +183,7 @@ func (r Runner) try(ctx context.Context, step Step) (Wait, error) {
 			return Wait{}, err
 		}
 		r.Failed(string(step.Event))
-		return r.rest(ctx, step)
+		return r.backOff(ctx, step)
 	}
 	if attempt.Failures > 0 && !outcome.Stuck {
 		outcome.Message = "runs again; the last time it " + strings.TrimPrefix(attempt.Failure, "has ")
@@ -202,8 +201,8 @@ func (r Runner) beginAttempt(ctx context.Context, step Step, key string) error {
 	return r.Save(ctx)
 }
 
-// rest is the wait between a failure and the next attempt.
-func (r Runner) rest(ctx context.Context, step Step) (wait Wait, err error) {
+// backOff returns the Wait between a failure and the next attempt.
+func (r Runner) backOff(ctx context.Context, step Step) (wait Wait, err error) {
 	if step.Schedule.DeleteOnFailure {
 		err = r.delete(ctx, step.Entry)
 	}
@@ -211,7 +210,8 @@ func (r Runner) rest(ctx context.Context, step Step) (wait Wait, err error) {
 	return Wait{objects.Outcome{ID: step.ID, Phase: api.ResourceFailed, Message: attempt.Failure + "; it is tried again"}, attempt.NotBefore.Time}, err
 }
 
-// delete removes an earlier run, even if it asks to be kept. Its pods must not run beside the next.
+// delete deletes the Job or Pod of an earlier attempt, even if it is annotated to be kept. Its pods must not overlap
+// with the next attempt.
 func (r Runner) delete(ctx context.Context, e objects.Entry) error {
 	live, err := r.Applier.Clusters.Metadata(ctx, e)
 	if err != nil || live == nil || live.DeletionTimestamp != nil || !r.Applier.Clusters.Owner.Owns(live) {

@@ -1,5 +1,5 @@
-// Package helmhooks runs the objects of a plan that have Helm's hook annotations: in Helm's order,
-// and with their progress on record, so that a crash neither skips nor repeats one.
+// Package helmhooks runs the objects of a plan that have Helm's hook annotations, in Helm's order. Their progress is
+// saved in the record, so that a crash neither skips nor repeats a hook.
 package helmhooks
 
 import (
@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/spr/spr/runtime/internal/objects"
 )
@@ -20,19 +21,19 @@ const (
 	policyAnnotation = "helm.sh/hook-delete-policy"
 )
 
-// With these annotations a chart's objects say, on their way through an author's Plan, where
-// they come from. They reach no cluster.
+// These annotations carry facts about a chart's objects through the author's Plan function. They are removed before the
+// objects are applied.
 const (
 	releaseAnnotation   = "spr/release"
 	templatedAnnotation = "spr/templated"
 )
 
-var never = []objects.HookEvent{"test", "test-success", "test-failure", "pre-rollback", "post-rollback"}
+var unsupportedEvents = []objects.HookEvent{"test", "test-success", "test-failure", "pre-rollback", "post-rollback"}
 
 // Is reports whether obj is annotated as a hook.
 func Is(obj metav1.Object) bool { return obj.GetAnnotations()[eventsAnnotation] != "" }
 
-// Runs reports whether a hook of these moments ever does.
+// Runs reports whether the runtime supports any of the hook events.
 func Runs[M ~string](of []M) bool {
 	return slices.ContainsFunc(of, func(m M) bool { return slices.Contains(objects.HookEvents, objects.HookEvent(m)) })
 }
@@ -43,20 +44,18 @@ func InstallOnly(obj metav1.Object) bool {
 	return s.At(objects.PreInstall, objects.PostInstall) && !s.At(objects.PreUpgrade, objects.PostUpgrade, objects.PreDelete, objects.PostDelete)
 }
 
-// SetRelease says which release a hook belongs to.
+// SetRelease annotates a hook with the release that it belongs to.
 func SetRelease(hook metav1.Object, name string) { annotate(hook, releaseAnnotation, name) }
 
-// SetTemplated says that a CRD is not from a chart's crds/, and so follows its first hooks.
+// SetTemplated annotates a CRD that is not from a chart's crds/ folder. Such a CRD is applied after the pre-hooks.
 func SetTemplated(crd metav1.Object) { annotate(crd, templatedAnnotation, "true") }
 
 func annotate(obj metav1.Object, key, value string) {
-	meta := metav1.ObjectMeta{Annotations: obj.GetAnnotations()}
-	metav1.SetMetaDataAnnotation(&meta, key, value)
-	obj.SetAnnotations(meta.Annotations)
+	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{key: value}))
 }
 
-// take removes an annotation, and returns its value.
-func take(obj metav1.Object, key string) string {
+// popAnnotation removes an annotation, and returns its value.
+func popAnnotation(obj metav1.Object, key string) string {
 	annotations := obj.GetAnnotations()
 	value, ok := annotations[key]
 	delete(annotations, key)
@@ -68,20 +67,20 @@ func take(obj metav1.Object, key string) string {
 	return value
 }
 
-// Schedule gives the hooks among objs their schedules, and leaves out those that never run.
+// Schedule sets the Schedule of each hook among objs, and leaves out the hooks that never run.
 //
-// Where the plan also has a hook's object as an ordinary one, that takes its place. It is
-// applied at the hook's moments too, since later hooks may need it, unless it is a Job or a Pod.
+// If the plan has a hook and an ordinary object with the same ID, only the ordinary object is kept. Unless it is a Job
+// or a Pod, it is also applied at the hook's events, because later hooks may need it.
 func Schedule(objs []objects.Object) []objects.Object {
 	var all, hooks []objects.Object
 	for _, obj := range objs {
-		// Helm never deletes a CRD that is a hook, and the guard must know it.
+		// CRDs and namespaces are never treated as hooks. Helm never deletes such a CRD, and the deletion guard must know it.
 		lasting := obj.Wave == objects.WaveCRD || obj.IsNamespace()
-		obj.AfterHooks = take(obj.Content, templatedAnnotation) != "" || !lasting
+		obj.AfterHooks = popAnnotation(obj.Content, templatedAnnotation) != "" || !lasting
 		schedule := parse(obj.Content)
-		schedule.Release = take(obj.Content, releaseAnnotation)
+		schedule.Release = popAnnotation(obj.Content, releaseAnnotation)
 		unknown := slices.ContainsFunc(schedule.Events, func(m objects.HookEvent) bool {
-			return !slices.Contains(objects.HookEvents, m) && !slices.Contains(never, m)
+			return !slices.Contains(objects.HookEvents, m) && !slices.Contains(unsupportedEvents, m)
 		})
 		switch {
 		case lasting || unknown:
@@ -94,7 +93,7 @@ func Schedule(objs []objects.Object) []objects.Object {
 	ordinary := len(all)
 	for _, hook := range hooks {
 		if i := slices.IndexFunc(all[:ordinary], func(obj objects.Object) bool { return obj.ID == hook.ID }); i < 0 {
-			all = append(all, withoutRivals(hook, hooks))
+			all = append(all, withoutOverridden(hook, hooks))
 		} else if !hook.RunsToEnd() {
 			all[i].Schedule = objects.Schedule{Events: slices.Concat(all[i].Schedule.Events, hook.Schedule.Events), Weight: hook.Schedule.Weight, Release: hook.Schedule.Release}
 		}
@@ -102,8 +101,8 @@ func Schedule(objs []objects.Object) []objects.Object {
 	return all
 }
 
-// withoutRivals takes from a chart's hook the moments at which the plan has its own of that name.
-func withoutRivals(hook objects.Object, hooks []objects.Object) objects.Object {
+// withoutOverridden removes from a chart's hook the events for which the author added a hook with the same ID.
+func withoutOverridden(hook objects.Object, hooks []objects.Object) objects.Object {
 	for _, other := range hooks {
 		if other.ID == hook.ID && other.Schedule.Release == "" && hook.Schedule.Release != "" {
 			hook.Schedule.Events = slices.DeleteFunc(slices.Clone(hook.Schedule.Events), func(m objects.HookEvent) bool { return other.Schedule.At(m) })
@@ -112,7 +111,7 @@ func withoutRivals(hook objects.Object, hooks []objects.Object) objects.Object {
 	return hook
 }
 
-// parse reads the annotations as Helm does. An object with none has one moment, which is unknown.
+// parse reads the annotations as Helm does. An object that is not a hook gets the single, unknown event "".
 func parse(obj metav1.Object) objects.Schedule {
 	words := func(key string) []string {
 		all := strings.Split(strings.ToLower(obj.GetAnnotations()[key]), ",")
@@ -125,7 +124,7 @@ func parse(obj metav1.Object) objects.Schedule {
 		DeleteOnSuccess: slices.Contains(words(policyAnnotation), "hook-succeeded"),
 		DeleteOnFailure: slices.Contains(words(policyAnnotation), "hook-failed"),
 	}
-	s.Weight, _ = strconv.Atoi(obj.GetAnnotations()[weightAnnotation]) // Anything else weighs 0.
+	s.Weight, _ = strconv.Atoi(obj.GetAnnotations()[weightAnnotation]) // As in Helm, an invalid weight is 0.
 	for _, word := range words(eventsAnnotation) {
 		s.Events = append(s.Events, objects.HookEvent(word))
 	}
@@ -136,12 +135,12 @@ func parse(obj metav1.Object) objects.Schedule {
 type Step struct {
 	objects.Object
 	Event objects.HookEvent
-	// Occasion is the inputs of its release. With others, the hook runs again.
+	// Occasion is a digest of the release's inputs. When it changes, the hook runs again.
 	Occasion string
 }
 
-// Steps returns those of objs that have the moment which when gives for their release, in
-// Helm's order: by weight, then by name, and else as they are.
+// Steps returns the hooks that run at the event which when returns for their release. They are in Helm's order: by
+// weight, and then by name.
 func Steps(objs []objects.Object, when func(release string) (event objects.HookEvent, occasion string)) []Step {
 	var steps []Step
 	for _, obj := range objs {
@@ -155,7 +154,7 @@ func Steps(objs []objects.Object, when func(release string) (event objects.HookE
 	return steps
 }
 
-// Describe is the kind, the name and the moments of a hook.
+// Describe returns the kind, the name and the events of a hook, such as "Job migrate (pre-upgrade)".
 func Describe(hook objects.Object) string {
 	var words []string
 	for _, m := range hook.Schedule.Events {

@@ -1,4 +1,5 @@
-// Package kube reads and patches objects in ways that no content of their status can fail.
+// Package kube has small helpers around controller-runtime: reads and patches that ignore status fields that fail to
+// decode, paged lists, the scopes of built-in kinds, and settings that all our controllers share.
 package kube
 
 import (
@@ -6,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,7 +17,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/spr/spr/runtime/api"
 )
@@ -26,25 +34,32 @@ func Metadata(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 	return obj
 }
 
-// MetadataList is Metadata for a list.
+// MetadataList returns an empty list for reading the metadata of a kind.
 func MetadataList(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 	return list
 }
 
-// Untyped returns an empty object of a kind, which takes any content.
+// Untyped returns an empty Unstructured of a kind.
 func Untyped(kind schema.GroupVersionKind) *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(kind)
 	return obj
 }
 
-// ErrUndecodable is in the error for an object that the Go type cannot hold.
+// Typed converts obj to a Go type, and ignores errors. The API server reports an invalid object when it is written.
+func Typed[T any](obj *unstructured.Unstructured) *T {
+	into := new(T)
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, into)
+	return into
+}
+
+// ErrUndecodable is wrapped by the error for an object that cannot be decoded into its Go type.
 var ErrUndecodable = errors.New("the object does not fit the provider's type")
 
-// Get reads an object, less any field of its status that the Go type cannot hold.
-// An API server accepts more than Go does, such as a timestamp with a lower-case "t".
+// Get reads an object, ignoring status fields that fail to decode. An API server accepts more than Go does, such as a
+// timestamp with a lower-case "t".
 func Get(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, key client.ObjectKey, into client.Object) error {
 	raw := Untyped(kind)
 	if err := c.Get(ctx, key, raw); err != nil {
@@ -66,8 +81,8 @@ func Get(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, key
 	return nil
 }
 
-// PatchMetadata writes what change does to obj, if anything. It locks, because a
-// merge patch replaces the whole list of finalizers.
+// PatchMetadata calls change, and patches obj if that changed it. It uses an optimistic lock, because a merge patch
+// replaces the whole list of finalizers.
 func PatchMetadata(ctx context.Context, c client.Client, obj client.Object, change func()) error {
 	before := obj.DeepCopyObject().(client.Object)
 	change()
@@ -87,7 +102,7 @@ func PatchStatus(ctx context.Context, c client.Client, before, after client.Obje
 
 // SendStatus sends a merge patch for the status of after, if the object exists.
 func SendStatus(ctx context.Context, c client.Client, after client.Object, patch client.Patch) error {
-	target, patch, err := blind(c, after, patch)
+	target, patch, err := metadataTarget(c, after, patch)
 	if err != nil {
 		return err
 	}
@@ -98,9 +113,9 @@ func SendStatus(ctx context.Context, c client.Client, after client.Object, patch
 	return nil
 }
 
-// Patch sends a patch of an object's metadata, and takes only the resourceVersion from the answer.
+// Patch patches an object's metadata, and copies only the resourceVersion of the response into obj.
 func Patch(ctx context.Context, c client.Client, obj client.Object, patch client.Patch) error {
-	target, patch, err := blind(c, obj, patch)
+	target, patch, err := metadataTarget(c, obj, patch)
 	if err != nil {
 		return err
 	}
@@ -111,8 +126,8 @@ func Patch(ctx context.Context, c client.Client, obj client.Object, patch client
 	return nil
 }
 
-// blind restates a patch of obj so that only the metadata of the answer is decoded.
-func blind(c client.Client, obj client.Object, patch client.Patch) (*metav1.PartialObjectMetadata, client.Patch, error) {
+// metadataTarget returns a target and a patch with which the client decodes only the metadata of the response.
+func metadataTarget(c client.Client, obj client.Object, patch client.Patch) (*metav1.PartialObjectMetadata, client.Patch, error) {
 	kind, err := c.GroupVersionKindFor(obj)
 	if err != nil {
 		return nil, nil, err
@@ -123,15 +138,15 @@ func blind(c client.Client, obj client.Object, patch client.Patch) (*metav1.Part
 	return target, client.RawPatch(types.MergePatchType, data), err
 }
 
-// IsWriteConflict reports a write that met a newer object, which the next pass settles.
+// IsWriteConflict reports whether a write lost a race with another writer. The next reconcile resolves that.
 func IsWriteConflict(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }
 
-// Operation is the value of the platform's annotation for steering a controller.
+// Operation returns the value of the platform's operation annotation.
 func Operation(obj metav1.Object) string { return obj.GetAnnotations()[api.OperationAnnotation] }
 
-// TakeOperation removes a request for a full pass, which every pass is.
+// TakeOperation removes the operation annotation if it asks for a reconcile.
 func TakeOperation(obj metav1.Object) {
 	if Operation(obj) == api.OperationReconcile {
 		annotations := obj.GetAnnotations()
@@ -140,8 +155,40 @@ func TakeOperation(obj metav1.Object) {
 	}
 }
 
-// RoundTripper is a function as an http.RoundTripper.
+// RoundTripper adapts a function to http.RoundTripper.
 type RoundTripper func(*http.Request) (*http.Response, error)
 
 // RoundTrip calls f.
 func (f RoundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// EachItem lists objects page by page and calls visit for each. It holds at most two pages in memory.
+// empty is an empty list of the wanted kind. The result is the resourceVersion of the list.
+func EachItem[Item client.Object](ctx context.Context, c client.Reader, empty client.ObjectList, pageSize int64, visit func(Item) error, opts ...client.ListOption) (string, error) {
+	var resourceVersion string
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, next metav1.ListOptions) (runtime.Object, error) {
+		page := empty.DeepCopyObject().(client.ObjectList)
+		err := c.List(ctx, page, append(slices.Clip(opts), client.Limit(next.Limit), client.Continue(next.Continue))...)
+		resourceVersion = page.GetResourceVersion()
+		return page, err
+	}}
+	if err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error { return visit(item.(Item)) }); err != nil {
+		return "", err
+	}
+	return resourceVersion, nil
+}
+
+// A failed reconcile is retried after FirstRetry. The delay doubles with each failure, up to LastRetry.
+const (
+	FirstRetry = 100 * time.Millisecond
+	LastRetry  = 30 * time.Second
+)
+
+// Retries returns the rate limiter for failed reconciles.
+func Retries() workqueue.TypedRateLimiter[reconcile.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](FirstRetry, LastRetry)
+}
+
+// UpdatesIf returns a predicate that accepts every create and delete, and the updates for which changed is true.
+func UpdatesIf(changed func(before, after client.Object) bool) predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return changed(e.ObjectOld, e.ObjectNew) }}
+}

@@ -1,12 +1,12 @@
-// Package artifact names what a service takes from registries. A provider prints
-// it with `images --json`, and `make release` reads it.
+// Package artifact lists the images and charts that a service pulls from registries. A provider prints the list with
+// `images --json`, and `make release` reads it.
 package artifact
 
-// List is that of every version on offer. Both parts are sorted.
+// List has the sorted artifacts of every offered version.
 type List struct {
-	// Images each have their registry.
+	// Images are fully qualified.
 	Images []string `json:"images,omitempty"`
-	// Charts leaves out those that the provider was built with.
+	// Charts does not include the charts that are embedded in the provider.
 	Charts []Chart `json:"charts,omitempty"`
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,21 +15,21 @@ import (
 const (
 	caPath      = "/etc/open-control-plane/custom-ca"
 	systemCerts = "/etc/ssl/certs:/etc/pki/tls/certs"
-	// caChecksum restarts pods for a new bundle: most programs read theirs only once.
+	// caChecksum is an annotation that restarts pods when the bundle changes. Most programs read it only at start.
 	caChecksum = "checksum/custom-ca"
 )
 
-// Extras is what a ProviderConfig gives to every pod.
+// Extras are the settings that a ProviderConfig adds to every pod.
 type Extras struct {
-	// Prefix keeps the copies of two providers in one namespace apart.
+	// Prefix starts the names of the copied Secrets and ConfigMaps, so that two providers can share a namespace.
 	Prefix      string
 	PullSecrets []*corev1.Secret
 	CABundle    string
 	Mirrors     []api.ImageMirror
 }
 
-// Equip wires the extras into every pod template, and adds copies of them to each
-// namespace that has one. The copies are part of the service like any other object.
+// Equip adds the extras to every pod template. It also adds copies of the pull secrets and the CA bundle to each
+// namespace that has pods. Those copies are ordinary objects of the service.
 func (e Extras) Equip(objs []objects.Object) []objects.Object {
 	var copies []objects.Object
 	for _, obj := range objs {
@@ -44,7 +45,7 @@ func (e Extras) Equip(objs []objects.Object) []objects.Object {
 		}
 		if e.CABundle != "" {
 			bundle := beside(obj, "ConfigMap", name(e.Prefix, "custom-ca-bundle"), &corev1.ConfigMap{Data: map[string]string{"ca.crt": e.CABundle}})
-			trust(template.child("spec"), bundle.Name)
+			mountCABundle(template.child("spec"), bundle.Name)
 			if obj.Kind != "Job" { // Its template cannot change.
 				template.child("metadata").child("annotations")[caChecksum] = fmt.Sprintf("%.8x", sha256.Sum256([]byte(e.CABundle)))
 			}
@@ -54,7 +55,7 @@ func (e Extras) Equip(objs []objects.Object) []objects.Object {
 	return append(objs, copies...)
 }
 
-func trust(spec fields, configMap string) {
+func mountCABundle(spec fields, configMap string) {
 	source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: configMap}}
 	spec.mount(corev1.Volume{Name: "spr-custom-ca", VolumeSource: corev1.VolumeSource{ConfigMap: source}}, caPath)
 	for _, container := range spec.containers() {
@@ -66,4 +67,60 @@ func trust(spec fields, configMap string) {
 		}
 		container.setEnv("SSL_CERT_DIR", cmp.Or(own, systemCerts)+":"+caPath)
 	}
+}
+
+// Images returns the fully qualified images in an object's pod template.
+func Images(obj objects.Object) (images []string) {
+	eachImage(obj, func(image string) string {
+		images = append(images, qualified(image))
+		return image
+	})
+	return images
+}
+
+// eachImage replaces each container image and image volume with the result of change.
+func eachImage(obj objects.Object, change func(string) string) {
+	visit := func(holder fields, key string) {
+		if image, _ := holder[key].(string); image != "" {
+			holder[key] = change(image)
+		}
+	}
+	spec, _ := templateOf(obj)["spec"].(map[string]any)
+	for _, container := range fields(spec).containers() {
+		visit(container, "image")
+	}
+	for _, volume := range fields(spec).items("volumes") {
+		source, _ := volume["image"].(map[string]any)
+		visit(source, "reference")
+	}
+}
+
+// mirrored applies the mirror with the longest matching prefix. It returns the image unchanged if none matches.
+func mirrored(image string, mirrors []api.ImageMirror) string {
+	full, longest := qualified(image), 0
+	for _, mirror := range mirrors {
+		from := strings.TrimSuffix(mirror.From, "/")
+		rest, found := strings.CutPrefix(full, from)
+		// After a host, a colon starts a port, and so another registry.
+		whole := rest == "" || rest[0] == '/' || strings.Contains(from, "/") && strings.ContainsAny(rest[:1], ":@")
+		if found && whole && len(from) > longest {
+			image, longest = strings.TrimSuffix(mirror.To, "/")+rest, len(from)
+		}
+	}
+	return image
+}
+
+// qualified expands an image name as a container runtime does: nginx becomes docker.io/library/nginx.
+func qualified(image string) string {
+	host, rest, found := strings.Cut(image, "/")
+	switch {
+	case !found || !strings.ContainsAny(host, ".:") && host != "localhost":
+		rest = image
+	case host != "docker.io" && host != "index.docker.io":
+		return image
+	}
+	if !strings.Contains(rest, "/") {
+		rest = "library/" + rest
+	}
+	return "docker.io/" + rest
 }

@@ -7,32 +7,35 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// makers are the well-known kinds whose controllers write a Secret in their own namespace,
-// and the field that names it. Where that is empty, the Secret takes the object's name.
-var makers = map[string][]string{
+// secretGenerators maps well-known kinds whose controllers create a Secret to the field that names the Secret. If that
+// field is empty, the Secret has the object's name.
+var secretGenerators = map[string][]string{
 	"Certificate.cert-manager.io":             {"spec", "secretName"},
 	"ExternalSecret.external-secrets.io":      {"spec", "target", "name"},
 	"SealedSecret.bitnami.com":                {"spec", "template", "metadata", "name"},
 	"VaultStaticSecret.secrets.hashicorp.com": {"spec", "destination", "name"},
 }
 
-// Lacking names, in sorted sentences, each ServiceAccount, Secret, ConfigMap and volume
-// claim that a pod cannot start without, and that is not in the plan. It takes objects
-// that have not been relocated.
+// Lacking returns a sentence for each ServiceAccount, Secret, ConfigMap and volume claim that a pod needs to start and
+// that is not in the plan. Call it before Relocate.
 func Lacking(objs []objects.Object) []string {
 	made := map[objects.ID]bool{}
 	var workloads []workload
 	for _, obj := range objs {
 		made[obj.ID] = true
-		if path, ok := makers[obj.GroupKind().String()]; ok {
+		if path, ok := secretGenerators[obj.GroupKind().String()]; ok {
 			name, _, _ := unstructured.NestedString(obj.Content.Object, path...)
 			made[sibling(obj, "Secret", cmp.Or(name, obj.Name))] = true
 		}
@@ -49,11 +52,11 @@ func Lacking(objs []objects.Object) []string {
 		}
 	}
 	var sentences []string
-	rights := rightsIn(objs)
+	grants := grantsIn(objs)
 	for id, names := range users {
 		verdict := "nothing in the plan makes it"
-		if maker := likelyMaker(id, workloads, rights); maker != "" {
-			verdict = "it is not in the plan, though " + maker + " may make it when it runs"
+		if creator := likelyCreator(id, workloads, grants); creator != "" {
+			verdict = "it is not in the plan, though " + creator + " may make it when it runs"
 		}
 		slices.Sort(names)
 		sentences = append(sentences, fmt.Sprintf("%s is needed by %s, and %s", id, text.List(names, 3), verdict))
@@ -61,18 +64,15 @@ func Lacking(objs []objects.Object) []string {
 	return slices.Sorted(slices.Values(sentences))
 }
 
-// workload is an object that runs pods.
 type workload struct {
 	objects.Object
 	spec corev1.PodSpec
 }
 
-// specOf leaves it to the API server to name a mistake.
+// specOf returns the pod spec of a workload. It ignores decoding errors, which the API server will report.
 func specOf(obj objects.Object) corev1.PodSpec {
-	var spec corev1.PodSpec
 	content, _ := templateOf(obj)["spec"].(map[string]any)
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &spec)
-	return spec
+	return *kube.Typed[corev1.PodSpec](&unstructured.Unstructured{Object: content})
 }
 
 func accountOf(spec corev1.PodSpec) string {
@@ -83,13 +83,14 @@ func sibling(obj objects.Object, kind, name string) objects.ID {
 	return objects.ID{Location: obj.Location, Kind: kind, Namespace: obj.Namespace, Name: name}
 }
 
-// needs leaves out what Kubernetes puts in every namespace, and pull secrets: a kubelet tries without them.
+// needs returns the objects that the pods cannot start without. It leaves out those that Kubernetes creates in every
+// namespace, and pull secrets, which the kubelet treats as optional.
 func (w workload) needs() []objects.ID {
 	var ids []objects.ID
 	if account := accountOf(w.spec); account != "default" {
 		ids = append(ids, sibling(w.Object, "ServiceAccount", account))
 	}
-	// A StatefulSet's claim template takes the place of a volume of its name.
+	// A StatefulSet's claim template overrides a volume with the same name.
 	spec, _ := w.Content.Object["spec"].(map[string]any)
 	mounted := w.spec
 	mounted.ImagePullSecrets = nil
@@ -112,20 +113,20 @@ func (w workload) needs() []objects.ID {
 	return ids
 }
 
-// likelyMaker names a workload that can start without the object, and whose roles let it
-// create one. Of several, it prefers one whose arguments name the object, and then a Job.
-func likelyMaker(id objects.ID, workloads []workload, rights []right) string {
+// likelyCreator names a workload that can start without the object, and whose RBAC lets it create the object. It
+// prefers a workload whose arguments name the object, and then a Job.
+func likelyCreator(id objects.ID, workloads []workload, grants []grant) string {
 	best, bestRank := "", 0
 	for _, w := range workloads {
 		account := sibling(w.Object, "ServiceAccount", accountOf(w.spec))
-		if slices.Contains(w.needs(), id) || !slices.ContainsFunc(rights, func(r right) bool { return r.account == account && r.creates(id) }) {
+		if slices.Contains(w.needs(), id) || !slices.ContainsFunc(grants, func(r grant) bool { return r.account == account && r.creates(id) }) {
 			continue
 		}
 		rank := 1
 		if w.IsJob() {
 			rank++
 		}
-		if slices.ContainsFunc(words(w.spec), func(word string) bool { return strings.Contains(word, id.Name) }) {
+		if slices.ContainsFunc(argsAndEnv(w.spec), func(word string) bool { return strings.Contains(word, id.Name) }) {
 			rank += 2
 		}
 		if rank > bestRank {
@@ -133,4 +134,68 @@ func likelyMaker(id objects.ID, workloads []workload, rights []right) string {
 		}
 	}
 	return best
+}
+
+// grant is the rules that a binding gives to a ServiceAccount. An empty namespace means all namespaces.
+type grant struct {
+	account   objects.ID
+	namespace string
+	rules     []rbacv1.PolicyRule
+}
+
+func (r grant) creates(id objects.ID) bool {
+	allows := func(list []string, value string) bool {
+		return slices.Contains(list, value) || slices.Contains(list, "*")
+	}
+	return (r.namespace == "" || r.namespace == id.Namespace) && slices.ContainsFunc(r.rules, func(rule rbacv1.PolicyRule) bool {
+		return allows(rule.APIGroups, "") && allows(rule.Resources, strings.ToLower(id.Kind)+"s") && allows(rule.Verbs, "create")
+	})
+}
+
+func grantsIn(objs []objects.Object) []grant {
+	everything := []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}}
+	type roleName struct{ kind, namespace, name string }
+	rules := map[roleName][]rbacv1.PolicyRule{}
+	for _, builtIn := range []string{"cluster-admin", "admin", "edit"} {
+		rules[roleName{"ClusterRole", "", builtIn}] = everything
+	}
+	var roles []rbacv1.ClusterRole
+	var bindings []rbacv1.RoleBinding
+	for _, obj := range objs {
+		switch {
+		case obj.Group != rbacv1.GroupName:
+		case strings.HasSuffix(obj.Kind, "Binding"):
+			bindings = append(bindings, *kube.Typed[rbacv1.RoleBinding](obj.Content))
+		default:
+			roles = append(roles, *kube.Typed[rbacv1.ClusterRole](obj.Content))
+		}
+	}
+	for _, role := range roles {
+		rules[roleName{role.Kind, role.Namespace, role.Name}] = slices.Concat(role.Rules, aggregatedRules(role, roles))
+	}
+	var grants []grant
+	for _, binding := range bindings {
+		role := roleName{binding.RoleRef.Kind, "", binding.RoleRef.Name}
+		if role.kind == "Role" {
+			role.namespace = binding.Namespace
+		}
+		for _, subject := range binding.Subjects {
+			account := objects.ID{Location: api.LocationControlPlane, Kind: subject.Kind, Namespace: cmp.Or(subject.Namespace, binding.Namespace), Name: subject.Name}
+			grants = append(grants, grant{account, binding.Namespace, rules[role]})
+		}
+	}
+	return grants
+}
+
+func aggregatedRules(role rbacv1.ClusterRole, all []rbacv1.ClusterRole) []rbacv1.PolicyRule {
+	var rules []rbacv1.PolicyRule
+	for _, s := range ptr.Deref(role.AggregationRule, rbacv1.AggregationRule{}).ClusterRoleSelectors {
+		selector, err := metav1.LabelSelectorAsSelector(&s)
+		for _, part := range all {
+			if err == nil && part.Namespace == "" && selector.Matches(labels.Set(part.Labels)) {
+				rules = append(rules, part.Rules...)
+			}
+		}
+	}
+	return rules
 }

@@ -16,12 +16,12 @@ import (
 // tokenPath is where every Kubernetes client looks for in-cluster credentials.
 const tokenPath = "/var/run/secrets/kubernetes.io/serviceaccount"
 
-// companions mean something only in the cluster that has the pods.
+// companions are the kinds that must be in the same cluster as the pods.
 var companions = []string{
 	"Service", "PersistentVolumeClaim", "PodDisruptionBudget.policy", "NetworkPolicy.networking.k8s.io", "HorizontalPodAutoscaler.autoscaling",
 }
 
-// Remote is a tenant's place on the workload cluster.
+// Remote describes a tenant's namespace on the workload cluster.
 type Remote struct {
 	Namespace string
 	// Server is the ControlPlane's address, as pods there reach it.
@@ -30,10 +30,9 @@ type Remote struct {
 	Lacks Lacks
 }
 
-// Relocate moves the pods among the objects that ask for it into the one namespace
-// on the workload cluster, with their companions. The ConfigMaps and Secrets that
-// they use are on both clusters, since a service may read them through the API too.
-// It returns what cannot work that way, in words.
+// Relocate moves the workloads that have Relocate set, and their companions, into the tenant's namespace on the
+// workload cluster. The ConfigMaps and Secrets that they use are put on both clusters, because a service may also read
+// them through the API. problems describes what cannot work across the two clusters.
 func (r Remote) Relocate(objs []objects.Object) (placed []objects.Object, problems []string) {
 	var extra []objects.Object
 	var homes []string
@@ -58,7 +57,7 @@ func (r Remote) Relocate(objs []objects.Object) (placed []objects.Object, proble
 			problems = append(problems, r.versionProblems(obj)...)
 			placed = append(placed, r.moved(obj))
 		case obj.Wave == objects.WaveRegistration && callsService(obj):
-			// Installed, it would make the API server fail every request that it matches.
+			// The API server cannot reach the Service, so it would fail every matching request.
 			problems = append(problems, obj.ID.String()+" calls a Service, and is left out")
 		case callsService(obj):
 			problems = append(problems, obj.ID.String()+" calls a Service for conversion")
@@ -69,12 +68,12 @@ func (r Remote) Relocate(objs []objects.Object) (placed []objects.Object, proble
 	}
 	var unique []objects.Object
 	for _, obj := range extra {
-		// Two different objects of one name stay, and are reported as a mistake in the plan.
+		// Two different objects with the same name both stay, and Prepare reports them as a mistake in the plan.
 		if !slices.ContainsFunc(unique, func(other objects.Object) bool { return reflect.DeepEqual(other, obj) }) {
 			unique = append(unique, obj)
 		}
 	}
-	// The namespace that a pod believes it is in must exist, for its ServiceAccount.
+	// The pod's original namespace must exist in the ControlPlane, because its ServiceAccount is there.
 	for _, home := range homes {
 		placed = appendNew(placed, objects.NewNamespace(api.LocationControlPlane, home))
 	}
@@ -88,8 +87,8 @@ func (r Remote) moved(obj objects.Object) objects.Object {
 	return obj
 }
 
-// connect makes a pod take the ControlPlane for its own cluster, and home for its
-// namespace. It returns the Secret for its token, which is filled in later.
+// connect changes a pod so that its in-cluster config points to the ControlPlane and to the namespace home. It returns
+// the Secret for the pod's token, which is filled in later.
 func (r Remote) connect(obj objects.Object, home string, typed corev1.PodSpec) objects.Object {
 	account := accountOf(typed)
 	secret := beside(obj, "Secret", name("token", home+"."+account), &corev1.Secret{})
@@ -99,7 +98,7 @@ func (r Remote) connect(obj objects.Object, home string, typed corev1.PodSpec) o
 	delete(spec, "serviceAccountName")
 	delete(spec, "serviceAccount")
 	spec["automountServiceAccountToken"] = false
-	// With its keys listed, the kubelet holds the pod back until the Secret is filled.
+	// Listing the keys makes the kubelet wait until the Secret has them.
 	source := &corev1.SecretVolumeSource{SecretName: secret.Name}
 	for _, key := range []string{corev1.ServiceAccountTokenKey, corev1.ServiceAccountRootCAKey, corev1.ServiceAccountNamespaceKey} {
 		source.Items = append(source.Items, corev1.KeyToPath{Key: key, Path: key})

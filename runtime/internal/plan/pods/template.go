@@ -1,5 +1,5 @@
-// Package pods changes the pod templates of a service: to run them on another
-// cluster, and to give them pull secrets, a CA bundle and mirrored images.
+// Package pods edits the pod templates of a service. It moves them to a workload cluster, adds pull secrets, a CA
+// bundle and image mirrors, and reports what the pods need but would not find.
 package pods
 
 import (
@@ -14,8 +14,8 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
-// fields is a part of an object. Templates are edited in this form, because a round
-// trip through the Go types would drop what this version of them does not know.
+// fields is a part of an unstructured object. Templates are edited in this form, because a round trip through the Go
+// types would drop the fields of newer Kubernetes versions.
 type fields map[string]any
 
 // templateOf returns the pod template of a workload, or nil for any other object.
@@ -58,7 +58,7 @@ func (f fields) items(keys ...string) []fields {
 	return items
 }
 
-// put adds item to the list under key, in place of one with the same value for id.
+// put adds item to the list under key. It replaces an item that has the same value in the field id.
 func (f fields) put(key, id string, item any) {
 	next := encode(item)
 	list, _ := f[key].([]any)
@@ -89,7 +89,7 @@ func encode(typed any) map[string]any {
 	return content
 }
 
-// beside returns a new object of the core group in the namespace of another.
+// beside returns a new core/v1 object in the same namespace as other.
 func beside(other objects.Object, kind, name string, typed any) objects.Object {
 	content := &unstructured.Unstructured{Object: encode(typed)}
 	content.SetGroupVersionKind(schema.GroupVersionKind{Version: "v1", Kind: kind})
@@ -98,7 +98,7 @@ func beside(other objects.Object, kind, name string, typed any) objects.Object {
 	return objects.NewObject(other.Location, content)
 }
 
-// appendNew adds obj unless objs has an object of that identity.
+// appendNew adds obj unless objs already has its ID.
 func appendNew(objs []objects.Object, obj objects.Object) []objects.Object {
 	if slices.ContainsFunc(objs, func(other objects.Object) bool { return other.ID == obj.ID }) {
 		return objs
@@ -106,5 +106,5 @@ func appendNew(objs []objects.Object, obj objects.Object) []objects.Object {
 	return append(objs, obj)
 }
 
-// name joins two parts into a valid name for a Secret or a ConfigMap.
+// name joins two parts into a name that is short enough for a Secret or a ConfigMap.
 func name(prefix, rest string) string { return platform.Shorten(prefix+"-"+rest, 253) }

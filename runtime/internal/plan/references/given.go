@@ -16,7 +16,7 @@ import (
 // Given are the Secrets and ConfigMaps of a plan that runs with no cluster.
 type Given []client.Object
 
-// Source serves those in that namespace or in none, as an API server would. An empty one stands for any.
+// Source returns a Source for the given objects that are in the namespace or have none. An empty namespace matches all.
 func (g Given) Source(namespace string) Source {
 	return func(_ context.Context, kind Kind, name string, into client.Object) (bool, error) {
 		for _, obj := range g {
@@ -47,7 +47,7 @@ func stored(secret *corev1.Secret) *corev1.Secret {
 	return secret
 }
 
-// ReadSample reads a file with one object, and any Secrets and ConfigMaps that it names.
+// ReadSample reads a file with one object, plus any Secrets and ConfigMaps that the object refers to.
 func ReadSample(files ...manifest.File) (sample *unstructured.Unstructured, beside Given, err error) {
 	objs, err := manifest.Parse(files...)
 	if err != nil {

@@ -10,11 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Index knows what the last pass of each service object asked for, whether it existed or not.
-// Every object has a pass when a process starts, so none of this is stored. The zero value is ready to use.
+// Index remembers which Secrets and ConfigMaps the last reconcile of each service object asked for, even missing ones.
+// It is only in memory, because every object is reconciled when the process starts. The zero value is ready to use.
 type Index struct {
 	mu sync.Mutex
-	// asked is by the namespace, and then by the name, of the service object.
+	// asked is keyed by the namespace, and then the name, of the service object.
 	asked map[string]map[string][]reference
 }
 
@@ -23,8 +23,8 @@ type reference struct {
 	name string
 }
 
-// Begin forgets what a service object has asked for, and returns the source for its new pass.
-// c must read live. A name is noted before it is read, so that no change falls in between.
+// Begin forgets what a service object asked for, and returns the Source for its next reconcile. c must not be cached.
+// The Source adds a name to the index before it reads the object, so that no change is missed.
 func (x *Index) Begin(c client.Reader, service types.NamespacedName) Source {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -63,8 +63,8 @@ func (x *Index) Readers(kind Kind, obj metav1.Object) (services []types.Namespac
 	return services
 }
 
-// NameOnly is the transform for a cache of their metadata, which can hold content too:
-// `kubectl apply` puts all of it into an annotation.
+// NameOnly is a cache transform that keeps only names. Metadata can contain secret data too, because `kubectl apply`
+// copies the whole object into an annotation.
 func NameOnly(item any) (any, error) {
 	if obj, ok := item.(*metav1.PartialObjectMetadata); ok {
 		obj.ObjectMeta = metav1.ObjectMeta{Namespace: obj.Namespace, Name: obj.Name, ResourceVersion: obj.ResourceVersion}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-func TestOnlyThoseWhoseLastPassAskedAreWoken(t *testing.T) {
+func TestReadersAreTheServicesWhoseLastReconcileAsked(t *testing.T) {
 	g, x, dev := NewWithT(t), &Index{}, types.NamespacedName{Namespace: "team", Name: "dev"}
 	x.note(dev, reference{Secret, "bucket"})
 	x.note(types.NamespacedName{Namespace: "other", Name: "dev"}, reference{Secret, "bucket"})
@@ -22,7 +22,7 @@ func TestOnlyThoseWhoseLastPassAskedAreWoken(t *testing.T) {
 	g.Expect(x.asked).To(HaveLen(1))
 }
 
-func TestTheCacheKeepsNoCopyThatKubectlMade(t *testing.T) {
+func TestTheCacheDropsTheLastAppliedAnnotation(t *testing.T) {
 	obj := Secret.Metadata()
 	obj.Name, obj.ResourceVersion, obj.Annotations = "bucket", "7", map[string]string{corev1.LastAppliedConfigAnnotation: `{"stringData":{}}`}
 	NewWithT(t).Expect(NameOnly(obj)).To(HaveField("ObjectMeta", metav1.ObjectMeta{Name: "bucket", ResourceVersion: "7"}))

@@ -1,5 +1,5 @@
-// Package references reads the Secrets and ConfigMaps that a tenant keeps beside a service
-// object, and knows which service objects to wake when one changes.
+// Package references reads the Secrets and ConfigMaps in the namespace of a service object, and tracks which service
+// objects to reconcile when one of them changes.
 package references
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// Kind is one of the two that a plan may read.
+// Kind is a kind that a plan may read.
 type Kind string
 
 // The kinds.
@@ -35,19 +35,19 @@ func (k Kind) Metadata() *metav1.PartialObjectMetadata {
 // Source reads the object of that name in the service object's namespace, and reports whether it exists.
 type Source func(ctx context.Context, kind Kind, name string, into client.Object) (found bool, err error)
 
-// Reader reads for one service object.
+// Reader reads Secrets and ConfigMaps for one service object.
 type Reader struct {
-	// Kinds are those that the provider has asked for.
+	// Kinds are the kinds that the provider has enabled.
 	Kinds     []Kind
 	Namespace string
 	Source    Source
-	// Notes, if set, keep what is read out of messages.
+	// Notes, if set, is told to redact the values that are read.
 	Notes *status.Notes
-	// Lenient gives made-up content in place of what is missing. No such plan may be applied.
+	// Lenient returns placeholders for missing objects and keys. The resulting plan must not be applied.
 	Lenient bool
 }
 
-// Secret returns the name, the type and the data of one: those keys, or all if there are none.
+// Secret returns the name, type and data of a Secret. If keys is not empty, it returns only those keys.
 func (r Reader) Secret(ctx context.Context, name string, keys []string) (*corev1.Secret, error) {
 	live := &corev1.Secret{}
 	if err := r.get(ctx, Secret, name, live); err != nil {
@@ -82,7 +82,7 @@ func typeFor(live *corev1.Secret, data map[string][]byte) corev1.SecretType {
 	return live.Type
 }
 
-// ConfigMap is Secret for a ConfigMap.
+// ConfigMap is like Secret, for a ConfigMap.
 func (r Reader) ConfigMap(ctx context.Context, name string, keys []string) (*corev1.ConfigMap, error) {
 	live := &corev1.ConfigMap{}
 	if err := r.get(ctx, ConfigMap, name, live); err != nil {
@@ -113,7 +113,7 @@ func (r Reader) get(ctx context.Context, kind Kind, name string, into client.Obj
 		return fmt.Errorf("reading a tenant's %s needs Provider.Tenant%[1]ss", kind)
 	}
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		// It is not quoted, since it may be the credential itself.
+		// The message does not quote the name, because the tenant may have pasted a credential there.
 		return status.Failing(status.InvalidSpec, "The spec must give the name of a %s in the namespace %s, and gives something else", kind, r.Namespace).UntilChange()
 	}
 	switch found, err := r.Source(ctx, kind, name, into); {

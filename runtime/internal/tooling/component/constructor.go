@@ -1,5 +1,4 @@
-// Package component makes a provider's OCM component: the author's component.yaml,
-// with the service's images and charts added.
+// Package component builds a provider's OCM component from the author's component.yaml and the service's images and charts.
 package component
 
 import (
@@ -15,12 +14,11 @@ import (
 	"github.com/spr/spr/runtime/internal/plan/artifact"
 )
 
-// placeholder is where the sample service's image claims to be. No transfer could copy from there.
+// placeholder is the registry of the sample service's image, which does not exist and so cannot be transferred.
 const placeholder = "example.com/"
 
-// Complete returns the author's constructor with a resource for each artifact that it lacks,
-// and the images that it left out as placeholders. Variables stay as they are, for ocm, and
-// source is the value of SOURCE.
+// Complete adds a resource to the author's component constructor for each artifact that it lacks. It also returns the
+// placeholder images that it left out. Variables are left for ocm to expand. source is the value of SOURCE.
 func Complete(constructor []byte, source string, list artifact.List) (completed []byte, leftOut []string, err error) {
 	documents, err := parse(constructor)
 	if err != nil {
@@ -85,7 +83,8 @@ func parse(constructor []byte) (documents []*yaml.Node, err error) {
 	}
 }
 
-// survey returns the component with the provider's image, or else the first, and what the author has listed in any.
+// survey returns the component that has the provider's image, or else the first one, and the artifacts that any
+// component lists.
 func survey(documents []*yaml.Node) (home *yaml.Node, listed []string, err error) {
 	for _, document := range documents {
 		components := []*yaml.Node{document}
@@ -111,7 +110,7 @@ func survey(documents []*yaml.Node) (home *yaml.Node, listed []string, err error
 	return home, listed, nil
 }
 
-// add writes the list of resources anew, since it may be missing, null or an alias.
+// add appends a resource. It rebuilds the list, because the list may be missing, null or an alias.
 func add(component *yaml.Node, r resource) error {
 	var content struct{ Resources []yaml.Node }
 	var entry yaml.Node
@@ -137,4 +136,43 @@ func field(mapping *yaml.Node, key string) *yaml.Node {
 		}
 	}
 	return nil
+}
+
+// fitSource changes the generated access type for SOURCE from gitHub to git, unless SOURCE is HOST/OWNER/REPOSITORY.
+// ocm accepts other addresses as gitHub, but then cannot transfer them.
+func fitSource(component *yaml.Node, source string) error {
+	if _, rest, found := strings.Cut(source, "://"); found {
+		source = rest
+	}
+	sources := field(component, "sources")
+	if sources == nil || strings.Count(strings.Trim(source, "/"), "/") == 2 {
+		return nil
+	}
+	for _, entry := range sources.Content {
+		var present struct {
+			Access struct {
+				Type, Commit string
+				RepoURL      string `yaml:"repoUrl"`
+			}
+		}
+		if err := entry.Decode(&present); err != nil {
+			return err
+		}
+		if node, a := field(entry, "access"), present.Access; node != nil && a.Type == "gitHub" && a.RepoURL == "${SOURCE}" {
+			if err := node.Encode(gitAccess{Type: "git", Repository: quoted(a.RepoURL), Ref: "HEAD", Commit: quoted(a.Commit)}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+type gitAccess struct {
+	Type, Ref          string
+	Repository, Commit yaml.Node
+}
+
+// quoted returns a node that stays a string after ocm has expanded its variables.
+func quoted(text string) yaml.Node {
+	return yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: text}
 }

@@ -57,7 +57,7 @@ func TestIdentitiesAreUniqueAndDoNotDependOnEachOther(t *testing.T) {
 	g.Expect(added(g, artifact.List{Images: []string{"b.io/shop:latest"}})).To(Equal(all[1:]))
 }
 
-func TestTheAuthorsEditsStayInForce(t *testing.T) {
+func TestTheAuthorsEditsAreKept(t *testing.T) {
 	g := NewWithT(t)
 	const before = `components:
   - {name: other, version: 1.10, resources: [{name: web, access: {type: ociArtifact, imageReference: "nginx:1"}}]}

@@ -13,8 +13,8 @@ import (
 
 const installOCM = "Install version 0.48 from github.com/open-component-model/ocm. See `spr guide releasing`"
 
-// CheckOCM fails unless the ocm on the PATH is the one whose flags a release uses. Its
-// successor has the same name and version numbers like it, so the flags are what tells.
+// CheckOCM checks that the ocm on the PATH has the flags that a release uses. Its successor has the same name and
+// similar version numbers, so only the flags tell them apart.
 func CheckOCM(ctx context.Context) error {
 	help, err := exec.CommandContext(ctx, "ocm", "add", "componentversions", "--help").CombinedOutput()
 	switch {
@@ -30,8 +30,8 @@ func CheckOCM(ctx context.Context) error {
 	return nil
 }
 
-// Archive has ocm write the transport archive for a constructor, whose paths start at dir.
-// Each of the variables is NAME=value.
+// Archive runs ocm to write the transport archive for a constructor whose paths are relative to dir. Each variable is
+// NAME=value.
 func Archive(ctx context.Context, archive, dir string, constructor []byte, variables []string, log io.Writer) error {
 	// ocm looks for the files of a constructor's inputs beside it.
 	file, err := os.CreateTemp(dir, ".component-*.yaml")
@@ -46,7 +46,7 @@ func Archive(ctx context.Context, archive, dir string, constructor []byte, varia
 	cmd := exec.CommandContext(ctx, "ocm", append([]string{"add", "componentversions", "--create", "--force", "--file", archive, file.Name(), "--"}, variables...)...)
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("ocm could not make the component: %w\nThe image is pushed. Mend what ocm names above, and release again. For a registry with no TLS, start REGISTRY with http://", err)
+		return fmt.Errorf("ocm could not make the component: %w\nThe image is pushed. Fix what ocm names above, and release again. For a registry with no TLS, start REGISTRY with http://", err)
 	}
 	return nil
 }

@@ -22,11 +22,11 @@ type resource struct {
 }
 
 type options struct {
-	// SkipDigest keeps ocm from the service's registries, which the release may be unable to reach.
+	// SkipDigest stops ocm from contacting the service's registries, which may be unreachable during a release.
 	SkipDigest bool `yaml:"skipDigestGeneration"`
 }
 
-// identity tells namesakes apart. It depends on no other resource, and so is the same in every release.
+// identity distinguishes resources with the same name. It depends on no other resource, so it is stable across releases.
 type identity struct {
 	Reference string `yaml:"reference"`
 }
@@ -39,7 +39,7 @@ type access struct {
 	Version        string `yaml:"version,omitempty"`
 }
 
-// target is the same for two ways to write the address of one artifact.
+// target returns the artifact's address in a canonical form.
 func (a access) target() string {
 	if a.HelmChart != "" {
 		chart := strings.TrimSuffix(a.HelmChart+":"+a.Version, ":")
@@ -65,7 +65,7 @@ const preRelease = `(0|[1-9]\d*|\d*[A-Za-z-][0-9A-Za-z-]*)`
 
 func newResource(prefix, kind, address, version string, from access) resource {
 	if !ocmVersion.MatchString(version) {
-		version = "<componentversion>" // ocm puts the component's in its place.
+		version = "<componentversion>" // ocm replaces this with the component's version.
 	}
 	return resource{
 		Name: strings.Trim(notInName.ReplaceAllString(strings.ToLower(prefix+"-"+path.Base(address)), "-"), "-"),
@@ -81,7 +81,7 @@ func imageResource(image string) (resource, error) {
 	tagged, _, pinned := strings.Cut(image, "@")
 	_, tag, hasTag := strings.Cut(path.Base(tagged), ":")
 	if !hasTag && !pinned {
-		image += ":latest" // A node takes that for granted, and ocm does not.
+		image += ":latest" // A kubelet assumes this tag, but ocm does not.
 	}
 	r := newResource("image", "ociImage", ref.Context().RepositoryStr(), tag, access{Type: "ociArtifact", ImageReference: image})
 	r.ExtraIdentity.Reference = image

@@ -17,16 +17,16 @@ import (
 // Chart is what one version is rendered from.
 type Chart struct {
 	*helm.Chart
-	// Source says where the provider gets it. With the same Source and Values, it renders nothing anew.
+	// Source says where the provider gets the chart. If Source and Values are unchanged, the provider does not render again.
 	Source string
 	Values []byte
 }
 
-// Rendering is what limits the comparison of two charts.
+// Rendering says why the comparison of two charts may be incomplete.
 type Rendering struct {
-	// Random names the new version's objects that differ from one render to the next, but for hooks.
+	// Random names the new version's objects, other than hooks, that differ from one render to the next.
 	Random []string
-	// NoUpgrade is why the new version was rendered as an install, if it was.
+	// NoUpgrade is the error from rendering the new version as an upgrade. If it is set, an install was compared instead.
 	NoUpgrade error
 }
 
@@ -34,7 +34,8 @@ type Rendering struct {
 // returns the objects of from.
 func (s Site) Charts(ctx context.Context, release string, from, to Chart) (Report, []client.Object, error) {
 	var rendering Rendering
-	// Twice, to find what is random. In turns, so that a time which differs between the two differs within each.
+	// Each chart is rendered twice to find the random values. Alternating them ensures that a timestamp that differs
+	// between the charts also differs between the two renders of each.
 	var old, next [2][]client.Object
 	for i := range 2 {
 		var err error
@@ -57,25 +58,24 @@ func (s Site) Charts(ctx context.Context, release string, from, to Chart) (Repor
 			return Report{}, nil, fmt.Errorf("rendering the new chart: %w", err)
 		}
 	}
-	after := steady(next[0], next[1])
+	after := maskRandom(next[0], next[1])
 	for i, obj := range next[0] {
-		// What a render carries over from the last is the very same object, and does not change.
+		// An object that was carried over from the previous render is the same pointer, and does not change.
 		if after[i] != obj && !helmhooks.Is(obj) && !slices.Contains(old[0], obj) {
 			rendering.Random = append(rendering.Random, obj.GetObjectKind().GroupVersionKind().Kind+" "+after[i].GetName())
 		}
 	}
-	r, err := s.compare(steady(old[0], old[1]), after, true)
+	r, err := s.compare(maskRandom(old[0], old[1]), after, true)
 	r.Chart = &rendering
 	return r, old[0], err
 }
 
-// steady returns the objects of one render, but for each that another render has differently a
-// copy with fixed values there.
-func steady(objs, again []client.Object) (fixed []client.Object) {
+// maskRandom returns objs, with a constant in place of each value that differs in again, a second render of the same chart.
+func maskRandom(objs, again []client.Object) (fixed []client.Object) {
 	renamed := map[string]int{}
 	for i, obj := range objs {
 		first := obj.(*unstructured.Unstructured)
-		// Helm's order goes by kinds and files, so a random name does not move an object.
+		// Helm sorts by kind and file, so a random name does not move an object.
 		if len(objs) != len(again) || equality.Semantic.DeepEqual(obj, again[i]) {
 			fixed = append(fixed, obj)
 			continue
@@ -91,7 +91,7 @@ func steady(objs, again []client.Object) (fixed []client.Object) {
 	return fixed
 }
 
-// commonStem is the words that two names begin with.
+// commonStem returns the dash-separated words that both names begin with.
 func commonStem(a, b string) (stem string) {
 	for word := range strings.SplitAfterSeq(a, "-") {
 		if !strings.HasSuffix(word, "-") || !strings.HasPrefix(b, stem+word) {

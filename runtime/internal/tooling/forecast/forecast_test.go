@@ -52,7 +52,7 @@ func forecast(t *testing.T, from, to string) Report {
 	return r
 }
 
-// findings is all of a report but its counts, on one line.
+// findings formats a report on one line, without its counts.
 func findings(r Report) string {
 	var found []string
 	add := func(what string, items []string) {
@@ -77,13 +77,13 @@ func findings(r Report) string {
 	return strings.Join(found, "; ")
 }
 
-func TestFieldsThatGo(t *testing.T) {
+func TestRemovedFields(t *testing.T) {
 	const text, open = "{type: string}", "{type: object, x-kubernetes-preserve-unknown-fields: true}"
 	ab, a := object("a: "+text+", b: "+object("c: "+text)), object("a: "+text)
 	list := func(items string) string { return "{type: array, items: " + items + "}" }
 	dictionary := func(values string) string { return "{type: object, additionalProperties: " + values + "}" }
 	for _, c := range []struct{ why, from, to, want string }{
-		{"only the top of what goes is named", ab, a, "spec.b"},
+		{"only the topmost removed field is named", ab, a, "spec.b"},
 		{"a new field is no loss", a, ab, ""},
 		{"unknown fields are preserved", ab, open, ""},
 		{"but not below a known one", ab, with(open, "true", "true, properties: {b: {type: object}}"), "spec.b.c"},
@@ -117,10 +117,10 @@ func TestChanges(t *testing.T) {
 		annotated(aJob, "last", "helm.sh/hook: pre-delete"))
 	expiring := with(aJob, "backoffLimit", "ttlSecondsAfterFinished: 9, backoffLimit")
 	for _, c := range []struct{ why, from, to, want string }{
-		{"a kind goes", all(v1, aJob, aSecret), aSecret, "kinds (any resource: false): Thing.a.io; pruned: Job ns/a"},
+		{"a kind is removed", all(v1, aJob, aSecret), aSecret, "kinds (any resource: false): Thing.a.io; pruned: Job ns/a"},
 		{"and its controller", all(v1, aDeployment), aSecret, "kinds (any resource: true): Thing.a.io; pruned: Deployment ns/a"},
 		{"no version is shared", v1, crd(version("v2", stored, narrow)), `versions: [v1] to "" stranded true`},
-		{"a stored version goes", crd(version("v1", stored, wide), version("v2", served, narrow)), crd(version("v2", stored, narrow)),
+		{"a stored version is removed", crd(version("v1", stored, wide), version("v2", served, narrow)), crd(version("v2", stored, narrow)),
 			`versions: [v1] to "v2" stranded false; fields: v1 [spec.b] blocks true`},
 		{"one that stays in the CRD is not migrated", v1, crd(version("v1", unserved, wide), version("v2", stored, wide)), `versions: [v1] to "" stranded false`},
 		{"another than the stored version narrows", crd(version("v1", stored, wide), version("v2", served, wide)), crd(version("v1", stored, wide), version("v2", served, narrow)),
@@ -197,7 +197,7 @@ func TestAChartIsRenderedAsAnUpgradeWithoutItsRandomValues(t *testing.T) {
 
 	r, _, err = site.Charts(t.Context(), "a", chartOf("1.0.0", template), chartOf("1.0.0", template))
 	if got := findings(r); err != nil || got != "" {
-		t.Errorf("the same chart is not rendered anew, but got %q and %v", got, err)
+		t.Errorf("the same chart is not rendered again, but got %q and %v", got, err)
 	}
 }
 

@@ -2,7 +2,9 @@ package forecast
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -18,10 +20,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
-// immutableFields returns the changed fields that Kubernetes 1.34 refuses to update, going by
-// its pkg/apis/*/validation. The runtime needs no such list: it asks the API server.
+// immutableFields returns the changed fields that Kubernetes 1.34 refuses to update, according to its
+// pkg/apis/*/validation. The runtime needs no such list, because it asks the API server.
 func immutableFields(old, next objects.Object) []string {
 	if compare := rules[next.GroupKind().String()]; compare != nil {
 		return compare(old, next)
@@ -29,171 +32,149 @@ func immutableFields(old, next objects.Object) []string {
 	return nil
 }
 
-// differences are the names of fields.
-type differences []string
-
-func (d *differences) note(field string, old, next any) {
-	if !equality.Semantic.DeepEqual(old, next) {
-		*d = append(*d, field)
-	}
-}
-
-// noteOr is note for a field with a default.
-func noteOr[T any](d *differences, field string, old, next *T, fallback T) {
-	d.note(field, ptr.Deref(old, fallback), ptr.Deref(next, fallback))
-}
-
 type rule func(old, next objects.Object) []string
-
-func ruleFor[T any](compare func(d *differences, old, next *T)) rule {
-	return func(old, next objects.Object) []string {
-		var d differences
-		compare(&d, typed[T](old.Content), typed[T](next.Content))
-		return d
-	}
-}
 
 var rules = map[string]rule{
 	"ConfigMap":             ruleFor(configMap),
 	"PersistentVolume":      ruleFor(volume),
 	"PersistentVolumeClaim": ruleFor(claim),
 	"Pod":                   ruleFor(pod),
+	"ResourceQuota":         ruleFor(quota),
 	"Secret":                ruleFor(secret),
 	"Service":               ruleFor(service),
 	"Job.batch":             ruleFor(job),
 	"StatefulSet.apps":      ruleFor(statefulSet),
-	"DaemonSet.apps":        ruleFor(selector),
-	"Deployment.apps":       ruleFor(selector),
-	"ReplicaSet.apps":       ruleFor(selector),
-
-	"ClusterRoleBinding.rbac.authorization.k8s.io": ruleFor(binding),
-	"RoleBinding.rbac.authorization.k8s.io":        ruleFor(binding),
-
-	"CustomResourceDefinition.apiextensions.k8s.io": ruleFor(func(d *differences, old, next *definition) {
-		d.note("spec.scope", old.Spec.Scope, next.Spec.Scope)
-		d.note("spec.names.kind", old.Spec.Names.Kind, next.Spec.Names.Kind)
-	}),
-	"ResourceQuota": ruleFor(func(d *differences, old, next *corev1.ResourceQuota) {
-		d.note("spec.scopes", slices.Sorted(slices.Values(old.Spec.Scopes)), slices.Sorted(slices.Values(next.Spec.Scopes)))
-	}),
-	"CSIDriver.storage.k8s.io": ruleFor(func(d *differences, old, next *storagev1.CSIDriver) {
-		noteOr(d, "spec.attachRequired", old.Spec.AttachRequired, next.Spec.AttachRequired, true)
-		modes := func(driver *storagev1.CSIDriver) []storagev1.VolumeLifecycleMode {
-			if len(driver.Spec.VolumeLifecycleModes) == 0 {
-				return []storagev1.VolumeLifecycleMode{storagev1.VolumeLifecyclePersistent}
-			}
-			return driver.Spec.VolumeLifecycleModes
-		}
-		d.note("spec.volumeLifecycleModes", modes(old), modes(next))
-	}),
-	"StorageClass.storage.k8s.io": ruleFor(func(d *differences, old, next *storagev1.StorageClass) {
-		d.note("provisioner", old.Provisioner, next.Provisioner)
-		d.note("parameters", old.Parameters, next.Parameters)
-		noteOr(d, "reclaimPolicy", old.ReclaimPolicy, next.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete)
-		noteOr(d, "volumeBindingMode", old.VolumeBindingMode, next.VolumeBindingMode, storagev1.VolumeBindingImmediate)
-	}),
-	"VolumeAttributesClass.storage.k8s.io": ruleFor(func(d *differences, old, next *storagev1.VolumeAttributesClass) {
-		d.note("driverName", old.DriverName, next.DriverName)
-		d.note("parameters", old.Parameters, next.Parameters)
-	}),
-	"PriorityClass.scheduling.k8s.io": ruleFor(func(d *differences, old, next *schedulingv1.PriorityClass) {
-		d.note("value", old.Value, next.Value)
-		noteOr(d, "preemptionPolicy", old.PreemptionPolicy, next.PreemptionPolicy, corev1.PreemptLowerPriority)
-	}),
-	"IngressClass.networking.k8s.io": ruleFor(func(d *differences, old, next *networkingv1.IngressClass) {
-		d.note("spec.controller", old.Spec.Controller, next.Spec.Controller)
-	}),
-	"RuntimeClass.node.k8s.io": ruleFor(func(d *differences, old, next *nodev1.RuntimeClass) {
-		d.note("handler", old.Handler, next.Handler)
-	}),
-	"EndpointSlice.discovery.k8s.io": ruleFor(func(d *differences, old, next *discoveryv1.EndpointSlice) {
-		d.note("addressType", old.AddressType, next.AddressType)
-	}),
+	"DaemonSet.apps":        always[appsv1.DaemonSet]("spec.selector"),
+	"Deployment.apps":       always[appsv1.Deployment]("spec.selector"),
+	"ReplicaSet.apps":       always[appsv1.ReplicaSet]("spec.selector"),
+	"ClusterRoleBinding.rbac.authorization.k8s.io":  ruleFor(binding),
+	"RoleBinding.rbac.authorization.k8s.io":         ruleFor(binding),
+	"CustomResourceDefinition.apiextensions.k8s.io": always[definition]("spec.scope", "spec.names.kind"),
+	"CSIDriver.storage.k8s.io":                      always[storagev1.CSIDriver]("spec.attachRequired", "spec.volumeLifecycleModes"),
+	"StorageClass.storage.k8s.io":                   always[storagev1.StorageClass]("provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"),
+	"VolumeAttributesClass.storage.k8s.io":          always[storagev1.VolumeAttributesClass]("driverName", "parameters"),
+	"PriorityClass.scheduling.k8s.io":               always[schedulingv1.PriorityClass]("value", "preemptionPolicy"),
+	"IngressClass.networking.k8s.io":                always[networkingv1.IngressClass]("spec.controller"),
+	"RuntimeClass.node.k8s.io":                      always[nodev1.RuntimeClass]("handler"),
+	"EndpointSlice.discovery.k8s.io":                always[discoveryv1.EndpointSlice]("addressType"),
 }
 
-// selector reads any workload as a Deployment.
-func selector(d *differences, old, next *appsv1.Deployment) {
-	d.note("spec.selector", old.Spec.Selector, next.Spec.Selector)
+// defaults are the values that the API server gives to the fields in rules if they are not set.
+var defaults = map[string]any{
+	"preemptionPolicy":          corev1.PreemptLowerPriority,
+	"reclaimPolicy":             corev1.PersistentVolumeReclaimDelete,
+	"type":                      corev1.SecretTypeOpaque,
+	"volumeBindingMode":         storagev1.VolumeBindingImmediate,
+	"spec.attachRequired":       true,
+	"spec.completionMode":       batchv1.NonIndexedCompletion,
+	"spec.podManagementPolicy":  appsv1.OrderedReadyPodManagement,
+	"spec.volumeLifecycleModes": []storagev1.VolumeLifecycleMode{storagev1.VolumeLifecyclePersistent},
+	"spec.volumeMode":           corev1.PersistentVolumeFilesystem,
+}
+
+func ruleFor[T any](compare func(old, next *T) []string) rule {
+	return func(old, next objects.Object) []string {
+		return compare(kube.Typed[T](old.Content), kube.Typed[T](next.Content))
+	}
+}
+
+// always returns the rule for a kind whose fields are immutable under all conditions.
+func always[T any](paths ...string) rule {
+	return ruleFor(func(old, next *T) []string { return changed(old, next, paths...) })
+}
+
+// changed returns the paths at which two typed objects differ.
+func changed(old, next any, paths ...string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return equality.Semantic.DeepEqual(valueAt(old, path), valueAt(next, path)) })
+}
+
+// valueAt returns a field of a typed object, or its default. It panics if the type has no such field.
+func valueAt(obj any, path string) any {
+	v := reflect.ValueOf(obj).Elem()
+	for part := range strings.SplitSeq(path, ".") {
+		v = v.FieldByNameFunc(func(name string) bool { return strings.EqualFold(name, part) })
+	}
+	if v.IsZero() || v.Kind() == reflect.Slice && v.Len() == 0 || v.Kind() == reflect.Map && v.Len() == 0 {
+		return defaults[path]
+	}
+	return reflect.Indirect(v).Interface()
 }
 
 // binding reads both kinds as a RoleBinding. Only one API group is valid, which is the default.
-func binding(d *differences, old, next *rbacv1.RoleBinding) {
+func binding(old, next *rbacv1.RoleBinding) []string {
 	old.RoleRef.APIGroup = next.RoleRef.APIGroup
-	d.note("roleRef", old.RoleRef, next.RoleRef)
+	return changed(old, next, "roleRef")
 }
 
-func configMap(d *differences, old, next *corev1.ConfigMap) {
+func quota(old, next *corev1.ResourceQuota) []string {
+	slices.Sort(old.Spec.Scopes)
+	slices.Sort(next.Spec.Scopes)
+	return changed(old, next, "spec.scopes")
+}
+
+func configMap(old, next *corev1.ConfigMap) []string {
 	if ptr.Deref(old.Immutable, false) {
-		d.note("immutable", old.Immutable, next.Immutable)
-		d.note("data", old.Data, next.Data)
-		d.note("binaryData", old.BinaryData, next.BinaryData)
+		return changed(old, next, "immutable", "data", "binaryData")
 	}
+	return nil
 }
 
-func secret(d *differences, old, next *corev1.Secret) {
-	d.note("type", cmp.Or(old.Type, corev1.SecretTypeOpaque), cmp.Or(next.Type, corev1.SecretTypeOpaque))
+func secret(old, next *corev1.Secret) []string {
 	if ptr.Deref(old.Immutable, false) {
-		d.note("immutable", old.Immutable, next.Immutable)
-		d.note("data", old.Data, next.Data)
+		return changed(old, next, "type", "immutable", "data")
 	}
+	return changed(old, next, "type")
 }
 
-// service allows for what the server has allocated, which stays if next names nothing.
-func service(d *differences, old, next *corev1.Service) {
+// service ignores the fields that next leaves empty, because they keep the values that the API server allocated.
+func service(old, next *corev1.Service) (paths []string) {
 	a, b := old.Spec, next.Spec
 	if a.Type == corev1.ServiceTypeExternalName || b.Type == corev1.ServiceTypeExternalName {
-		return
+		return nil
 	}
 	if b.ClusterIP != "" {
-		d.note("spec.clusterIP", a.ClusterIP, b.ClusterIP)
+		paths = append(paths, "spec.clusterIP")
 	}
 	if a.Type == corev1.ServiceTypeLoadBalancer && b.Type == a.Type {
-		d.note("spec.loadBalancerClass", a.LoadBalancerClass, b.LoadBalancerClass)
+		paths = append(paths, "spec.loadBalancerClass")
 		if a.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal && b.HealthCheckNodePort != 0 {
-			d.note("spec.healthCheckNodePort", a.HealthCheckNodePort, b.HealthCheckNodePort)
+			paths = append(paths, "spec.healthCheckNodePort")
 		}
 	}
-	if len(a.IPFamilies) > 0 && len(b.IPFamilies) > 0 && (a.ClusterIP != corev1.ClusterIPNone || b.ClusterIP != a.ClusterIP) {
-		d.note("spec.ipFamilies", a.IPFamilies[0], b.IPFamilies[0])
+	headless := a.ClusterIP == corev1.ClusterIPNone && b.ClusterIP == a.ClusterIP
+	if !headless && len(a.IPFamilies) > 0 && len(b.IPFamilies) > 0 && a.IPFamilies[0] != b.IPFamilies[0] {
+		paths = append(paths, "spec.ipFamilies")
 	}
+	return changed(old, next, paths...)
 }
 
-func statefulSet(d *differences, old, next *appsv1.StatefulSet) {
+func statefulSet(old, next *appsv1.StatefulSet) []string {
 	for _, set := range []*appsv1.StatefulSet{old, next} {
-		set.Spec.PodManagementPolicy = cmp.Or(set.Spec.PodManagementPolicy, appsv1.OrderedReadyPodManagement)
 		for i := range set.Spec.VolumeClaimTemplates {
 			template := &set.Spec.VolumeClaimTemplates[i]
 			template.TypeMeta, template.Status = metav1.TypeMeta{}, corev1.PersistentVolumeClaimStatus{}
 			template.Spec.VolumeMode = cmp.Or(template.Spec.VolumeMode, new(corev1.PersistentVolumeFilesystem))
 		}
 	}
-	d.note("spec.selector", old.Spec.Selector, next.Spec.Selector)
-	d.note("spec.serviceName", old.Spec.ServiceName, next.Spec.ServiceName)
-	d.note("spec.podManagementPolicy", old.Spec.PodManagementPolicy, next.Spec.PodManagementPolicy)
-	d.note("spec.volumeClaimTemplates", old.Spec.VolumeClaimTemplates, next.Spec.VolumeClaimTemplates)
+	return changed(old, next, "spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates")
 }
 
-func job(d *differences, old, next *batchv1.Job) {
+func job(old, next *batchv1.Job) []string {
 	a, b := &old.Spec, &next.Spec
-	named := a.Completions != nil || b.Completions != nil // Or an apply leaves the default as it is.
+	named := a.Completions != nil || b.Completions != nil // If neither sets it, an apply keeps the defaulted value.
 	for _, spec := range []*batchv1.JobSpec{a, b} {
 		if named && spec.Completions == nil && spec.Parallelism == nil {
 			spec.Completions = new(int32(1))
 		}
 	}
-	d.note("spec.template", a.Template, b.Template)
-	d.note("spec.selector", a.Selector, b.Selector)
-	noteOr(d, "spec.completionMode", a.CompletionMode, b.CompletionMode, batchv1.NonIndexedCompletion)
-	if ptr.Deref(b.CompletionMode, "") != batchv1.IndexedCompletion {
-		d.note("spec.completions", a.Completions, b.Completions)
+	if ptr.Deref(b.CompletionMode, "") == batchv1.IndexedCompletion {
+		a.Completions = b.Completions // An indexed Job can be resized.
 	}
-	d.note("spec.podFailurePolicy", a.PodFailurePolicy, b.PodFailurePolicy)
-	d.note("spec.successPolicy", a.SuccessPolicy, b.SuccessPolicy)
-	d.note("spec.backoffLimitPerIndex", a.BackoffLimitPerIndex, b.BackoffLimitPerIndex)
-	d.note("spec.managedBy", a.ManagedBy, b.ManagedBy)
+	return changed(old, next, "spec.template", "spec.selector", "spec.completionMode", "spec.completions",
+		"spec.podFailurePolicy", "spec.successPolicy", "spec.backoffLimitPerIndex", "spec.managedBy")
 }
 
-func pod(d *differences, old, next *corev1.Pod) {
+func pod(old, next *corev1.Pod) []string {
 	for _, spec := range []*corev1.PodSpec{&old.Spec, &next.Spec} {
 		spec.ActiveDeadlineSeconds, spec.Tolerations, spec.SchedulingGates = nil, nil, nil
 		for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
@@ -202,41 +183,36 @@ func pod(d *differences, old, next *corev1.Pod) {
 			}
 		}
 	}
-	d.note("spec", old.Spec, next.Spec)
+	return changed(old, next, "spec")
 }
 
-func volume(d *differences, old, next *corev1.PersistentVolume) {
-	d.note("its source", old.Spec.PersistentVolumeSource, next.Spec.PersistentVolumeSource)
-	noteOr(d, "spec.volumeMode", old.Spec.VolumeMode, next.Spec.VolumeMode, corev1.PersistentVolumeFilesystem)
-	if old.Spec.NodeAffinity != nil {
-		d.note("spec.nodeAffinity", old.Spec.NodeAffinity, next.Spec.NodeAffinity)
+func volume(old, next *corev1.PersistentVolume) (fields []string) {
+	if !equality.Semantic.DeepEqual(old.Spec.PersistentVolumeSource, next.Spec.PersistentVolumeSource) {
+		fields = []string{"its source"}
 	}
+	if old.Spec.NodeAffinity == nil {
+		next.Spec.NodeAffinity = nil // It can be set once.
+	}
+	return append(fields, changed(old, next, "spec.volumeMode", "spec.nodeAffinity")...)
 }
 
-func claim(d *differences, old, next *corev1.PersistentVolumeClaim) {
-	a, b := old.Spec, next.Spec
-	d.note("spec.accessModes", a.AccessModes, b.AccessModes)
-	d.note("spec.selector", a.Selector, b.Selector)
-	d.note("spec.resources.limits", a.Resources.Limits, b.Resources.Limits)
-	d.note("spec.dataSource", a.DataSource, b.DataSource)
-	d.note("spec.dataSourceRef", a.DataSourceRef, b.DataSourceRef)
-	noteOr(d, "spec.volumeMode", a.VolumeMode, b.VolumeMode, corev1.PersistentVolumeFilesystem)
-	if a.StorageClassName != nil {
-		d.note("spec.storageClassName", a.StorageClassName, b.StorageClassName)
+func claim(old, next *corev1.PersistentVolumeClaim) []string {
+	paths := []string{"spec.accessModes", "spec.selector", "spec.resources.limits", "spec.dataSource", "spec.dataSourceRef", "spec.volumeMode"}
+	if old.Spec.StorageClassName != nil {
+		paths = append(paths, "spec.storageClassName")
 	}
-	if a.VolumeName != "" {
-		d.note("spec.volumeName", a.VolumeName, b.VolumeName)
+	if old.Spec.VolumeName != "" {
+		paths = append(paths, "spec.volumeName")
 	}
+	return changed(old, next, paths...)
 }
 
-// uncertainFields are those of a claim that can change if the cluster has chosen the same, or
-// can expand it. A smaller size is no change: the runtime leaves the claim as it is.
+// uncertainFields returns the changes to a claim that succeed only if the cluster has already chosen the same value,
+// or can expand the volume. A smaller size is not a change, because the runtime keeps the larger one.
 func uncertainFields(old, next *corev1.PersistentVolumeClaim) []string {
-	var d differences
-	d.note("spec.storageClassName", old.Spec.StorageClassName, next.Spec.StorageClassName)
-	d.note("spec.volumeName", old.Spec.VolumeName, next.Spec.VolumeName)
+	fields := changed(old, next, "spec.storageClassName", "spec.volumeName")
 	if next.Spec.Resources.Requests.Storage().Cmp(*old.Spec.Resources.Requests.Storage()) > 0 {
-		d = append(d, "spec.resources.requests.storage")
+		fields = append(fields, "spec.resources.requests.storage")
 	}
-	return d
+	return fields
 }

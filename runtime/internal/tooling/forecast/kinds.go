@@ -14,6 +14,7 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/crds"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
@@ -22,27 +23,27 @@ type definition = apiextensionsv1.CustomResourceDefinition
 // VersionLoss is a kind that stays, and loses API versions.
 type VersionLoss struct {
 	Kind string
-	// Gone are those that are no longer served.
+	// Gone are the versions that are no longer served.
 	Gone []string
 	// MovedTo is the version that its resources are migrated to, if they are. Stranded is set if they cannot be.
 	MovedTo  string
 	Stranded bool
 }
 
-// FieldLoss is what the resources of one API version can hold now, and then no longer.
+// FieldLoss lists the fields that an upgrade removes from one API version.
 type FieldLoss struct {
 	Kind, Version string
 	// Paths have [*] for any item, and * for any key.
 	Paths []string
-	// Blocks is set if the change waits while a resource has one.
+	// Blocks is set if the upgrade waits while a resource sets one of the fields.
 	Blocks bool
 }
 
 func kindOf(crd *definition) string { return crd.Spec.Names.Kind + "." + crd.Spec.Group }
 
-// reshape notes what the change of a CRD takes away.
-func (r *Report) reshape(old, next objects.Object) {
-	c := crds.Change{Live: typed[definition](old.Content), Wanted: typed[definition](next.Content)}
+// compareCRDs reports the versions and fields that a change to a CRD removes.
+func (r *Report) compareCRDs(old, next objects.Object) {
+	c := crds.Change{Live: kube.Typed[definition](old.Content), Wanted: kube.Typed[definition](next.Content)}
 	stored, _ := apihelpers.GetCRDStorageVersion(c.Live) // The API server refuses a CRD with none.
 	c.Live.Status.StoredVersions = []string{stored}
 
@@ -59,12 +60,13 @@ func (r *Report) reshape(old, next objects.Object) {
 		r.Versions = append(r.Versions, loss)
 	}
 	if !loss.Stranded {
-		r.narrow(c)
+		r.findLostFields(c)
 	}
 }
 
-// narrow notes the fields that go, each once. The check sees those that it tries, but for a status.
-func (r *Report) narrow(c crds.Change) {
+// findLostFields reports each removed field once. A field blocks the upgrade if the runtime checks its version, and it
+// is not under status.
+func (r *Report) findLostFields(c crds.Change) {
 	trials, noted := c.Trials(), map[string]bool{}
 	for _, blocks := range []bool{true, false} {
 		for _, version := range c.Live.Spec.Versions {
@@ -104,7 +106,7 @@ func structures(crd *definition, versions ...string) (found []*structural.Struct
 	return found
 }
 
-// specimen returns a value with all that s has room for. The key * stands for any other.
+// specimen returns a value that has every field of the schema. The key * represents any additional property.
 func specimen(s *structural.Structural) any {
 	switch {
 	case s == nil:
@@ -129,8 +131,7 @@ func specimen(s *structural.Structural) any {
 	return object
 }
 
-// Misfit says why the CRDs among objs would not take a resource as it is, or is "".
-// All are *unstructured.Unstructured.
+// Misfit says why the CRDs among objs would reject or prune a resource, or returns "". All objects must be unstructured.
 func Misfit(resource client.Object, objs []client.Object) string {
 	content := resource.(*unstructured.Unstructured)
 	kind := content.GroupVersionKind()
@@ -141,7 +142,7 @@ func Misfit(resource client.Object, objs []client.Object) string {
 		if obj.GetObjectKind().GroupVersionKind().GroupKind() != objects.CRD("").GroupKind() {
 			continue
 		}
-		crd := typed[definition](obj.(*unstructured.Unstructured))
+		crd := kube.Typed[definition](obj.(*unstructured.Unstructured))
 		if kindOf(crd) != kind.GroupKind().String() || !apihelpers.HasServedCRDVersion(crd, kind.Version) {
 			continue
 		}

@@ -10,10 +10,10 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// A list has up to maxItems lines, and one kind up to maxFields below it.
+// A list shows up to maxItems items, and each kind shows up to maxFields fields.
 const maxItems, maxFields = 15, 5
 
-// Text is the report for an author, gravest first. With all, no list is cut short.
+// Text formats the report for an author, with the most serious findings first. If all is set, no list is shortened.
 func (r Report) Text(from, to string, all bool) string {
 	p := page{all: all}
 	fmt.Fprintf(&p, "Objects from %s to %s: %d new, %d changed, %d dropped.\n", from, to, r.Added, r.Changed, r.Dropped)
@@ -22,12 +22,12 @@ func (r Report) Text(from, to string, all bool) string {
 	p.list("Refused: the change waits with "+api.ReasonChangeRefused+", as these are never replaced", each(r.Refused, Immutable.refusal))
 	waitsFor := "resources with finalizers"
 	if r.LosesWorkload {
-		waitsFor = "any resources, as a workload goes too"
+		waitsFor = "any resources, as a workload is removed too"
 	}
-	p.list("Kinds that go. Their CRDs stay, and the change waits while they have\n"+waitsFor, r.Kinds)
-	p.list("API versions that go", each(r.Versions, VersionLoss.line))
-	p.list("Fields that go. The change waits while a resource sets one", p.fields(r.Fields, true))
-	p.list("Fields that go with no wait, from a status or a version that is not stored", p.fields(r.Fields, false))
+	p.list("Removed kinds. Their CRDs stay, and the change waits while they have\n"+waitsFor, r.Kinds)
+	p.list("Removed API versions", each(r.Versions, VersionLoss.line))
+	p.list("Removed fields. The change waits while a resource sets one", p.fields(r.Fields, true))
+	p.list("Removed fields that cause no wait, from a status or a version that is not stored", p.fields(r.Fields, false))
 	p.list("Replaced, as these fields cannot change", each(r.Replaced, Immutable.replacement))
 	p.list("Jobs that run", each(r.Jobs, Job.line))
 	p.list("Pruned", each(r.Pruned, name))
@@ -35,7 +35,7 @@ func (r Report) Text(from, to string, all bool) string {
 	p.list("Dropped, but left in place", each(r.Kept, name))
 	p.list("Hooks that run, in this order", each(r.Hooks, func(h Hook) string { return fmt.Sprintf("%-12s  %s", h.Event, name(h.ID)) }))
 	if p.Len() == head {
-		p.WriteString("No kind or field goes, nothing is replaced or pruned, and no hook runs.\n")
+		p.WriteString("No kind or field is removed, nothing is replaced or pruned, and no hook runs.\n")
 	}
 
 	p.list("Refused unless the cluster can expand the claim, or has chosen the same", each(r.Uncertain, Immutable.line))
@@ -110,7 +110,7 @@ func (i Immutable) refusal() string {
 func (i Immutable) replacement() string {
 	switch {
 	case i.NewPods:
-		return i.line() + "\n    Its pods are made anew. Its claims stay as they are."
+		return i.line() + "\n    Its pods are recreated. Its claims stay as they are."
 	case i.IsStatefulSet():
 		return i.line() + "\n    Its pods are adopted. Its claims stay as they are."
 	case i.Kind == "Secret" || i.Kind == "ConfigMap":

@@ -26,7 +26,7 @@ func (p Project) build(ctx context.Context, platform v1.Platform, labels map[str
 		return nil, err
 	}
 	certificates, err := layer(file{name: "etc/"}, file{name: "etc/ssl/"}, file{name: "etc/ssl/certs/"},
-		file{name: "etc/ssl/certs/ca-certificates.crt", mode: 0o644, data: authorities()})
+		file{name: "etc/ssl/certs/ca-certificates.crt", mode: 0o644, data: rootCertificates()})
 	if err != nil {
 		return nil, err
 	}
@@ -64,8 +64,8 @@ func (p Project) compile(ctx context.Context, arch string) ([]byte, error) {
 	return os.ReadFile(binary)
 }
 
-// authorities returns Mozilla's roots. The machine's own would differ from one author to the next.
-func authorities() (all []byte) {
+// rootCertificates returns Mozilla's root CAs. The machine's own would make the image differ between authors.
+func rootCertificates() (all []byte) {
 	for root := range bundle.Roots() {
 		// PEM cannot say that a root is trusted only in part.
 		if root.Constraint == nil {
@@ -75,7 +75,7 @@ func authorities() (all []byte) {
 	return all
 }
 
-// file is a folder if it has no mode.
+// file is an entry in a layer. A zero mode means a folder.
 type file struct {
 	name string
 	mode int64

@@ -1,12 +1,14 @@
-// Package image makes a provider's container image. It builds what the generated
-// Dockerfile describes with no Docker, and hands an edited Dockerfile to Docker.
+// Package image builds a provider's container image. It builds the equivalent of the generated Dockerfile without
+// Docker, and uses Docker only if the author has edited the Dockerfile.
 package image
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,7 +62,7 @@ func (p Project) Local(ctx context.Context, image string) error {
 	if err := tarball.WriteToFile(archive, tag, built); err != nil {
 		return err
 	}
-	if !daemonAnswers(ctx) {
+	if exec.CommandContext(ctx, "docker", "version").Run() != nil {
 		fmt.Fprintf(p.Log, "No Docker daemon answers, so %s is in %s alone.\n", tag, archiveFile)
 		return nil
 	}
@@ -100,11 +102,7 @@ func (p Project) Push(ctx context.Context, image, source string) error {
 	return err
 }
 
-func daemonAnswers(ctx context.Context) bool {
-	return exec.CommandContext(ctx, "docker", "version").Run() == nil
-}
-
-// parseTag takes a leading http:// as ocm does: for a registry with no TLS.
+// parseTag parses an image name. As in ocm, a leading http:// means a registry without TLS.
 func parseTag(image string) (name.Tag, error) {
 	var options []name.Option
 	address, plain := strings.CutPrefix(image, "http://")
@@ -122,4 +120,36 @@ func (p Project) command(ctx context.Context, program string, args ...string) *e
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = p.Dir, p.Log, p.Log
 	return cmd
+}
+
+// generatedDockerfile is the Dockerfile as `spr init` or `spr upgrade` last rendered it.
+const generatedDockerfile = ".spr/base/Dockerfile.base"
+
+// dockerfileEdited reports whether there is a Dockerfile that is not the generated one.
+func (p Project) dockerfileEdited() (bool, error) {
+	current, err := p.readText("Dockerfile")
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	generated, err := p.readText(generatedDockerfile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	return current != generated, err
+}
+
+// readText reads a file, ignoring what editors and git change on their own: line endings and a byte order mark.
+func (p Project) readText(name string) (string, error) {
+	data, err := os.ReadFile(filepath.Join(p.Dir, name))
+	return strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\ufeff", "").Replace(string(data))), err
+}
+
+func (p Project) useDockerfile(ctx context.Context, args ...string) error {
+	fmt.Fprintln(p.Log, "The Dockerfile is not the generated one, so Docker builds the image.")
+	if err := p.command(ctx, "docker", args...).Run(); err != nil {
+		return fmt.Errorf("docker could not build the Dockerfile: %w\nAn edited one needs Docker. To build with none, delete it, or restore it from %s", err, generatedDockerfile)
+	}
+	return nil
 }

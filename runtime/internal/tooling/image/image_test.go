@@ -11,7 +11,7 @@ import (
 
 const dockerfile = "FROM scratch\nUSER 65532\n"
 
-// newProject has stand-ins for go and docker. Docker's logs its arguments, and ends with that status.
+// newProject fakes the go and docker commands. The fake docker logs its arguments, and exits with the given status.
 func newProject(t *testing.T, dockerStatus string, files map[string]string) (Project, *strings.Builder) {
 	dir, log := t.TempDir(), &strings.Builder{}
 	files["tools/go"] = "#!/bin/sh\necho $GOARCH >\"$5\""
@@ -25,7 +25,7 @@ func newProject(t *testing.T, dockerStatus string, files map[string]string) (Pro
 	return Project{Dir: dir, Log: log}, log
 }
 
-func TestOnlyAnEditedDockerfileGoesToDocker(t *testing.T) {
+func TestOnlyAnEditedDockerfileIsBuiltWithDocker(t *testing.T) {
 	const built, handedOn = "Building for linux/arm64\ndocker load --input bin/image.tar\n", "builds the image.\ndocker build -t r.io/shop:1 .\n"
 	for name, c := range map[string]struct {
 		files map[string]string
@@ -55,7 +55,7 @@ func TestWithNoDaemonTheImageIsAnArchive(t *testing.T) {
 	g.Expect(p.Local(t.Context(), "https://r.io/Shop:1")).To(MatchError(ContainSubstring("Set REGISTRY or IMAGE")))
 }
 
-func TestAnEditedDockerfileIsNeverPassedOver(t *testing.T) {
+func TestAnEditedDockerfileIsNeverIgnored(t *testing.T) {
 	g := NewWithT(t)
 	p, log := newProject(t, "1", map[string]string{generatedDockerfile: dockerfile, "Dockerfile": "FROM alpine"})
 	g.Expect(p.Push(t.Context(), "http://r.io/shop:1", "https://r.io/src")).To(MatchError(ContainSubstring("An edited one needs Docker")))

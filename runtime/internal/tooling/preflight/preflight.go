@@ -1,5 +1,5 @@
-// Package preflight reads what a provider's command `plan` prints, and finds those
-// objects in a cluster. With it, tests keep off a cluster that has the service already.
+// Package preflight parses the output of a provider's `plan` command, and looks for those objects in a cluster. Tests
+// use it to avoid running against a cluster that already has the service.
 package preflight
 
 import (
@@ -22,7 +22,7 @@ import (
 // shown is how many objects a message names.
 const shown = 8
 
-// Object is one that a service puts on a cluster.
+// Object identifies an object that a service installs.
 type Object struct {
 	Location api.Location
 	schema.GroupKind
@@ -37,10 +37,10 @@ func (o Object) IsNamespace() bool { return o.GroupKind == schema.GroupKind{Kind
 // IsCRD reports whether o is a CustomResourceDefinition.
 func (o Object) IsCRD() bool { return o.Group == "apiextensions.k8s.io" }
 
-// shared is true of a namespace in the ControlPlane, where others' objects may be too.
+// shared reports whether o is a namespace in the ControlPlane, which may also contain other people's objects.
 func (o Object) shared() bool { return o.IsNamespace() && o.Location == api.LocationControlPlane }
 
-// Footprint is what one or more plans have.
+// Footprint is the union of the objects and warnings of one or more plans.
 type Footprint struct {
 	Objects []Object
 	// Warnings are of the form "Reason: message".
@@ -127,8 +127,8 @@ func (c Clusters) Present(ctx context.Context, objs []Object) ([]Object, error) 
 	return present, nil
 }
 
-// Claim returns the objects that are not there yet. It fails if any other is, but for a
-// namespace in the ControlPlane. It only reads.
+// Claim returns the objects that do not exist yet. It fails if any object exists, other than a namespace in the
+// ControlPlane. It writes nothing.
 func (c Clusters) Claim(ctx context.Context, objs []Object) ([]Object, error) {
 	present, err := c.Present(ctx, objs)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-func TestKeep(t *testing.T) {
+func TestKeepGenerated(t *testing.T) {
 	parse := func(list string) (objs []*unstructured.Unstructured) {
 		var contents []map[string]any
 		if err := yaml.Unmarshal([]byte("["+list+"]"), &contents); err != nil {

@@ -16,7 +16,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 )
 
-func TestARepositorysPasswordGoesToItsHostAlone(t *testing.T) {
+func TestARepositoryPasswordIsSentOnlyToItsHost(t *testing.T) {
 	g := NewWithT(t)
 	file, err := chartutil.Save(&v2.Chart{Metadata: &v2.Metadata{APIVersion: "v2", Name: "db", Version: "1.0.0"}}, t.TempDir())
 	g.Expect(err).NotTo(HaveOccurred())

@@ -14,7 +14,7 @@ var mirrors = []api.ImageMirror{
 	{From: "example.com/", To: "example.com/all/"},
 }
 
-func TestAMirrorTakesWholePartsOfAName(t *testing.T) {
+func TestAMirrorMatchesOnlyWholeSegments(t *testing.T) {
 	for image, want := range map[string]string{
 		"nginx:1":                        "mirror.example.com/hub/library/nginx:1",
 		"team/app":                       "mirror.example.com/hub/team/app",

@@ -25,7 +25,7 @@ func TestFold(t *testing.T) {
 	for name, c := range map[string]struct{ given, want entries }{
 		"updates and applies become one apply":   {entries{updated("helm", "a"), applied("helm", "b")}, entries{applied("us", "a", "b")}},
 		"our own fields and API version stay":    {entries{newer, updated("helm", "b")}, entries{newerAndMore}},
-		"a loose field goes to nobody":           {entries{updated("helm", "a", "loose")}, entries{applied("us", "a")}},
+		"a loose field gets no owner":            {entries{updated("helm", "a", "loose")}, entries{applied("us", "a")}},
 		"others and subresources keep theirs":    {entries{updated("helm", "a"), updated("edit", "a"), status}, entries{updated("edit", "a"), status, applied("us", "a")}},
 		"with nothing to fold, nothing is added": {entries{updated("edit", "a")}, entries{updated("edit", "a")}},
 	} {
