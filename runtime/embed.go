@@ -1,6 +1,6 @@
-// Package runtime is what the generator needs of the packages below it: their
-// source, and their judgement of a service. Providers import those packages. This one
-// is not copied into a project, and is not part of the API.
+// Package runtime gives the generator the source of the packages below it, and access to their chart, input and
+// forecast functions. Providers import those packages directly. This package is not copied into a project, and is not
+// part of the API.
 package runtime
 
 import "embed"

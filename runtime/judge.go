@@ -28,7 +28,7 @@ type Release = helm.Release
 // ReadChart reads a folder, a .tgz file or its address, or a chart in a registry or a repository.
 func ReadChart(ctx context.Context, source string) (*Chart, error) { return helm.Read(ctx, source) }
 
-// ReadEmbeddedChart reads one in a project's charts/.
+// ReadEmbeddedChart reads a chart from a project's charts/ folder.
 func ReadEmbeddedChart(project fs.FS, version string) (*Chart, error) {
 	return helm.ReadEmbedded(project, version)
 }
@@ -44,7 +44,7 @@ func Download(ctx context.Context, address *url.URL) ([]byte, error) {
 	return download.Get(ctx, address, "")
 }
 
-// AddressName is an address as it may be shown: with no password and no query.
+// AddressName returns an address without its credentials and query, for messages.
 func AddressName(address *url.URL) string { return download.Name(address) }
 
 // DownloadTransport has the limits of Download, for a library's requests.
@@ -53,7 +53,7 @@ func DownloadTransport(ctx context.Context) (transport http.RoundTripper, done f
 	return download.HTTPSOnly(transport), done, err
 }
 
-// OpenFile opens a file or a pipe that the user named. It refuses one that would hang.
+// OpenFile opens a file or a pipe that the user named. It rejects files that would block the reader.
 func OpenFile(name string) (*os.File, error) { return input.Open(name) }
 
 // OpenFolder returns the regular files of a folder that the user named, and none from outside it.
@@ -62,17 +62,17 @@ func OpenFolder(dir string) (fs.FS, error) { return input.Folder(dir) }
 // AliasGrowth returns about how many bytes YAML gains when its aliases are expanded.
 func AliasGrowth(data []byte) int { return input.AliasGrowth(data) }
 
-// Judgement is what a provider would say of a service.
+// Judgement is what the runtime finds in a service's objects without a cluster.
 type Judgement struct {
-	// Hooks describes those that run.
+	// Hooks describes the hooks that would run.
 	Hooks []string
-	// Lacking is what pods need and nothing makes.
+	// Lacking describes the objects that pods need and the service lacks.
 	Lacking []string
 	// Problems are what cannot work with the pods on a workload cluster.
 	Problems []string
 }
 
-// Judge looks at the objects of a service. namespace is the default one.
+// Judge analyzes the objects of a service. namespace is the default for objects that have none.
 func Judge(objs []client.Object, namespace string, workload bool) (Judgement, error) {
 	plan, err := Site{Namespace: namespace, Workload: workload}.Arrange(objs)
 	j := Judgement{Lacking: pods.Lacking(plan.Desired), Problems: plan.Problems}
@@ -93,7 +93,7 @@ type Forecast = forecast.Report
 // ChartInputs are a chart and its values.
 type ChartInputs = forecast.Chart
 
-// Misfit says why the CRDs among objs would not take a resource as it is, or is "".
+// Misfit says why the CRDs among objs would reject or prune a resource, or returns "".
 func Misfit(resource client.Object, objs []client.Object) string {
 	return forecast.Misfit(resource, objs)
 }

@@ -27,7 +27,7 @@ func newAddVersionCommand() *cobra.Command {
 		Short: "Add a version of the service, and say what changing to it would do",
 		Long: `Add a version of the service to a project, and update the samples.
 
-It says what a tenant's change to that version would do: the kinds and fields that go,
+It says what a tenant's change to that version would do: the removed kinds and fields,
 the objects that are replaced, refused or pruned, the claims that are retained, and
 the hooks that run.
 

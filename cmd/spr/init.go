@@ -103,7 +103,7 @@ func refuseEmpty(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// readService also completes the answers, some of which follow from the service.
+// readService reads the service, and fills in the answers that follow from it.
 func (o initOptions) readService(ctx context.Context, in io.Reader) (project.Answers, project.Service, error) {
 	if o.chart != "" {
 		values, err := project.ReadValues(o.values)

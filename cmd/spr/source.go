@@ -9,7 +9,7 @@ import (
 // sourceFlags say where one version of a service comes from.
 type sourceFlags struct{ manifests, chart, values string }
 
-// register takes what the help says of the defaults.
+// register adds the flags. noManifests and noValues describe the defaults in the help text.
 func (o *sourceFlags) register(cmd *cobra.Command, noManifests, noValues string) {
 	flags := cmd.Flags()
 	flags.StringVar(&o.manifests, "manifests", "", "the service's manifests: a file, a folder, a kustomization, an https:// address, or -"+noManifests)

@@ -55,7 +55,7 @@ func (s summary) made() string {
 	return out.String()
 }
 
-// describeFile gives the same line for all files in a folder that spr alone fills.
+// describeFile returns a file's line in the summary. All files in a folder that only spr writes to share one line.
 func describeFile(name string) string {
 	for _, known := range []struct{ path, purpose string }{
 		{scaffold.StateDir + "/", "how the project was generated"},

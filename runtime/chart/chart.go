@@ -1,6 +1,5 @@
-// Package chart turns a Helm chart into the objects of a plan. It uses Helm to pull
-// and to render, and makes no Helm release: the objects are applied, guarded and
-// removed like any others. Its hooks are among them.
+// Package chart turns a Helm chart into the objects of a plan, including its hooks. It uses Helm to pull and render the
+// chart, but creates no Helm release: the objects are applied, guarded and deleted like any others.
 package chart
 
 import (
@@ -34,13 +33,12 @@ type Release struct {
 	Values any
 }
 
-// Render returns the objects of the release, rendered against the tenant's
-// ControlPlane. Like Helm, it renders again only when the chart or the values
-// change. In between, the objects come from the platform cluster, so that random
-// values stay as they are and no registry is needed.
+// Render returns the objects of the release, rendered against the tenant's ControlPlane. Like Helm, it renders again
+// only when the chart or the values change. Otherwise it returns the objects that it stored on the platform cluster, so
+// that random values stay the same and no registry is needed.
 //
-// It renders in a child process, which is the provider's own executable, so a chart
-// that takes too much time or memory fails this plan alone.
+// It renders in a child process, which is the provider's own executable, so a chart that takes too much time or memory
+// fails only this plan.
 func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, error) {
 	i := slices.IndexFunc(r.Versions, func(v api.ChartVersion) bool { return v.Version == r.Version })
 	if i < 0 {

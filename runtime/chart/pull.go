@@ -60,7 +60,7 @@ func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*
 	a := entry.(*attempt)
 	if !underway {
 		go func() {
-			// The pull outlives the pass that began it, so a slow one still ends.
+			// The pull outlives the reconcile that started it, so that a slow pull still finishes.
 			a.chart, a.err = helm.Pull(context.WithoutCancel(ctx), ref, with)
 			if a.err != nil {
 				time.AfterFunc(retryAfter, func() { attempts.Delete(ref) })
@@ -72,7 +72,7 @@ func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*
 	case <-a.done:
 		return a.chart, a.err
 	case <-time.After(retryAfter):
-		return nil, fmt.Errorf("still pulling %s", ref) // The worker has other tenants to serve.
+		return nil, fmt.Errorf("still pulling %s", ref) // Do not block a reconcile worker.
 	}
 }
 
@@ -87,7 +87,7 @@ func login(secret *corev1.Secret, chartURL string) (username, password string, e
 	if err := json.Unmarshal(secret.Data[corev1.DockerConfigJsonKey], &config); err != nil {
 		return "", "", errors.New("has no valid " + corev1.DockerConfigJsonKey)
 	}
-	// Of the entries that are a prefix of the chart's address, the longest is meant.
+	// The longest entry that is a prefix of the chart's address wins.
 	address, best := canonical(chartURL)+"/", ""
 	for _, key := range slices.Sorted(maps.Keys(config.Auths)) {
 		entry := config.Auths[key]
@@ -95,7 +95,7 @@ func login(secret *corev1.Secret, chartURL string) (username, password string, e
 		if !strings.HasPrefix(address, prefix) || len(prefix) < len(best) || entry.Auth+entry.Username == "" {
 			continue
 		}
-		// Among Docker Hub's names, the chart's own comes first.
+		// If several of Docker Hub's host names match, the one in the chart's address wins.
 		if host, _, _ := strings.Cut(key, "/"); len(prefix) == len(best) && !strings.Contains(chartURL, "://"+host+"/") {
 			continue
 		}
@@ -110,8 +110,8 @@ func login(secret *corev1.Secret, chartURL string) (username, password string, e
 	return username, password, nil
 }
 
-// canonical is an address less its scheme, with one name for Docker Hub: `docker login` files
-// its credentials under index.docker.io, and its charts are at registry-1.docker.io.
+// canonical removes the scheme of an address, and uses one host name for Docker Hub. `docker login` stores its
+// credentials under index.docker.io, but its charts are at registry-1.docker.io.
 func canonical(address string) string {
 	if _, rest, found := strings.Cut(address, "://"); found {
 		address = rest

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-func TestTheLoginIsThatOfTheLongestMatchingEntry(t *testing.T) {
+func TestTheLongestMatchingEntryGivesTheLogin(t *testing.T) {
 	pair := base64.StdEncoding.EncodeToString([]byte("team:pass:word"))
 	secret := &corev1.Secret{Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(`{"auths":{
 		"https://example.com/v1/": {"username":"everyone","password":"open"},
@@ -41,7 +41,7 @@ func TestTheLoginIsThatOfTheLongestMatchingEntry(t *testing.T) {
 	NewWithT(t).Expect(err).To(MatchError("has no valid .dockerconfigjson"))
 }
 
-func TestAPlainLoginIsForAnyAddress(t *testing.T) {
+func TestABasicAuthLoginMatchesAnyAddress(t *testing.T) {
 	username, password, err := login(&corev1.Secret{Data: map[string][]byte{"username": []byte("me"), "password": []byte("open")}}, "https://example.com/shop")
 	NewWithT(t).Expect(username+" "+password, err).To(Equal("me open"))
 }

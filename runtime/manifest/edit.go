@@ -12,10 +12,9 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// Edit calls change with the one of objs that has that name, or "namespace/name", and
-// whose kind is the name of the Go type T. objs are those of [Load] or chart.Render, and
-// the object is changed in place. It is an error if there is no such object, or several,
-// or if it has a field that T lacks.
+// Edit changes one object in place. It calls change with the object whose kind is the name of the Go type T, and whose
+// name or "namespace/name" is name. objs must come from [Load] or chart.Render. It is an error if no object or several
+// match, or if the object has a field that T lacks.
 func Edit[T any](objs []client.Object, name string, change func(*T)) error {
 	kind := reflect.TypeFor[T]().Name()
 	found := slices.DeleteFunc(slices.Clone(objs), func(obj client.Object) bool {

@@ -95,7 +95,7 @@ func load(fsys fs.FS, version string) ([]client.Object, error) {
 	}
 	objs, err := Parse(files...)
 	if err == nil && len(objs) == 0 {
-		// Taken at its word, an empty version would prune the running service.
+		// An empty plan would prune the running service.
 		return nil, fmt.Errorf("%s holds no objects in .yaml, .yml or .json files", dir)
 	}
 	return objs, err

@@ -29,7 +29,7 @@ var (
 	yamlError    = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
 	grammarError = regexp.MustCompile(`^did not find expected (key|node content|<document start>|'-' indicator|',' or)`)
 	newline      = []byte("\n")
-	// lineBreaks are YAML's. A separator that split missed would hide every object after it.
+	// lineBreaks has all of YAML's line breaks. If split missed a separator, every object after it would be lost.
 	lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
@@ -109,7 +109,7 @@ func (d document) values() ([]json.RawMessage, error) {
 		var value json.RawMessage
 		if err := stream.Decode(&value); err != nil {
 			if len(values) == 0 {
-				break // YAML in flow style, or a mistake that the YAML parser will place.
+				break // YAML in flow style, or a mistake that the YAML parser will report.
 			}
 			rest, err := at.values()
 			return append(values, rest...), err
@@ -131,7 +131,7 @@ func (d document) values() ([]json.RawMessage, error) {
 	return []json.RawMessage{value}, nil
 }
 
-// place gives a YAML error the line that an editor shows.
+// place converts the line number in a YAML error to the line in the file.
 func (d document) place(err error) error {
 	parts := yamlError.FindStringSubmatch(err.Error())
 	if parts == nil {
@@ -173,7 +173,7 @@ func (c *collector) addDocument(doc document) error {
 	return nil
 }
 
-// header is what every object and list must get right.
+// header has the fields that are validated in every object and list.
 type header struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        metav1.ObjectMeta `json:"metadata"`

@@ -1,5 +1,5 @@
-// Package addversion adds a version of the service to a generated project, and
-// compares it with one that is on offer.
+// Package addversion adds a version of the service to a generated project, and compares it with a version that the
+// project already offers.
 package addversion
 
 import (
@@ -26,31 +26,31 @@ type Request struct {
 	Stdin                    io.Reader
 }
 
-// Entry says what becomes of one file or folder.
+// Entry says what happens to one file or folder.
 type Entry struct{ Path, What string }
 
-// Plan is an addition that has been worked out, and has changed nothing yet.
+// Plan is a prepared addition. Nothing is written until Apply.
 type Plan struct {
 	// Request has its From filled in.
 	Request
-	// Runtime is the version of spr that the project is from.
+	// Runtime is the version of spr that generated the project.
 	Runtime string
 	Service project.Service
 	Judged  runtime.Judgement
 	Entries []Entry
 	Samples edit.Changes
-	// Unordered is why the sample service does not order the version, if it does not.
+	// Unordered says why the sample service object is not switched to the new version. It is empty if it is switched.
 	Unordered string
 	// Forecast is empty if Uncompared says why From could not be read.
 	Forecast   runtime.Forecast
 	Uncompared error
 
 	answers project.Answers
-	// folder is where the files of Service go, if they have to.
+	// folder is where the files of Service are written, if any are.
 	folder string
 }
 
-// Prepare works out the addition.
+// Prepare plans the addition, and writes nothing.
 func Prepare(ctx context.Context, r Request) (*Plan, error) {
 	if err := project.CheckVersion(r.Version); err != nil {
 		return nil, fmt.Errorf("%w; give a name such as 2.0.0, and the files with --manifests or --chart", err)
@@ -87,17 +87,17 @@ func (p *Plan) site() runtime.Site {
 	return runtime.Site{Namespace: p.answers.Namespace, Workload: p.answers.Workload}
 }
 
-// accept takes the service as the new version, unless a provider would refuse it.
+// accept sets the service as the new version, unless a provider would reject it.
 func (p *Plan) accept(service project.Service) (err error) {
 	p.Service = service
 	p.Judged, err = runtime.Judge(service.Objects, p.answers.Namespace, p.answers.Workload)
 	return err
 }
 
-// choose refuses a version that is on offer, and settles From: the one before Version, or else the oldest.
+// choose rejects a version that is already offered, and defaults From to the version before Version, or else the oldest.
 func (p *Plan) choose(offered []string, where string) error {
 	offered = slices.SortedStableFunc(slices.Values(offered), runtime.CompareVersions)
-	// Two folders that differ only in case are one on macOS and Windows.
+	// Folder names that differ only in case are the same on macOS and Windows.
 	if i := slices.IndexFunc(offered, func(v string) bool { return strings.EqualFold(v, p.Version) }); i >= 0 {
 		return fmt.Errorf("version %s is already in %s; choose another name, or remove it there first", offered[i], where)
 	}

@@ -89,14 +89,14 @@ func (p *Plan) readChart(ctx context.Context, old api.ChartVersion) (entry api.C
 	entry.ChartURL, entry.ChartVersion = answers.Chart.URL, answers.Chart.Version
 	if entry.ChartURL == "" {
 		entry.ChartVersion, err = p.embed(entry.ChartVersion)
-	} else if hostOf(entry.ChartURL) == hostOf(old.ChartURL) { // Credentials go to no other host.
+	} else if hostOf(entry.ChartURL) == hostOf(old.ChartURL) { // Credentials are never sent to another host.
 		entry.ChartPullSecret = old.ChartPullSecret
 	}
 	inputs.Chart, inputs.Source = service.Chart, sourceOf(entry, service.Chart)
 	return entry, inputs, err
 }
 
-// withValues starts the new entry. As with `helm upgrade`, a file takes the place of the old values.
+// withValues returns the new entry with its values. As with `helm upgrade`, a values file replaces the old values.
 func (p *Plan) withValues(old api.ChartVersion) (api.ChartVersion, error) {
 	if p.Values == "" {
 		return api.ChartVersion{Version: p.Version, HelmValues: old.HelmValues, HelmValuesYAML: old.HelmValuesYAML}, nil
@@ -116,7 +116,7 @@ func (p *Plan) withValues(old api.ChartVersion) (api.ChartVersion, error) {
 	return entry, err
 }
 
-// requireEmbedding refuses a chart's files for a project that was generated to pull, and still only does.
+// requireEmbedding rejects a local chart if the project only pulls charts and embeds none.
 func (p *Plan) requireEmbedding() error {
 	if p.answers.Chart.URL == "" {
 		return nil
@@ -147,7 +147,7 @@ func (p *Plan) embed(own string) (string, error) {
 	return "", fmt.Errorf("charts/%s holds another chart of that version; raise the version in Chart.yaml, or choose another VERSION", p.Version)
 }
 
-// offeredChart reads one as the provider would, but with the author's credentials.
+// offeredChart reads an offered chart as the provider would, but with the author's credentials.
 func (p *Plan) offeredChart(ctx context.Context, v api.ChartVersion) (inputs runtime.ChartInputs, err error) {
 	switch {
 	case v.ChartURL == "":
@@ -165,7 +165,7 @@ func (p *Plan) offeredChart(ctx context.Context, v api.ChartVersion) (inputs run
 	return inputs, err
 }
 
-// sourceOf is the address of a chart that is pulled, and the digest of any other.
+// sourceOf returns the address of a pulled chart, or the digest of an embedded one.
 func sourceOf(v api.ChartVersion, chart *runtime.Chart) string {
 	if v.ChartURL == "" {
 		return digest(chart)

@@ -16,7 +16,7 @@ import (
 // addManifests returns the objects of From, if they can be read.
 func (p *Plan) addManifests(ctx context.Context) ([]client.Object, error) {
 	files := os.DirFS(p.Dir)
-	// A provider names the versions that it offers when it is asked for another.
+	// Asking for an unknown version returns the list of offered versions.
 	var unknown *manifest.UnknownVersionError
 	if _, err := manifest.Load(files, ""); !errors.As(err, &unknown) {
 		return nil, fmt.Errorf("the project's versions cannot be read: %w; restore manifests/ from version control", err)

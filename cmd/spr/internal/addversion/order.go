@@ -16,8 +16,8 @@ import (
 
 const testFile = "provider_test.go"
 
-// order has the sample service order the new version, unless the project's tests would fail with
-// that. previous are the objects of From.
+// order switches the sample service object to the new version, unless that would make the project's tests fail.
+// previous are the objects of From.
 func (p *Plan) order(previous []client.Object) error {
 	file, err := edit.Read(p.Dir, samples.ServiceFile)
 	if err != nil {
@@ -44,7 +44,7 @@ func (p *Plan) order(previous []client.Object) error {
 	return err
 }
 
-// unsuitedResource says why the sample of a user resource cannot be made in the new version, or is "".
+// unsuitedResource says why the sample user resource cannot be created in the new version, or returns "".
 func (p *Plan) unsuitedResource(ordersFrom bool, previous []client.Object) (string, error) {
 	file, err := edit.Read(p.Dir, samples.ResourceFile)
 	if err != nil {
@@ -52,7 +52,7 @@ func (p *Plan) unsuitedResource(ordersFrom bool, previous []client.Object) (stri
 	}
 	resources, err := manifest.Parse(manifest.File{Name: file.Path, Data: file.Text})
 	for _, resource := range resources {
-		// One that works with no CRD in the version that is ordered gets its kind elsewhere.
+		// If the sample already works without a matching CRD in the current version, its kind comes from elsewhere.
 		elsewhere := ordersFrom && previous != nil && runtime.Misfit(resource, previous) != ""
 		if why := runtime.Misfit(resource, p.Service.Objects); why != "" && !elsewhere {
 			return fmt.Sprintf("%s %s,\n  which %s needs", p.Version, why, file.Path), nil

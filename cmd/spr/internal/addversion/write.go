@@ -10,11 +10,11 @@ import (
 	"github.com/spr/spr/cmd/spr/internal/scaffold"
 )
 
-// staging is hidden, so no provider takes it for a version. The name is fixed, so that the
-// next run clears away what a killed one left.
+// staging is a hidden folder, so that no provider treats it as a version. Its name is fixed, so that the next run
+// removes what a killed run left behind.
 const staging = ".spr-new"
 
-// fill plans for the files of the service to go into a new folder.
+// fill plans to write the files of the service into a new folder.
 func (p *Plan) fill(folder, what string) error {
 	if _, err := os.Lstat(filepath.Join(p.Dir, folder)); err == nil {
 		return fmt.Errorf("%s is in the way; move it, or choose another version", folder)
@@ -26,7 +26,7 @@ func (p *Plan) fill(folder, what string) error {
 	return nil
 }
 
-// Apply makes all changes or none. The folder appears whole, and before a sample names it.
+// Apply makes all changes or none. The new folder appears atomically, before any sample refers to it.
 func (p *Plan) Apply() error {
 	if p.folder == "" {
 		return p.Samples.Apply(p.Dir)

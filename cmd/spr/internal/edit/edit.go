@@ -1,5 +1,5 @@
-// Package edit changes the text files of an existing project. It works with LF line
-// ends and no byte order mark, and gives each file its own back when it writes.
+// Package edit changes the text files of an existing project. It normalizes line endings and byte order marks when it
+// reads a file, and restores them when it writes.
 package edit
 
 import (
@@ -31,7 +31,7 @@ type File struct {
 	mode fs.FileMode
 }
 
-// Read reads a file of the project in dir. That it does not exist is no error.
+// Read reads a file of the project in dir. A missing file is not an error.
 func Read(dir, name string) (File, error) {
 	if !filepath.IsLocal(name) {
 		return File{}, fmt.Errorf("%s is outside the project", name)
@@ -64,7 +64,7 @@ type change struct {
 	remove bool
 }
 
-// Write gives f that text, unless it has it.
+// Write adds a change that sets the text of f, unless f already has that text.
 func (c *Changes) Write(f File, text []byte) {
 	if !f.Is(text) {
 		*c = append(*c, change{File: f, text: text})
@@ -98,8 +98,7 @@ func (c Changes) Diff(show func(path string) bool) []byte {
 	return out
 }
 
-// Apply makes the changes in dir. A file is never seen half written, and a failure
-// puts back those that were changed before it.
+// Apply makes the changes in dir. Each file is written atomically, and a failure restores the files that were already changed.
 func (c Changes) Apply(dir string) error {
 	for i, change := range c {
 		err := put(dir, change.File, change.content(), !change.remove)
@@ -138,7 +137,7 @@ func put(dir string, f File, content []byte, exists bool) error {
 	if target, err := filepath.EvalSymlinks(name); err == nil {
 		name = target
 	}
-	// The name is fixed, so that the next run takes over what a killed one left.
+	// The name is fixed, so that the next run overwrites what a killed run left behind.
 	temporary := name + ".spr-new"
 	err := os.MkdirAll(filepath.Dir(name), 0o777)
 	if err == nil {

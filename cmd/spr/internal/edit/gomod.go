@@ -12,8 +12,7 @@ import (
 	"github.com/spr/spr/templates"
 )
 
-// Raise makes ours require at least what next does, wherever next differs from base.
-// It lowers and removes nothing.
+// Raise raises the requirements in ours to those in next, wherever next differs from base. It never lowers or removes one.
 func Raise(ours, base, next *modfile.File) error {
 	if ours.Go == nil || version.Compare("go"+ours.Go.Version, "go"+next.Go.Version) < 0 {
 		if err := ours.AddGoStmt(next.Go.Version); err != nil {
@@ -59,7 +58,7 @@ func MergeSums(ours, next []byte) []byte {
 			sums = append(sums, module.Version{Path: path, Version: rest})
 		}
 	}
-	// module.Sort takes what follows a slash for a file name, as in v1.0.0/go.mod.
+	// module.Sort treats what follows a slash as a file name, as in v1.0.0/go.mod.
 	for i := range sums {
 		sums[i].Version = strings.Replace(sums[i].Version, " ", "/ ", 1)
 	}

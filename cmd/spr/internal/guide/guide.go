@@ -12,7 +12,7 @@ import (
 // Page is one topic.
 type Page struct{ Topic, Title, Markdown string }
 
-// Pages returns them all, by topic.
+// Pages returns all pages, sorted by topic.
 func Pages() []Page {
 	names, _ := fs.Glob(docs.Pages, "*.md")
 	pages := make([]Page, len(names))
@@ -24,7 +24,7 @@ func Pages() []Page {
 	return pages
 }
 
-// Find returns the page of a topic, or else the only one whose topic starts that way.
+// Find returns the page for a topic, or else the only page whose topic starts with it.
 func Find(topic string) (Page, error) {
 	var topics []string
 	var found []Page
@@ -40,10 +40,10 @@ func Find(topic string) (Page, error) {
 	return found[0], nil
 }
 
-// Hit is a section that has the text searched for. Line is the first line with it.
+// Hit is a section that contains the search text. Line is the first matching line.
 type Hit struct{ Topic, Section, Line string }
 
-// Search ignores case, and where lines break.
+// Search finds text in pages, ignoring case and line breaks.
 func Search(pages []Page, text string) []Hit {
 	flat := func(s string) string { return strings.ToLower(strings.Join(strings.Fields(s), " ")) }
 	var hits []Hit

@@ -21,8 +21,8 @@ var (
 	sectionLink = regexp.MustCompile(`\[([^\]]+)\]\(#[^)]*\)`)
 )
 
-// Render lays a page out for a terminal. A link becomes the command that follows it.
-// The style sets no colour for prose, so it suits light and dark backgrounds alike.
+// Render formats a page for a terminal. A link becomes the command that opens its target. The style sets no colour for
+// prose, so it suits both light and dark backgrounds.
 func (p Page) Render(width int, colour bool) (string, error) {
 	style := styles.ASCIIStyleConfig
 	style.Code.Prefix, style.Code.Suffix = "`", "`"

@@ -32,7 +32,7 @@ var (
 		description: "Phase is Progressing, Ready or Terminating."}
 )
 
-// apiType is the service type or the config type. Templates see it.
+// apiType is the service type or the config type. Templates use its exported methods.
 type apiType struct {
 	pkg   *pkg
 	Name  string
@@ -76,7 +76,7 @@ func (t *apiType) field(part, name, json string) (goType, at string) {
 	return search(structName)
 }
 
-// Type is field for templates.
+// Type returns the Go type of a field, for templates.
 func (t *apiType) Type(part, name string) string {
 	goType, _ := t.field(part, name, "")
 	return goType

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// findCopiedRuntime returns the package with the template's reconciler, in the
-// generations that copied it into each provider. In the others it is nil.
+// findCopiedRuntime returns the package with the template's reconciler, for the template versions that copied it into
+// each provider. For other versions it returns nil.
 func findCopiedRuntime(m *module) *pkg {
 	for _, f := range m.files() {
 		if !f.isTest() && f.syntax.Scope.Lookup("SPReconciler") != nil {
@@ -60,7 +60,7 @@ func trimCopiedRuntime(m *module, copied *pkg, plan *Plan) error {
 	return nil
 }
 
-// removeTestsOf removes the copied runtime's tests that need what is gone, or each other.
+// removeTestsOf removes the copied runtime's tests that depend on removed code, including other removed tests.
 func removeTestsOf(copied *pkg, plan *Plan, gone []string) {
 	for _, f := range copied.files {
 		if !f.isTest() || f.removed {
@@ -71,7 +71,7 @@ func removeTestsOf(copied *pkg, plan *Plan, gone []string) {
 				continue
 			}
 			f.removed = true
-			plan.drop(f.at(id), "this file tests %s, and goes with it", id.Name)
+			plan.drop(f.at(id), "this file tests %s, and is removed with it", id.Name)
 			for _, d := range f.declarations() {
 				gone = append(gone, d.names...)
 			}

@@ -45,13 +45,13 @@ func extendCRD(m *module, plan *Plan, others *edit.Changes, embedded *pkg, t *ap
 			}
 			root := schemaOf(crd, t.pkg.name())
 			if root == nil {
-				return nil // It is listed as a CRD that was not found.
+				return nil // It is reported as a CRD that was not found.
 			}
 			if err := unstructured.SetNestedMap(root, schema, a.location()...); err != nil {
 				return nil //nolint:nilerr // So is this.
 			}
 			for _, other := range unconverted(crd) {
-				// Where the part is missing, the versions differ anyway.
+				// If a version lacks the spec or status, the versions already differ.
 				if _, found, _ := unstructured.NestedMap(other, a.location()[:2]...); found {
 					_ = unstructured.SetNestedMap(other, schema, a.location()...)
 				}
@@ -77,7 +77,7 @@ func (a addition) location() []string {
 	return []string{"properties", strings.ToLower(a.part), "properties", a.json}
 }
 
-// schemaOf returns the schema of the version of that name, or of the only one.
+// schemaOf returns the schema of the named version, or of the CRD's only version.
 func schemaOf(crd map[string]any, name string) map[string]any {
 	versions := versionsOf(crd)
 	for _, version := range versions {
@@ -112,7 +112,7 @@ func versionsOf(crd map[string]any) (versions []map[string]any) {
 	return versions
 }
 
-// schema is that of the same field in a generated project.
+// schema returns the schema that the same field has in a generated project.
 func (a addition) schema() (map[string]any, error) {
 	answers, err := project.Answers{Name: "model"}.Complete()
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// understood are the functions and methods that the template's main.go calls, in any
-// generation. The runtime does what they did, or their arguments have been read.
+// understood are the functions and methods that any version of the template's main.go calls. Either the runtime does
+// their work, or the migration has read their arguments.
 var understood = strings.Fields(`append len make Info Error Errorf Exit Getenv ToLower Background
 	StringVar BoolVar InitFlags Parse GetLogger SetLogger Logr NewServer
 	NewManager SetupSignalHandler Start AddHealthzCheck AddReadyzCheck SetupWithManager
@@ -26,8 +26,8 @@ var understood = strings.Fields(`append len make Info Error Errorf Exit Getenv T
 
 var managerOptions = strings.Fields("Scheme Metrics WebhookServer HealthProbeBindAddress LeaderElection LeaderElectionID LeaderElectionReleaseOnCancel")
 
-// listDropped goes through the functions of the old main.go that are gone, and lists
-// whatever was neither carried over nor part of the template.
+// listDropped lists the code in the removed functions of the old main.go that was neither carried over nor part of the
+// template.
 func (m *mainWriter) listDropped(old *file, dropped []string) {
 	carried := m.carried
 	for _, stmt := range slices.Concat(m.setup.statements, m.build.statements) {
@@ -83,7 +83,7 @@ func (m *mainWriter) judgeCall(old *file, call *ast.CallExpr) {
 			m.drop(old.at(call.Args[0]), "Secrets and ConfigMaps are watched in the provider's own namespace only")
 		}
 	case name == "" || slices.Contains(understood, name) || m.packages[pkg] != nil:
-	case old.function("", name) != nil && pkg == "": // Its body is judged, or stays.
+	case old.function("", name) != nil && pkg == "": // Its body is checked separately, or is kept.
 	default:
 		m.drop(old.at(&ast.Ident{NamePos: call.Lparen}), "the call of %s is gone", name)
 	}

@@ -16,8 +16,7 @@ type symbol struct{ pkg, name string }
 
 var majorVersion = regexp.MustCompile(`^v\d+$`)
 
-// importNames are the names that an import may have. That of another module's package
-// can only be guessed from its path.
+// importNames returns the names that an import may have. For another module's package, the name is guessed from the path.
 func (f *file) importNames(spec *ast.ImportSpec) []string {
 	importPath := literal(spec.Path)
 	last := path.Base(importPath)
@@ -74,7 +73,7 @@ func (f *file) usedImports() []string {
 	return slices.Compact(paths)
 }
 
-// freeName returns name, or one like it, that nothing in any scope of the file has.
+// freeName returns name, or a variant of it, that no scope of the file uses.
 func (f *file) freeName(name string) string {
 	taken := slices.Collect(maps.Values(f.added))
 	for id := range references(f.syntax) {
@@ -94,7 +93,7 @@ func (f *file) freeName(name string) string {
 	return name
 }
 
-// qualifier returns the name under which the file has a package after the next commit.
+// qualifier returns the name by which the file refers to a package after the next commit.
 func (f *file) qualifier(importPath string) string {
 	for _, spec := range f.syntax.Imports {
 		if name := f.importNames(spec)[0]; literal(spec.Path) == importPath && name != "_" && name != "." {
@@ -107,7 +106,7 @@ func (f *file) qualifier(importPath string) string {
 	return f.added[importPath]
 }
 
-// spliceImports puts each new import at the end of the group of its kind.
+// spliceImports adds each new import to the end of the matching import group.
 func (f *file) spliceImports() {
 	for _, importPath := range slices.Sorted(maps.Keys(f.added)) {
 		line := strconv.Quote(importPath)
@@ -130,7 +129,7 @@ func (f *file) spliceImports() {
 	}
 }
 
-// dropUnusedImports removes those that the migration has made unused.
+// dropUnusedImports removes the imports that the migration has made unused.
 func (f *file) dropUnusedImports() error {
 	used := f.usedImports()
 	for decl := range all[*ast.GenDecl](f.syntax) {

@@ -21,7 +21,7 @@ type mainData struct {
 	Flags  string
 	PFlags bool
 
-	// Setup precedes the definition, and Build the reconciler.
+	// Setup are the statements before the definition. Build are those before the reconciler is constructed.
 	Setup, Build []string
 	Ctx          string
 	Reconciler   string
@@ -30,7 +30,7 @@ type mainData struct {
 
 type accessData struct{ Scheme, Token, ID, Suffix, Purpose string }
 
-// templateFlags are those of the template, which the runtime has or does without.
+// templateFlags are the template's own flags, which the runtime either defines or does not need.
 var templateFlags = strings.Fields(`environment provider-name metrics-bind-address health-probe-bind-address leader-elect metrics-secure
 	webhook-cert-path webhook-cert-name webhook-cert-key metrics-cert-path metrics-cert-name metrics-cert-key enable-http2`)
 
@@ -145,7 +145,7 @@ func (m *mainWriter) check(bad *ast.Ident) {
 	}
 }
 
-// fixed carries an expression whose value is known before the provider starts.
+// fixed returns the code for an expression whose value is known before the provider starts.
 func (m *mainWriter) fixed(e ast.Expr) string {
 	if e == nil {
 		return ""
@@ -172,8 +172,7 @@ func (m *mainWriter) access(a *access) *accessData {
 	return &accessData{m.fixed(a.scheme), token, m.fixed(a.id), m.fixed(a.suffix), m.fixed(a.purpose)}
 }
 
-// construction carries the expression that builds the reconciler, less the fields
-// that are given parts of the old runtime.
+// construction returns the expression that builds the reconciler, without the fields that were set to parts of the old runtime.
 func (m *mainWriter) construction() string {
 	e, f := m.wiring.reconciler, m.file
 	var lit *ast.CompositeLit

@@ -30,7 +30,7 @@ type Note struct{ At, Text string }
 
 func (n Note) String() string { return n.At + ": " + n.Text }
 
-// Plan is a migration that has been worked out, and has changed nothing yet.
+// Plan is a prepared migration. Nothing has been written yet.
 type Plan struct {
 	Changes edit.Changes
 	// Main is the path of the new main.go, and Names are the live names in it, as Go code.
@@ -38,14 +38,14 @@ type Plan struct {
 	Names []string
 	// Dropped is what was not carried over, by its line in the original.
 	Dropped []Note
-	// Remaining is what still needs the upstream modules, and Swallowed is where Delete
-	// can succeed without having deleted, both by their new lines.
+	// Remaining lists the code that still needs the upstream modules. Swallowed lists where Delete can succeed without
+	// having deleted anything. Both use the new line numbers.
 	Remaining, Swallowed []Note
 	// Steps are for the author to take.
 	Steps []string
 }
 
-// migration is a plan in the making.
+// migration holds the state of Prepare.
 type migration struct {
 	*module
 	Plan
@@ -71,7 +71,7 @@ func inTheWay(name string) error {
 	return fmt.Errorf("nothing was changed, because %s is in the way; move it", name)
 }
 
-// Prepare works out the migration of the provider in dir. guarded may be empty.
+// Prepare plans the migration of the provider in dir, and writes nothing. guarded may be empty.
 func Prepare(dir string, guarded []guard.Match) (*Plan, error) {
 	switch probe := (&module{dir: dir}); {
 	case probe.has(scaffold.StateFile):
@@ -131,7 +131,7 @@ func render[T any](name string, data T) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// formatFiles finishes the files that have changed, and leaves the others as they are.
+// formatFiles formats the files that have changed.
 func (g *migration) formatFiles() error {
 	for _, f := range g.files() {
 		if f.original.Is(f.text) {
@@ -220,7 +220,7 @@ func (g *migration) requireRuntime(generated []byte) ([]byte, error) {
 	return g.mod.Format()
 }
 
-// listBuildSteps says what the author's own build has to learn.
+// listBuildSteps lists the changes that the author must make to their own build.
 func (g *migration) listBuildSteps() error {
 	dockerfile, err := edit.Read(g.dir, "Dockerfile")
 	if before, _, found := bytes.Cut(dockerfile.Text, []byte("go mod download")); found {

@@ -73,7 +73,7 @@ func load(dir string) (*module, error) {
 	return m, err
 }
 
-// ignored is what the go command leaves out of a module's packages.
+// ignored reports whether the go command ignores a file or folder with this name.
 func ignored(name string) bool {
 	return name == "vendor" || name == "testdata" || strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_")
 }
@@ -96,7 +96,7 @@ func (m *module) add(original edit.File, text []byte) error {
 	return nil
 }
 
-// files are those that have not been removed, in a fixed order.
+// files returns the files that have not been removed, in a fixed order.
 func (m *module) files() []*file {
 	var files []*file
 	for _, importPath := range slices.Sorted(maps.Keys(m.packages)) {
@@ -116,7 +116,7 @@ func (m *module) commit() error {
 
 func (f *file) isTest() bool { return strings.HasSuffix(f.path(), "_test.go") }
 
-// isEndToEnd reports a test that runs against the real platform, with its libraries.
+// isEndToEnd reports whether the file is a test that runs against the real platform, using its libraries.
 func (f *file) isEndToEnd() bool { return slices.Contains(strings.Split(dirOf(f), "/"), "e2e") }
 
 func (p *pkg) sources() []*file {

@@ -6,12 +6,12 @@ import (
 	"slices"
 )
 
-// declaration is a top-level one, or one spec of a var or type group.
+// declaration is a top-level declaration, or one spec of a var or type group.
 type declaration struct {
 	file *file
 	node ast.Node
 	doc  *ast.CommentGroup
-	// names are what keeps it. A method goes with its receiver.
+	// A reference to any of names keeps the declaration. A method is kept with its receiver.
 	names []string
 	// group is the declaration around a spec.
 	group *ast.GenDecl
@@ -53,7 +53,7 @@ func (f *file) declarations() []declaration {
 	return found
 }
 
-// globals are the names in root that may be those of top-level declarations.
+// globals returns the names in root that may refer to top-level declarations.
 func (f *file) globals(root ast.Node) []string {
 	var names []string
 	for id := range references(root) {

@@ -41,8 +41,7 @@ func findReconciler(m *module) (reconciler, error) {
 	return found[0], nil
 }
 
-// detachReconciler removes what tied the reconciler to the old runtime: the method that
-// set it up, and those of the fields that main no longer fills which nothing else reads.
+// detachReconciler removes the reconciler's setup method, and the fields that main no longer sets and nothing else reads.
 func detachReconciler(r reconciler, plan *Plan, unfilled []string) error {
 	if f, fn := r.pkg.function(r.name, "SetupWithManager"); f != nil && r.single {
 		plan.drop(f.at(fn), "the runtime replaces SetupWithManager, with any watch that you added to it; it reads only the ProviderConfig that has the provider's name")

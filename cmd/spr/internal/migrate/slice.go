@@ -21,14 +21,14 @@ type slice struct {
 
 func (s *slice) needs(obj *object) bool { return obj != nil && slices.Contains(s.needed, obj) }
 
-// take adds all that n depends on. It returns the first identifier that cannot be supplied.
+// take adds the statements that n depends on. It returns the first identifier that cannot be supplied.
 func (s *slice) take(n ast.Node) *ast.Ident {
 	for id := range references(n) {
 		decl := declarationOf(id.Obj)
 		switch {
 		case decl == nil, s.needs(id.Obj):
 			continue
-		case within(decl, n) && id.Name != "err": // It is n's own.
+		case within(decl, n) && id.Name != "err": // n declares it.
 			continue
 		case id.Obj.Kind != ast.Var && id.Obj == s.file.syntax.Scope.Lookup(id.Name): // It stays in the file.
 			continue
@@ -64,7 +64,7 @@ func declarationOf(obj *object) ast.Node {
 	return decl
 }
 
-// takeStatement also takes the check of the error that the statement assigns.
+// takeStatement adds a statement, and the check of any error that it assigns.
 func (s *slice) takeStatement(i int) *ast.Ident {
 	list := s.entry.Body.List
 	if slices.Contains(s.statements, list[i]) {
@@ -119,8 +119,8 @@ func defines(stmt ast.Stmt) []*object {
 	return objs
 }
 
-// changes reports whether a statement may change a variable: it assigns to it, calls a
-// method of it, takes its address, or is a call that is given it for no result.
+// changes reports whether a statement may change a variable: it assigns to it, calls one of its methods, takes its
+// address, or passes it to a call whose result is unused.
 func (s *slice) changes(stmt ast.Stmt, obj *object) bool {
 	_, isCall := stmt.(*ast.ExprStmt)
 	is := func(e ast.Expr) bool { return rootOf(e) == obj }
@@ -162,7 +162,7 @@ func (s *slice) isPlumbing(n ast.Node) bool {
 	return false
 }
 
-// code is the statements in their old order, with the comment above each.
+// code returns the statements in their original order, each with its comment.
 func (s *slice) code() []string {
 	var lines []string
 	if i := slices.IndexFunc(s.needed, func(obj *object) bool { return obj.Name == "err" }); i >= 0 &&

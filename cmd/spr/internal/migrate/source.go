@@ -29,7 +29,7 @@ type file struct {
 	fset     *token.FileSet
 	removed  bool
 
-	// used are the imports that the original refers to. Only those can become unused.
+	// used are the imports that the original file refers to. Only those can become unused.
 	used    []string
 	splices []splice
 	// added are the names of imports that the next commit adds, by path.
@@ -63,7 +63,7 @@ func (f *file) insert(pos token.Pos, text string) {
 	f.splices = append(f.splices, splice{f.offset(pos), f.offset(pos), text})
 }
 
-// remove takes n out with its comment, and its lines if nothing else is on them.
+// remove deletes n and its comment, and also its lines if nothing else is on them.
 func (f *file) remove(n ast.Node, doc *ast.CommentGroup) {
 	from, to := f.offset(n.Pos()), f.offset(n.End())
 	if doc != nil {
@@ -77,7 +77,7 @@ func (f *file) remove(n ast.Node, doc *ast.CommentGroup) {
 	f.splices = append(f.splices, splice{from, to, ""})
 }
 
-// commit carries out the splices. One that lies within another is dropped.
+// commit applies the splices. A splice that lies within another is dropped.
 func (f *file) commit() error {
 	f.spliceImports()
 	if len(f.splices) == 0 {
@@ -158,7 +158,7 @@ func bare(e ast.Expr) ast.Expr {
 	}
 }
 
-// rootOf is what x refers to in x.a().b[0], or nil.
+// rootOf returns what x refers to in an expression such as x.a().b[0], or nil.
 func rootOf(e ast.Expr) *object {
 	switch e := bare(e).(type) {
 	case *ast.Ident:

@@ -37,8 +37,7 @@ func reportsOnly(call *ast.CallExpr) bool {
 	return strings.HasPrefix(callee(call), "Status") || slices.Contains([]string{"FromContext", "Info"}, callee(call))
 }
 
-// errorFilter names the function through which e drops errors, if it does. That an
-// object is not found is no failure to delete it.
+// errorFilter names the function through which e ignores errors, if any. Ignoring NotFound does not count.
 func errorFilter(p *pkg, e ast.Expr, follow bool) string {
 	call, ok := e.(*ast.CallExpr)
 	if !ok {

@@ -52,7 +52,7 @@ var constants = map[symbol]string{
 	{constantsPkg, "EnvVariablePodNamespace"}:             "POD_NAMESPACE",
 }
 
-// successors gives the package that has an upstream symbol under the same name.
+// successors maps each upstream symbol to the package that now provides it under the same name.
 func (m *module) successors() map[symbol]string {
 	const phases = " StatusPhaseReady StatusPhaseProgressing StatusPhaseTerminating"
 	found := map[symbol]string{}
@@ -78,8 +78,8 @@ func replaceUpstream(m *module) error {
 	successors := m.successors()
 	files := slices.DeleteFunc(m.files(), (*file).isEndToEnd)
 
-	// A package whose other types are still used has to register them, and one
-	// scheme cannot have two types for a kind.
+	// If other types of a package are still used, the package must still register its types, and a scheme cannot have
+	// two types for one kind.
 	needed := map[string]bool{}
 	for _, f := range files {
 		for _, u := range f.uses(f.syntax) {
@@ -100,7 +100,7 @@ func replaceUpstream(m *module) error {
 				f.replace(u.node.X, f.qualifier(successors[u.symbol]))
 			case isUpstream(u.pkg) && u.name == "AddToScheme" && !needed[u.pkg]:
 				for stmt := range all[*ast.ExprStmt](f.syntax) {
-					if within(u.node, stmt) && len(f.uses(stmt)) <= 2 { // It, and Must.
+					if within(u.node, stmt) && len(f.uses(stmt)) <= 2 { // The function itself, and Must.
 						f.remove(stmt, nil)
 					}
 				}

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// wiring is what the old main.go says. An expression is nil where it says nothing.
+// wiring is what was read from the old main.go. An expression is nil if main.go does not set it.
 type wiring struct {
 	file *file
 	// entry is the function that builds the manager.
@@ -60,7 +60,7 @@ func (w *wiring) missing(what string) error {
 	return unrecognised("%s does not say %s as the template does", w.file.path(), what)
 }
 
-// unreadable refuses to guess at something that decides the name or the place of a request.
+// unreadable returns the error for code that decides the name or namespace of a request and cannot be understood.
 func (w *wiring) unreadable(n ast.Node, format string, args ...any) error {
 	return unrecognised("%s: %s, so its live requests might not be found", w.file.at(n), fmt.Sprintf(format, args...))
 }
@@ -80,7 +80,7 @@ func (w *wiring) readNames() error {
 	}
 	w.platformCluster = rootOf(argument(root, 0, "NewClusterAccessReconciler"))
 
-	// Since v1 of the runtime, the name of the controller is that of the config.
+	// Since v1 of the upstream runtime, the controller has the same name as the config.
 	w.configName = argument(root, 0, "NewPCReconciler", "ProviderName")
 	if w.configName == nil && len(calls(root, "EmptyConfigProvider")) > 0 {
 		w.configName = argument(root, 1, "SetupWithManager")

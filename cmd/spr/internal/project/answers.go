@@ -177,7 +177,7 @@ func (a Answers) checkNamespace() error {
 	return nil
 }
 
-// suggestName returns the DNS label that is most like s.
+// suggestName returns the DNS label that is closest to s.
 func suggestName(s string, limit int) string {
 	name := strings.TrimLeft(notInName.ReplaceAllString(strings.ToLower(s), "-"), "-0123456789")
 	return cmp.Or(strings.TrimRight(name[:min(len(name), limit)], "-"), "my-provider")
@@ -189,7 +189,7 @@ func pluralize(kind string) string {
 	if strings.HasSuffix(singular, "s") && !strings.HasSuffix(singular, "ss") {
 		return singular
 	}
-	// flect repeats a word that it takes for an acronym.
+	// flect repeats a word that it mistakes for an acronym.
 	if plural := flect.Pluralize(singular); plural == strings.ToLower(plural) {
 		return plural
 	}

@@ -98,8 +98,8 @@ func ReadChart(ctx context.Context, a Answers, source string, values json.RawMes
 	return a, service, nil
 }
 
-// pull fills in the URL and the version. With no version in source, it takes
-// fallback, or else the newest.
+// pull downloads the chart, and fills in the URL and the version. If source has no version, it uses fallback, or else
+// the newest.
 func (c *Chart) pull(ctx context.Context, source, fallback string) (*runtime.Chart, error) {
 	repository, name := path.Split(strings.TrimRight(source, "/"))
 	end := strings.IndexAny(name+":", ":@")
@@ -120,7 +120,7 @@ func (c *Chart) pull(ctx context.Context, source, fallback string) (*runtime.Cha
 	return loaded, nil
 }
 
-// readLocalChart reads one that the project will embed, and names the subcharts that it had to fetch.
+// readLocalChart reads a chart that the project will embed, and returns the subcharts that it had to fetch.
 func readLocalChart(ctx context.Context, source string) (loaded *runtime.Chart, fetched []string, err error) {
 	if strings.Contains(source, "://") && !strings.HasPrefix(source, "https://") {
 		return nil, nil, errors.New("--chart takes a folder, a .tgz file, or an oci:// or https:// address; get any other with `helm pull` first")
@@ -128,13 +128,13 @@ func readLocalChart(ctx context.Context, source string) (loaded *runtime.Chart, 
 	info, err := os.Stat(source)
 	isFolder := err == nil && info.IsDir()
 	if isFolder {
-		// Or all that the wrong folder holds would be read first.
+		// Check this first, to avoid reading all of a wrong folder.
 		if _, err := os.Stat(filepath.Join(source, "Chart.yaml")); errors.Is(err, fs.ErrNotExist) {
 			return nil, nil, fmt.Errorf("%s is not a chart: it has no Chart.yaml", source)
 		}
 	}
 	loaded, err = runtime.ReadChart(ctx, source)
-	// An archive is packed with its subcharts, and may not name a folder of the user's.
+	// An archive already contains its subcharts, and must not refer to the user's folders.
 	if err == nil && isFolder {
 		fetched, err = loaded.FetchSubcharts(ctx, source)
 	}
@@ -156,7 +156,7 @@ func readLocalChart(ctx context.Context, source string) (loaded *runtime.Chart, 
 	return loaded, fetched, nil
 }
 
-// shown leaves out what may be secret in an address.
+// shown removes the credentials and the query from an address.
 func shown(source string) string {
 	if address, err := url.Parse(source); err == nil && address.Host != "" {
 		return runtime.AddressName(address)

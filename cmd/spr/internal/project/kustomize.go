@@ -22,7 +22,7 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// readCost is what any file takes of the limit. It ends bases that multiply each other.
+// readCost is charged against the size limit for each file that is read. It stops bases that include each other many times.
 const readCost = 4 << 10
 
 // kustomizationAt returns the folder of the kustomization that source is or holds, if any.
@@ -44,7 +44,7 @@ func kustomize(ctx context.Context, dir string) ([]byte, error) {
 		return nil, err
 	}
 	defer done()
-	// The library gets remote files with a client of its own, which has no other setting.
+	// The library downloads remote files with its own client, which can be configured only through the default transport.
 	defer func(usual http.RoundTripper) { http.DefaultTransport = usual }(http.DefaultTransport)
 	disk := &boundedDisk{FileSystem: filesys.MakeFsOnDisk(), remote: transport, left: manifest.MaxSize}
 	http.DefaultTransport = disk
@@ -58,12 +58,12 @@ func kustomize(ctx context.Context, dir string) ([]byte, error) {
 	return resources.AsYaml()
 }
 
-// boundedDisk reads regular files and remote ones, up to the limit for manifests in all.
+// boundedDisk reads regular and remote files, up to a total of manifest.MaxSize.
 type boundedDisk struct {
 	filesys.FileSystem
 	remote http.RoundTripper
 	left   int
-	// refusal is the first. The library takes any error for a missing file, and goes on to try a folder.
+	// refusal is the first rejected read. The library treats any error as a missing file, and then tries a folder.
 	refusal error
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/spr/spr/runtime/manifest"
 )
 
-// streamFile is what a project calls manifests that came with no name of their own.
+// streamFile is the file name for manifests that have none, such as those from stdin.
 const streamFile = "manifests.yaml"
 
 // ReadService reads and checks the manifests in a file, a folder, a kustomization,
@@ -78,7 +78,7 @@ func readStream(ctx context.Context, source string, stdin io.Reader) ([]manifest
 	return []manifest.File{file}, err
 }
 
-// readFiles returns the files as a project will name them, and as the author does.
+// readFiles returns the files twice: with their names in the project, and with the author's names for them.
 func readFiles(source string) (embedded, named []manifest.File, err error) {
 	info, err := os.Stat(source)
 	dir, name := filepath.Dir(source), filepath.Base(source)
@@ -110,7 +110,7 @@ func readFiles(source string) (embedded, named []manifest.File, err error) {
 	return embedded, named, nil
 }
 
-// namedFile is a file that the user named, whatever name it is asked for by.
+// namedFile is a file system that returns the user's one file for any name.
 type namedFile string
 
 func (f namedFile) Open(string) (fs.File, error) { return spr.OpenFile(string(f)) }
@@ -125,7 +125,7 @@ func checkEmbeddable(name string) error {
 	return nil
 }
 
-// loadable returns a name under which manifest.Load will not pass a file over.
+// loadable returns a file name that manifest.Load will not skip.
 func loadable(name string) string {
 	name = strings.TrimLeft(name, ".")
 	if slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name)) {

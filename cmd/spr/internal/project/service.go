@@ -33,7 +33,7 @@ func SampleService() (Service, error) {
 	if err != nil {
 		return Service{}, err
 	}
-	var service Service // Its files come with the templates, so that an upgrade reaches them.
+	var service Service // The sample's files are templates, so that an upgrade updates them.
 	service.Objects, err = manifest.Parse(manifest.File{Name: "notes.yaml", Data: data})
 	return service, err
 }
@@ -70,9 +70,8 @@ func (s Service) Kinds() []schema.GroupKind {
 	return kinds
 }
 
-// Namespace returns the namespace that the manifests expect to be in, if they
-// give it away: the one they use most for their objects, or else for the
-// ServiceAccounts that they bind roles to.
+// Namespace guesses the namespace that the manifests expect: the most common namespace of their objects, or else of the
+// ServiceAccounts in their role bindings.
 func (s Service) Namespace() string {
 	placed, bound := map[string]int{}, map[string]int{}
 	for _, obj := range s.Objects {

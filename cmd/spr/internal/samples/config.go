@@ -51,8 +51,8 @@ func ParseConfig(file edit.File) (Config, error) {
 	return c, nil
 }
 
-// Offer returns the text with one more version. Values that are those of Versions[like] are
-// copied from there, with their comments.
+// Offer returns the text with one more version. If its values equal those of Versions[like], they are copied from there
+// with their comments.
 func (c Config) Offer(version api.ChartVersion, like int) ([]byte, error) {
 	data, err := json.Marshal(version)
 	var entry any
@@ -65,7 +65,7 @@ func (c Config) Offer(version api.ChartVersion, like int) ([]byte, error) {
 	entries, _, _ := unstructured.NestedSlice(c.object.Object, "spec", c.field)
 	var text string
 	if c.node.Style&yaml.FlowStyle != 0 {
-		// Only the start of such a list has a position. JSON suits both kinds of file.
+		// The parser gives a position only for the start of a flow-style list. JSON is valid in both YAML and JSON files.
 		before, after := c.split(c.node)
 		head, rest, _ := strings.Cut(after, "[")
 		text, entries = before+head+"["+string(data)+","+rest, slices.Insert(entries, 0, entry)
@@ -79,7 +79,7 @@ func (c Config) Offer(version api.ChartVersion, like int) ([]byte, error) {
 	return []byte(text), err
 }
 
-// appended puts version after the last item of a list that has one dash for each.
+// appended adds version after the last item of a block-style list.
 func (c Config) appended(version api.ChartVersion, like int) (string, error) {
 	last, model := c.node.Content[len(c.node.Content)-1], c.node.Content[like]
 	start := last.Line - 1
@@ -132,8 +132,7 @@ func (c Config) appended(version api.ChartVersion, like int) (string, error) {
 	return strings.Join(slices.Insert(slices.Clone(c.lines), c.end(start, dash), entry), ""), nil
 }
 
-// copyOf returns the lines of a field, with the comments right above it, or "" if they would
-// not stand on their own.
+// copyOf returns the lines of a field and the comments directly above it, or "" if they cannot be copied on their own.
 func (c Config) copyOf(entry *yaml.Node, field, pad string) string {
 	key, value := child(entry, field)
 	if key == nil || entry.Style&yaml.FlowStyle != 0 || key.Column-1 != len(pad) || hasAnchor(value) {
@@ -153,7 +152,7 @@ func hasAnchor(node *yaml.Node) bool {
 	return node.Anchor != "" || slices.ContainsFunc(node.Content, hasAnchor)
 }
 
-// end returns the line after the last that belongs to the dash or the key at that line and indent.
+// end returns the index of the first line after the list item or key that starts at the given line and indent.
 func (c Config) end(start, indent int) int {
 	end := start + 1
 	for i := end; i < len(c.lines); i++ {

@@ -1,5 +1,5 @@
-// Package samples edits the files in a project's config/samples. It changes only the
-// text that it has to, and reads the result back to see that it means what it should.
+// Package samples edits the files in a project's config/samples. It changes as little text as possible, and parses the
+// result to check the edit.
 package samples
 
 import (
@@ -74,7 +74,7 @@ func parse(file edit.File, field string) (s sample, err error) {
 	return s, nil
 }
 
-// child returns nil for what a mapping does not spell out itself.
+// child returns the key and value of a field, or nil if the mapping does not contain the field directly.
 func child(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 	if mapping == nil || mapping.Kind != yaml.MappingNode {
 		return nil, nil
@@ -97,7 +97,7 @@ func (s sample) split(node *yaml.Node) (before, after string) {
 	return text[:offset], text[offset:]
 }
 
-// means reports whether text is the sample with that value in its field, and no other change.
+// means reports whether text parses to the sample with that value in its field, and no other change.
 func (s sample) means(text string, value any) bool {
 	want := slices.Clone(s.objects)
 	changed := s.object.DeepCopy()

@@ -20,7 +20,7 @@ func ParseService(file edit.File) (Service, error) {
 	return Service{s}, err
 }
 
-// Version is the one that it orders, or "".
+// Version returns spec.version, or "".
 func (s Service) Version() string {
 	switch {
 	case s.node == nil || s.object == nil:
@@ -32,8 +32,8 @@ func (s Service) Version() string {
 	}
 }
 
-// Order returns the text with another Version than the one that it must have. That is always
-// quoted, or 1.10 would be a number.
+// Order returns the text with spec.version, which must exist, set to version. The value is always quoted, because 1.10
+// would otherwise be a number.
 func (s Service) Order(version string) ([]byte, error) {
 	before, after := s.split(s.node)
 	match, quoted := scalar.FindStringSubmatch(after), strconv.Quote(version)

@@ -34,15 +34,14 @@ type File struct {
 	// Path is relative to the project, with slashes.
 	Path string
 	Data []byte
-	// Optional is set for a file that gives way to one that is already there.
+	// Optional is set for a file that is skipped if it already exists.
 	Optional bool
 }
 
-// Rendering is what this version of the templates and the runtime make of the answers.
-// The same answers give the same bytes.
+// Rendering is the output of this version of the templates and the runtime. The same answers always give the same bytes.
 type Rendering struct {
 	Answers project.Answers
-	// Files are those that an author may edit. Runtime is empty for a project that builds against a checkout.
+	// Files are the files that an author may edit. Runtime is empty for a project that builds against a checkout.
 	Files, Runtime []File
 }
 
@@ -51,7 +50,7 @@ func (r Rendering) File(name string) []byte {
 	return r.Files[slices.IndexFunc(r.Files, func(f File) bool { return f.Path == name })].Data
 }
 
-// Generate renders all that follows from the answers alone.
+// Generate renders the files that depend only on the answers.
 func Generate(answers project.Answers) (Rendering, error) {
 	r, data, layers := Rendering{Answers: answers}, newTemplateData(answers), []string{"project"}
 	if answers.Chart != nil {
@@ -100,11 +99,11 @@ type templateData struct {
 	Singular                      string
 	// Target is the method of provider.Plan that takes the service's objects.
 	Target string
-	// Types are those of the API package, sorted by name.
+	// Types are the types of the API package, sorted by name.
 	Types []apiType
 }
 
-// apiType is a list if Item is set, a spec if Embeds is, and else an object.
+// apiType is a list if Item is set, a spec if Embeds is set, and otherwise an object.
 type apiType struct {
 	Name, Item string
 	Embeds     []string
@@ -138,7 +137,7 @@ var functions = template.FuncMap{
 	"quote":    strconv.Quote,
 	"modquote": modfile.AutoQuote,
 	"lower":    strings.ToLower,
-	// repository is a module path less its major version.
+	// repository removes the major version from a module path.
 	"repository": func(path string) string {
 		prefix, _, _ := module.SplitPathVersion(path)
 		return prefix
@@ -147,7 +146,7 @@ var functions = template.FuncMap{
 	"indented": Indented,
 }
 
-// Scalar quotes only what YAML would take for something else, such as "on".
+// Scalar formats a YAML string, with quotes only if it would otherwise have another type, such as "on".
 func Scalar(s string) (string, error) {
 	data, err := yaml.Marshal(s)
 	return string(bytes.TrimSpace(data)), err
@@ -163,7 +162,7 @@ func Indented(indent int, value json.RawMessage) (string, error) {
 	return out.String(), err
 }
 
-// renderLayers renders folders of templates, or single ones. A file in a later one replaces its namesake.
+// renderLayers renders folders of templates, or single templates. A later file replaces an earlier one with the same name.
 func renderLayers(data templateData, dirs ...string) ([]File, error) {
 	var files []File
 	for _, dir := range dirs {
@@ -188,7 +187,7 @@ func renderLayers(data templateData, dirs ...string) ([]File, error) {
 	return files, nil
 }
 
-// target places the sample service, and gives the CRDs the file names that controller-gen does.
+// target returns the path in the project for a template. CRDs get the file names that controller-gen gives them.
 func (d templateData) target(name string) string {
 	switch name {
 	case "config/crd/service.yaml":

@@ -48,7 +48,7 @@ func ParseState(data []byte) (State, error) {
 	return s, nil
 }
 
-// ReadState reads the StateFile of the project in dir. That it does not exist is no error.
+// ReadState reads the StateFile of the project in dir. A missing file is not an error.
 func ReadState(dir string) (edit.File, State, error) {
 	file, err := edit.Read(dir, StateFile)
 	if err != nil || !file.Exists {

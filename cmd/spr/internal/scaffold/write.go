@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// Fit compares files with what is in dir. It returns those to write, and the paths
-// of optional ones that give way. Its error lists every other path in the way.
+// Fit compares files with what is in dir. It returns the files to write, and the paths of the optional files that
+// already exist. Its error lists every other path that is in the way.
 func Fit(dir string, files []File) (write []File, kept []string, err error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, nil, fmt.Errorf("%s is a file, not a folder; choose another with --dir", dir)
@@ -42,8 +42,8 @@ func Fit(dir string, files []File) (write []File, kept []string, err error) {
 		dir, strings.Join(slices.Compact(collisions), "\n  "))
 }
 
-// findObstacle returns the path, name or one above it, that keeps name from being
-// created in dir. The folders that spr alone fills count as a whole.
+// findObstacle returns the path, either name or a parent, that prevents name from being created in dir. A folder that
+// only spr writes to is an obstacle as a whole.
 func findObstacle(dir, name string) (string, error) {
 	var current string
 	for part := range strings.SplitSeq(name, "/") {

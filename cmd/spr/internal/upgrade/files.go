@@ -65,7 +65,7 @@ func (p *Plan) upgradeFile(ctx context.Context, ours, base edit.File, next []byt
 	case ours.Is(next):
 	case !base.Exists && ours.Exists:
 		p.note(Kept, name, "spr did not generate it")
-		return nil // With no base, it stays that way.
+		return nil // It has no merge base, so later upgrades skip it too.
 	case !base.Exists:
 		p.Changes.Write(ours, next)
 		p.note(Added, name, "")

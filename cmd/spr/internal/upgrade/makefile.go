@@ -12,11 +12,11 @@ import (
 
 const makefileName = "Makefile"
 
-// upgradeMakefile merges statement by statement. By lines, what the author has added would
-// conflict with any change of the template's that happens to be next to it.
+// upgradeMakefile merges statement by statement. In a line-based merge, the author's additions would conflict with any
+// adjacent change in the template.
 func (p *Plan) upgradeMakefile(ctx context.Context, ours, base edit.File, next []byte) error {
 	m := makefileMerge{ours: parseMakefile(ours.Text), base: parseMakefile(base.Text), next: parseMakefile(next)}
-	// The new base lacks these too, so that the template's come once the names are free.
+	// The new base lacks these too, so that the template's rules are added once the author frees the names.
 	for _, target := range m.yieldTargets() {
 		p.note(Kept, ours.Path, "your target `"+target+"` stays, and the template's is left out; for both, rename yours and upgrade again")
 	}
@@ -45,7 +45,7 @@ type makefileMerge struct {
 	missed []string
 }
 
-// yieldTargets takes from next each new rule for a target that the author has already, and names those.
+// yieldTargets removes from next each new rule whose target the author already has, and returns those targets.
 func (m *makefileMerge) yieldTargets() (taken []string) {
 	m.next = slices.DeleteFunc(m.next, func(s statement) bool {
 		for _, target := range s.targets {
@@ -65,7 +65,7 @@ func (m *makefileMerge) yieldTargets() (taken []string) {
 	return taken
 }
 
-// run keeps the author's order. What the template has gained follows what it follows there.
+// run merges in the author's order. A new statement from the template is placed after the statement that precedes it there.
 func (m *makefileMerge) run(ctx context.Context) ([]byte, error) {
 	inOurs, inNext := counterparts(m.base, m.ours), counterparts(m.base, m.next)
 	merged := slices.Clone(m.ours)
@@ -85,7 +85,7 @@ func (m *makefileMerge) run(ctx context.Context) ([]byte, error) {
 		}
 	}
 
-	// gained has what goes before each of ours.
+	// gained has the new statements to insert before each of ours.
 	gained, place := make([][]statement, len(m.ours)), 0
 	for j, now := range m.next {
 		if i := slices.Index(inNext, j); i >= 0 {
@@ -95,7 +95,7 @@ func (m *makefileMerge) run(ctx context.Context) ([]byte, error) {
 		} else if at := indexOfSame(m.ours, now); at >= 0 {
 			place = at + 1
 		} else if at := m.indexOfRival(now); at >= 0 {
-			// The two sides mean different things by one variable, and neither can give way.
+			// The author and the template use the same variable for different things, which is a conflict.
 			var err error
 			merged[at], err = m.mergeStatement(ctx, m.ours[at], statement{}, now)
 			if err != nil {
@@ -116,7 +116,7 @@ func indexOfSame(statements []statement, s statement) int {
 	return slices.IndexFunc(statements, func(o statement) bool { return o.body() == s.body() })
 }
 
-// indexOfRival finds where the author sets a variable that the template gains with s.
+// indexOfRival finds the author's statement that sets the same variable as the template's new statement s.
 func (m *makefileMerge) indexOfRival(s statement) int {
 	sets := func(o statement) bool {
 		return slices.ContainsFunc(o.variables, func(name string) bool { return slices.Contains(s.variables, name) })
@@ -152,7 +152,7 @@ func choose(ours, base, next string) (string, bool) {
 	return ours, next == base || next == ours
 }
 
-// mergeWords gives ours the words that next has gained, and takes those that it has lost.
+// mergeWords adds to ours the words that next has added, and removes the words that next has removed.
 func mergeWords(ours, base, next string) string {
 	ours = withoutWords(ours, strings.Fields(withoutWords(base, strings.Fields(next))))
 	for _, word := range strings.Fields(withoutWords(next, strings.Fields(base+" "+ours))) {

@@ -13,8 +13,8 @@ import (
 	"github.com/spr/spr/test/fixture"
 )
 
-// upgraded returns the Makefile after an upgrade, which must also be what one gives that was
-// cut off before it wrote the base.
+// upgraded returns the Makefile after an upgrade. It checks that an upgrade that was interrupted before it wrote the
+// base gives the same result.
 func upgraded(t *testing.T, ours, base, next string) (string, *Plan) {
 	g, dir := NewWithT(t), t.TempDir()
 	once := func(ours string) (string, *Plan) {
@@ -43,7 +43,7 @@ func TestAMakefileIsMergedByStatement(t *testing.T) {
 		next = "A ?= 1\nB := 2\n\n.PHONY: a b c\n\na: ## Better\n\tnew\n\nb:\n\tb\n\nc:\n\tc\n"
 	)
 	for name, c := range map[string]struct {
-		// edit has pairs of old and new text, which make ours of base. So does want of next, if it differs.
+		// edit has pairs of old and new text that turn base into ours. want, if set, turns next into the expected result.
 		edit, want []string
 		note       string
 		conflict   bool
@@ -91,7 +91,7 @@ func TestAMakefileIsMergedByStatement(t *testing.T) {
 		})
 	}
 
-	t.Run("what the template drops goes, unless it was edited", func(t *testing.T) {
+	t.Run("what the template drops is removed, unless it was edited", func(t *testing.T) {
 		g := NewWithT(t)
 		merged, _ := upgraded(t, strings.Replace(next, "a b c", "a b c x", 1)+"x:\n", next, base)
 		g.Expect(merged).To(Equal(strings.Replace(base, "a b", "a b x", 1) + "x:\n"))

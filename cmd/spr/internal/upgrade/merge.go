@@ -46,7 +46,7 @@ func merge(ctx context.Context, ours, base, next []byte) (merged []byte, conflic
 	return merged, false, err
 }
 
-// refuseConflicts stops at the markers of an earlier upgrade, which the next would nest.
+// refuseConflicts fails if an earlier upgrade left conflict markers, because another merge would nest them.
 func (p *Plan) refuseConflicts(bases bases) error {
 	var unresolved []string
 	for _, name := range slices.Sorted(maps.Keys(bases)) {

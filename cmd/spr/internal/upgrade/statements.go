@@ -17,7 +17,7 @@ type statement struct {
 
 func (s statement) body() string { return s.head + s.comment + s.rest }
 
-// key is what stays when a statement is edited.
+// key identifies a statement across edits.
 func (s statement) key() string {
 	switch {
 	case opening.MatchString(s.head):
@@ -39,12 +39,12 @@ var (
 	definition  = regexp.MustCompile(`^ *(?:(?:export|override) +)*define\s+([^\s:?+=]+)`)
 	assignment  = regexp.MustCompile(`^ *(?:(?:export|override) +)*([^\s:?+!=#]+)\s*(?::{1,3}|[?+!])?=`)
 	rule        = regexp.MustCompile(`^ *([^\s:=#$][^:=#]*):`)
-	// A conditional whose first line is a command goes on with the recipe above it.
+	// A conditional whose first line is a command continues the recipe above it.
 	inRecipe = regexp.MustCompile(`^( *(ifn?eq|ifn?def|else|#).*\n|\n)*\t`)
 )
 
-// parseMakefile loses no byte: the last statement has only a lead. What it does not
-// understand is a statement that is known by its text.
+// parseMakefile splits text into statements without losing a byte, so the last statement has only a lead. Text that it
+// does not understand becomes a statement whose key is that text.
 func parseMakefile(text []byte) (statements []statement) {
 	source := string(text)
 	if source != "" && !strings.HasSuffix(source, "\n") {
@@ -111,8 +111,8 @@ func formatMakefile(statements []statement) []byte {
 	return text
 }
 
-// counterparts returns for each of these the index of its edited form in those, or -1.
-// Of several with its key, as when a rule is given one more prerequisite, that is the most alike.
+// counterparts returns, for each of these, the index of its edited form in those, or -1. If several have its key, as
+// when a second rule adds a prerequisite, it picks the most similar.
 func counterparts(these, those []statement) []int {
 	found := slices.Repeat([]int{-1}, len(these))
 	for i, s := range these {

@@ -41,19 +41,19 @@ type Entry struct {
 	Path, Reason string
 }
 
-// Plan is an upgrade that has been worked out, and has changed nothing yet.
+// Plan is a prepared upgrade. Nothing has been written yet.
 type Plan struct {
 	// From is the version that the project has.
 	From    string
 	Changes edit.Changes
 	Entries []Entry
-	// Tidy and Generate are set if `go mod tidy` or `make generate` has work afterwards.
+	// Tidy and Generate are set if `go mod tidy` or `make generate` must run afterwards.
 	Tidy, Generate bool
 
 	dir string
 }
 
-// Prepare works out the upgrade of the project in dir.
+// Prepare plans the upgrade of the project in dir, and writes nothing.
 func Prepare(ctx context.Context, dir string) (*Plan, error) {
 	stateFile, state, err := readState(dir)
 	if err != nil {
