@@ -458,5 +458,6 @@ func hookStory(d *driver, _ int, onWrite func(write) fault) []write {
 	d.deleteService()
 	d.stepUntil(serviceDeleted)
 	Expect(sortWave(journal(), 9, 11)).To(Equal("+migrate +old +patch -patch -migrate +migrate +new -old +wipe -migrate -wipe -new +sweep -sweep"), d.id)
+	d.expectNoLeak()
 	return *writes
 }

@@ -150,7 +150,7 @@ func validate(conditions []Condition) error {
 		return fmt.Errorf("the provider sets %d conditions, and the limit is %d", len(conditions), maxConditions)
 	}
 	for _, c := range conditions {
-		if status.IsRuntimes(c.Type) {
+		if status.IsRuntimeCondition(c.Type) {
 			return fmt.Errorf("the provider sets the condition %s, which is the runtime's", c.Type)
 		}
 		whole := metav1.Condition{Type: c.Type, Status: metav1.ConditionTrue, Reason: c.Reason, LastTransitionTime: metav1.Now()}

@@ -107,7 +107,7 @@ func (t podTokens) renew(ctx context.Context, controlPlane, workload *platform.C
 			corev1.ServiceAccountNamespaceKey: []byte(namespace),
 		}
 		if err := workload.Client.Patch(ctx, secret, patch); err != nil {
-			return fmt.Errorf("writing the token for %s: %s", holder.TokenFor, apierror.Discreet(err))
+			return fmt.Errorf("writing the token for %s: %s", holder.TokenFor, apierror.Redacted(err))
 		}
 	}
 	t.Notes.DueAt(due)

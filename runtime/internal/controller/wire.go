@@ -98,7 +98,7 @@ type finalizer struct {
 func (f finalizer) Add(ctx context.Context) error {
 	return kube.PatchMetadata(ctx, f.client, f.service, func() {
 		controllerutil.AddFinalizer(f.service, f.name)
-		kube.TakeOperation(f.service)
+		kube.ClearReconcileRequest(f.service)
 	})
 }
 

@@ -36,8 +36,8 @@ func (id ID) IsJob() bool { return id.Group == "batch" && id.Kind == "Job" }
 // IsAdmission reports whether the object is an admission webhook configuration, policy or policy binding.
 func (id ID) IsAdmission() bool { return id.Group == admissionGroup }
 
-// Home returns the ID of the object's namespace.
-func (id ID) Home() ID {
+// NamespaceID returns the ID of the object's namespace.
+func (id ID) NamespaceID() ID {
 	return ID{Location: id.Location, Kind: namespaceKind.Kind, Name: id.Namespace}
 }
 

@@ -37,8 +37,8 @@ func (s Schedule) At(events ...HookEvent) bool {
 	return slices.ContainsFunc(s.Events, func(m HookEvent) bool { return slices.Contains(events, m) })
 }
 
-// RunsToEnd reports whether the object is a Job or a Pod. Such a hook is recreated for each run, and is waited for.
-func (id ID) RunsToEnd() bool { return id.IsJob() || id.Group == "" && id.Kind == "Pod" }
+// RunsToCompletion reports whether the object is a Job or a Pod. Such a hook is recreated for each run, and is waited for.
+func (id ID) RunsToCompletion() bool { return id.IsJob() || id.Group == "" && id.Kind == "Pod" }
 
 // HookProgress is the progress of the hooks of one upgrade, or of one attempt at deletion.
 type HookProgress struct {

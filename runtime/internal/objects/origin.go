@@ -87,8 +87,8 @@ func name(key types.NamespacedName) string {
 	return text.Truncate(text.Name(key.Namespace, key.Name), maxName)
 }
 
-// Rival describes the tool that would revert a write to the object. It is empty if there is none.
-func (o Origin) Rival() string {
+// ActiveReconciler describes the tool that would revert a write to the object. It is empty if there is none.
+func (o Origin) ActiveReconciler() string {
 	if o.Reconciler == "" && o.HelmRelease.Name != "" {
 		return "the Flux HelmRelease " + name(o.HelmRelease)
 	}
@@ -98,8 +98,8 @@ func (o Origin) Rival() string {
 // String names who installed the object, or is empty.
 func (o Origin) String() string {
 	switch {
-	case o.Rival() != "":
-		return o.Rival()
+	case o.ActiveReconciler() != "":
+		return o.ActiveReconciler()
 	case o.Release.Name != "":
 		return "the Helm release " + name(o.Release)
 	case o.Helm:

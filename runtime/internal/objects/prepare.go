@@ -127,7 +127,7 @@ func (o Owner) Prepare(objs []Object) ([]Object, error) {
 		seen[obj.ID] = true
 	}
 	for _, obj := range objs {
-		id := obj.Home()
+		id := obj.NamespaceID()
 		holdsKept[id] = holdsKept[id] || obj.Keep
 		if id.Name != "" && !seen[id] {
 			seen[id] = true

@@ -18,12 +18,12 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
-// Gate is called just before an object is deleted, concurrently for the objects of one wave. Any error but ErrSpare
+// Gate is called just before an object is deleted, concurrently for the objects of one wave. Any error but ErrSkipObject
 // stops the removal.
 type Gate func(ctx context.Context, e Entry) error
 
-// ErrSpare is returned by a Gate to skip one object and continue with the others.
-var ErrSpare = errors.New("the object is spared")
+// ErrSkipObject is returned by a Gate to skip one object and continue with the others.
+var ErrSkipObject = errors.New("the object is skipped")
 
 var errKept = errors.New("the live object asks to be kept")
 
@@ -42,7 +42,7 @@ func (c Clusters) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Out
 		results, err := InParallel(batch, func(e Entry) (removal, error) { return c.removeEntry(ctx, e, holdsKept[e.ID], gate) })
 		for i, result := range results {
 			if result.kept {
-				holdsKept[batch[i].Home()] = true
+				holdsKept[batch[i].NamespaceID()] = true
 			} else if result.Phase != "" {
 				pending = append(pending, result.Outcome)
 			}
@@ -104,7 +104,7 @@ func (c Clusters) remove(ctx context.Context, e Entry, gate Gate) (string, error
 			err = c.withdraw(ctx, e, live)
 		default:
 			if gate != nil {
-				if err := gate(ctx, e); errors.Is(err, ErrSpare) {
+				if err := gate(ctx, e); errors.Is(err, ErrSkipObject) {
 					return "", nil
 				} else if err != nil {
 					return "", err

@@ -152,7 +152,7 @@ func (p Planner) arrange(ctx context.Context, env *liveEnv) (*arrangement, error
 	if len(made.problems) > 0 && !env.applied {
 		p.Notes.Warn("NotAcrossClusters", "With its pods on a workload cluster, parts of the service cannot work: "+text.List(made.problems, 4))
 	}
-	return &made, Refuse(err)
+	return &made, ExplainInvalid(err)
 }
 
 // explain returns the Stop for an error from the author's Plan.
@@ -173,8 +173,8 @@ func explain(err error) *status.Stop {
 	}
 }
 
-// Refuse turns an objects.InvalidError into a Stop. It returns any other error unchanged.
-func Refuse(err error) error {
+// ExplainInvalid turns an objects.InvalidError into a Stop. It returns any other error unchanged.
+func ExplainInvalid(err error) error {
 	if errors.As(err, new(objects.InvalidError)) {
 		return status.Failing(status.PlanFailed, "The plan is not valid: %s", err)
 	}
@@ -234,6 +234,6 @@ func LeftByHooks(objs []objects.Object) []objects.Object {
 // NeededByHooks returns the namespaces of the hooks, and the Secrets and ConfigMaps that the runtime adds for their pods.
 func NeededByHooks(hooks, objs []objects.Object) []objects.Object {
 	return slices.DeleteFunc(slices.Clone(objs), func(obj objects.Object) bool {
-		return obj.AfterHooks || !slices.ContainsFunc(hooks, func(hook objects.Object) bool { return hook.Home() == obj.ID || pods.Uses(hook, obj.ID) })
+		return obj.AfterHooks || !slices.ContainsFunc(hooks, func(hook objects.Object) bool { return hook.NamespaceID() == obj.ID || pods.Uses(hook, obj.ID) })
 	})
 }

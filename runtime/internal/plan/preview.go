@@ -88,7 +88,7 @@ func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 	}
 	made, err := layout.arrange(desired, p.Scheme)
 	if err != nil {
-		return Result{}, failure{status.Explain(Refuse(err), status.PlanFailed), fmt.Errorf("the plan is not valid: %w", err)}
+		return Result{}, failure{status.Explain(ExplainInvalid(err), status.PlanFailed), fmt.Errorf("the plan is not valid: %w", err)}
 	}
 	for _, need := range made.lacking {
 		env.Warn("NotProvided", need)

@@ -140,7 +140,7 @@ func (r *Reconciler) hold(ctx context.Context, config api.Config) (configState, 
 }
 
 func (r *Reconciler) writeStatus(ctx context.Context, config api.Config, state configState) error {
-	if err := kube.PatchMetadata(ctx, r.Platform.Client, config, func() { kube.TakeOperation(config) }); err != nil {
+	if err := kube.PatchMetadata(ctx, r.Platform.Client, config, func() { kube.ClearReconcileRequest(config) }); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	c := status.Conditions{Generation: config.GetGeneration(), Previous: config.GetConfigStatus().Conditions}

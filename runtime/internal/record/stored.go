@@ -86,7 +86,7 @@ func (o StoredObjects) CopyTo(ctx context.Context, workload client.Client) error
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("copying the stored objects to the workload cluster: %s", apierror.Discreet(err))
+		return fmt.Errorf("copying the stored objects to the workload cluster: %s", apierror.Redacted(err))
 	}
 	return nil
 }
@@ -244,7 +244,7 @@ func (o StoredObjects) PutDeleteHooks(ctx context.Context, hooks []objects.Objec
 		err = o.write(ctx, secret, deleteHooksKey, result{Hooks: hooks})
 	}
 	if err != nil {
-		return fmt.Errorf("storing the delete hooks: %s", apierror.Discreet(err))
+		return fmt.Errorf("storing the delete hooks: %s", apierror.Redacted(err))
 	}
 	return nil
 }

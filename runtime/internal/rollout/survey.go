@@ -175,7 +175,7 @@ func newGauges(s *Survey) *gauges {
 		leader:   gauge("spr_leader", "1 in the process that serves the tenants, once it has counted them."),
 		services: gauge("spr_services", "Service objects, by their phase, the reason of Ready, and the version that they run.", "phase", "reason", "version"),
 		since:    gauge("spr_services_since_timestamp_seconds", "Unix time since which the service that has had this phase and reason longest has had them.", "phase", "reason"),
-		blocked:  gauge("spr_changes_blocked", "Services whose change waits.", "reason"),
+		blocked:  gauge("spr_changes_blocked", "Services whose upgrade is blocked.", "reason"),
 		offered:  gauge("spr_version_offered", "1 for a version on offer, and 0 for one that services run and that is not.", "version"),
 	}
 }

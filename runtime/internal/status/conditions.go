@@ -24,8 +24,8 @@ type Condition struct {
 	Reason, Message string
 }
 
-// IsRuntimes reports whether only the runtime sets conditions of that type on a service object.
-func IsRuntimes(conditionType string) bool {
+// IsRuntimeCondition reports whether only the runtime sets conditions of that type on a service object.
+func IsRuntimeCondition(conditionType string) bool {
 	return conditionType == api.ConditionReady || conditionType == api.ConditionDeletionBlocked || conditionType == api.ConditionUpgradeBlocked
 }
 
@@ -74,7 +74,7 @@ func (c *Conditions) setAuthors(observed *Observation, own []string) {
 // withOthers returns the list with the conditions of other controllers.
 func (c *Conditions) withOthers(own []string) []metav1.Condition {
 	return inOrderOf(c.Previous, slices.Concat(c.List, others(c.Previous, func(previous metav1.Condition) bool {
-		return IsRuntimes(previous.Type) || slices.Contains(own, previous.Type) || meta.FindStatusCondition(c.List, previous.Type) != nil
+		return IsRuntimeCondition(previous.Type) || slices.Contains(own, previous.Type) || meta.FindStatusCondition(c.List, previous.Type) != nil
 	})))
 }
 

@@ -33,7 +33,7 @@ var (
 
 	hookFailures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "spr_hook_failures_total",
-		Help: "Runs of a hook that failed, by a Helm hook's moment or the name of the author's hook.",
+		Help: "Runs of a hook that failed, by a Helm hook's event or the name of the author's hook.",
 	}, []string{"provider", "hook"})
 
 	driftRepairs = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{

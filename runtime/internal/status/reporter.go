@@ -149,7 +149,7 @@ func (r Reporter) Report(ctx context.Context, outcome Outcome, notes *Notes, wit
 // saves each install two status writes and two Events.
 func (r Reporter) grace(outcome Outcome) time.Duration {
 	stop := outcome.Stop
-	if stop == nil || stop.IsFailure() || !stop.Has(PartOfEveryOrder) ||
+	if stop == nil || stop.IsFailure() || !stop.Has(PartOfEveryInstall) ||
 		outcome.Over || outcome.Unmanaged || r.Service.GetDeletionTimestamp() != nil || len(r.Service.GetServiceStatus().Conditions) > 0 {
 		return 0
 	}

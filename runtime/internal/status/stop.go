@@ -131,8 +131,8 @@ const (
 	NamesOnly
 	// OftenBrief means that the wait may end within milliseconds, so the first retry comes very soon.
 	OftenBrief
-	// PartOfEveryOrder means that every install has this wait, so a new service object gets no status for its first second.
-	PartOfEveryOrder
+	// PartOfEveryInstall means that every install has this wait, so a new service object gets no status for its first second.
+	PartOfEveryInstall
 )
 
 // The causes. docs/deletion.md explains each reason.
@@ -149,8 +149,8 @@ var (
 	InvalidSpec            = newCause(api.ReasonInvalidSpec, NoPlan)
 	UnknownVersion         = newCause(api.ReasonUnknownVersion, NoPlan)
 	ReferenceMissing       = newCause(api.ReasonReferenceMissing, NoPlan|NamesOnly)
-	WaitingForAccess       = newCause(api.ReasonWaitingForAccess, PartOfEveryOrder)
-	WaitingForResources    = newCause(api.ReasonWaitingForResources, PartOfEveryOrder|OftenBrief)
+	WaitingForAccess       = newCause(api.ReasonWaitingForAccess, PartOfEveryInstall)
+	WaitingForResources    = newCause(api.ReasonWaitingForResources, PartOfEveryInstall|OftenBrief)
 	RemovingResources      = newCause(api.ReasonRemovingResources, OftenBrief)
 	WaitingForConfig       = newCause(api.ReasonWaitingForConfig, 0)
 	WaitingForControlPlane = newCause(api.ReasonWaitingForControlPlane, 0)

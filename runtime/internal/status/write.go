@@ -84,7 +84,7 @@ func withOwnFields(patch []byte, obj api.Service) ([]byte, error) {
 // rebase applies to live the changes that lead from read to wanted.
 func rebase(read, wanted, live []metav1.Condition) []metav1.Condition {
 	ours := func(c metav1.Condition) bool {
-		return IsRuntimes(c.Type) || !equality.Semantic.DeepEqual(meta.FindStatusCondition(read, c.Type), meta.FindStatusCondition(wanted, c.Type))
+		return IsRuntimeCondition(c.Type) || !equality.Semantic.DeepEqual(meta.FindStatusCondition(read, c.Type), meta.FindStatusCondition(wanted, c.Type))
 	}
 	mine := slices.DeleteFunc(slices.Clone(wanted), func(c metav1.Condition) bool { return !ours(c) })
 	return inOrderOf(live, append(mine, others(live, ours)...))

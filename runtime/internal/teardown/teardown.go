@@ -232,7 +232,7 @@ func (r run) removeRemainder(ctx context.Context) error {
 	stillFenced := shared(func() error {
 		err := r.holdFence(ctx)
 		if err == nil && (r.rec.Teardown.Forced || r.rec.Teardown.Fence.Unavailable()) {
-			return objects.ErrSpare
+			return objects.ErrSkipObject
 		}
 		return err
 	})

@@ -59,10 +59,10 @@ func (c UserResources) CheckCRD(ctx context.Context, rec *record.Record, on plat
 	case guard.Clear:
 		return nil
 	case guard.Blocked:
-		return objects.ErrSpare
+		return objects.ErrSkipObject
 	}
 	if converts, _ := c.Owner.In(on).UsesConversionWebhook(ctx, crd); converts || apierror.Conversion(tracer.Err()) {
-		return objects.ErrSpare // The webhook was deleted with the service, so the list may never work again.
+		return objects.ErrSkipObject // The webhook was deleted with the service, so the list may never work again.
 	}
 	return status.Failing(status.CheckFailed, "%s", result.Message())
 }

@@ -80,7 +80,7 @@ func (m migration) failed(ctx context.Context, cause error) Outcome {
 	case stop.IsConflict():
 		stop.Message = m.explain(cause)
 		return Outcome{Stopped, stop}
-	case apierror.Is(cause) || webhook != "":
+	case apierror.IsRejection(cause) || webhook != "":
 		stop.Cause = status.ChangeRefused
 	}
 	return m.check.block(status.Failing(stop.Cause, "%s needs resources migrated, and %s", m.check.subject(), m.explain(cause)), nil, nil)
@@ -92,7 +92,7 @@ func (m migration) explain(cause error) string {
 	case !errors.As(cause, &rewrite):
 		return text.Abridge(text.Cause(cause), 200)
 	case m.check.hideNames:
-		return "one " + rewrite.Kind.Kind + " cannot be written: " + apierror.Discreet(rewrite.Err)
+		return "one " + rewrite.Kind.Kind + " cannot be written: " + apierror.Redacted(rewrite.Err)
 	default:
 		return rewrite.Kind.Kind + " " + rewrite.Name + " cannot be written: " + apierror.Text(rewrite.Kind, rewrite.Err)
 	}

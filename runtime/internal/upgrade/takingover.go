@@ -170,7 +170,7 @@ func (t takeOver) save(ctx context.Context, c candidate) error {
 func (t takeOver) handOver(ctx context.Context) error {
 	remaining, err := takeover.Handover{Clusters: t.u.Owner.In(t.on), Platform: t.platform()}.Run(ctx, t.rec)
 	if err == nil && len(remaining) > 0 {
-		return status.Waiting(status.TakingOver, "Waiting for helm-controller to let go of %s, which is suspended and deleted. If none runs there, remove its finalizer", remaining[0])
+		return status.Waiting(status.TakingOver, "Waiting for helm-controller to finalize %s, which is suspended and deleted. If none runs there, remove its finalizer", remaining[0])
 	}
 	return errors.Join(err, t.u.Records.Save(ctx, t.rec))
 }

@@ -107,7 +107,7 @@ func (u Upgrader) track(ctx context.Context, rec *record.Record, on platform.Clu
 		}
 		rec.Inventory.Add(owned...)
 	}
-	return plan.Refuse(rec.Inventory.Track(target.All()))
+	return plan.ExplainInvalid(rec.Inventory.Track(target.All()))
 }
 
 func (u Upgrader) applier(rec *record.Record, on platform.Clusters, objs []objects.Object, mode apply.Mode) apply.Applier {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -116,12 +117,14 @@ func TestOwnTargetsSurviveAnywhereInAReleasedMakefile(t *testing.T) {
 		own := strings.Replace(strings.Join(paragraphs, "\n\n"), " release\n", " release "+strings.Join(names, " ")+"\n", 1)
 		g.Expect(os.WriteFile(filepath.Join(dir, "Makefile"), []byte(own), 0o600)).To(Succeed())
 
+		released := contents(g, dir)[".spr/base/Makefile.base"]
 		plan, err := Prepare(t.Context(), dir)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(plan.Entries).To(ContainElement(Entry{Outcome: Merged, Path: "Makefile"}))
 		g.Expect(plan.Changes.Apply(dir)).To(Succeed())
 
 		files := contents(g, dir)
+		templateChanged := files[".spr/base/Makefile.base"] != released
+		g.Expect(slices.Contains(plan.Entries, Entry{Outcome: Merged, Path: "Makefile"})).To(Equal(templateChanged))
 		for line := range strings.Lines(files[".spr/base/Makefile.base"]) {
 			if strings.HasPrefix(line, ".PHONY:") {
 				_, merged, _ := strings.Cut(files["Makefile"], "\n.PHONY:")

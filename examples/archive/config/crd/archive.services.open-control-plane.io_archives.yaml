@@ -93,13 +93,11 @@ spec:
             description: ArchiveStatus is what a tenant is told.
             properties:
               appliedVersion:
-                description: AppliedVersion is the version that was last applied in
-                  full.
+                description: AppliedVersion is the version that was last fully applied.
                 type: string
               blockers:
-                description: |-
-                  Blockers are the resources in the ControlPlane that must be deleted before
-                  the service can be removed, or else those that a change waits for.
+                description: Blockers are the resources in the ControlPlane that block
+                  the deletion of the service, or else its upgrade.
                 items:
                   description: Blocker counts the user resources of one kind.
                   properties:
@@ -143,9 +141,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: |-
-                  Conditions are Ready, UpgradeBlocked while a change waits and, once the object
-                  is deleted, DeletionBlocked.
+                description: Conditions are Ready, UpgradeBlocked while an upgrade
+                  is blocked, and DeletionBlocked once the object is deleted.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

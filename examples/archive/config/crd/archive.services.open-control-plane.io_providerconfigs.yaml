@@ -81,9 +81,8 @@ spec:
                 - name
                 type: object
               imageMirrors:
-                description: |-
-                  ImageMirrors rewrite the images in the service's pod templates. Of those that
-                  fit an image, the one with the longest From counts.
+                description: ImageMirrors rewrite the images in the service's pod
+                  templates. If several match an image, the longest From wins.
                 items:
                   description: ImageMirror replaces the start of an image's name.
                   properties:
@@ -94,7 +93,7 @@ spec:
                       pattern: ^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9.-]+:[0-9]+)(/[a-z0-9._-]+)*/?$
                       type: string
                     to:
-                      description: To takes its place, and has the same form.
+                      description: To replaces From, and has the same form.
                       maxLength: 255
                       pattern: ^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9.-]+:[0-9]+)(/[a-z0-9._-]+)*/?$
                       type: string
@@ -109,8 +108,8 @@ spec:
                 x-kubernetes-list-type: map
               imagePullSecrets:
                 description: |-
-                  ImagePullSecrets names Secrets in the provider's namespace. They are copied
-                  beside the service's pods, which pull their images with them.
+                  ImagePullSecrets names Secrets in the provider's namespace. They are copied to the namespaces of the service's pods,
+                  which use them to pull images.
                 items:
                   description: SecretReference names a Secret in the provider's namespace.
                   properties:
@@ -225,23 +224,23 @@ spec:
                 format: int64
                 type: integer
               versions:
-                description: Versions are those on offer, and those that services
-                  run.
+                description: Versions lists the versions that are offered, and the
+                  versions that services run.
                 items:
                   description: VersionStatus says how many services run one version.
                   properties:
                     offered:
-                      description: Offered is whether a tenant can order it. It is
-                        absent if the provider does not tell.
+                      description: Offered is whether a tenant can order this version.
+                        It is absent if the provider does not say.
                       type: boolean
                     services:
-                      description: Services is how many were last brought to it in
-                        full.
+                      description: Services is how many services last fully applied
+                        this version.
                       format: int64
                       type: integer
                     version:
                       description: Version is a version of the service, or "(other)"
-                        for all that have no entry of their own.
+                        for all versions that have no entry of their own.
                       type: string
                   required:
                   - services

@@ -73,18 +73,15 @@ spec:
             - version
             type: object
           status:
-            description: |-
-              ServiceStatus is the part of the status that all services share. It is a
-              report: the provider never acts on what it finds here.
+            description: 'ServiceStatus is the part of the status that all services
+              share. It is only a report: the provider never acts on it.'
             properties:
               appliedVersion:
-                description: AppliedVersion is the version that was last applied in
-                  full.
+                description: AppliedVersion is the version that was last fully applied.
                 type: string
               blockers:
-                description: |-
-                  Blockers are the resources in the ControlPlane that must be deleted before
-                  the service can be removed, or else those that a change waits for.
+                description: Blockers are the resources in the ControlPlane that block
+                  the deletion of the service, or else its upgrade.
                 items:
                   description: Blocker counts the user resources of one kind.
                   properties:
@@ -128,9 +125,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: |-
-                  Conditions are Ready, UpgradeBlocked while a change waits and, once the object
-                  is deleted, DeletionBlocked.
+                description: Conditions are Ready, UpgradeBlocked while an upgrade
+                  is blocked, and DeletionBlocked once the object is deleted.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

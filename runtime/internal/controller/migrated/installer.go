@@ -138,7 +138,7 @@ func (i *Installer) WithStatus(next api.ServiceStatus) api.Service {
 	obj := cmp.Or(i.authored, i.Service).DeepCopyObject().(api.Service)
 	own := obj.GetServiceStatus()
 	// The code was also given the conditions of other controllers, so its version of all but the runtime's conditions wins.
-	next.Conditions = slices.DeleteFunc(slices.Clone(next.Conditions), func(c metav1.Condition) bool { return !status.IsRuntimes(c.Type) })
+	next.Conditions = slices.DeleteFunc(slices.Clone(next.Conditions), func(c metav1.Condition) bool { return !status.IsRuntimeCondition(c.Type) })
 	next.Conditions = append(next.Conditions, authorsConditions(own)...)
 	if i.authored != nil && next.Phase == api.PhaseProgressing && own.Phase != "" && own.Phase != api.PhaseReady {
 		next.Phase = own.Phase
@@ -181,7 +181,7 @@ func granted(c *platform.Cluster) Cluster {
 }
 
 func authorsConditions(next api.ServiceStatus) []metav1.Condition {
-	return slices.DeleteFunc(slices.Clone(next.Conditions), func(c metav1.Condition) bool { return status.IsRuntimes(c.Type) })
+	return slices.DeleteFunc(slices.Clone(next.Conditions), func(c metav1.Condition) bool { return status.IsRuntimeCondition(c.Type) })
 }
 
 // answer is the result of one call of a migrated provider's code.

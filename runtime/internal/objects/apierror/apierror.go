@@ -22,8 +22,8 @@ var immutable = regexp.MustCompile(`\bimmutable\b|may not change|may not be chan
 
 var webhook = regexp.MustCompile(`failed calling webhook "([^"]+)"|admission webhook "([^"]+)" denied`)
 
-// Is reports whether the API server rejected the request itself, so that a retry would fail too.
-func Is(err error) bool {
+// IsRejection reports whether the API server rejected the request itself, so that a retry would fail too.
+func IsRejection(err error) bool {
 	var failure apierrors.APIStatus
 	if !errors.As(err, &failure) {
 		return false
@@ -117,7 +117,7 @@ const (
 // server puts before the explanation.
 func Text(kind schema.GroupKind, err error) string {
 	if kind.String() == "Secret" {
-		return Discreet(err)
+		return Redacted(err)
 	}
 	var parts []string
 	for _, cause := range Causes(err) {
@@ -135,9 +135,9 @@ func Text(kind schema.GroupKind, err error) string {
 	return text.Truncate(strings.Join(slices.Compact(parts), "; "), maxText)
 }
 
-// Discreet is like Text, for an object whose content is secret. The message of an API server or webhook may quote that
-// content, so Discreet gives only the status code, the cause types and the field names.
-func Discreet(err error) string {
+// Redacted is like Text, for an object whose content is secret. The message of an API server or webhook may quote that
+// content, so Redacted gives only the status code, the cause types and the field names.
+func Redacted(err error) string {
 	var failure apierrors.APIStatus
 	if !errors.As(err, &failure) {
 		return text.Cause(err)

@@ -59,9 +59,9 @@ func (a Applier) Apply(ctx context.Context, objs []objects.Object) ([]objects.Ou
 	}
 	outcomes := make([]objects.Outcome, 0, len(objs))
 	for _, batch := range objects.Batches(objs) {
-		created := creator.create(ctx, slices.DeleteFunc(slices.Clone(batch), func(obj objects.Object) bool { return terminating[obj.Home()] }), entries)
+		created := creator.create(ctx, slices.DeleteFunc(slices.Clone(batch), func(obj objects.Object) bool { return terminating[obj.NamespaceID()] }), entries)
 		for _, obj := range batch {
-			if terminating[obj.Home()] {
+			if terminating[obj.NamespaceID()] {
 				outcomes = append(outcomes, unapplied(obj.ID, api.ResourceProgressing, "its namespace is being deleted"))
 				continue
 			}
@@ -120,7 +120,7 @@ func (a Applier) apply(ctx context.Context, obj objects.Object, entry *objects.E
 	switch {
 	case obj.IsJob():
 		outcome.Phase, outcome.Message = jobReadiness(obj, entry, live)
-	case obj.Hook && obj.RunsToEnd():
+	case obj.Hook && obj.RunsToCompletion():
 		outcome.Phase, outcome.Message = podReadiness(live)
 	default:
 		outcome.Phase, outcome.Message = readiness(ctx, a.Clusters.At(obj.ID), live)
@@ -203,7 +203,7 @@ func (a Applier) create(ctx context.Context, objs []objects.Object, entries map[
 			fresh = append(fresh, obj)
 		}
 	}
-	if len(fresh) <= objects.MaxSequential && !slices.ContainsFunc(fresh, func(obj objects.Object) bool { return a.empty[obj.Home()] }) {
+	if len(fresh) <= objects.MaxSequential && !slices.ContainsFunc(fresh, func(obj objects.Object) bool { return a.empty[obj.NamespaceID()] }) {
 		return nil
 	}
 	results, _ := objects.InParallel(fresh, func(obj objects.Object) (*observation, error) {

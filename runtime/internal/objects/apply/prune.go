@@ -11,7 +11,7 @@ import (
 // Retained reports whether an object stays in the cluster and in the inventory when a plan drops it. A CRD stays so
 // that its user resources still block deletion. A hook's object may hold data, such as a generated password.
 func Retained(e objects.Entry) bool {
-	return e.Wave == objects.WaveCRD || e.IsVolume() || e.Hook && !e.RunsToEnd()
+	return e.Wave == objects.WaveCRD || e.IsVolume() || e.Hook && !e.RunsToCompletion()
 }
 
 // PruneAdmission deletes the dropped admission webhooks and policies. It runs before anything is applied: once the

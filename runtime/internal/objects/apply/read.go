@@ -169,7 +169,7 @@ func (a Applier) rival(obj objects.Object, live metav1.Object) string {
 	if !a.TakenOver {
 		return ""
 	}
-	if name := objects.OriginOf(live).Rival(); name != objects.OriginOf(obj.Content).Rival() {
+	if name := objects.OriginOf(live).ActiveReconciler(); name != objects.OriginOf(obj.Content).ActiveReconciler() {
 		return name
 	}
 	return ""
@@ -193,7 +193,7 @@ func (a Applier) get(ctx context.Context, obj objects.Object, known metav1.Objec
 	if obj.ScopeUnknown && obj.Location == api.LocationControlPlane {
 		return live, kindNotServed, nil // If the kind is served by now, the next reconcile learns its scope.
 	}
-	if a.empty[obj.Home()] {
+	if a.empty[obj.NamespaceID()] {
 		return live, missing, nil // If it exists after all, the write gets a conflict.
 	}
 	switch err := a.Clusters.At(obj.ID).Get(ctx, client.ObjectKeyFromObject(obj.Content), live); {

@@ -73,13 +73,13 @@ func withoutTTL(job objects.Object) objects.Object {
 	return job.With(content)
 }
 
-// Work returns a digest of a Job's spec. It ignores the Job's own labels, which often contain a version.
-func Work(job objects.Object) string {
+// JobDigest returns a digest of a Job's spec. It ignores the Job's own labels, which often contain a version.
+func JobDigest(job objects.Object) string {
 	return objects.Digest(job.With(&unstructured.Unstructured{Object: map[string]any{"spec": withoutTTL(job).Content.Object["spec"]}}))
 }
 
 func hasRun(obj objects.Object, entry *objects.Entry) bool {
-	return entry.Ran != "" && entry.Ran == Work(obj)
+	return entry.Ran != "" && entry.Ran == JobDigest(obj)
 }
 
 // jobReadiness returns the phase of a Job, and records its completion in entry.
@@ -92,7 +92,7 @@ func jobReadiness(obj objects.Object, entry *objects.Entry, live *unstructured.U
 			return api.ResourceFailed, "has failed (" + condition.Reason + ": " + condition.Message + ")"
 		case condition.Type == batchv1.JobComplete:
 			justCompleted := !hasRun(obj, entry)
-			entry.Ran = Work(obj)
+			entry.Ran = JobDigest(obj)
 			if justCompleted && kube.Typed[batchv1.Job](obj.Content).Spec.TTLSecondsAfterFinished != nil {
 				return api.ResourceProgressing, "has completed" // The next reconcile adds the TTL.
 			}

@@ -44,7 +44,7 @@ func (a Applier) remedyFor(ctx context.Context, seen observation, cause error) (
 		switch webhook, _ := apierror.Webhook(createErr); {
 		case createErr == nil:
 			return remedy{seen: seen, immutable: immutable}, nil
-		case webhook != "" || apierror.Is(createErr):
+		case webhook != "" || apierror.IsRejection(createErr):
 			return remedy{seen: seen, failure: apierror.Text(seen.obj.GroupKind(), createErr), createErr: createErr}, nil
 		default:
 			return remedy{}, fmt.Errorf("trying the replacement of %s: %s", seen.obj.ID, apierror.Text(seen.obj.GroupKind(), createErr))
@@ -88,7 +88,7 @@ func (a Applier) blockers(ctx context.Context, seen observation, cause error) ([
 		webhook, down := apierror.Webhook(cause)
 		named := webhook != "" && !down && e.Wave == objects.WaveBase && e.Namespace != "" &&
 			regexp.MustCompile(`[\s"']`+regexp.QuoteMeta(e.Namespace+"/"+e.Name)+`($|[\s"',;)])`).MatchString(cause.Error())
-		blamed := apierror.Allocated(cause) || apierror.OverQuota(cause) && e.Home() == obj.Home() || named
+		blamed := apierror.Allocated(cause) || apierror.OverQuota(cause) && e.NamespaceID() == obj.NamespaceID() || named
 		if alike(e) && blamed && !Retained(e) {
 			suspects = append(suspects, e)
 		}

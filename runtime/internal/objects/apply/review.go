@@ -110,7 +110,7 @@ func (a Applier) try(ctx context.Context, seen observation) (string, error) {
 	if ours || err != nil {
 		return "", err
 	}
-	if webhook, _ := apierror.Webhook(cause); webhook == "" && !apierror.Is(cause) {
+	if webhook, _ := apierror.Webhook(cause); webhook == "" && !apierror.IsRejection(cause) {
 		if apierrors.IsConflict(cause) {
 			return "", cause
 		}

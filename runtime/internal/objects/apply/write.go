@@ -128,7 +128,9 @@ func (w writer) autoscaled(ctx context.Context) (bool, error) {
 		return false, fmt.Errorf("listing autoscalers: %w", err)
 	}
 	scalers := list.Items
-	isScaler := func(id objects.ID) bool { return id.Group == autoscalingv2.GroupName && id.Home() == w.obj.Home() }
+	isScaler := func(id objects.ID) bool {
+		return id.Group == autoscalingv2.GroupName && id.NamespaceID() == w.obj.NamespaceID()
+	}
 	for _, e := range w.Inventory.Leaving(w.Plan) {
 		scalers = slices.DeleteFunc(scalers, func(s autoscalingv2.HorizontalPodAutoscaler) bool { return isScaler(e.ID) && s.Name == e.Name })
 	}
@@ -206,7 +208,7 @@ const caBundleManager = client.FieldOwner("spr-authority")
 // The hook that wrote it does not run again for drift repair, and without it every call to the webhook would fail.
 func (a Applier) restoreCABundle(ctx context.Context, obj objects.Object, entry *objects.Entry, live *unstructured.Unstructured) error {
 	if obj.Wave != objects.WaveRegistration || caBundleOf(obj.Content) != "" ||
-		!slices.ContainsFunc(a.Inventory.Entries, func(e objects.Entry) bool { return e.Hook && e.RunsToEnd() }) {
+		!slices.ContainsFunc(a.Inventory.Entries, func(e objects.Entry) bool { return e.Hook && e.RunsToCompletion() }) {
 		entry.CABundle = ""
 		return nil
 	}

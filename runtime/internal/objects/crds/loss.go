@@ -33,14 +33,14 @@ const (
 type Loss struct {
 	Count int64
 	// Examples are the first few of those resources.
-	Examples []Victim
+	Examples []AffectedResource
 	// Resource and ResourceVersion identify the list that was read.
 	Resource        schema.GroupVersionResource
 	ResourceVersion string
 }
 
-// Victim is a resource that would lose fields.
-type Victim struct {
+// AffectedResource is a resource that would lose fields.
+type AffectedResource struct {
 	Namespace, Name string
 	Generation      int64
 	Fields          []string
@@ -109,7 +109,7 @@ func (c Change) lossIn(ctx context.Context, cluster client.Reader, read string, 
 		if from.Subresources != nil && from.Subresources.Status != nil || !fields.SameWriter(obj, "spec", "status") {
 			delete(obj.Object, "status") // Status belongs to the controller, and a tenant could not clear it.
 		}
-		affected := Victim{Namespace: obj.GetNamespace(), Name: obj.GetName(), Generation: obj.GetGeneration()}
+		affected := AffectedResource{Namespace: obj.GetNamespace(), Name: obj.GetName(), Generation: obj.GetGeneration()}
 		delete(obj.Object, "metadata")
 		if affected.Fields = Pruned(obj.Object, before, after...); len(affected.Fields) > 0 {
 			if loss.Count++; loss.Count <= maxExamples {

@@ -71,7 +71,7 @@ func (r Runner) Run(ctx context.Context, steps []Step) (*Wait, error) {
 			toDelete = append(toDelete, step.Entry)
 		}
 		// A hook such as a ServiceAccount or a Role is applied again for as long as a later Job may need it.
-		if done(step) && (step.RunsToEnd() || !unfinished) {
+		if done(step) && (step.RunsToCompletion() || !unfinished) {
 			continue
 		}
 		wait, err := r.runStep(ctx, step)
@@ -82,7 +82,7 @@ func (r Runner) Run(ctx context.Context, steps []Step) (*Wait, error) {
 		if !done(step) {
 			r.Progress.Done = append(r.Progress.Done, keyOf(step))
 		}
-		if step.RunsToEnd() {
+		if step.RunsToCompletion() {
 			r.Progress.Attempt = objects.HookAttempt{}
 		}
 	}
@@ -124,7 +124,7 @@ func (r Runner) Forget(ctx context.Context, except ...[]Step) error {
 // runStep runs one hook. Unlike Helm, it updates every kind but a Job or a Pod in place, because recreating a
 // ServiceAccount would invalidate the tokens of running pods.
 func (r Runner) runStep(ctx context.Context, step Step) (Wait, error) {
-	if step.RunsToEnd() {
+	if step.RunsToCompletion() {
 		return r.runAttempt(ctx, step)
 	}
 	outcome, err := r.apply(ctx, step.Object)

@@ -94,7 +94,7 @@ func Schedule(objs []objects.Object) []objects.Object {
 	for _, hook := range hooks {
 		if i := slices.IndexFunc(all[:ordinary], func(obj objects.Object) bool { return obj.ID == hook.ID }); i < 0 {
 			all = append(all, withoutOverridden(hook, hooks))
-		} else if !hook.RunsToEnd() {
+		} else if !hook.RunsToCompletion() {
 			all[i].Schedule = objects.Schedule{Events: slices.Concat(all[i].Schedule.Events, hook.Schedule.Events), Weight: hook.Schedule.Weight, Release: hook.Schedule.Release}
 		}
 	}

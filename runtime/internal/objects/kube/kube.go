@@ -146,8 +146,8 @@ func IsWriteConflict(err error) bool {
 // Operation returns the value of the platform's operation annotation.
 func Operation(obj metav1.Object) string { return obj.GetAnnotations()[api.OperationAnnotation] }
 
-// TakeOperation removes the operation annotation if it asks for a reconcile.
-func TakeOperation(obj metav1.Object) {
+// ClearReconcileRequest removes the operation annotation if it asks for a reconcile.
+func ClearReconcileRequest(obj metav1.Object) {
 	if Operation(obj) == api.OperationReconcile {
 		annotations := obj.GetAnnotations()
 		delete(annotations, api.OperationAnnotation)

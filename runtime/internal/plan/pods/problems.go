@@ -129,7 +129,7 @@ func callsService(obj objects.Object) bool {
 
 // Uses reports whether the pods of a workload refer to a Secret or a ConfigMap.
 func Uses(workload objects.Object, id objects.ID) bool {
-	return id.Home() == workload.Home() &&
+	return id.NamespaceID() == workload.NamespaceID() &&
 		slices.ContainsFunc(uses(specOf(workload)), func(u use) bool { return u.kind == id.Kind && u.name == id.Name })
 }
 

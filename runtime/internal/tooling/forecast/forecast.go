@@ -113,7 +113,7 @@ func (s Site) compare(from, to []client.Object, newInputs bool) (Report, error) 
 			for _, step := range helmhooks.Steps(next.Placed, func(string) (objects.HookEvent, string) { return event, "" }) {
 				r.Hooks = append(r.Hooks, Hook{step.ID, event})
 				// A Job or a Pod is recreated for each run. Other hooks are updated in place.
-				if !step.RunsToEnd() && find(applied, step.ID) == nil {
+				if !step.RunsToCompletion() && find(applied, step.ID) == nil {
 					applied = append(applied, step.Object)
 				}
 			}
@@ -191,7 +191,7 @@ func (r *Report) update(old, next objects.Object) {
 			r.Uncertain = append(r.Uncertain, Immutable{ID: next.ID, Fields: fields})
 		}
 	case len(found.Fields) == 0:
-		if next.IsJob() && apply.Work(old) != apply.Work(next) && kube.Typed[batchv1.Job](old.Content).Spec.TTLSecondsAfterFinished != nil {
+		if next.IsJob() && apply.JobDigest(old) != apply.JobDigest(next) && kube.Typed[batchv1.Job](old.Content).Spec.TTLSecondsAfterFinished != nil {
 			r.run(next, Job{ID: next.ID, Again: true, IfExpired: true})
 		}
 	case next.Wave == objects.WaveCRD || next.IsVolume():

@@ -133,7 +133,7 @@ func (f flux) obstacle(r helmRelease, group api.Group) string {
 		return "which is being uninstalled"
 	case owner != nil:
 		return "which the " + owner.Kind + " " + owner.Name + again
-	case from.Rival() != "" || from.Release.Name != "":
+	case from.ActiveReconciler() != "" || from.Release.Name != "":
 		return "which " + from.String() + again
 	case r.ref.OnPlatform && !r.uses(f.platform.Credentials) && r.Annotations[group.TakeOver()] != "true":
 		return "which is not this provider's. The platform operator has to stop what runs it, and annotate it with " + group.TakeOver() + "=true"

@@ -82,8 +82,8 @@ func (s Survey) Run(ctx context.Context, plan []objects.Object) (Installation, e
 	}
 	for _, obj := range seen {
 		release := found.Release(obj.from.Release)
-		found.Running = found.Running || obj.Wave == objects.WaveWorkload && !obj.RunsToEnd() && (!obj.ours || s.Record.Upgrade.State == record.UpgradeIdle)
-		if obj.ours && release == nil && obj.from.Rival() == "" {
+		found.Running = found.Running || obj.Wave == objects.WaveWorkload && !obj.RunsToCompletion() && (!obj.ours || s.Record.Upgrade.State == record.UpgradeIdle)
+		if obj.ours && release == nil && obj.from.ActiveReconciler() == "" {
 			continue
 		}
 		if why := s.obstacle(obj, release, obstacles[obj.from.HelmRelease]); why != "" {
@@ -117,7 +117,7 @@ func (s Survey) observe(ctx context.Context, plan []objects.Object) ([]observati
 			continue
 		}
 		one := observation{Entry: obj.Entry, from: objects.OriginOf(live), controller: metav1.GetControllerOf(live), ours: owner.Owns(live)}
-		if one.from.Rival() == objects.OriginOf(obj.Content).Rival() {
+		if one.from.ActiveReconciler() == objects.OriginOf(obj.Content).ActiveReconciler() {
 			one.from.Reconciler, one.from.HelmRelease = "", types.NamespacedName{} // The plan's own manifests carry these labels.
 		}
 		seen = append(seen, one)
@@ -146,7 +146,7 @@ func (s Survey) begun(id objects.ID) bool {
 }
 
 func (s Survey) forceAdvice() string {
-	return ". Have that let go without deleting anything, and then set the annotation " + s.Clusters.Owner.Group.TakeOver() + "=" + api.TakeOverForce
+	return ". Make that tool stop managing it without deleting anything, and then set the annotation " + s.Clusters.Owner.Group.TakeOver() + "=" + api.TakeOverForce
 }
 
 // helmReleases returns the HelmReleases that can be removed, and for each other HelmRelease why it cannot.
@@ -178,7 +178,7 @@ func (s Survey) helmReleases(ctx context.Context, seen []observation) ([]helmRel
 			installed := slices.ContainsFunc(seen, func(other observation) bool { return other.from.HelmRelease == key && other.from.Release.Name != "" })
 			// During a handover, the HelmRelease may be missing because we deleted it.
 			if (installed || !served) && !ref.OnPlatform && !s.Force && !s.Record.TakeOver.InProgress() {
-				obstacles[key] = "is reconciled by " + obj.from.Rival() + ", which may be on another cluster" + s.forceAdvice()
+				obstacles[key] = "is reconciled by " + obj.from.ActiveReconciler() + ", which may be on another cluster" + s.forceAdvice()
 			}
 			continue
 		}
@@ -269,7 +269,7 @@ func (s Survey) addSurplus(ctx context.Context, found *Installation, release Rel
 // resource of another operator may be a database.
 func doubtful(release Release, shared, surplus []objects.Entry) []objects.Entry {
 	workloads := func(entries []objects.Entry) []objects.Entry {
-		return slices.DeleteFunc(slices.Clone(entries), func(e objects.Entry) bool { return e.Wave != objects.WaveWorkload || e.RunsToEnd() })
+		return slices.DeleteFunc(slices.Clone(entries), func(e objects.Entry) bool { return e.Wave != objects.WaveWorkload || e.RunsToCompletion() })
 	}
 	onlyCRDs := func(entries []objects.Entry) bool {
 		return !slices.ContainsFunc(entries, func(e objects.Entry) bool { return e.Wave != objects.WaveCRD })
