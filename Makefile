@@ -32,13 +32,12 @@ test: ## Run all tests, on real API servers
 # Go commands that run at the same time would each compile what is not in the cache yet, so one compiles it first.
 compile-tests:
 	$(TEST_ENV) go list -deps -test -export ./... >/dev/null
+	cd examples/scaffold && $(TEST_ENV) go tool controller-gen --version
 
 test-provider: compile-tests ## Run the tests of runtime/provider
 	$(TEST_ENV) hack/test.sh parallel runtime/provider TestProvider
 
-# For the same reason, controller-gen is built and the libraries are vetted before the specs need them.
 test-e2e: compile-tests ## Run the tests of generated projects and of the recorded releases
-	cd examples/scaffold && $(TEST_ENV) go tool controller-gen --version && $(TEST_ENV) go vet ./...
 	$(TEST_ENV) hack/test.sh parallel test/e2e TestEndToEnd
 
 test-rest: compile-tests ## Run the tests of all other packages

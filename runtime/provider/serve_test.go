@@ -61,8 +61,9 @@ var _ = Describe("A service that is not being deleted", func() {
 			return nil
 		})
 		stuck := call(http.MethodGet, "/configmaps/dev")
+		w.ready().net.forget()
 		w.net.inject(stuck, hang)
-		w.initialize().start().order()
+		annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationReconcile)
 		Eventually(w.net.seen).WithArguments(stuck).ShouldNot(BeEmpty())
 		other := w.tenant("other")
 		other.order()

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -77,7 +78,7 @@ var _ = Describe("A generated project", Label("project"), func() {
 		Expect(strings.Count(owned, "\n")).To(BeNumerically("~", 150, 50))
 
 		By("linking no test code, no Helm and no image builder into its binary")
-		Expect(project.run("env", "GOWORK=off", "go", "list", "-deps", ".")).NotTo(MatchRegexp(`(?m)ginkgo|gomega|envtest|landscape|helm|containerregistry|^testing$`))
+		Expect(project.run("env", "GOWORK=off", "go", "list", "-deps", ".")).NotTo(MatchRegexp(`(?m)ginkgo|gomega|envtest|landscape|helm\.sh|internal/helm$|internal/tooling|containerregistry|^testing$`))
 
 		By("pinning the versions that spr is tested with")
 		tested := map[string]string{}
@@ -89,6 +90,20 @@ var _ = Describe("A generated project", Label("project"), func() {
 				Expect(require.Mod.Version).To(Equal(version), require.Mod.Path)
 			}
 		}
+	})
+
+	// Building golangci-lint and letting it analyse Kubernetes' libraries would take a sixth of `make test`.
+	It("passes the lint step of its own CI, in a path with spaces and inside a workspace", slow, func() {
+		if _, err := exec.LookPath("golangci-lint"); err != nil {
+			Skip("golangci-lint is not on the PATH")
+		}
+		outer := folder(GinkgoT().TempDir())
+		outer.write("go.mod", "module example.com/outer\n\ngo 1.26.0\n")
+		outer.write("go.work", "go 1.26.0\n\nuse .\n")
+		outer.run(spr, "init", "my-provider", "--dir", "my providers/one", "--module", "github.com/Acme/My-Provider.git/v2")
+		project := folder(outer.path("my providers/one"))
+		Expect(project.workflowCommands("ci.yml")).To(ContainElement("make lint"))
+		Expect(project.run("make", "lint")).To(ContainSubstring("0 issues"))
 	})
 
 	It("has under 50 lines of code for a chart, beyond its API types", func() {

@@ -102,6 +102,9 @@ func (f folder) expectCIPasses() {
 	GinkgoHelper()
 	r, output := newRunner(), ""
 	for _, command := range f.workflowCommands("ci.yml") {
+		if command == "make lint" {
+			continue // It has its own spec.
+		}
 		By(command)
 		if strings.Contains(command, "CONTROLPLANE=") {
 			// kind needs Docker. Without its cluster, the suite must not fall back on another.
@@ -110,7 +113,7 @@ func (f folder) expectCIPasses() {
 		}
 		output += f.run("env", r.step(f, command)...)
 	}
-	Expect(output).To(MatchRegexp(`(?s)0 issues.*controller-gen.*` + conformant + `.*No pod ran.*No vulnerabilities found`))
+	Expect(output).To(MatchRegexp(`(?s)controller-gen.*` + conformant + `.*No pod ran.*No vulnerabilities found`))
 	Expect(r.read("calls")).To(Equal("docker version\ndocker load --input bin/image.tar\n"))
 	f.expectLocalImage("example.com/my-provider:dev")
 	Expect(f.run("git", "status", "--porcelain")).To(BeEmpty())

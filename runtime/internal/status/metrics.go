@@ -48,8 +48,6 @@ var (
 	}, []string{"provider", "cause"})
 )
 
-var deletionBlockers = Reasons(BlocksDeletion)
-
 // WaitCause is why a service had to become Ready.
 type WaitCause string
 
@@ -93,7 +91,7 @@ func (m Metrics) TimeToReady(cause WaitCause, took time.Duration) {
 }
 
 func (m Metrics) update(key types.NamespacedName, block record.Block, blockers []api.Blocker) {
-	for _, reason := range deletionBlockers {
+	for _, reason := range Reasons(BlocksDeletion) {
 		if reason != block.Reason {
 			blockedSince.DeleteLabelValues(string(m), key.Namespace, key.Name, reason)
 		}
