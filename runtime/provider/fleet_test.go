@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -237,12 +238,13 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 			annotate(w.platform, w.config(), api.OperationAnnotation, api.OperationReconcile)
 			Eventually(func() map[string]string { return read(w.platform, w.config()).Annotations }).ShouldNot(HaveKey(api.OperationAnnotation))
 		}
-		reconcileConfig()
-		reconcileConfig()
-		w.net.forget()
-		reconcileConfig()
-		reconcileConfig()
-		Expect(w.net.seen(writesConfigStatus)).To(BeEmpty())
+		// The counts may still change once, when the service has been reconciled with the new config.
+		Eventually(func() []string {
+			w.net.forget()
+			reconcileConfig()
+			reconcileConfig()
+			return w.net.seen(writesConfigStatus)
+		}).WithTimeout(20 * time.Second).MustPassRepeatedly(2).Should(BeEmpty())
 	})
 
 	It("of a migrated provider is counted by the version in the spec, even for an object that is not reconciled", func() {

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -132,6 +134,7 @@ func (w *world) execute(ctx context.Context, args ...string) error {
 // initialize does what the platform and its operator do before `run`.
 func (w *world) initialize() *world {
 	GinkgoHelper()
+	DeferCleanup(w.removeLeftovers)
 	DeferCleanup(w.removeServices)
 	// What `init` installs is the same for all providers of an API group, unless one was migrated.
 	if !initializedGroups[w.group] || w.provider.adapter != nil {
@@ -162,6 +165,22 @@ func (w *world) removeServices() {
 	patch := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":null,"finalizers":null}}`))
 	Expect(client.IgnoreNotFound(w.platform.Patch(ctx, w.config(), patch))).To(Succeed())
 	Expect(client.IgnoreNotFound(w.platform.Delete(ctx, w.config()))).To(Succeed())
+}
+
+// removeLeftovers deletes the world's CRDs and admission objects. Each would otherwise slow down the requests of all later specs.
+func (w *world) removeLeftovers() {
+	definitions := kube.MetadataList(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
+	Expect(w.cluster.List(ctx, definitions)).To(Succeed())
+	for _, item := range definitions.Items {
+		if definition := (&apiextensionsv1.CustomResourceDefinition{ObjectMeta: item.ObjectMeta}); strings.HasSuffix(item.Name, "."+w.userGroup()) {
+			Expect(client.IgnoreNotFound(w.cluster.Delete(ctx, definition))).To(Succeed())
+			// Its resources may have finalizers that nothing will remove.
+			Expect(client.IgnoreNotFound(w.cluster.Patch(ctx, definition, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))).To(Succeed())
+		}
+	}
+	for _, obj := range append(w.fence(), w.webhook()) {
+		Expect(client.IgnoreNotFound(w.cluster.Delete(ctx, obj))).To(Succeed())
+	}
 }
 
 // start runs the provider until w.stop is called.
