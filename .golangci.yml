@@ -6,6 +6,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - ginkgolinter
     - gocritic
     - misspell
@@ -91,6 +92,17 @@ linters:
             - "**/runtime/internal/{status/text,objects/kube}/**"
           list-mode: lax
           deny: [{pkg: github.com/spr/spr/runtime/internal, desc: a leaf imports no other internal package}]
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^client\.(Client|Writer|WithWatch)\.(Delete|DeleteAllOf)$
+          pkg: ^sigs\.k8s\.io/controller-runtime/pkg/client$
+          msg: delete through an objects.Permit, which checks what the delete would destroy
+        - pattern: \.(Delete|DeleteCollection)$
+          pkg: ^k8s\.io/client-go/(dynamic|metadata|kubernetes/typed)
+          msg: delete through an objects.Permit, which checks what the delete would destroy
+        - pattern: CustomResourceDefinitionInterface\.(Update|Patch|Apply|Delete|DeleteCollection)$
+          msg: change a CRD through an objects.Permit, which checks what the change would destroy
     staticcheck:
       dot-import-whitelist:
         - github.com/onsi/ginkgo/v2
@@ -99,6 +111,12 @@ linters:
     presets:
       - std-error-handling
     rules:
+      # Only the runtime must delete through a permit. The permit and the fences delete directly, and so do
+      # the packages that keep the provider's own requests and records on the platform cluster.
+      - linters: [forbidigo]
+        path-except: runtime/(internal|provider|compat|chart)/
+      - linters: [forbidigo]
+        path: _test\.go$|runtime/internal/(impact/(permit|fences)\.go|platform/|record/)
       # obj.ID.String() says more than obj.String().
       - linters: [staticcheck]
         text: QF1008

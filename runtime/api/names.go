@@ -136,8 +136,8 @@ func (g Group) DeletionPolicy() string { return string(g) + "/deletion-policy" }
 // of a service object that is not deleted.
 func (g Group) PreviewDeletion() string { return string(g) + "/preview-deletion" }
 
-// AllowUpgrade is the annotation that, set to "true", lets one upgrade go ahead although user resources lose their
-// controller or fields. The provider removes it afterwards.
+// AllowUpgrade is the annotation that lets an upgrade go ahead at a loss. Its value is the token that the blocking message
+// prints, which allows that loss and no other. The provider removes it afterwards.
 func (g Group) AllowUpgrade() string { return string(g) + "/allow-upgrade" }
 
 // TakeOver is the annotation that, set to "true", makes the provider take over an installation by Helm, a Flux HelmRelease
@@ -148,7 +148,7 @@ func (g Group) TakeOver() string { return string(g) + "/take-over" }
 const TakeOverForce = "force"
 
 // AllowUnfenced is the annotation that, set to "true", lets a migrated provider
-// remove its service from a ControlPlane in which no fence can be raised.
+// remove its service from a ControlPlane in which no fence can be raised, and any provider narrow a CRD there.
 func (g Group) AllowUnfenced() string { return string(g) + "/allow-unfenced" }
 
 // Retained is the label on a namespace of the workload cluster that stays for its

@@ -4,6 +4,7 @@ package chart
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,7 +36,8 @@ type Release struct {
 
 // Render returns the objects of the release, rendered against the tenant's ControlPlane. Like Helm, it renders again
 // only when the chart or the values change. Otherwise it returns the objects that it stored on the platform cluster, so
-// that random values stay the same and no registry is needed.
+// that random values stay the same and no registry is needed. Unlike Helm, a new render keeps the generated values of
+// its Secrets, except for certificates.
 //
 // It renders in a child process, which is the provider's own executable, so a chart that takes too much time or memory
 // fails only this plan.
@@ -74,14 +76,22 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 				return nil, err
 			}
 		}
+		values := merged
+		if history.Values != nil {
+			values, err = helm.MergeValues(api.ChartVersion{HelmValuesYAML: string(merged)}, json.RawMessage(history.Values))
+			if err != nil {
+				return nil, err
+			}
+		}
 		return chart.Render(ctx, helm.Release{
-			Name: r.Name, Namespace: r.Namespace, Values: merged,
+			Name: r.Name, Namespace: r.Namespace, Values: values,
 			Revision: history.Revision, Previous: history.Previous, Cluster: p.ControlPlaneConfig(), Ours: history.Ours,
 			InstalledAs: history.ChartVersion,
 		})
 	}
 	return (*plan.Builder)(p).Chart(ctx, plan.Chart{
-		Name: r.Name, Namespace: r.Namespace, Inputs: inputs, Render: render,
-		Source: artifact.Chart{URL: version.ChartURL, Version: version.ChartVersion},
+		Name: r.Name, Namespace: r.Namespace, Inputs: inputs, Render: render, Values: merged,
+		Describe: func() (string, string) { return chart.Describe() },
+		Source:   artifact.Chart{URL: version.ChartURL, Version: version.ChartVersion},
 	})
 }

@@ -40,6 +40,11 @@ func (w *world) history(revision int) *corev1.Secret {
 // HelmRelease it does so as helm-controller.
 func (w *world) installAsHelm(by *unstructured.Unstructured, objs ...client.Object) {
 	GinkgoHelper()
+	w.installWithValues(by, map[string]any{"size": "large"}, objs...)
+}
+
+func (w *world) installWithValues(by *unstructured.Unstructured, values map[string]any, objs ...client.Object) {
+	GinkgoHelper()
 	w.ensureNamespace()
 	manager, traces, rendered := "helm", labels.Set{"app.kubernetes.io/managed-by": "Helm"}, ""
 	if by != nil {
@@ -53,7 +58,7 @@ func (w *world) installAsHelm(by *unstructured.Unstructured, objs ...client.Obje
 		create(client.WithFieldOwner(w.cluster, manager), obj)
 	}
 	for i, status := range []helmcommon.Status{helmcommon.StatusSuperseded, helmcommon.StatusDeployed} {
-		w.store(helmrelease.Release{Version: i + 1, Info: &helmrelease.Info{Status: status}, Manifest: rendered, Config: map[string]any{"size": "large"}})
+		w.store(helmrelease.Release{Version: i + 1, Info: &helmrelease.Info{Status: status}, Manifest: rendered, Config: values})
 	}
 }
 

@@ -91,9 +91,10 @@ func (s *changes) pickVersion() {
 }
 
 func (s *changes) allow() {
-	s.log("allow the change")
-	s.allowUpgrade()
-	s.allowed = true
+	if s.offeredToken() != "" {
+		s.log("allow the change: " + s.allowUpgrade())
+		s.allowed = true
+	}
 }
 
 // writeNote creates or edits one of two Notes, in any API version. The server may refuse the version or a field.

@@ -107,6 +107,8 @@ func takeOverStory(d *driver, _ int, onWrite func(write) fault) []write {
 
 	writes := d.trackWrites(onWrite)
 	d.takeOver("true")
+	d.stepUntil(api.ReasonFieldsWouldBeLost) // The ConfigMap "old" may come from the release's values.
+	d.allowUpgrade()
 	d.stepUntil(api.ReasonTakingOver)
 	finalizeHelmRelease(d.platform, helmRelease)
 	d.stepUntil(api.ReasonReconcileSuccess)
@@ -164,6 +166,8 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		password, authority, journal := w.password(), read(w.cluster, w.webhook()).Webhooks[0].ClientConfig.CABundle, w.journal()
 		w.provider.TakeOver = true
 		create(w.servesChart(chart).initialize().start().onboarding, with(w.service(), func(s *widget) { s.Spec.Version = "2" }))
+		w.awaitUpgradeBlocked(api.ReasonFieldsWouldBeLost, "[extra, v]", "ConfigMap")
+		w.allowUpgrade()
 		w.awaitApplied("2")
 		Expect(journal()).To(Equal("+secrets -sh +migrate -extra"))
 		Expect([]string{w.password(), w.image()}).To(HaveExactElements(password, HaveSuffix(":2")))
@@ -213,6 +217,8 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.expectUntouched()
 
 		remove(w.cluster, w.note("mine"))
+		Eventually(w.condition).WithArguments(api.ConditionUpgradeBlocked).ShouldNot(HaveField("Message", ContainSubstring("default/mine")))
+		w.allowUpgrade()
 		w.awaitApplied("2")
 		expectAll(absent, w.cluster, w.configMap("old"), w.history(1), w.history(2))
 		expectAll(present, w.cluster, w.configMap("kept"), claim(w.id, "old"), w.boardCRD(), ofValues, moved)
@@ -227,12 +233,13 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.installAsHelm(nil, w.noteCRD(), other)
 		w.provider.TakeOver = true
 		w.initialize().start().order()
-		w.awaitUpgradeBlocked(api.ReasonUserResourcesPresent, "Deployment "+w.id+"/monitoring", w.group.AllowUpgrade())
+		w.awaitUpgradeBlocked(api.ReasonUserResourcesPresent, "Deployment ("+w.id+"/monitoring", w.group.AllowUpgrade())
+		token := w.offeredToken()
 		w.expectUntouched()
 		w.takeOver("false")
 		w.awaitReason(api.ReasonResourceConflict)
 
-		w.allowUpgrade()
+		w.setConsent(token)
 		w.takeOver("true")
 		w.awaitApplied("1")
 		awaitGone(w.cluster, other)
@@ -272,7 +279,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		w.ensureNamespace()
 		helmRelease := w.helmRelease(w.cluster, w.id, map[string]any{})
 		patch(w.cluster, helmRelease, `{"metadata":{"labels":{"kustomize.toolkit.fluxcd.io/name":"apps"}}}`)
-		w.installAsHelm(helmRelease, append(w.standardObjects(), w.configMap("old"))...)
+		w.installWithValues(helmRelease, nil, append(w.standardObjects(), w.configMap("old"))...)
 		w.withPasswordPerVersion().initialize().start().orderTakeOver()
 		w.awaitReason(api.ReasonResourceConflict, "the Flux HelmRelease "+w.id+"/shop, which the Flux Kustomization apps would make again")
 		w.expectUntouched()
@@ -398,7 +405,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		request := read(w.ready().platform, w.accessRequest())
 		helmRelease, source := w.providersHelmRelease(request.Status.SecretRef.Name)
 		fluxObject(w.platform, "helm.toolkit.fluxcd.io", "HelmRelease", source.GetNamespace(), "local", map[string]any{"chartRef": map[string]any{"name": source.GetName()}})
-		w.installAsHelm(helmRelease, w.deployment(), claim(w.id, "data"))
+		w.installWithValues(helmRelease, nil, w.deployment(), claim(w.id, "data"))
 		pods := w.podTemplate()
 		w.takeOver("true")
 		w.awaitUpgradeBlocked(api.ReasonChangeRefused)

@@ -174,10 +174,10 @@ var _ = Describe("A change", Label("change"), func() {
 		By("giving the API server's cause, however long the invalid value is")
 		w.expectRefusal("3", api.ReasonChangeRefused, "ConfigMap "+w.id+"/labelled", "metadata.labels: must be no more than 63")
 
-		By("naming the owner of the CRD, even if the tenant allows the change")
+		By("naming the owner of the CRD, and offering no consent")
 		Expect(w.cluster.Create(ctx, w.boardCRD(), client.FieldOwner("their-installer"))).To(Succeed())
-		w.allowUpgrade()
 		w.expectRefusal("2", api.ReasonChangeRefused, w.boardCRD().Name, "their-installer")
+		Expect(w.offeredToken()).To(BeEmpty())
 	})
 
 	Describe("with a webhook that is down", func() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -102,9 +103,29 @@ func (w *world) expectIdle() {
 	Expect(writes()).To(HaveEach(HaveSuffix("/widgets/dev")), "only the operation annotation may be removed")
 }
 
-func (w *world) allowUpgrade() {
+var consentToken = regexp.MustCompile(`allow-upgrade=(loss-\S+)$`)
+
+// offeredToken returns the token that the blocked upgrade asks for, or "".
+func (w *world) offeredToken() string {
 	GinkgoHelper()
-	annotate(w.onboarding, w.service(), w.group.AllowUpgrade(), "true")
+	if match := consentToken.FindStringSubmatch(w.condition(api.ConditionUpgradeBlocked).Message); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// allowUpgrade accepts the loss that blocks the upgrade, and returns the token.
+func (w *world) allowUpgrade() string {
+	GinkgoHelper()
+	token := w.offeredToken()
+	Expect(token).NotTo(BeEmpty(), "%s offers no token: %v", w.id, w.condition(api.ConditionReady))
+	w.setConsent(token)
+	return token
+}
+
+func (w *world) setConsent(value string) {
+	GinkgoHelper()
+	annotate(w.onboarding, w.service(), w.group.AllowUpgrade(), value)
 }
 
 // controller is the Deployment with the image of a version.

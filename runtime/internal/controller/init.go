@@ -4,20 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/randfill"
 
@@ -34,8 +28,6 @@ const (
 	clusterLabel      = "openmcp.cloud/cluster"
 	platformCluster   = "platform"
 	onboardingCluster = "onboarding"
-
-	establishTimeout = 30 * time.Second
 )
 
 func (p *Process) initialize(ctx context.Context) error {
@@ -49,11 +41,14 @@ func (p *Process) initialize(ctx context.Context) error {
 	}
 	serviceProvider.SetGroupVersionKind(platform.ServiceProviderKind)
 
-	cfg, err := p.connectOnboarding(ctx, rbacv1.PolicyRule{
-		APIGroups: []string{apiextensionsv1.GroupName},
-		Resources: []string{"customresourcedefinitions"},
-		Verbs:     []string{"get", "create", "update"},
-	})
+	rights := []rbacv1.PolicyRule{{APIGroups: []string{apiextensionsv1.GroupName}, Resources: []string{"customresourcedefinitions"}, Verbs: []string{"get", "create", "update"}}}
+	for _, crd := range own {
+		if crd.Labels[clusterLabel] == onboardingCluster {
+			// The check reads the resources, and has them stored again before a default changes.
+			rights = append(rights, rbacv1.PolicyRule{APIGroups: []string{crd.Spec.Group}, Resources: []string{crd.Spec.Names.Plural}, Verbs: []string{"get", "list", "patch"}})
+		}
+	}
+	cfg, err := p.connectOnboarding(ctx, rights...)
 	if err != nil {
 		return err
 	}
@@ -61,14 +56,8 @@ func (p *Process) initialize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, crd := range own {
-		target := p.platform.Client
-		if crd.Labels[clusterLabel] == onboardingCluster {
-			target = onboarding
-		}
-		if err := installCRD(ctx, target, crd); err != nil {
-			return fmt.Errorf("installing the CRD %s on the %s cluster: %w", crd.Name, crd.Labels[clusterLabel], err)
-		}
+	if err := p.installCRDs(ctx, own, onboarding, serviceProvider.Annotations[p.Group.AllowUpgrade()]); err != nil {
+		return err
 	}
 	if err := (providerconfig.Holds{Client: p.platform.Client, Group: p.Group}).InstallPolicy(ctx, serviceProvider); err != nil {
 		return err
@@ -146,34 +135,6 @@ func (p *Process) requireCurrentStatus(crd *apiextensionsv1.CustomResourceDefini
 		}
 	}
 	return nil
-}
-
-// installCRD creates or updates a CRD and waits until it is served.
-func installCRD(ctx context.Context, c client.Client, want *apiextensionsv1.CustomResourceDefinition) error {
-	var pending error
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, establishTimeout, true, func(ctx context.Context) (bool, error) {
-		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: want.Name}}
-		_, err := controllerutil.CreateOrUpdate(ctx, c, crd, func() error {
-			crd.Spec = *want.Spec.DeepCopy()
-			apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&crd.Spec)
-			crd.Labels = labels.Merge(crd.Labels, want.Labels)
-			crd.Annotations = labels.Merge(crd.Annotations, want.Annotations)
-			return nil
-		})
-		// Newly granted permissions may not be in effect yet, so Forbidden is retried.
-		pending = err
-		if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err) {
-			return false, err
-		}
-		if names := apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted); names != nil && names.Status == apiextensionsv1.ConditionFalse {
-			return false, fmt.Errorf("its names were not accepted: %s", names.Message)
-		}
-		return err == nil && apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established), nil
-	})
-	if err != nil && pending != nil {
-		return pending
-	}
-	return err
 }
 
 func (p *Process) register(ctx context.Context, serviceProvider client.Object) error {

@@ -61,7 +61,7 @@ func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memor
 		References: references.Reader{Kinds: r.TenantKinds, Namespace: key.Namespace, Source: r.references.Begin(r.onboarding, key), Notes: notes},
 	}
 	upgrader := upgrade.Upgrader{
-		Planner: planner, Records: records, Stored: stored, Owner: owner, Exempt: r.Scope.Exempt, HideNames: r.HideNames, TakeOver: r.TakeOver, Settle: r.fenceSettle, Notes: notes,
+		Planner: planner, Records: records, Stored: stored, Owner: owner, Scope: r.Scope, HideNames: r.HideNames, TakeOver: r.TakeOver, Settle: r.fenceSettle, Notes: notes,
 		Patch: func(ctx context.Context, patch client.Patch) error {
 			// Patch a copy. This patch takes no lock, so its resourceVersion could hide another write from the later status
 			// patch.

@@ -77,11 +77,24 @@ func fromFiles(files []manifest.File, err error) (*Chart, error) {
 		return nil, err
 	}
 	slices.SortFunc(files, func(a, b manifest.File) int { return cmp.Compare(a.Name, b.Name) })
-	described, err := load(slices.DeleteFunc(slices.Clone(files), func(file manifest.File) bool { return file.Name != "Chart.yaml" }))
+	described, err := load(onlyChartYAML(files))
 	if err != nil {
 		return nil, err
 	}
 	return &Chart{Version: described.Metadata.Version, Files: files}, nil
+}
+
+func onlyChartYAML(files []manifest.File) []manifest.File {
+	return slices.DeleteFunc(slices.Clone(files), func(file manifest.File) bool { return file.Name != "Chart.yaml" })
+}
+
+// Describe returns the name and the version in Chart.yaml. They are empty if that cannot be read.
+func (c *Chart) Describe() (name, version string) {
+	described, err := load(onlyChartYAML(c.Files))
+	if err != nil {
+		return "", ""
+	}
+	return described.Metadata.Name, described.Metadata.Version
 }
 
 // ReadEmbedded reads charts/<version>, a folder or a .tgz file.

@@ -1,20 +1,19 @@
-// Package impact answers what a write would destroy. It checks an upgrade against the tenant's
-// resources, and traces owner references to tell the service's own objects from its users'.
-// It reads live, writes nothing, and returns its findings as data.
+// Package impact answers one question from live state: what would these writes destroy? Every delete of a service's object,
+// and every change of a CRD, goes through its [Permit].
+//
+// Read this file first. rules lists what is checked, and findings.go has the answer as data.
 package impact
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
@@ -22,271 +21,181 @@ import (
 	"github.com/spr/spr/runtime/internal/objects/apierror"
 	"github.com/spr/spr/runtime/internal/objects/apply"
 	"github.com/spr/spr/runtime/internal/objects/crds"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/record"
-	"github.com/spr/spr/runtime/internal/status"
-	"github.com/spr/spr/runtime/internal/status/text"
 )
 
+// Check is the check for one service.
 type Check struct {
 	On     platform.Clusters
 	Owner  objects.Owner
 	Record *record.Record
+	// Scope is what the author guards in addition to the CRDs in the inventory, and what the author exempts.
+	Scope guard.Scope
 	// Plan has the target's objects, which need not be in the inventory yet.
-	Plan   []objects.Object
-	Exempt []guard.Match
-	// Allowed is set if the tenant accepts that resources lose their controller or some fields.
-	Allowed bool
+	Plan []objects.Object
+	// StoredSecrets, if set, returns the names of the Secrets whose values may have been generated.
+	StoredSecrets func(context.Context) ([]string, error)
+	Consent       Consent
 }
 
-// Findings are the result of a check. The upgrade may go ahead unless Blocks is true.
-type Findings struct {
-	// Foreign objects belong to someone else, and Refused ones cannot be written.
-	Foreign, Refused []objects.Outcome
-	// Stranded are the resources whose new CRD serves none of the API versions that the live CRD serves.
-	Stranded guard.Result
-	// InUse are the user resources of the kinds that the upgrade drops.
-	InUse  guard.Result
-	Losses []Loss
-
-	// CRDs can be migrated and applied.
-	CRDs []crds.Change
-	// Unjudged are the CRDs whose resources cannot be read while the service's conversion webhook is down. The upgrade may
-	// fix it.
-	Unjudged []Unjudged
+// Writes are the intended writes that may destroy something.
+type Writes struct {
+	// Dropped are the objects that the plan no longer has. Those that are not retained get deleted.
+	Dropped []objects.Entry
+	// Deleted are other objects that get deleted, such as one that is to be recreated.
+	Deleted []objects.Entry
+	Updated []apply.Update
+	CRDs    []crds.Change
+	// Roles is set if the plan may change the rights of the service's workloads.
+	Roles bool
 }
 
-type Loss struct {
-	crds.Change
-	crds.Loss
+// rules are the ways in which a write can destroy something of the tenant's.
+var rules = []func(*review, context.Context) error{
+	(*review).dataInDeletedObjects,   // deletes.go
+	(*review).garbageCollection,      // deletes.go
+	(*review).overwrittenData,        // deletes.go
+	(*review).droppedKinds,           // controllers.go
+	(*review).lostRights,             // controllers.go
+	(*review).lostConversionWebhooks, // controllers.go
+	(*review).claimsLeftBehind,       // controllers.go
+	(*review).schemaChanges,          // schemas.go
 }
 
-type Unjudged struct {
-	Name  string
-	Cause error
+// review is one run of the rules.
+type review struct {
+	Check
+	writes   Writes
+	clusters objects.Clusters
+	entries  map[objects.ID]*objects.Entry
+	tracer   *Tracer
+	graph    *ownerGraph
+	// deleting are the live objects that the writes delete.
+	deleting []deletion
+	found    Findings
 }
 
-// Run checks the upgrade. Without dryRun it looks only for harm to the tenant's resources. An error means that the result is
-// unknown.
-func (c Check) Run(ctx context.Context, dryRun bool) (Findings, error) {
-	review, err := apply.Applier{Clusters: c.Owner.In(c.On), Inventory: &c.Record.Inventory, TakenOver: c.Record.TakeOver.EverFinished(), Plan: c.Plan, Mode: apply.Change}.Review(ctx, dryRun)
+// Upgrade checks the whole upgrade to the plan. With dryRun it also asks the API server whether it would accept each object.
+// An error means that the result is unknown.
+func (c Check) Upgrade(ctx context.Context, dryRun bool) (Findings, error) {
+	applier := apply.Applier{Clusters: c.Owner.In(c.On), Inventory: &c.Record.Inventory, TakenOver: c.Record.TakeOver.EverFinished(), Plan: c.Plan, Mode: apply.Change}
+	intended, err := applier.Review(ctx, dryRun)
 	if err != nil {
 		return Findings{}, err
 	}
-	found, entries := Findings{Foreign: review.Foreign, Refused: review.Refused}, c.Record.Inventory.Index()
-	var unshared []string
-	for _, crd := range review.CRDs {
-		stranded, err := crd.Stranded(ctx, c.On.ControlPlane.Client)
-		var loss crds.Loss
-		// Resources are checked before and after their migration, but not for every page of it.
-		if migrating := migrating(entries[objects.CRD(crd.Live.Name)]); err == nil && !stranded && !c.Allowed && (dryRun || !migrating) {
-			tracer := NewTracer(c.Owner.In(c.On), c.Record)
-			loss, err = crd.Loss(ctx, c.On.ControlPlane.Client, c.ours(ctx, crd, entries, tracer))
-			err = cmp.Or(err, tracer.Err())
-		}
-		switch {
-		case apierror.Conversion(err):
-			found.Unjudged = append(found.Unjudged, Unjudged{crd.Live.Name, err})
-		case err != nil:
-			return found, err
-		case stranded:
-			unshared = append(unshared, crd.Live.Name)
-		case loss.Count > 0:
-			found.Losses = append(found.Losses, Loss{crd, loss})
-		default:
-			found.CRDs = append(found.CRDs, crd)
+	// Resources are checked before and after their migration, but not for every page of it.
+	writes := Writes{Dropped: c.Record.Inventory.Leaving(c.Plan), Deleted: intended.Replaced, Updated: intended.Updated, Roles: dryRun}
+	var migrating []crds.Change
+	for _, change := range intended.CRDs {
+		if !dryRun && c.migrating(change) {
+			migrating = append(migrating, change)
+		} else {
+			writes.CRDs = append(writes.CRDs, change)
 		}
 	}
-
-	if len(unshared) > 0 {
-		found.Stranded = c.On.ControlPlane.Guard.Check(ctx, guard.Scope{CRDs: unshared})
-		if len(found.Stranded.Blockers) == 0 {
-			return found, fmt.Errorf("the resources of %s cannot be migrated, nor counted: %s", unshared[0], found.Stranded.Message())
-		}
-	}
-
-	found.InUse = c.InUse(ctx)
-	// A kind that cannot be read without the conversion webhook is checked again before pruning.
-	if i := slices.IndexFunc(found.InUse.Failures, func(f guard.Failure) bool { return !apierror.Conversion(f) }); i >= 0 {
-		return found, found.InUse.Failures[i]
-	}
-	found.InUse.Failures = nil
-	return found, nil
+	found, err := c.Judge(ctx, writes)
+	found.Foreign, found.Refused, found.CRDs = intended.Foreign, intended.Refused, append(found.CRDs, migrating...)
+	return found, err
 }
 
-func migrating(entry *objects.Entry) bool {
-	return entry != nil && entry.Migration != nil && entry.Migration.Generation != 0 && !entry.Migration.Done
+func (c Check) migration(change crds.Change) objects.Migration {
+	if entry := c.Record.Inventory.Index()[objects.CRD(change.Live.Name)]; entry != nil && entry.Migration != nil {
+		return *entry.Migration
+	}
+	return objects.Migration{}
 }
 
-// ours matches the resources that are the service's own. The tracer keeps any error.
-func (c Check) ours(ctx context.Context, crd crds.Change, entries map[objects.ID]*objects.Entry, tracer *Tracer) func(metav1.Object) bool {
-	kind, scope := crd.Kind(), guard.Scope{Exempt: c.Exempt}
-	return func(obj metav1.Object) bool {
-		entry := entries[objects.InControlPlane(kind, obj.GetNamespace(), obj.GetName())]
-		if entry != nil && c.Owner.Owns(obj) && !entry.Keep || scope.Exempts(kind, obj) {
-			return true
-		}
-		dependent, _ := tracer.Dependent(ctx, kind, obj)
-		return dependent
-	}
+func (c Check) migrating(change crds.Change) bool {
+	return c.migration(change).Generation != 0 && !c.migration(change).Done
 }
 
-// Abandoned returns the scope of the resources that would have no controller once leaving is deleted. These are the
-// resources of a dropped kind, if they have finalizers or if a workload is dropped too.
-func Abandoned(leaving []objects.Entry) guard.Scope {
-	scope := guard.Scope{WithFinalizers: true}
-	for _, e := range leaving {
-		if e.Wave == objects.WaveCRD {
-			scope.CRDs = append(scope.CRDs, e.Name)
-		} else if e.Wave == objects.WaveWorkload && !e.IsJob() && !e.Keep {
-			scope.WithFinalizers = false
-		}
-	}
-	return scope
+// Judge returns what the writes would destroy. It reads live, and writes nothing. An error means that the result is unknown.
+func (c Check) Judge(ctx context.Context, writes Writes) (Findings, error) {
+	return c.judge(ctx, writes, c.newOwnerGraph())
 }
 
-// InUse looks for the user resources that the upgrade would leave without a controller.
-func (c Check) InUse(ctx context.Context) guard.Result {
-	scope := Abandoned(c.Record.Inventory.Leaving(c.Plan))
-	scope.Exempt = c.Exempt
-	if c.Allowed || len(scope.CRDs) == 0 {
-		return guard.Result{}
+func (c Check) judge(ctx context.Context, writes Writes, graph *ownerGraph) (Findings, error) {
+	r := &review{
+		Check: c, writes: writes, clusters: c.Owner.In(c.On), entries: c.Record.Inventory.Index(),
+		tracer: NewTracer(c.Owner.In(c.On), c.Record), graph: graph, found: Findings{Consent: c.Consent},
 	}
-	owned, err := c.Owner.In(c.On).Owned(ctx, c.Record.Inventory.Select(objects.WaveCustom))
-	if err != nil {
-		return guard.Result{Failures: []guard.Failure{{What: "the service's own resources", Err: err}}}
+	if err := r.findDeletions(ctx); err != nil {
+		return Findings{}, err
 	}
-	for _, own := range owned {
-		scope.Own = append(scope.Own, guard.Object{Kind: own.GroupKind(), UID: own.UID})
-	}
-	scope.Dependent = NewTracer(c.Owner.In(c.On), c.Record).Dependent
-	return c.On.ControlPlane.Guard.Check(ctx, scope)
-}
-
-// maxLosses is how many bytes of a message may describe the losses.
-const maxLosses = 400
-
-func (f Findings) Blocks() bool { return f.Cause() != status.Cause{} }
-
-// Cause returns why the upgrade is blocked. A cause that the tenant cannot waive comes first.
-func (f Findings) Cause() status.Cause {
-	switch {
-	case len(f.Foreign)+len(f.Refused)+len(f.Stranded.Blockers) > 0:
-		return status.ChangeRefused
-	case len(f.InUse.Blockers) > 0:
-		return status.UserResourcesPresent
-	case len(f.Losses) > 0:
-		return status.FieldsWouldBeLost
-	default:
-		return status.Cause{}
-	}
-}
-
-func (f Findings) Blockers(hideNames bool) []api.Blocker {
-	blockers := slices.Concat(f.Stranded.Blockers, f.InUse.Blockers)
-	for _, loss := range f.Losses {
-		blocker := api.Blocker{Group: loss.Kind().Group, Kind: loss.Kind().Kind, Count: loss.Count}
-		for _, victim := range loss.Examples {
-			blocker.Examples = append(blocker.Examples, api.Example{Namespace: victim.Namespace, Name: victim.Name})
-		}
-		blockers = append(blockers, blocker)
-	}
-	for i := range blockers {
-		if hideNames {
-			blockers[i].Examples = nil
+	for _, rule := range rules {
+		if err := rule(r, ctx); err != nil {
+			return Findings{}, err
 		}
 	}
-	return blockers
+	return r.found, nil
 }
 
-// Message says what blocks subject, such as "Version 2". It names both dropped kinds and dropped fields, because one
-// annotation accepts both losses.
-func (f Findings) Message(subject string, hideNames bool) string {
-	if stranded := len(f.Stranded.Blockers); stranded > 0 {
-		return subject + " serves none of the API versions that these have now, so they cannot be migrated: " + text.Blockers(f.Blockers(hideNames)[:stranded], maxLosses) +
-			". Change to a version in between first, which serves an old and a new one"
-	}
-	if len(f.Foreign)+len(f.Refused) > 0 {
-		return subject + " cannot be applied: " + status.Describe(slices.Concat(f.Foreign, f.Refused))
-	}
-	var parts []string
-	if inUse := f.InUse; len(inUse.Blockers) > 0 {
-		if hideNames {
-			inUse = inUse.WithoutNames()
-		}
-		parts = append(parts, subject+" drops kinds that are in use. "+inUse.Message())
-	}
-	if len(f.Losses) > 0 {
-		parts = append(parts, subject+" drops fields that are in use. Remove them in the ControlPlane first: "+describe(f.Losses, hideNames))
-	}
-	if len(parts) > 1 {
-		parts[0] = text.Truncate(parts[0], 320)
-	}
-	return strings.Join(parts, ". ")
+// resource is one live object that a rule looks at.
+type resource struct {
+	metav1.Object
+	kind     schema.GroupVersionKind
+	location api.Location
 }
 
-// describe leaves out examples until the text fits maxLosses.
-func describe(losses []Loss, hideNames bool) string {
-	kinds := make([]string, len(losses))
-	for shown := 5; shown > 0; shown-- {
-		for i, loss := range losses {
-			var examples, all []string
-			for _, victim := range loss.Examples[:min(shown, len(loss.Examples))] {
-				examples = append(examples, text.Name(victim.Namespace, victim.Name)+" ["+text.List(victim.Fields, 3)+"]")
-				all = append(all, victim.Fields...)
-			}
-			detail := text.Sample(examples, loss.Count)
-			if hideNames {
-				detail = text.List(slices.Compact(slices.Sorted(slices.Values(all))), 3)
-			}
-			kinds[i] = fmt.Sprintf("%d %s (%s)", loss.Count, loss.Kind().Kind, detail)
-		}
-		if all := strings.Join(kinds, ", "); len(all) <= maxLosses {
-			return all
-		}
-	}
-	return text.Truncate(text.List(kinds, 3), maxLosses)
+func (r resource) id() objects.ID {
+	return objects.ID{Location: r.location, Group: r.kind.Group, Kind: r.kind.Kind, Namespace: r.GetNamespace(), Name: r.GetName()}
 }
 
-// Wait returns a function that returns when the check is worth repeating. It returns nil if there is nothing to watch.
-func (f Findings) Wait(cluster *platform.Cluster) func(context.Context) error {
-	if len(f.Stranded.Blockers) > 0 {
-		return func(ctx context.Context) error { return cluster.Guard.Wait(ctx, f.Stranded) }
+// isOurs reports whether an object is one of the plan's, or of an earlier plan's.
+func (r *review) isOurs(obj resource) bool { return r.entries[obj.id()] != nil && r.Owner.Owns(obj) }
+
+// isUsers reports whether a resource is neither the plan's, nor exempt, nor made by the service for one of the plan's objects.
+func (r *review) isUsers(ctx context.Context, obj resource) (bool, error) {
+	if r.isOurs(obj) && !r.entries[obj.id()].Keep || r.Scope.Exempts(obj.kind.GroupKind(), obj) {
+		return false, nil
 	}
-	switch f.Cause() {
-	case status.UserResourcesPresent:
-		return func(ctx context.Context) error { return cluster.Guard.Wait(ctx, f.InUse) }
-	case status.FieldsWouldBeLost:
-		return func(ctx context.Context) error { return awaitEdit(ctx, cluster.Config, f.Losses[0]) }
-	default:
+	if len(r.entries) == 0 {
+		return true, nil // With no objects of ours, there is no need to read any owner.
+	}
+	dependent, err := r.tracer.Dependent(ctx, obj.kind.GroupKind(), obj)
+	return !dependent, err
+}
+
+// readCRD returns nil if the CRD does not exist.
+func (r *review) readCRD(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	if err := r.clusters.ControlPlane.Get(ctx, client.ObjectKey{Name: name}, crd); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the CRD %s: %w", name, err)
+	}
+	return crd, nil
+}
+
+// noteResources notes a loss for each resource of a CRD that harmed returns true for. It reads only metadata.
+func (r *review) noteResources(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition, loss Loss, harmed func(resource) (bool, error)) error {
+	if crd == nil {
 		return nil
 	}
+	kind := schema.GroupVersionKind{Group: crd.Spec.Group, Version: crds.Readable(crd), Kind: crd.Spec.Names.Kind}
+	if kind.Version == "" {
+		r.found.noteUnread(kind.GroupKind(), errors.New("its CRD serves no version"))
+		return nil
+	}
+	_, err := kube.EachItem(ctx, r.clusters.ControlPlane, kube.MetadataList(kind), pageSize, func(item *metav1.PartialObjectMetadata) error {
+		obj := resource{item, kind, api.LocationControlPlane}
+		is, err := harmed(obj)
+		if is && err == nil {
+			r.found.note(loss, obj)
+		}
+		return err
+	})
+	return r.listed(kind.GroupKind(), err)
 }
 
-// awaitEdit watches only the first blocking resource, because the upgrade cannot go ahead before that one is edited.
-// Watching all of them would repeat the check at every write of their controller.
-func awaitEdit(ctx context.Context, config *rest.Config, loss Loss) error {
-	config, victim := rest.CopyConfig(config), loss.Examples[0]
-	config.Timeout = 0
-	cluster, err := metadata.NewForConfig(config)
-	if err != nil {
-		return err
-	}
-	w, err := cluster.Resource(loss.Resource).Namespace(victim.Namespace).Watch(ctx, metav1.ListOptions{
-		ResourceVersion: loss.ResourceVersion, FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, victim.Name).String(),
-	})
-	if err != nil {
-		return err
-	}
-	defer w.Stop()
-	for event := range w.ResultChan() {
-		obj, ok := event.Object.(*metav1.PartialObjectMetadata)
-		if !ok {
-			return fmt.Errorf("the watch of %s has failed", loss.Live.Name)
-		}
-		if event.Type == watch.Deleted || obj.Generation != victim.Generation {
-			break
-		}
+// listed handles the error of a list. A conversion webhook that is down ends no check, because the upgrade may fix it.
+func (r *review) listed(kind schema.GroupKind, err error) error {
+	if apierror.Conversion(err) {
+		r.found.noteUnread(kind, err)
+	} else if err != nil {
+		return fmt.Errorf("listing %s: %w", kind, err)
 	}
 	return nil
 }

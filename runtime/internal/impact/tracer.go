@@ -3,21 +3,17 @@ package impact
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/fields"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/record"
 )
@@ -85,9 +81,29 @@ func owners(l record.Lineage) sets.Set[owner] {
 }
 
 // Dependent reports whether obj has owners, and all of them lead to objects that a teardown deletes or has deleted.
+// It is false for an object that was adopted, which shows in that nobody who wrote its content also wrote its owners.
 func (t *Tracer) Dependent(ctx context.Context, kind schema.GroupKind, obj metav1.Object) (bool, error) {
+	if len(obj.GetOwnerReferences()) == 0 {
+		return false, nil
+	}
+	if ofOwners, ofContent := fields.Writers(obj); len(ofContent) > 0 && len(ofOwners.Intersection(ofContent)) == 0 && kind != objects.CRD("").GroupKind() {
+		return false, nil
+	}
 	d, err := t.Trace(ctx, kind, obj)
 	return d != Foreign, err
+}
+
+// OwnedCRDs returns the CRDs that the garbage collector would delete with the objects that a teardown deletes.
+func (t *Tracer) OwnedCRDs(ctx context.Context) (names []string, _ error) {
+	kind := objects.CRD("").GroupKind()
+	_, err := kube.EachItem(ctx, t.reader.cluster, kube.MetadataList(kind.WithVersion("v1")), pageSize, func(crd *metav1.PartialObjectMetadata) error {
+		dependent, err := t.Dependent(ctx, kind, crd)
+		if dependent {
+			names = append(names, crd.Name)
+		}
+		return err
+	})
+	return names, err
 }
 
 func (t *Tracer) Err() error {
@@ -123,7 +139,9 @@ func (t *Tracer) Trace(ctx context.Context, kind schema.GroupKind, obj metav1.Ob
 	n := t.digest(kind, obj)
 	d := t.follow(ctx, obj.GetNamespace(), n.owners)
 	if d != Foreign {
-		t.kinds.Insert(metav1.GroupKind(kind))
+		if kind != objects.CRD("").GroupKind() {
+			t.kinds.Insert(metav1.GroupKind(kind))
+		}
 		return d, nil
 	}
 	return Foreign, t.err
@@ -203,93 +221,4 @@ func (t *Tracer) followOne(ctx context.Context, namespace string, ref metav1.Own
 	}
 	t.traced[key] = d
 	return d
-}
-
-const (
-	// maxGets is how many owners of a kind are read one by one before the kind is listed instead.
-	maxGets = 20
-	// maxKinds limits discovery requests, because an owner reference can name any kind.
-	maxKinds = 200
-	pageSize = 500
-)
-
-type reader struct {
-	cluster client.Client
-	kinds   map[schema.GroupKind]*ownerKind
-	digest  func(schema.GroupKind, metav1.Object) node
-}
-
-type ownerKind struct {
-	// mapping is nil if the kind is not served.
-	mapping *meta.RESTMapping
-	gets    int
-	// listed is nil until the kind is listed. It omits the objects that cannot lead to ours.
-	listed map[client.ObjectKey]node
-}
-
-// read returns the owner that an object in namespace refers to, if it exists, and the owner's namespace.
-func (r reader) read(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (_ node, home string, _ error) {
-	kind, err := r.kind(gvk)
-	if err != nil || kind.mapping == nil {
-		return node{}, "", err
-	}
-	key := client.ObjectKey{Name: name}
-	if kind.mapping.Scope.Name() == meta.RESTScopeNameNamespace {
-		key.Namespace = namespace
-		if namespace == "" {
-			return node{}, "", nil // Kubernetes never resolves such a reference.
-		}
-	}
-	if len(rest.IsValidPathSegmentName(name)) > 0 {
-		return node{}, "", nil
-	}
-	var found node
-	kind.gets++
-	switch {
-	case kind.listed != nil:
-		found = kind.listed[key]
-	case kind.gets > maxGets:
-		kind.listed, err = r.list(ctx, kind.mapping.GroupVersionKind)
-		found = kind.listed[key]
-	default:
-		live := kube.Metadata(kind.mapping.GroupVersionKind)
-		err = r.cluster.Get(ctx, key, live)
-		if err == nil {
-			found = r.digest(gvk.GroupKind(), live)
-		}
-	}
-	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) {
-		return node{}, "", fmt.Errorf("reading an owner of the kind %s: %w", gvk.Kind, err)
-	}
-	return found, key.Namespace, nil
-}
-
-func (r reader) kind(gvk schema.GroupVersionKind) (*ownerKind, error) {
-	if kind := r.kinds[gvk.GroupKind()]; kind != nil {
-		return kind, nil
-	}
-	if len(r.kinds) == maxKinds {
-		return nil, fmt.Errorf("the owners are of more than %d kinds", maxKinds)
-	}
-	mapping, err := r.cluster.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
-	if meta.IsNoMatchError(err) {
-		mapping, err = r.cluster.RESTMapper().RESTMapping(gvk.GroupKind())
-	}
-	if err != nil && !meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("reading an owner of the kind %s: %w", gvk.Kind, err)
-	}
-	r.kinds[gvk.GroupKind()] = &ownerKind{mapping: mapping}
-	return r.kinds[gvk.GroupKind()], nil
-}
-
-// list never returns a nil map.
-func (r reader) list(ctx context.Context, gvk schema.GroupVersionKind) (map[client.ObjectKey]node, error) {
-	nodes := map[client.ObjectKey]node{}
-	_, err := kube.EachItem(ctx, r.cluster, kube.MetadataList(gvk), pageSize, func(obj *metav1.PartialObjectMetadata) error {
-		if n := r.digest(gvk.GroupKind(), obj); n.uid != "" {
-			nodes[client.ObjectKeyFromObject(obj)] = n
-		}
-		return nil
-	})
-	return nodes, err
 }

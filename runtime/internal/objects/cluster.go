@@ -166,14 +166,14 @@ func (c Clusters) UsesConversionWebhook(ctx context.Context, e Entry) (bool, err
 	return crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter, nil
 }
 
-// In returns the Clusters through which this owner reads and writes its objects.
+// In returns the Clusters through which this owner reads and writes its objects. A destructive write also needs a [Permit].
 func (o Owner) In(on platform.Clusters) Clusters {
 	view := Clusters{Owner: o}
 	if on.ControlPlane != nil {
-		view.ControlPlane = on.ControlPlane.Client
+		view.ControlPlane = Restricted(on.ControlPlane.Client)
 	}
 	if on.Workload != nil {
-		view.Workload = on.Workload.Client
+		view.Workload = Restricted(on.Workload.Client)
 	}
 	return view
 }

@@ -33,6 +33,14 @@ func (id ID) IsNamespace() bool { return id.GroupKind() == namespaceKind }
 // IsJob reports whether the object is a Job.
 func (id ID) IsJob() bool { return id.Group == "batch" && id.Kind == "Job" }
 
+// IsCRD reports whether the object is a CustomResourceDefinition.
+func (id ID) IsCRD() bool { return id.GroupKind() == crdKind }
+
+// HoldsKeys reports whether the object is a Secret or a ConfigMap.
+func (id ID) HoldsKeys() bool {
+	return id.Group == "" && (id.Kind == "Secret" || id.Kind == "ConfigMap")
+}
+
 // IsAdmission reports whether the object is an admission webhook configuration, policy or policy binding.
 func (id ID) IsAdmission() bool { return id.Group == admissionGroup }
 
@@ -60,7 +68,7 @@ type Entry struct {
 	Hook bool `json:"hook,omitempty"`
 	// Dropped is set for an object that the plan no longer has.
 	Dropped bool `json:"dropped,omitempty"`
-	// Leaving is set from when an upgrade drops the object until that upgrade has finished.
+	// Leaving is set from when an upgrade drops the object until that upgrade has finished, or has decided to retain it.
 	Leaving bool `json:"leaving,omitempty"`
 	// Foreign is set for an object to which a take-over has not yet added our owner annotation.
 	Foreign bool `json:"foreign,omitempty"`
@@ -153,10 +161,12 @@ type Outcome struct {
 	Unapplied bool
 	// WebhookDown is set if the write failed because an admission webhook did not answer.
 	WebhookDown bool
+	// Hook is set for a retained object that a hook has made.
+	Hook bool
 	// Stuck is set for a workload whose pods are known to be failing.
 	Stuck bool
-	// Repaired says what drift was undone. Replaced says why the object is being recreated.
-	Repaired, Replaced string
+	// Repaired says what drift was undone, and Unrepaired why drift was not. Replaced says why the object is being recreated.
+	Repaired, Unrepaired, Replaced string
 }
 
 // InPhase returns the outcomes that are in one of the phases.

@@ -82,6 +82,9 @@ func (inv *Inventory) Add(entries ...Entry) {
 	}
 }
 
+// Retain notes that a dropped Secret or ConfigMap stays, because it holds data.
+func (inv *Inventory) Retain(id ID) { inv.Index()[id].Leaving = false }
+
 // SetForeign notes whether a take-over has yet to put our owner annotation on a listed object.
 func (inv *Inventory) SetForeign(id ID, foreign bool) {
 	inv.Entries[slices.IndexFunc(inv.Entries, func(e Entry) bool { return e.ID == id })].Foreign = foreign

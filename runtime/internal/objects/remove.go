@@ -22,7 +22,7 @@ import (
 // stops the removal.
 type Gate func(ctx context.Context, e Entry) error
 
-// ErrSkipObject is returned by a Gate to skip one object and continue with the others.
+// ErrSkipObject is returned by a Gate or a Permit to skip one object and continue with the others.
 var ErrSkipObject = errors.New("the object is skipped")
 
 var errKept = errors.New("the live object asks to be kept")
@@ -33,13 +33,13 @@ var errKept = errors.New("the live object asks to be kept")
 //
 // It returns the objects that are Terminating, and any workload namespace that is Retained because it has volume
 // claims. It does not wait for namespaces to be deleted.
-func (c Clusters) Remove(ctx context.Context, entries []Entry, gate Gate) ([]Outcome, error) {
+func (c Clusters) Remove(ctx context.Context, permit Permit, entries []Entry, gate Gate) ([]Outcome, error) {
 	var pending []Outcome
 	holdsKept := map[ID]bool{}
 	entries = slices.Clone(entries)
 	slices.Reverse(entries)
 	for _, batch := range Batches(entries) {
-		results, err := InParallel(batch, func(e Entry) (removal, error) { return c.removeEntry(ctx, e, holdsKept[e.ID], gate) })
+		results, err := InParallel(batch, func(e Entry) (removal, error) { return c.removeEntry(ctx, permit, e, holdsKept[e.ID], gate) })
 		for i, result := range results {
 			if result.kept {
 				holdsKept[batch[i].NamespaceID()] = true
@@ -61,7 +61,7 @@ type removal struct {
 	kept bool
 }
 
-func (c Clusters) removeEntry(ctx context.Context, e Entry, holdsKept bool, gate Gate) (removal, error) {
+func (c Clusters) removeEntry(ctx context.Context, permit Permit, e Entry, holdsKept bool, gate Gate) (removal, error) {
 	if e.Wave == WaveNamespace && e.Location == api.LocationWorkload {
 		claims, err := c.retainForClaims(ctx, e)
 		if err != nil {
@@ -74,7 +74,7 @@ func (c Clusters) removeEntry(ctx context.Context, e Entry, holdsKept bool, gate
 	if e.Keep || holdsKept {
 		return removal{}, nil
 	}
-	switch wait, err := c.remove(ctx, e, gate); {
+	switch wait, err := c.remove(ctx, permit, e, gate); {
 	case errors.Is(err, errKept):
 		return removal{kept: true}, nil
 	case wait == "" || e.Wave == WaveNamespace:
@@ -85,7 +85,7 @@ func (c Clusters) removeEntry(ctx context.Context, e Entry, holdsKept bool, gate
 }
 
 // remove deletes one object. It returns why the object still exists, or "" if there is nothing to wait for.
-func (c Clusters) remove(ctx context.Context, e Entry, gate Gate) (string, error) {
+func (c Clusters) remove(ctx context.Context, permit Permit, e Entry, gate Gate) (string, error) {
 	const attempts = 3
 	for attempt := 0; ; attempt++ {
 		live, err := c.Metadata(ctx, e)
@@ -110,7 +110,10 @@ func (c Clusters) remove(ctx context.Context, e Entry, gate Gate) (string, error
 					return "", err
 				}
 			}
-			err = c.delete(ctx, e, live)
+			err = deleteUnchanged(ctx, permit, e, live)
+		}
+		if errors.Is(err, ErrSkipObject) {
+			return "", nil
 		}
 		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 			return "", fmt.Errorf("removing %s: %w", e, err)
@@ -118,14 +121,14 @@ func (c Clusters) remove(ctx context.Context, e Entry, gate Gate) (string, error
 	}
 }
 
-// delete fails if the object has changed, since it may have gained another owner.
-func (c Clusters) delete(ctx context.Context, e Entry, live *metav1.PartialObjectMetadata) error {
+// deleteUnchanged fails if the object has changed, since it may have gained another owner.
+func deleteUnchanged(ctx context.Context, permit Permit, e Entry, live *metav1.PartialObjectMetadata) error {
 	propagation := metav1.DeletePropagationBackground
 	if e.Wave == WaveWorkload {
 		// The workload then exists until its pods have stopped, so their RBAC is not deleted too early.
 		propagation = metav1.DeletePropagationForeground
 	}
-	return c.At(e.ID).Delete(ctx, live, client.PropagationPolicy(propagation),
+	return permit.Delete(ctx, e, live, client.PropagationPolicy(propagation),
 		client.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion})
 }
 

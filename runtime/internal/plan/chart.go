@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -27,6 +28,17 @@ type Chart struct {
 	// Render is called only if Inputs differ from the inputs of the stored result.
 	Inputs string
 	Render func(History) ([]client.Object, error)
+	// Values are the values that Render gives to the chart, as JSON.
+	Values []byte
+	// Describe returns the name and the version in Chart.yaml. Call it after Render.
+	Describe func() (name, version string)
+}
+
+// RenderedChart says what a take-over has rendered a release from.
+type RenderedChart struct {
+	Release                 types.NamespacedName
+	ChartName, ChartVersion string
+	Values                  []byte
 }
 
 // History is what a render needs to know about earlier renders of the release.
@@ -37,6 +49,8 @@ type History struct {
 	Previous []client.Object
 	// ChartVersion is the chart version of a Helm release that is being taken over.
 	ChartVersion string
+	// Values, if set, are JSON that overrides the plan's values.
+	Values []byte
 	// Ours reports whether a live object is the service's. It is nil in a preview.
 	Ours func(metav1.Object) bool
 }
@@ -54,13 +68,19 @@ func (l *liveEnv) chart(ctx context.Context, c Chart) (objs []client.Object, err
 			return nil, err
 		}
 		objs, err = l.inherit(ctx, OnceName(c.Name), c.Inputs, c.Namespace, func() ([]client.Object, error) { return c.Render(history) })
+		if err == nil {
+			name, version := c.Describe()
+			l.mu.Lock()
+			l.charts = append(l.charts, RenderedChart{types.NamespacedName{Namespace: c.Namespace, Name: c.Name}, name, version, c.Values})
+			l.mu.Unlock()
+		}
 	} else {
 		objs, err = l.Once(ctx, OnceName(c.Name), c.Inputs, func() ([]client.Object, error) {
 			history, err := l.history(ctx, c)
 			if err != nil {
 				return nil, err
 			}
-			return c.Render(history)
+			return keepPasswords(history.Previous, func() ([]client.Object, error) { return c.Render(history) })
 		})
 	}
 	if applied := l.rec.Upgrade.Applied.Release(c.Name); l.applied && applied != nil {

@@ -35,6 +35,7 @@ type liveEnv struct {
 	pending  []string
 	unstored []record.StoredResult
 	releases []record.Release
+	charts   []RenderedChart
 }
 
 func (l *liveEnv) ControlPlaneConfig() *rest.Config { return rest.CopyConfig(l.on.ControlPlane.Config) }

@@ -48,8 +48,9 @@ type Plan struct {
 	Objects, Hooks []objects.Object
 	// Pending names the results of Once that have not been applied yet.
 	Pending []string
-	// Unstored are the results of Once in a plan from Inherit.
+	// Unstored are the results of Once in a plan from Inherit, and Charts are its charts.
 	Unstored []record.StoredResult
+	Charts   []RenderedChart
 }
 
 // All returns the objects and the hooks.
@@ -102,7 +103,7 @@ func (p Planner) run(ctx context.Context, env *liveEnv) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Pending: env.pending, Unstored: env.unstored}
+	plan := Plan{Pending: env.pending, Unstored: env.unstored, Charts: env.charts}
 	plan.Releases = append([]record.Release{{Inputs: made.desiredDigest}}, env.releases...)
 	slices.SortFunc(plan.Releases, func(a, b record.Release) int { return cmp.Compare(a.Name, b.Name) })
 	for _, obj := range made.objs {

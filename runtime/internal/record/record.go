@@ -20,6 +20,7 @@ type Record struct {
 
 	Inventory objects.Inventory `json:"inventory,omitzero"` // package objects
 	Upgrade   Upgrade           `json:"upgrade,omitzero"`   // package upgrade
+	Fences    []UpgradeFence    `json:"fences,omitempty"`   // package impact
 	TakeOver  TakeOver          `json:"takeOver,omitzero"`  // package takeover
 	Teardown  Teardown          `json:"teardown,omitzero"`  // package teardown
 	Status    Status            `json:"status,omitzero"`    // package controller
@@ -42,10 +43,11 @@ func Lost() *Record {
 	return &Record{Inventory: objects.Inventory{State: objects.Lost}, Teardown: Teardown{Fence: FenceUp}}
 }
 
-// Clone returns a copy whose list of entries can be changed without affecting r.
+// Clone returns a copy whose lists of entries and fences can be changed without affecting r.
 func (r *Record) Clone() *Record {
 	clone := *r
 	clone.Inventory.Entries = slices.Clone(r.Inventory.Entries)
+	clone.Fences = slices.Clone(r.Fences)
 	return &clone
 }
 

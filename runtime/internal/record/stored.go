@@ -193,6 +193,26 @@ func (o StoredObjects) applied(ctx context.Context, workload client.Client, name
 	return secret, applied, err
 }
 
+// SecretNames returns the names of the Secrets in the applied results. Their values may have been generated.
+func (o StoredObjects) SecretNames(ctx context.Context) (names []string, _ error) {
+	secret, err := o.read(ctx, nil)
+	if err != nil {
+		return nil, fmt.Errorf("reading the stored objects: %w", err)
+	}
+	for name := range secret.Data {
+		stored, err := resultIn(secret, name)
+		if err != nil {
+			return nil, err
+		}
+		for _, obj := range stored.Objects {
+			if obj.GetKind() == "Secret" {
+				names = append(names, obj.GetName())
+			}
+		}
+	}
+	return names, nil
+}
+
 // StoredResult is a result of Plan.Once that is not stored yet.
 type StoredResult struct {
 	Name, Inputs string

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/spr/spr/runtime/internal/objects"
 )
 
@@ -64,3 +66,27 @@ func (a Applied) Release(name string) *Release {
 	}
 	return nil
 }
+
+// UpgradeFence is an admission policy that refuses the resources which an upgrade or a repair is about to harm.
+type UpgradeFence struct {
+	// Name is the name of the policy and of its binding.
+	Name string `json:"name"`
+	// Rules is a digest of what it refuses.
+	Rules string `json:"rules,omitempty"`
+	// Canary names the ConfigMap whose refusal proves that the policy is enforced.
+	Canary string            `json:"canary,omitempty"`
+	State  UpgradeFenceState `json:"state"`
+	// Since is when the fence entered its state.
+	Since metav1.MicroTime `json:"since,omitzero"`
+}
+
+type UpgradeFenceState string
+
+const (
+	// UpgradeFenceRaising means that the policy may exist.
+	UpgradeFenceRaising UpgradeFenceState = "Raising"
+	// UpgradeFenceProved means that one API server enforces it.
+	UpgradeFenceProved UpgradeFenceState = "Proved"
+	// UpgradeFenceLifting means that no write needs it any more.
+	UpgradeFenceLifting UpgradeFenceState = "Lifting"
+)

@@ -123,8 +123,6 @@ const (
 	BlocksDeletion Trait = 1 << iota
 	// BlocksUpgrade counts a service that is not deleted in the metric spr_changes_blocked.
 	BlocksUpgrade
-	// Waivable means that the tenant can accept the loss with the annotation allow-upgrade.
-	Waivable
 	// NoPlan means that the author's Plan gave no usable objects.
 	NoPlan
 	// NamesOnly means that the message has names but quotes no values, so nothing in it needs hiding.
@@ -137,12 +135,12 @@ const (
 
 // The causes. docs/deletion.md explains each reason.
 var (
-	UserResourcesPresent   = newCause(api.ReasonUserResourcesPresent, BlocksDeletion|BlocksUpgrade|Waivable|NamesOnly)
+	UserResourcesPresent   = newCause(api.ReasonUserResourcesPresent, BlocksDeletion|BlocksUpgrade|NamesOnly)
 	CheckFailed            = newCause(api.ReasonCheckFailed, BlocksDeletion|BlocksUpgrade)
 	InvalidDeletionPolicy  = newCause(api.ReasonInvalidDeletionPolicy, BlocksDeletion)
 	HookPending            = newCause(api.ReasonHookPending, BlocksDeletion)
 	FenceUnavailable       = newCause(api.ReasonFenceUnavailable, BlocksDeletion)
-	FieldsWouldBeLost      = newCause(api.ReasonFieldsWouldBeLost, BlocksUpgrade|Waivable|NamesOnly)
+	FieldsWouldBeLost      = newCause(api.ReasonFieldsWouldBeLost, BlocksUpgrade|NamesOnly)
 	ChangeRefused          = newCause(api.ReasonChangeRefused, BlocksUpgrade)
 	PlanFailed             = newCause(api.ReasonPlanFailed, NoPlan)
 	PlanPending            = newCause(api.ReasonPlanPending, NoPlan)

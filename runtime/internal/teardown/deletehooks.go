@@ -42,7 +42,7 @@ func (o ObjectRemover) RunHooks(ctx context.Context, rec *record.Record, on plat
 	}
 
 	runner := helmhooks.Runner{
-		Applier:  apply.Applier{Clusters: o.Owner.In(on), Inventory: &rec.Inventory, TakenOver: rec.TakeOver.EverFinished(), Plan: objs, Mode: apply.Change},
+		Applier:  apply.Applier{Clusters: o.Owner.In(on), Permit: o.permit(rec, on), Inventory: &rec.Inventory, TakenOver: rec.TakeOver.EverFinished(), Plan: objs, Mode: apply.Change},
 		Progress: &rec.Teardown.DeleteHooks, Gate: gate, Failed: o.Notes.Metrics.CountHookFailure,
 		Save: func(ctx context.Context) error { return o.Records.Save(ctx, rec) },
 	}
@@ -66,7 +66,7 @@ func (o ObjectRemover) removeAfterHooks(ctx context.Context, rec *record.Record,
 		return !slices.ContainsFunc(hooks, func(hook objects.Object) bool { return hook.ID == e.ID })
 	})
 	for _, entries := range [][]objects.Entry{others, rec.Inventory.Select(objects.WaveNamespace, objects.WaveBase)} {
-		outcomes, err := o.Owner.In(on).Remove(ctx, entries, nil)
+		outcomes, err := o.Owner.In(on).Remove(ctx, o.permit(rec, on), entries, nil)
 		if err := awaited(objects.InPhase(outcomes, api.ResourceTerminating), err); err != nil {
 			return err
 		}

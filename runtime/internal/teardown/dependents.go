@@ -76,7 +76,7 @@ func (d dependents) finalize(ctx context.Context, chosen func(metav1.Object, imp
 	if d.Guard == nil {
 		return nil
 	}
-	scope := withCRDs(guard.Scope{}, d.Record)
+	scope := impact.WithCRDs(guard.Scope{}, d.Record)
 	var failed error
 	d.each(ctx, scope, func(kind schema.GroupKind, obj metav1.Object, found impact.Descent) {
 		if failed == nil && chosen(obj, found) {

@@ -3,6 +3,7 @@ package teardown
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/spr/spr/runtime/api"
@@ -182,7 +183,7 @@ func (m Machine) LeaveLostCluster(ctx context.Context, rec *record.Record) error
 // leaveControlPlane takes an exit that removes nothing from the ControlPlane except a fence.
 // It returns the clusters from which it has removed the service. rec may be nil.
 func (m Machine) leaveControlPlane(ctx context.Context, row exitRow, chosen choice, rec *record.Record) (on platform.Clusters, err error) {
-	fenced, unreachable := chosen.hasCluster && rec != nil && rec.Teardown.Fence.MayExist(), chosen.unreachable
+	fenced, unreachable := chosen.hasCluster && rec != nil && (rec.Teardown.Fence.MayExist() || len(rec.Fences) > 0), chosen.unreachable
 	if fenced && unreachable == nil {
 		unreachable, err = m.tryControlPlane(ctx, rec, func(ctx context.Context) error { return m.liftFence(ctx, rec) })
 		if err != nil {
@@ -209,8 +210,12 @@ func (m Machine) leaveControlPlane(ctx context.Context, row exitRow, chosen choi
 		return on, err
 	}
 	if fenced && unreachable != nil {
+		names := []string{m.Fence.Name()}
+		for _, fence := range rec.Fences {
+			names = append(names, fence.Name)
+		}
 		m.Notes.WarningEvent("FenceLeft", "A fence may still refuse new resources in the ControlPlane. Remove it there with: "+
-			"kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy "+m.Fence.Name())
+			"kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy "+strings.Join(names, " "))
 	}
 	return on, nil
 }
@@ -223,7 +228,7 @@ func (m Machine) liftFence(ctx context.Context, rec *record.Record) error {
 	if err != nil {
 		return err
 	}
-	return m.Fence.Lift(ctx, rec, platform.Clusters{ControlPlane: controlPlane})
+	return m.liftAllFences(ctx, rec, platform.Clusters{ControlPlane: controlPlane})
 }
 
 func (m Machine) clearWorkloadCluster(ctx context.Context, row exitRow, rec *record.Record, on platform.Clusters) error {

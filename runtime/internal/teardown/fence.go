@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/apierror"
 	"github.com/spr/spr/runtime/internal/objects/kube"
@@ -50,7 +51,7 @@ func (f PolicyFence) Name() string { return guard.FenceName(f.ID) }
 // Hold returns why. After StageFence, an unchanged fence is not proved again, because the stopping service's own webhooks
 // could make the proof fail.
 func (f PolicyFence) Hold(ctx context.Context, rec *record.Record, on platform.Clusters) (impossible string, err error) {
-	g, scope := on.ControlPlane.Guard, withCRDs(f.Scope, rec)
+	g, scope := on.ControlPlane.Guard, impact.WithCRDs(f.Scope, rec)
 	scope.Owners = rec.Teardown.Lineage.Owners
 	raisedBefore := rec.Teardown.Stage.After(record.StageFence)
 	if !rec.Teardown.Fence.MayExist() || raisedBefore && rec.Teardown.Fence != record.FenceUnproved {
@@ -76,7 +77,7 @@ func (f PolicyFence) Hold(ctx context.Context, rec *record.Record, on platform.C
 	proved, err := g.RaiseFence(ctx, f.ID, scope)
 	if _, webhookDown := apierror.Webhook(err); webhookDown && rec.Teardown.Stage.After(record.StageTeardown) {
 		// A webhook that the stopping service has registered again would fail the proof for ever.
-		_, _ = unregister(ctx, f.Owner.In(on), rec)
+		_, _ = unregister(ctx, f.Owner.In(on), impact.Check{On: on, Owner: f.Owner, Record: rec}.Permit(impact.PermitOptions{Uninstall: true}), rec)
 	}
 	if !proved {
 		return f.keepTrying(err)
@@ -132,6 +133,11 @@ func (f PolicyFence) Lift(ctx context.Context, rec *record.Record, on platform.C
 		rec.Teardown.Fence = record.FenceDown
 	}
 	return f.Records.Save(ctx, rec)
+}
+
+// LiftUpgradeFences removes the fences that an unfinished upgrade has left.
+func (f PolicyFence) LiftUpgradeFences(ctx context.Context, rec *record.Record, on platform.Clusters) error {
+	return (&impact.Fences{Cluster: on.ControlPlane, Record: rec, Save: func(ctx context.Context) error { return f.Records.Save(ctx, rec) }}).LiftAll(ctx)
 }
 
 // Find runs before the first install. It records a fence that an earlier service object of this name could not lift.

@@ -123,7 +123,6 @@ type Part struct {
 // Check looks for user resources. [UserResources] implements it.
 type Check interface {
 	Clear(context.Context, *record.Record, platform.Clusters) error
-	CheckCRD(ctx context.Context, rec *record.Record, on platform.Clusters, crd objects.Entry) error
 	Preview(context.Context, *record.Record, platform.Clusters)
 	WarnOfUnknownKinds(context.Context, platform.Clusters) error
 }
@@ -132,6 +131,7 @@ type Check interface {
 type Fence interface {
 	Hold(context.Context, *record.Record, platform.Clusters) (impossible string, err error)
 	Lift(context.Context, *record.Record, platform.Clusters) error
+	LiftUpgradeFences(context.Context, *record.Record, platform.Clusters) error
 	Find(context.Context, *record.Record, platform.Clusters) error
 	Name() string
 }

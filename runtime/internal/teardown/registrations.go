@@ -29,7 +29,7 @@ var (
 
 // unregister deletes and returns the webhook configurations and APIServices that call only Services which the teardown
 // deletes. It does not wait until they are gone, because a running controller may keep recreating them.
-func unregister(ctx context.Context, clusters objects.Clusters, rec *record.Record) ([]objects.ID, error) {
+func unregister(ctx context.Context, clusters objects.Clusters, permit objects.Permit, rec *record.Record) ([]objects.ID, error) {
 	found, err := registrations(ctx, clusters, rec)
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func unregister(ctx context.Context, clusters objects.Clusters, rec *record.Reco
 			continue
 		}
 		// The preconditions protect a registration that was changed to call another Service.
-		err := clusters.ControlPlane.Delete(ctx, r.live, client.Preconditions{UID: new(r.live.GetUID()), ResourceVersion: new(r.live.GetResourceVersion())})
+		err := permit.Delete(ctx, objects.Entry{ID: r.id}, r.live, client.Preconditions{UID: new(r.live.GetUID()), ResourceVersion: new(r.live.GetResourceVersion())})
 		switch {
 		case err == nil:
 			removed = append(removed, r.id)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
@@ -46,7 +47,7 @@ func (o ObjectRemover) UsesWorkload(rec *record.Record) bool {
 
 // Remove implements Remover. It needs neither the config nor the plan.
 func (o ObjectRemover) Remove(ctx context.Context, rec *record.Record, on platform.Clusters, part Part) error {
-	r := removal{Part: part, remover: o, rec: rec, clusters: o.Owner.In(on)}
+	r := removal{Part: part, remover: o, rec: rec, clusters: o.Owner.In(on), permit: o.permit(rec, on)}
 	if on.ControlPlane != nil {
 		r.dependents = dependents{Guard: on.ControlPlane.Guard, Clusters: r.clusters, Record: rec}
 	}
@@ -63,11 +64,18 @@ func (o ObjectRemover) Remove(ctx context.Context, rec *record.Record, on platfo
 	}
 }
 
+// permit lets a teardown delete the service's objects with their data, but no CRD that has resources.
+func (o ObjectRemover) permit(rec *record.Record, on platform.Clusters) objects.Permit {
+	check := impact.Check{On: on, Owner: o.Owner, Record: rec, Scope: guard.Scope{Exempt: o.Exempt}}
+	return check.Permit(impact.PermitOptions{Uninstall: true, HideNames: true, Counted: o.Notes.Metrics.CountCheck})
+}
+
 type removal struct {
 	Part
 	remover  ObjectRemover
 	rec      *record.Record
 	clusters objects.Clusters
+	permit   objects.Permit
 	// dependents is the zero value if the ControlPlane is not connected.
 	dependents dependents
 }
@@ -129,7 +137,7 @@ func (r removal) workloads(ctx context.Context) error {
 
 // unregister removes the webhooks and APIServices that would be left with no backend.
 func (r removal) unregister(ctx context.Context) error {
-	removed, err := unregister(ctx, r.clusters, r.rec)
+	removed, err := unregister(ctx, r.clusters, r.permit, r.rec)
 	for _, id := range removed {
 		r.remover.Notes.EventAbout(id, "RegistrationRemoved", id.String()+" is removed, because it calls only Services that are deleted with the service")
 	}
@@ -190,7 +198,7 @@ func (r removal) recreatedRoles(ctx context.Context) error {
 	if left := max(r.remover.Settle, time.Second) - time.Since(r.rec.Teardown.Aggregated.Since.Time).Abs(); left > 0 {
 		return status.Waiting(status.RemovingResources, "Making sure that the aggregated ClusterRoles do not come back").RetryAfter(left)
 	}
-	return awaited(nil, removeRecreatedRoles(ctx, r.clusters.ControlPlane, r.rec.Teardown.Aggregated.Roles))
+	return awaited(nil, removeRecreatedRoles(ctx, r.clusters.ControlPlane, r.permit, r.rec.Teardown.Aggregated.Roles))
 }
 
 func (r removal) crds(ctx context.Context) error {
@@ -216,7 +224,7 @@ func (r removal) entries(waves ...objects.Wave) []objects.Entry {
 
 // remove deletes entries, and returns the objects that are still terminating.
 func (r removal) remove(ctx context.Context, entries []objects.Entry) ([]objects.Outcome, error) {
-	outcomes, err := r.clusters.Remove(ctx, entries, r.Gate)
+	outcomes, err := r.clusters.Remove(ctx, r.permit, entries, r.Gate)
 	r.remover.Notes.Saw(outcomes...)
 	return objects.InPhase(outcomes, api.ResourceTerminating), err
 }
@@ -286,12 +294,13 @@ func aggregatedRoles(ctx context.Context, clusters objects.Clusters, entries []o
 }
 
 // removeRecreatedRoles deletes each named ClusterRole that the aggregator has recreated.
-func removeRecreatedRoles(ctx context.Context, cluster client.Client, names []string) error {
+func removeRecreatedRoles(ctx context.Context, cluster client.Reader, permit objects.Permit, names []string) error {
 	for _, name := range names {
 		role := &rbacv1.ClusterRole{}
 		err := cluster.Get(ctx, client.ObjectKey{Name: name}, role)
 		if err == nil && wasRecreated(role) {
-			err = cluster.Delete(ctx, role, client.Preconditions{UID: &role.UID, ResourceVersion: &role.ResourceVersion})
+			err = permit.Delete(ctx, objects.Entry{ID: objects.InControlPlane(rbacv1.SchemeGroupVersion.WithKind("ClusterRole").GroupKind(), "", name)}, role,
+				client.Preconditions{UID: &role.UID, ResourceVersion: &role.ResourceVersion})
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("removing the ClusterRole %s again: %w", name, err)

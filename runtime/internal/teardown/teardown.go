@@ -227,7 +227,8 @@ func (r run) removeWorkloads(ctx context.Context) error {
 
 // removeRemainder cannot be undone. A user resource that appears now keeps its CRD, but does not bring the service back.
 func (r run) removeRemainder(ctx context.Context) error {
-	// Every delete needs the fence. A CRD also needs a fresh check of the fence and of its resources, and is spared without a fence.
+	// Every delete needs the fence. A CRD also needs a fresh check of the fence, and is spared without one. The permit
+	// then checks its resources.
 	fenced := once(ctx, r.holdFence)
 	stillFenced := shared(func() error {
 		err := r.holdFence(ctx)
@@ -240,10 +241,7 @@ func (r run) removeRemainder(ctx context.Context) error {
 		if e.Wave != objects.WaveCRD {
 			return fenced(ctx, e)
 		}
-		if err := stillFenced(); err != nil {
-			return err
-		}
-		return r.Check.CheckCRD(ctx, r.rec, r.on, e)
+		return stillFenced()
 	})
 }
 
@@ -254,7 +252,11 @@ func (r run) runLastHooks(ctx context.Context) error {
 	if err := r.runHook(ctx, r.row, AfterTeardown, r.rec, r.on); err != nil {
 		return err
 	}
-	return r.Fence.Lift(ctx, r.rec, r.on)
+	return r.liftAllFences(ctx, r.rec, r.on)
+}
+
+func (m Machine) liftAllFences(ctx context.Context, rec *record.Record, on platform.Clusters) error {
+	return errors.Join(m.Fence.Lift(ctx, rec, on), m.Fence.LiftUpgradeFences(ctx, rec, on))
 }
 
 func (r run) remove(ctx context.Context, gate objects.Gate) error {

@@ -8,7 +8,6 @@ import (
 	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
-	"github.com/spr/spr/runtime/internal/objects/apierror"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/internal/status"
@@ -50,23 +49,6 @@ func (c UserResources) Preview(ctx context.Context, rec *record.Record, on platf
 	}
 }
 
-// CheckCRD is the gate before a CRD is deleted with its resources. Our own resources count too: any that remain were meant
-// to stay.
-func (c UserResources) CheckCRD(ctx context.Context, rec *record.Record, on platform.Clusters, crd objects.Entry) error {
-	tracer := impact.NewTracer(c.Owner.In(on), rec)
-	result := c.look(ctx, on, guard.Scope{CRDs: []string{crd.Name}, Exempt: c.Scope.Exempt, Dependent: tracer.Dependent})
-	switch result.Verdict() {
-	case guard.Clear:
-		return nil
-	case guard.Blocked:
-		return objects.ErrSkipObject
-	}
-	if converts, _ := c.Owner.In(on).UsesConversionWebhook(ctx, crd); converts || apierror.Conversion(tracer.Err()) {
-		return objects.ErrSkipObject // The webhook was deleted with the service, so the list may never work again.
-	}
-	return status.Failing(status.CheckFailed, "%s", result.Message())
-}
-
 // WarnOfUnknownKinds warns of guarded kinds that do not exist. Call it once the service is ready and has installed its own
 // CRDs.
 func (c UserResources) WarnOfUnknownKinds(ctx context.Context, on platform.Clusters) error {
@@ -78,7 +60,7 @@ func (c UserResources) WarnOfUnknownKinds(ctx context.Context, on platform.Clust
 }
 
 func (c UserResources) find(ctx context.Context, rec *record.Record, on platform.Clusters, tracer *impact.Tracer) guard.Result {
-	scope := withCRDs(c.Scope, rec)
+	scope := impact.WithCRDs(c.Scope, rec)
 	if len(rec.Inventory.Entries) > 0 { // A migrated provider has no inventory, and no right to read owners.
 		scope.Dependent = tracer.Dependent
 	}
@@ -88,6 +70,12 @@ func (c UserResources) find(ctx context.Context, rec *record.Record, on platform
 		})
 	})
 	owned, err := c.Owner.In(on).Owned(ctx, candidates)
+	if err == nil && slices.ContainsFunc(owned, func(own objects.Owned) bool { return own.Wave == objects.WaveCustom }) {
+		// One of the plan's custom resources may own CRDs, as a Crossplane Provider does.
+		var more []string
+		more, err = tracer.OwnedCRDs(ctx)
+		scope.CRDs = append(scope.CRDs, more...)
+	}
 	if err != nil {
 		c.Notes.Metrics.CountCheck(guard.Unknown)
 		return guard.Result{Failures: []guard.Failure{{What: "for user resources", Err: err}}}
@@ -107,12 +95,4 @@ func (c UserResources) look(ctx context.Context, on platform.Clusters, scope gua
 		return result.WithoutNames()
 	}
 	return result
-}
-
-// withCRDs adds every CRD in the inventory to a scope.
-func withCRDs(scope guard.Scope, rec *record.Record) guard.Scope {
-	for _, crd := range rec.Inventory.Select(objects.WaveCRD) {
-		scope.CRDs = append(scope.CRDs, crd.Name)
-	}
-	return scope
 }

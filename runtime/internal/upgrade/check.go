@@ -1,9 +1,6 @@
 package upgrade
 
 import (
-	"context"
-
-	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/plan"
@@ -24,19 +21,22 @@ type check struct {
 
 func (u Upgrader) checkOf(rec *record.Record, on platform.Clusters, target plan.Plan) check {
 	return check{
-		impact: impact.Check{On: on, Owner: u.Owner, Record: rec, Plan: target.Objects, Exempt: u.Exempt, Allowed: u.lossAllowed()},
-		from:   rec.Upgrade.Applied.Version, to: target.Version, hideNames: u.HideNames, notes: u.Notes,
+		impact: impact.Check{
+			On: on, Owner: u.Owner, Record: rec, Scope: u.Scope, Plan: target.Objects, StoredSecrets: u.Stored.SecretNames,
+			Consent: impact.Consent{Target: target.Version, Token: u.annotation(u.Owner.Group.AllowUpgrade())},
+		},
+		from: rec.Upgrade.Applied.Version, to: target.Version, hideNames: u.HideNames, notes: u.Notes,
 	}
 }
 
-// judge decides whether the upgrade may go ahead, given the result of impact.Check.Run.
+// judge decides whether the upgrade may go ahead, given the result of impact.Check.Upgrade.
 func (c check) judge(found impact.Findings, err error) Outcome {
 	state := c.impact.Record.Inventory.State
 	switch stop := status.Explain(err, status.CheckFailed); {
 	case stop != nil && (stop.IsConflict() || state != objects.Installed):
 		return outcomeOf(err)
 	case stop != nil:
-		return c.block(status.Failing(status.CheckFailed, "%s cannot be checked: %s", c.subject(), stop.Message), nil, nil)
+		return c.block(status.Failing(status.CheckFailed, "%s cannot be checked: %s", c.subject(), stop.Message))
 	case state == objects.Lost:
 		found.Foreign = nil
 	case state == objects.NotInstalled && len(found.Foreign) > 0:
@@ -47,39 +47,42 @@ func (c check) judge(found impact.Findings, err error) Outcome {
 	return c.blockOn(found)
 }
 
-// beforePruning checks again for user resources of the kinds that the upgrade drops.
-func (c check) beforePruning(ctx context.Context) Outcome {
-	inUse := c.impact.InUse(ctx)
-	if len(inUse.Blockers) == 0 && len(inUse.Failures) > 0 {
-		return Outcome{Stopped, status.Failing(status.CheckFailed, "Nothing is pruned while the dropped kinds cannot be checked. %s. To go on regardless, set the annotation %s=true",
-			inUse.Message(), c.impact.Owner.Group.AllowUpgrade())}
-	}
-	return c.blockOn(impact.Findings{InUse: inUse})
-}
-
 func (c check) blockOn(found impact.Findings) Outcome {
 	if !found.Blocks() {
 		return Outcome{}
 	}
-	stop := status.Waiting(found.Cause(), "%s", found.Message(c.subject(), c.hideNames)).UntilChange()
-	if stop.Cause == status.ChangeRefused {
+	consent := found.Advice(c.impact.Owner.Group.AllowUpgrade(), "")
+	stop := status.Waiting(found.Cause(), "%s", found.Message(c.subject(), c.hideNames, text.MaxMessage-len(c.wayBack()+consent))).UntilChange()
+	if stop.Cause == status.ChangeRefused || stop.Cause == status.CheckFailed {
 		stop.Severity = status.Failed
 	}
-	return c.block(stop, found.Blockers(c.hideNames), found.Wait(c.impact.On.ControlPlane))
+	return c.note(stop, consent, status.UpgradeBlock{Blockers: found.Blockers(c.hideNames), Wait: found.Wait(c.impact.On.ControlPlane)})
 }
 
-// block adds advice for the tenant to stop, and notes it for the condition UpgradeBlocked.
-func (c check) block(stop *status.Stop, blockers []api.Blocker, wait func(context.Context) error) Outcome {
-	var advice string
-	if c.from != "" && c.from != c.to {
-		advice = ". To end the wait, set the version back to " + c.from
-	}
-	if stop.Has(status.Waivable) {
-		advice += ". To accept the loss, set the annotation " + c.impact.Owner.Group.AllowUpgrade() + "=true"
-	}
+// block is blockOn for a cause that no consent covers.
+func (c check) block(stop *status.Stop) Outcome { return c.note(stop, "", status.UpgradeBlock{}) }
+
+// note adds advice for the tenant to stop, and notes it for the condition UpgradeBlocked.
+func (c check) note(stop *status.Stop, consent string, block status.UpgradeBlock) Outcome {
+	advice := c.wayBack() + consent
 	stop.Message = text.Truncate(stop.Message, text.MaxMessage-len(advice)) + advice
-	c.notes.UpgradeBlocked(status.UpgradeBlock{Cause: stop.Cause, Message: stop.Message, Blockers: blockers, Wait: wait})
+	block.Cause, block.Message = stop.Cause, stop.Message
+	c.notes.UpgradeBlocked(block)
 	return Outcome{Blocked, stop}
+}
+
+func (c check) wayBack() string {
+	if c.from == "" || c.from == c.to {
+		return ""
+	}
+	return ". To end the wait, set the version back to " + c.from
+}
+
+// noteAccepted records what the tenant has given up.
+func (c check) noteAccepted(found impact.Findings) {
+	if accepted := found.Accepted(); accepted != "" {
+		c.notes.WarningEvent("LossAccepted", c.subject()+" goes ahead, as the annotation "+c.impact.Owner.Group.AllowUpgrade()+" allows. "+accepted)
+	}
 }
 
 // subject returns the first words of a message about this upgrade.

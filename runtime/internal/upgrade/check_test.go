@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/plan"
@@ -20,7 +19,7 @@ import (
 func TestTheVerdictOfACheck(t *testing.T) {
 	down, conflict := errors.New("no route to host"), apierrors.NewConflict(schema.GroupResource{}, "notes", errors.New("changed"))
 	foreign := impact.Findings{Foreign: []objects.Outcome{{ID: objects.CRD("notes"), Phase: api.ResourceConflict}}}
-	inUse := impact.Findings{InUse: guard.Result{Blockers: []api.Blocker{{Kind: "Note", Count: 1}}}}
+	inUse := impact.Findings{Losses: []impact.Loss{{Harm: impact.Unattended, Kind: schema.GroupKind{Kind: "Note"}, Count: 1}}}
 	for _, c := range []struct {
 		why   string
 		state objects.InventoryState
@@ -32,7 +31,7 @@ func TestTheVerdictOfACheck(t *testing.T) {
 		message string
 	}{
 		{why: "no findings", state: objects.Installed},
-		{"the tenant can accept the loss of user resources", objects.Installed, inUse, nil, Blocked, status.UserResourcesPresent, "set the version back to 1. To accept the loss, set the annotation example.com/allow-upgrade=true$"},
+		{"the tenant can accept the loss of user resources", objects.Installed, inUse, nil, Blocked, status.UserResourcesPresent, "set the version back to 1. To accept the loss, set the annotation example.com/allow-upgrade=loss-[0-9a-f]{10}$"},
 		{"the tenant cannot waive a conflict with someone else's object", objects.Installed, foreign, nil, Blocked, status.ChangeRefused, "set the version back to 1$"},
 		{"nothing is installed beside someone else's CRD", objects.NotInstalled, foreign, nil, Stopped, status.ResourceConflict, "^In the way"},
 		{why: "a lost record does not make objects foreign", state: objects.Lost, found: foreign},

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/apierror"
 	"github.com/spr/spr/runtime/internal/objects/apply"
@@ -19,25 +18,21 @@ import (
 // nextPage is the pause between two pages of a migration. It lets other tenants be reconciled.
 const nextPage = 200 * time.Millisecond
 
-// migration rewrites the tenant's resources that are stored in an API version which the upgrade removes.
+// migration rewrites the tenant's resources that are stored in an API version which the upgrade removes, or that get a
+// value from a default which it changes.
 type migration struct {
 	migrator  crds.Migrator
 	inventory *objects.Inventory
 	save      func(context.Context) error
 	check     check
+	postpone  func(crd, why string)
 }
 
 // run migrates at most one full page, and proceeds once the CRDs can be applied. A CRD that needs
 // the service's own webhook is postponed instead, because the rest of the upgrade may fix that webhook.
-func (m migration) run(ctx context.Context, found impact.Findings) (postponed []objects.Outcome, _ Outcome) {
-	postpone := func(name, why string) {
-		postponed = append(postponed, objects.Outcome{ID: objects.CRD(name), Phase: api.ResourceProgressing, Unapplied: true, Message: crds.AwaitsWebhook + why})
-	}
-	for _, crd := range found.Unjudged {
-		postpone(crd.Name, " lets its resources be checked, or "+m.check.impact.Owner.Group.AllowUpgrade()+" is true: "+m.explain(crd.Cause))
-	}
+func (m migration) run(ctx context.Context, changes []crds.Change) Outcome {
 	var busy []string
-	for _, crd := range found.CRDs {
+	for _, crd := range changes {
 		if !crd.NeedsMigration() {
 			continue
 		}
@@ -45,9 +40,9 @@ func (m migration) run(ctx context.Context, found impact.Findings) (postponed []
 		wasDone := progress.Done
 		if err := m.migrator.Step(ctx, crd, progress); err != nil {
 			if outcome := m.failed(ctx, err); outcome.Verdict != Proceed {
-				return nil, Outcome{outcome.Verdict, errors.Join(outcome.Err, m.save(ctx))}
+				return Outcome{outcome.Verdict, errors.Join(outcome.Err, m.save(ctx))}
 			}
-			postpone(crd.Live.Name, " lets its resources be migrated: "+m.explain(err))
+			m.postpone(crd.Live.Name, " lets its resources be migrated: "+m.explain(err))
 			continue
 		}
 		if !wasDone || !progress.Done {
@@ -58,17 +53,20 @@ func (m migration) run(ctx context.Context, found impact.Findings) (postponed []
 		}
 	}
 	if len(busy) == 0 {
-		return postponed, Outcome{}
+		return Outcome{}
 	}
 	if err := m.save(ctx); err != nil {
-		return nil, outcomeOf(err)
+		return outcomeOf(err)
 	}
 	m.check.notes.UpgradeNotBlocked()
-	return nil, Outcome{Stopped, status.Waiting(status.MigratingResources, "Migrating the resources of these kinds, because one of their API versions is being removed: %s", text.List(busy, 5)).RetryAfter(nextPage)}
+	return Outcome{Stopped, status.Waiting(status.MigratingResources, "Migrating the resources of these kinds, because an API version is being removed or a default changes: %s", text.List(busy, 5)).RetryAfter(nextPage)}
 }
 
 // failed returns the outcome for an error of the migrator. It proceeds if the service's own webhook is down.
 func (m migration) failed(ctx context.Context, cause error) Outcome {
+	if errors.Is(cause, objects.ErrWouldLose) || errors.Is(cause, objects.ErrFencePending) {
+		return outcomeOf(cause)
+	}
 	ours, err := apply.OwnAdmission(ctx, m.migrator.Client, m.inventory, cause)
 	webhook, down := apierror.Webhook(cause)
 	stop := status.Explain(cause, status.CheckFailed)
@@ -83,7 +81,7 @@ func (m migration) failed(ctx context.Context, cause error) Outcome {
 	case apierror.IsRejection(cause) || webhook != "":
 		stop.Cause = status.ChangeRefused
 	}
-	return m.check.block(status.Failing(stop.Cause, "%s needs resources migrated, and %s", m.check.subject(), m.explain(cause)), nil, nil)
+	return m.check.block(status.Failing(stop.Cause, "%s needs resources migrated, and %s", m.check.subject(), m.explain(cause)))
 }
 
 func (m migration) explain(cause error) string {

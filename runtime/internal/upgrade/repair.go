@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/apply"
 	"github.com/spr/spr/runtime/internal/platform"
@@ -16,7 +17,7 @@ import (
 )
 
 // repairWhileHeld repairs the service while its upgrade is held, and returns the Stop to report.
-func (u Upgrader) repairWhileHeld(ctx context.Context, rec *record.Record, on platform.Clusters, except []objects.Wave, held Outcome) error {
+func (u Upgrader) repairWhileHeld(ctx context.Context, rec *record.Record, on platform.Clusters, fences *impact.Fences, except []objects.Wave, held Outcome) error {
 	stop := *status.Explain(held.Err, status.ReconcileError)
 	if stop.Cause != status.PlanPending {
 		stop.Severity = max(stop.Severity, status.NeedsAction)
@@ -24,19 +25,19 @@ func (u Upgrader) repairWhileHeld(ctx context.Context, rec *record.Record, on pl
 	if held.Verdict != Blocked {
 		u.Notes.UpgradeNotBlocked()
 	}
-	return u.Notes.Repaired(&stop, u.repair(ctx, rec, on, except, held.Verdict == NoPlan), false)
+	return u.Notes.Repaired(&stop, u.repair(ctx, rec, on, fences, except, held.Verdict == NoPlan), false)
 }
 
 // repair applies the last applied plan again. If Plan can no longer produce it, repair applies a copy of the live objects
 // that was taken when the upgrade was first held.
-func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Clusters, except []objects.Wave, planFailed bool) error {
+func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Clusters, fences *impact.Fences, except []objects.Wave, planFailed bool) error {
 	if rec.Upgrade.HoldID == "" {
 		rec.Upgrade.HoldID = string(uuid.NewUUID())
 		if err := u.Records.Save(ctx, rec); err != nil {
 			return err
 		}
 	}
-	applier := u.applier(rec, on, nil, apply.Repair)
+	applier := u.applier(rec, on, u.repairPermit(rec, on, fences), nil, apply.Repair)
 	switch rec.Upgrade.State {
 	case record.UpgradeIdle:
 		applier.Plan = u.Planner.MakeApplied(ctx, on, rec, planFailed)
@@ -66,6 +67,9 @@ func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Cl
 	}
 	if stop := notReady(results); stop != nil {
 		return stop
+	}
+	if slices.ContainsFunc(results, func(o objects.Outcome) bool { return o.Repaired != "" }) {
+		return status.Waiting(status.Retrying, "The drift that was repaired may be what held the upgrade")
 	}
 	return nil
 }

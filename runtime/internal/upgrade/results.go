@@ -14,7 +14,7 @@ const maxNames = 10
 func noteResults(notes *status.Notes, results []objects.Outcome) {
 	notes.Saw(results...)
 	notes.Metrics.CountRepairs(results)
-	var definitions, claims []string
+	var definitions, claims, secrets []string
 	repairs := 0
 	for _, o := range results {
 		switch {
@@ -23,7 +23,11 @@ func noteResults(notes *status.Notes, results []objects.Outcome) {
 		case o.Repaired != "" && repairs < maxNames:
 			repairs++
 			notes.EventAbout(o.ID, "DriftRepaired", o.ID.String()+" was put back: "+o.Repaired)
+		case o.Unrepaired != "":
+			notes.Warn("DriftNotRepaired", o.ID.String()+" has been changed, and is not put back, because "+o.Unrepaired)
 		case o.Phase != api.ResourceRetained:
+		case o.HoldsKeys() && !o.Hook:
+			secrets = append(secrets, o.ID.String())
 		case o.IsNamespace():
 			notes.Warn("VolumeClaimsKept", "The namespace "+o.Name+" stays on the workload cluster, because it "+o.Message)
 		case o.IsVolume():
@@ -34,6 +38,9 @@ func noteResults(notes *status.Notes, results []objects.Outcome) {
 	}
 	if len(definitions) > 0 {
 		notes.Warn("CRDRetained", "These CRDs are not part of this version; they stay, and any resources of theirs still block deletion: "+text.List(definitions, 5))
+	}
+	if len(secrets) > 0 {
+		notes.Warn("DataRetained", "These are not part of this version; they stay with their data until they or the service are deleted: "+text.List(secrets, 5))
 	}
 	if len(claims) > 0 {
 		notes.Warn("VolumeRetained", "These volumes are not part of this version; they stay with their data until they or the service are deleted: "+text.List(claims, 5))

@@ -33,6 +33,9 @@ type candidate struct {
 	found  takeover.Installation
 	// differs is set if applying the plan would change the installation.
 	differs bool
+	// withTheirValues is the target as it would be with the values of the installation's releases, if that is known.
+	withTheirValues []objects.Object
+	findings        impact.Findings
 }
 
 // begin looks for an installation, checks the take-over, and records it. It returns the plan that the upgrade should use.
@@ -68,6 +71,8 @@ func (t takeOver) survey(ctx context.Context, target plan.Plan) (candidate, Outc
 	switch {
 	case err != nil:
 		return c, cannotCheck(check, err)
+	case len(found.Obstacles) == 0 && len(found.Needed) > 0:
+		return c, check.blockOn(impact.Findings{Refused: found.Needed})
 	case len(found.Obstacles) == 0:
 		return c, Outcome{}
 	case t.rec.Upgrade.Applied.Digest != "":
@@ -80,7 +85,7 @@ func (t takeOver) survey(ctx context.Context, target plan.Plan) (candidate, Outc
 
 func cannotCheck(c check, err error) Outcome {
 	if stop := status.Explain(err, status.CheckFailed); !stop.IsConflict() {
-		return c.block(status.Failing(status.CheckFailed, "The take-over cannot be checked: %s", stop.Message), nil, nil)
+		return c.block(status.Failing(status.CheckFailed, "The take-over cannot be checked: %s", stop.Message))
 	}
 	return outcomeOf(err)
 }
@@ -90,21 +95,20 @@ func cannotCheck(c check, err error) Outcome {
 // a chart renders only for an install stay. Otherwise it renders the next revision.
 func (t takeOver) planWithLiveValues(ctx context.Context, first candidate) (candidate, Outcome) {
 	try := func(revisionsAhead int) (candidate, Outcome) {
-		history := func(namespace, name string) plan.History {
-			if !first.found.Running {
-				return plan.History{Revision: 1}
-			}
-			release := cmp.Or(first.found.Release(types.NamespacedName{Namespace: namespace, Name: name}), &takeover.Release{})
-			return plan.History{Revision: max(release.Revision, 1) + revisionsAhead, Previous: release.Rendered, ChartVersion: release.ChartVersion}
-		}
-		target, err := t.u.Planner.Inherit(ctx, t.on, t.rec, plan.Predecessor{Places: first.target.All(), History: history})
+		target, err := t.inherit(ctx, first, revisionsAhead, false)
 		if err != nil {
 			return candidate{}, outcomeOf(err)
 		}
 		c, outcome := t.survey(ctx, target)
-		if outcome.Verdict == Proceed {
-			c, outcome = t.check(ctx, c)
+		if outcome.Verdict != Proceed {
+			return c, outcome
 		}
+		if c.found.HasOtherValues(target.Charts) {
+			// If the chart refuses their values, the check compares with what the release has rendered.
+			theirs, _ := t.inherit(ctx, first, revisionsAhead, true)
+			c.withTheirValues = theirs.Objects
+		}
+		c, outcome = t.check(ctx, c)
 		c.differs = c.differs || revisionsAhead > 0
 		return c, outcome
 	}
@@ -114,23 +118,39 @@ func (t takeOver) planWithLiveValues(ctx context.Context, first candidate) (cand
 	return try(1)
 }
 
+// inherit plans with the installation's generated values, and with theirValues also with the values of its releases.
+func (t takeOver) inherit(ctx context.Context, first candidate, revisionsAhead int, theirValues bool) (plan.Plan, error) {
+	return t.u.Planner.Inherit(ctx, t.on, t.rec, plan.Predecessor{Places: first.target.All(), History: func(namespace, name string) plan.History {
+		release := cmp.Or(first.found.Release(types.NamespacedName{Namespace: namespace, Name: name}), &takeover.Release{})
+		history := plan.History{Revision: 1}
+		if first.found.Running {
+			history = plan.History{Revision: max(release.Revision, 1) + revisionsAhead, Previous: release.Rendered, ChartVersion: release.ChartVersion}
+		}
+		if theirValues {
+			history.Values = release.Values
+		}
+		return history
+	}})
+}
+
 // check runs the check of an ordinary upgrade against the installation, as if the installation were already ours.
 func (t takeOver) check(ctx context.Context, c candidate) (candidate, Outcome) {
 	preview, controlPlane, trial := c.found.Preview(t.u.Owner.In(t.on)), *t.on.ControlPlane, t.rec.Clone()
 	controlPlane.Client = preview
 	c.found.Enter(trial)
 	check := t.u.checkOf(trial, platform.Clusters{ControlPlane: &controlPlane, Workload: t.on.Workload}, c.target)
-	findings, err := check.impact.Run(ctx, true)
+	findings, err := check.impact.Upgrade(ctx, true)
+	if err == nil {
+		err = takeover.Comparison{
+			Clusters: t.u.Owner.In(t.on), Found: c.found, Plan: c.target, WithTheirValues: c.withTheirValues, Adopted: t.rec.Upgrade.Applied.Digest != "",
+		}.NoteLosses(ctx, &findings)
+	}
 	if err != nil {
 		return c, cannotCheck(check, err)
 	}
 	c.differs = preview.Changes || len(trial.Inventory.Leaving(c.target.All())) > 0
-	if findings.Blocks() || len(c.found.Doubted) == 0 || t.u.lossAllowed() {
-		return c, check.blockOn(findings)
-	}
-	return c, check.block(status.Waiting(status.UserResourcesPresent, "To take over %s would remove what may not be this service's: %s. "+
-		"Have the plan and the release use the same names, or move those out of the release",
-		text.List(text.Strings(c.found.Doubted), maxNames), text.List(text.Strings(c.found.AtStake), maxNames)).UntilChange(), nil, nil)
+	c.findings = findings
+	return c, check.blockOn(findings)
 }
 
 // save stores the live values before the record, because they are not looked for again once the record is saved.
@@ -161,14 +181,15 @@ func (t takeOver) save(ctx context.Context, c candidate) error {
 	}
 	if !t.rec.TakeOver.InProgress() && !c.found.Empty() {
 		t.u.Notes.Event("TakingOver", describe(c.found))
+		t.u.checkOf(t.rec, t.on, c.target).noteAccepted(c.findings)
 	}
 	*t.rec = *next
 	return nil
 }
 
-// handOver carries out the recorded take-over. It needs no plan.
-func (t takeOver) handOver(ctx context.Context) error {
-	remaining, err := takeover.Handover{Clusters: t.u.Owner.In(t.on), Platform: t.platform()}.Run(ctx, t.rec)
+// handOver carries out the recorded take-over. target may be empty.
+func (t takeOver) handOver(ctx context.Context, target plan.Plan) error {
+	remaining, err := takeover.Handover{Clusters: t.u.Owner.In(t.on), Permit: t.u.permit(t.rec, t.on, target, nil), Platform: t.platform()}.Run(ctx, t.rec)
 	if err == nil && len(remaining) > 0 {
 		return status.Waiting(status.TakingOver, "Waiting for helm-controller to finalize %s, which is suspended and deleted. If none runs there, remove its finalizer", remaining[0])
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/plan/pods"
 	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/internal/status"
 )
@@ -63,8 +64,6 @@ func (r *run) retargeted() bool {
 
 func (r *run) hasPreHooks() bool { return r.preHooksDue }
 
-func (r *run) upgradingWithoutPreHooks() bool { return r.upgrading() && !r.preHooksDue }
-
 func (r *run) takingOver() bool { return r.rec.TakeOver.InProgress() }
 
 // takeOverNeedsCheck stays true while a HelmRelease exists, because Flux may still change the installation.
@@ -79,14 +78,22 @@ func (r *run) allApplied() bool {
 	return !slices.ContainsFunc(r.results, func(o objects.Outcome) bool { return o.Unapplied })
 }
 
-// readyForPostHooks ignores objects whose webhook does not answer, because a post-hook may create that webhook's certificate.
+// rollingOut returns the target's long-running workloads that are not ready.
+func (r *run) rollingOut() []objects.Object {
+	return slices.DeleteFunc(slices.Clone(r.target.Objects), func(obj objects.Object) bool {
+		return !pods.KeepsRunning(obj.Entry) || !slices.ContainsFunc(r.results, func(o objects.Outcome) bool { return o.ID == obj.ID && o.Phase != api.ResourceReady })
+	})
+}
+
+// readyForPostHooks does not wait for pruning, because a rollout may wait for a post-hook. It also ignores objects
+// whose webhook does not answer, because a post-hook may create that webhook's certificate.
 func (r *run) readyForPostHooks() bool {
 	return r.upgrading() && len(r.except) == 0 && !slices.ContainsFunc(r.results, func(o objects.Outcome) bool { return o.Unapplied && !o.WebhookDown })
 }
 
 // complete reports whether the target is fully applied and pruned, and its hooks have finished. It need not be ready.
 func (r *run) complete() bool {
-	return r.allApplied() && len(r.except) == 0 && r.postHook == nil && len(objects.InPhase(r.results, api.ResourceTerminating)) == 0
+	return r.allApplied() && !r.unpruned && len(r.except) == 0 && r.postHook == nil && len(objects.InPhase(r.results, api.ResourceTerminating)) == 0
 }
 
 // displaced reports whether drift repair found another tool's object in the place of ours, and no take-over has run yet.

@@ -7,18 +7,22 @@ package upgrade
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/apierror"
 	"github.com/spr/spr/runtime/internal/objects/apply"
 	"github.com/spr/spr/runtime/internal/objects/crds"
 	"github.com/spr/spr/runtime/internal/objects/helmhooks"
 	"github.com/spr/spr/runtime/internal/plan"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 // Phase is one step of an upgrade.
@@ -31,9 +35,11 @@ const (
 	Checking         Phase = "Checking"
 	Listing          Phase = "Listing"
 	Starting         Phase = "Starting"
-	RemovingWebhooks Phase = "RemovingWebhooks"
-	Migrating        Phase = "Migrating"
+	Widening         Phase = "Widening"
 	PreHooks         Phase = "PreHooks"
+	RemovingWebhooks Phase = "RemovingWebhooks"
+	Fencing          Phase = "Fencing"
+	Migrating        Phase = "Migrating"
 	Applying         Phase = "Applying"
 	Pruning          Phase = "Pruning"
 	PostHooks        Phase = "PostHooks"
@@ -63,11 +69,12 @@ var phases = []phase{
 	{Checking, (*run).upgrading, nil, (*run).check},
 	{Listing, always, nil, (*run).listObjects},
 	{Starting, (*run).upgrading, (*run).toPreparing, (*run).cancelOldHooks},
-	// Dropped webhooks are removed first, unless a pre-hook may still fail and leave the old version running.
-	{RemovingWebhooks, (*run).upgradingWithoutPreHooks, nil, (*run).removeWebhooks},
-	{Migrating, (*run).upgrading, nil, (*run).migrate},
+	// Until the pre-hooks have succeeded, nothing is taken away from the old version.
+	{Widening, (*run).hasPreHooks, nil, (*run).widen},
 	{PreHooks, (*run).hasPreHooks, nil, (*run).runPreHooks},
-	{RemovingWebhooks, (*run).hasPreHooks, nil, (*run).removeWebhooks},
+	{RemovingWebhooks, (*run).upgrading, nil, (*run).removeWebhooks},
+	{Fencing, (*run).upgrading, nil, (*run).fence},
+	{Migrating, (*run).upgrading, nil, (*run).migrate},
 	{Applying, always, (*run).toApplying, (*run).apply},
 	{Pruning, (*run).allApplied, nil, (*run).prune},
 	{PostHooks, (*run).readyForPostHooks, nil, (*run).runPostHooks},
@@ -88,12 +95,15 @@ type run struct {
 	except        []objects.Wave
 	wantsTakeOver bool
 	save          func(context.Context) error
+	fences        *impact.Fences
 
 	entered     []Phase           // all phases
 	target      plan.Plan         // Planning, CheckingTakeOver
 	findings    impact.Findings   // Checking
 	preHooksDue bool              // Starting
-	postponed   []objects.Outcome // Migrating: the CRDs that cannot be applied yet
+	permit      *impact.Permit    // Listing
+	postponed   []objects.Outcome // Checking, Fencing, Migrating: the CRDs that cannot be applied yet
+	unpruned    bool              // Pruning: dropped objects wait for the workloads
 	results     []objects.Outcome // Applying, Pruning
 	postHook    *helmhooks.Wait   // PostHooks: the hook that has not finished
 	applied     record.Applied    // Committing
@@ -108,11 +118,12 @@ func (u Upgrader) Apply(ctx context.Context, rec *record.Record, on platform.Clu
 		wantsTakeOver: u.TakesOver() && u.Planner.Service.GetDeletionTimestamp() == nil,
 		save:          func(ctx context.Context) error { return u.Records.Save(ctx, rec) },
 	}
+	r.fences = &impact.Fences{Cluster: on.ControlPlane, Owner: u.Owner, Record: rec, Save: r.save, Settle: u.Settle, Optional: u.annotation(u.Owner.Group.AllowUnfenced()) == "true"}
 	outcome := r.advance(ctx, phases)
 	if outcome.Held() {
-		outcome.Err = u.repairWhileHeld(ctx, rec, on, except, outcome)
+		outcome.Err = u.repairWhileHeld(ctx, rec, on, r.fences, except, outcome)
 	}
-	return outcome
+	return r.liftFences(ctx, outcome)
 }
 
 // advance runs the phases that are due, until one does not proceed.
@@ -128,7 +139,7 @@ func (r *run) advance(ctx context.Context, table []phase) Outcome {
 			}
 		}
 		r.entered = append(r.entered, p.name)
-		outcome := p.run(r, ctx)
+		outcome := r.explainPermit(p.run(r, ctx))
 		if outcome.Verdict == Proceed {
 			continue
 		}
@@ -157,7 +168,7 @@ func (r *run) checkTakeOver(ctx context.Context) (outcome Outcome) {
 }
 
 func (r *run) handOver(ctx context.Context) Outcome {
-	return outcomeOf(takeOver{r.u, r.rec, r.on}.handOver(ctx))
+	return outcomeOf(takeOver{r.u, r.rec, r.on}.handOver(ctx, r.target))
 }
 
 // check asks the package impact what the upgrade would destroy.
@@ -169,12 +180,20 @@ func (r *run) check(ctx context.Context) Outcome {
 	}
 	// Dry runs protect a running service, so they are made only before the first write for this target.
 	dryRun := r.rec.Inventory.State == objects.Installed && r.rec.Upgrade.Target != r.target.Digest
-	found, err := c.impact.Run(ctx, dryRun)
-	r.findings = found
-	return c.judge(found, err)
+	found, err := c.impact.Upgrade(ctx, dryRun)
+	outcome := c.judge(found, err)
+	if outcome.Verdict == Proceed && (r.rec.Upgrade.Target != r.target.Digest || r.rec.Upgrade.HoldID != "") {
+		c.noteAccepted(found)
+	}
+	r.findings, r.postponed = found, nil
+	for _, crd := range found.Postponed {
+		r.postpone(crd.CRD, " lets its resources be checked: "+text.Abridge(crd.Cause, 100)+". Or set "+r.u.Owner.Group.AllowUpgrade()+"="+found.TokenUnchecked())
+	}
+	return outcome
 }
 
-// listObjects adds the target's objects to the inventory, which is saved before any of them is written.
+// listObjects adds the target's objects to the inventory, which is saved before any of them is written. It also
+// gets the permit for the writes of the later phases.
 func (r *run) listObjects(ctx context.Context) Outcome {
 	if r.upgrading() {
 		preexisting, err := r.u.ranBefore(ctx, r.rec, r.on, r.target)
@@ -183,7 +202,17 @@ func (r *run) listObjects(ctx context.Context) Outcome {
 		}
 		r.rec.Upgrade.Preexisting = preexisting
 	}
-	return outcomeOf(r.u.track(ctx, r.rec, r.on, r.target))
+	if r.rec.Inventory.State == objects.Lost {
+		if err := r.fences.Recover(ctx); err != nil {
+			return outcomeOf(err)
+		}
+	}
+	err := r.u.track(ctx, r.rec, r.on, r.target)
+	r.permit = r.u.repairPermit(r.rec, r.on, r.fences)
+	if r.upgrading() {
+		r.permit = r.u.permit(r.rec, r.on, r.target, r.fences)
+	}
+	return outcomeOf(err)
 }
 
 // cancelOldHooks stops the hooks of an earlier target, and finds out whether the new target has pre-hooks left to run.
@@ -197,25 +226,61 @@ func (r *run) cancelOldHooks(ctx context.Context) Outcome {
 	return outcomeOf(err)
 }
 
-func (r *run) removeWebhooks(ctx context.Context) Outcome {
-	return outcomeOf(apply.PruneAdmission(ctx, r.u.Owner.In(r.on), &r.rec.Inventory))
-}
-
-func (r *run) migrate(ctx context.Context) (outcome Outcome) {
-	r.postponed, outcome = r.migration().run(ctx, r.findings)
-	return outcome
+// widen gives the pre-hooks the fields and versions that the CRDs gain. If the API server refuses the mix of two CRDs,
+// the hooks run with the old one, as they would under Helm.
+func (r *run) widen(ctx context.Context) Outcome {
+	for _, change := range r.findings.CRDs {
+		if err := r.migration().migrator.Widen(ctx, change); err != nil && !apierrors.IsInvalid(err) {
+			return outcomeOf(fmt.Errorf("adding the new fields to the CRD %s: %w", change.Live.Name, err))
+		}
+	}
+	return Outcome{}
 }
 
 func (r *run) runPreHooks(ctx context.Context) Outcome {
 	pre, _ := hookSteps(r.rec.Upgrade, r.target)
-	wait, err := r.hookRunner().RunAfter(ctx, neededByPreHooks(r.rec.Inventory, withoutObjects(r.target.Objects, r.postponed), pre), pre)
+	wait, err := r.hookRunner().RunAfter(ctx, neededByPreHooks(r.rec.Inventory, withoutCRDs(withoutObjects(r.target.Objects, r.postponed), r.findings.CRDs), pre), pre)
 	if wait != nil {
 		r.u.Notes.Saw(wait.Outcome)
 	}
-	if err != nil || wait == nil {
+	switch {
+	case err != nil:
 		return outcomeOf(err)
+	case wait != nil:
+		return waitForPreHook(wait)
+	case len(r.findings.CRDs) > 0:
+		// Widening and the hooks may have changed the CRDs and their resources since the check.
+		return r.check(ctx)
+	default:
+		return Outcome{}
 	}
-	return waitForPreHook(wait)
+}
+
+func (r *run) removeWebhooks(ctx context.Context) Outcome {
+	return outcomeOf(apply.PruneAdmission(ctx, r.u.Owner.In(r.on), r.permit, &r.rec.Inventory))
+}
+
+// fence keeps out the resources that the new CRDs would harm, and then checks the existing ones again.
+func (r *run) fence(ctx context.Context) Outcome {
+	var pending error
+	for _, change := range r.findings.CRDs {
+		err := r.permit.ClearCRD(ctx, change)
+		switch _, webhookDown := apierror.Webhook(err); {
+		case errors.Is(err, objects.ErrFencePending):
+			pending = err // Raise the other fences meanwhile.
+		case webhookDown:
+			r.postpone(change.Live.Name, " lets its fence be tested: "+text.Abridge(text.Cause(err), 200))
+		case err != nil:
+			return r.cannotCheck(err)
+		}
+	}
+	return outcomeOf(pending)
+}
+
+func (r *run) migrate(ctx context.Context) Outcome {
+	return r.migration().run(ctx, slices.DeleteFunc(slices.Clone(r.findings.CRDs), func(change crds.Change) bool {
+		return slices.ContainsFunc(r.postponed, func(o objects.Outcome) bool { return o.Name == change.Live.Name })
+	}))
 }
 
 func (r *run) apply(ctx context.Context) Outcome {
@@ -225,7 +290,7 @@ func (r *run) apply(ctx context.Context) Outcome {
 		mode = apply.Change
 	}
 	before := slices.Clone(r.rec.Inventory.Entries)
-	results, err := r.u.applier(r.rec, r.on, r.target.Objects, mode).Apply(ctx, withoutObjects(withoutWaves(r.target.Objects, r.except...), r.postponed))
+	results, err := r.u.applier(r.rec, r.on, r.permit, r.target.Objects, mode).Apply(ctx, withoutObjects(withoutWaves(r.target.Objects, r.except...), r.postponed))
 	if err == nil {
 		results = slices.Concat(results, r.postponed, r.migration().finish(ctx, before, r.postponed))
 	}
@@ -234,19 +299,29 @@ func (r *run) apply(ctx context.Context) Outcome {
 	return outcomeOf(err)
 }
 
-// prune checks for user resources again before it deletes the first object, because applying took time.
+// prune waits until the workloads have rolled out, because their old pods may need the dropped objects. It then checks again.
 func (r *run) prune(ctx context.Context) Outcome {
-	var rechecked Outcome
-	recheck := sync.OnceValue(func() error {
-		rechecked = r.u.checkOf(r.rec, r.on, r.target).beforePruning(ctx)
-		return rechecked.Err
-	})
-	pruned, err := apply.Prune(ctx, r.u.Owner.In(r.on), &r.rec.Inventory, func(context.Context, objects.Entry) error { return recheck() })
+	dropped := slices.DeleteFunc(slices.Clone(r.rec.Inventory.Entries), func(e objects.Entry) bool { return !e.Dropped || apply.Retained(e) && !e.Leaving })
+	if rolling := r.rollingOut(); len(rolling) > 0 && slices.ContainsFunc(dropped, func(e objects.Entry) bool { return !apply.Retained(e) && !e.Keep }) {
+		r.unpruned = true
+		return r.cannotCheck(r.pruneCompetitors(ctx, dropped, rolling))
+	}
+	if len(dropped) > 0 {
+		retain, err := r.permit.ClearPruning(ctx, dropped)
+		if err != nil {
+			return r.cannotCheck(err)
+		}
+		for _, id := range retain {
+			r.rec.Inventory.Retain(id)
+		}
+		// The stored objects, which may be why a Secret is retained, are about to be replaced.
+		if err := r.save(ctx); err != nil {
+			return outcomeOf(err)
+		}
+	}
+	pruned, err := apply.Prune(ctx, r.u.Owner.In(r.on), r.permit, &r.rec.Inventory)
 	r.results = append(r.results, pruned...)
 	noteResults(r.u.Notes, pruned)
-	if err != nil && errors.Is(err, rechecked.Err) {
-		return rechecked
-	}
 	return outcomeOf(err)
 }
 
@@ -279,7 +354,7 @@ func (r *run) commit(ctx context.Context) Outcome {
 			return outcomeOf(err)
 		}
 	}
-	if idle := !r.upgrading() && !held; idle || !r.u.lossAllowed() {
+	if idle := !r.upgrading() && !held; idle || r.u.annotation(r.u.Owner.Group.AllowUpgrade()) == "" {
 		return Outcome{}
 	}
 	// The annotation allow-upgrade applies to one upgrade. Save first, so that the dropped objects are not checked again
@@ -314,14 +389,14 @@ func (r *run) verify(context.Context) Outcome {
 
 func (r *run) migration() migration {
 	return migration{
-		migrator:  crds.Migrator{Client: r.on.ControlPlane.Client, Config: r.on.ControlPlane.Config, Settle: r.u.Settle},
-		inventory: &r.rec.Inventory, save: r.save, check: r.u.checkOf(r.rec, r.on, r.target),
+		migrator:  crds.Migrator{Client: r.u.Owner.In(r.on).ControlPlane, Permit: r.permit, Config: r.on.ControlPlane.Config, Settle: r.u.Settle},
+		inventory: &r.rec.Inventory, save: r.save, check: r.u.checkOf(r.rec, r.on, r.target), postpone: r.postpone,
 	}
 }
 
 func (r *run) hookRunner() helmhooks.Runner {
 	return helmhooks.Runner{
-		Applier:  r.u.applier(r.rec, r.on, r.target.All(), apply.Change),
+		Applier:  r.u.applier(r.rec, r.on, r.permit, r.target.All(), apply.Change),
 		Progress: &r.rec.Upgrade.Hooks, Save: r.save, Failed: r.u.Notes.Metrics.CountHookFailure,
 	}
 }

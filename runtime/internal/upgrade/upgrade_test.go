@@ -79,7 +79,7 @@ func walk(ctx context.Context, r *run, digest string, scripted script) (string, 
 func TestPhases(t *testing.T) {
 	const (
 		start  = "Planning Checking Listing [Preparing] Starting "
-		noHook = start + "RemovingWebhooks Migrating [Applying] Applying "
+		noHook = start + "RemovingWebhooks Fencing Migrating [Applying] Applying "
 		finish = "Pruning PostHooks Committing [Idle] Saving Verifying"
 		repair = "Listing Applying Pruning Committing Saving Verifying"
 	)
@@ -104,19 +104,22 @@ func TestPhases(t *testing.T) {
 	}{
 		{why: "an idle service is repaired with no check and no hook", run: run{rec: idle()}, digest: "old", story: "Planning " + repair, applied: "old"},
 		{why: "a first install saves its state once before it applies", run: run{rec: &record.Record{}},
-			story: "Planning Checking Listing [Applying] Starting RemovingWebhooks Migrating Applying " + finish, applied: "new"},
+			story: "Planning Checking Listing [Applying] Starting RemovingWebhooks Fencing Migrating Applying " + finish, applied: "new"},
 		{why: "an upgrade is saved before each kind of write", run: run{rec: idle()}, story: noHook + finish, applied: "new"},
-		{why: "dropped webhooks stay until the pre-hooks have succeeded", run: run{rec: idle()}, script: script{Starting: hasPreHooks},
-			story: start + "Migrating PreHooks RemovingWebhooks [Applying] Applying " + finish, applied: "new"},
+		{why: "nothing is taken away until the pre-hooks have succeeded", run: run{rec: idle()}, script: script{Starting: hasPreHooks},
+			story: start + "Widening PreHooks RemovingWebhooks Fencing Migrating [Applying] Applying " + finish, applied: "new"},
 		{why: "going back to the applied plan in the middle of an upgrade is an upgrade", run: run{rec: running(record.UpgradeApplying, record.TakeOver{})}, digest: "old",
-			story: "Planning Checking Listing Starting RemovingWebhooks Migrating Applying " + finish, applied: "old"},
+			story: "Planning Checking Listing Starting RemovingWebhooks Fencing Migrating Applying " + finish, applied: "old"},
 
 		{why: "a failed plan holds the upgrade", run: run{rec: idle()}, script: script{Planning: ends(NoPlan)}, story: "Planning", verdict: NoPlan, applied: "old"},
 		{why: "a blocked upgrade does not start", run: run{rec: idle()}, script: script{Checking: ends(Blocked)}, story: "Planning Checking", verdict: Blocked, applied: "old"},
 		{why: "a service that is not installed has nothing to repair", run: run{rec: &record.Record{}}, script: script{Checking: ends(Blocked)}, story: "Planning Checking", verdict: Stopped},
-		{why: "a migration keeps the objects waiting", run: run{rec: idle()}, script: script{Migrating: ends(Stopped)}, story: start + "RemovingWebhooks Migrating", verdict: Stopped, applied: "old"},
+		{why: "a migration keeps the objects waiting", run: run{rec: idle()}, script: script{Migrating: ends(Stopped)}, story: start + "RemovingWebhooks Fencing Migrating", verdict: Stopped, applied: "old"},
 		{why: "a failing pre-hook leaves the old objects alone", run: run{rec: idle()}, script: script{Starting: hasPreHooks, PreHooks: ends(Stalled)},
-			story: start + "Migrating PreHooks", verdict: Stalled, applied: "old"},
+			story: start + "Widening PreHooks", verdict: Stalled, applied: "old"},
+		{why: "a fence is raised before any resource is migrated", run: run{rec: idle()}, script: script{Fencing: ends(Stopped)}, story: start + "RemovingWebhooks Fencing", verdict: Stopped, applied: "old"},
+		{why: "post-hooks run while pruning waits for a rollout, but the upgrade lasts", run: run{rec: idle()}, script: script{Pruning: does(func(r *run) { r.unpruned = true })},
+			story: noHook + "Pruning PostHooks Saving Verifying", applied: "old"},
 		{why: "a resource that appears late holds the pruning", run: run{rec: idle()}, script: script{Pruning: ends(Blocked)}, story: noHook + "Pruning", verdict: Blocked, applied: "old"},
 
 		{why: "nothing is pruned until every object is applied", run: run{rec: idle()}, script: script{Applying: results(objects.Outcome{Unapplied: true})},

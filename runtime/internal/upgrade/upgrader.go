@@ -13,6 +13,7 @@ import (
 	"github.com/spr/spr/runtime/guard"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/apply"
+	"github.com/spr/spr/runtime/internal/objects/crds"
 	"github.com/spr/spr/runtime/internal/plan"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/record"
@@ -25,8 +26,8 @@ type Upgrader struct {
 	Records *record.Store
 	Stored  record.StoredObjects
 	Owner   objects.Owner
-	// Exempt matches the objects that the service creates for itself.
-	Exempt []guard.Match
+	// Scope is what the author guards in addition to the CRDs in the inventory, and what the author exempts.
+	Scope guard.Scope
 	// HideNames keeps the names of user resources out of messages.
 	HideNames bool
 	// TakeOver is set if tenants need not ask for a take-over.
@@ -47,7 +48,7 @@ func (u Upgrader) TakesOver() bool {
 // annotations, or finishes a take-over that has started.
 func (u Upgrader) Rebuild(ctx context.Context, rec *record.Record, on platform.Clusters) error {
 	if rec.Inventory.State != objects.Lost {
-		return takeOver{u, rec, on}.handOver(ctx)
+		return takeOver{u, rec, on}.handOver(ctx, plan.Plan{})
 	}
 	if on.ControlPlane == nil {
 		// A plan needs the ControlPlane. Only the pods are left, and they are all in one namespace.
@@ -110,13 +111,11 @@ func (u Upgrader) track(ctx context.Context, rec *record.Record, on platform.Clu
 	return plan.ExplainInvalid(rec.Inventory.Track(target.All()))
 }
 
-func (u Upgrader) applier(rec *record.Record, on platform.Clusters, objs []objects.Object, mode apply.Mode) apply.Applier {
-	return apply.Applier{Clusters: u.Owner.In(on), Inventory: &rec.Inventory, TakenOver: rec.TakeOver.EverFinished(), Plan: objs, Mode: mode}
+func (u Upgrader) applier(rec *record.Record, on platform.Clusters, permit objects.Permit, objs []objects.Object, mode apply.Mode) apply.Applier {
+	return apply.Applier{Clusters: u.Owner.In(on), Permit: permit, Inventory: &rec.Inventory, TakenOver: rec.TakeOver.EverFinished(), Plan: objs, Mode: mode}
 }
 
-func (u Upgrader) lossAllowed() bool {
-	return u.Planner.Service.GetAnnotations()[u.Owner.Group.AllowUpgrade()] == "true"
-}
+func (u Upgrader) annotation(key string) string { return u.Planner.Service.GetAnnotations()[key] }
 
 func (u Upgrader) removeAllowUpgrade(ctx context.Context) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, u.Owner.Group.AllowUpgrade())
@@ -133,5 +132,11 @@ func withoutWaves(objs []objects.Object, waves ...objects.Wave) []objects.Object
 func withoutObjects(objs []objects.Object, unwanted []objects.Outcome) []objects.Object {
 	return slices.DeleteFunc(slices.Clone(objs), func(obj objects.Object) bool {
 		return slices.ContainsFunc(unwanted, func(o objects.Outcome) bool { return o.ID == obj.ID })
+	})
+}
+
+func withoutCRDs(objs []objects.Object, changes []crds.Change) []objects.Object {
+	return slices.DeleteFunc(slices.Clone(objs), func(obj objects.Object) bool {
+		return slices.ContainsFunc(changes, func(change crds.Change) bool { return objects.CRD(change.Live.Name) == obj.ID })
 	})
 }

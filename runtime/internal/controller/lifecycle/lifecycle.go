@@ -138,7 +138,9 @@ func (m Machine) install(ctx context.Context, obj Object, rec *record.Record) er
 	if err := m.Fence.Lift(ctx, rec, on); err != nil {
 		return err
 	}
-	if !obj.Unmanaged {
+	if obj.Unmanaged {
+		err = m.Fence.LiftUpgradeFences(ctx, rec, on)
+	} else {
 		err = m.Installer.Apply(ctx, rec, on).Err
 	}
 	if !obj.Unmanaged && err == nil {

@@ -31,12 +31,12 @@ var (
 type fail = map[string]error
 
 // A story lists the actions in order. "-x" removes the objects of the stage x, "!X" is an Event or a warning, a capitalized
-// word is a hook, "look" checks one CRD, "forget" deletes the stored objects, and "free" removes the finalizer.
+// word is a hook, "forget" deletes the stored objects, and "free" removes the finalizer.
 func TestTransitions(t *testing.T) {
 	const (
 		serving    = record.StageServing
 		upToFence  = "check Blockers BeforeTeardown check -ownresources fence "
-		afterFence = "check Blockers fence check Teardown fence check -teardown fence check -workloads fence -remainder fence look -crd AfterTeardown lift "
+		afterFence = "check Blockers fence check Teardown fence check -teardown fence check -workloads fence -remainder fence -crd AfterTeardown lift "
 		noRecord   = record.Stage("no record")
 	)
 	remove, force, orphan := deletedWith(api.PolicyDelete), deletedWith(api.PolicyForce), deletedWith(api.PolicyOrphan)

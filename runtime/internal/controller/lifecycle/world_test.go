@@ -134,8 +134,8 @@ func (w *world) Clear(context.Context, *record.Record, platform.Clusters) error 
 	return w.fail["check "+strconv.Itoa(w.checks)]
 }
 
-func (w *world) CheckCRD(context.Context, *record.Record, platform.Clusters, objects.Entry) error {
-	return w.do("look")
+func (w *world) LiftUpgradeFences(context.Context, *record.Record, platform.Clusters) error {
+	return nil
 }
 func (w *world) WarnOfUnknownKinds(context.Context, platform.Clusters) error { return nil }
 func (w *world) Preview(context.Context, *record.Record, platform.Clusters)  { _ = w.do("preview") }

@@ -53,12 +53,21 @@ func causes(err error) []metav1.StatusCause {
 	return failure.Status().Details.Causes
 }
 
-// Immutable returns the fields that err says cannot change.
+// Immutable returns the fields that the API server's own validation says cannot change. An admission
+// policy or webhook may use the same words, but it means that the object is to stay as it is.
 func Immutable(err error) []string {
+	if name, _ := Webhook(err); name != "" {
+		return nil
+	}
 	return fieldsWith(Causes(err), func(c metav1.StatusCause) bool {
 		_, detail := split(c.Message)
-		return immutable.MatchString(detail)
+		return c.Field != "" && immutable.MatchString(detail) // The denial of a policy names no field.
 	})
+}
+
+// Fenced reports whether one of spr's fences refused the request.
+func Fenced(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "ValidatingAdmissionPolicy 'spr-fence-")
 }
 
 // Allocated reports whether the only problem is a port or an IP address that is already allocated.

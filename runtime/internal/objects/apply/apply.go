@@ -4,6 +4,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -16,10 +17,6 @@ import (
 	"github.com/spr/spr/runtime/internal/objects/fields"
 	"github.com/spr/spr/runtime/internal/status/text"
 )
-
-// createOnly is a resourceVersion that no object has. An apply with this version
-// creates a missing object, and gets a conflict if the object exists by then.
-const createOnly = "1"
 
 // Mode says why objects are being applied.
 type Mode int
@@ -35,7 +32,9 @@ const (
 
 // Applier applies the objects of one plan.
 type Applier struct {
-	Clusters  objects.Clusters
+	Clusters objects.Clusters
+	// Permit may be nil for Review.
+	Permit    objects.Permit
 	Inventory *objects.Inventory
 	// TakenOver is set after a take-over. An object that the previous tool has claimed again is then left alone.
 	TakenOver bool
@@ -102,7 +101,11 @@ func (a Applier) apply(ctx context.Context, obj objects.Object, entry *objects.E
 		if live == nil {
 			live, err = writer{a, seen.obj, seen.live}.write(ctx)
 		}
-		if err != nil {
+		if errors.Is(err, objects.ErrWouldLose) && a.Mode != Change {
+			return objects.Outcome{ID: obj.ID, Phase: api.ResourceReady, Message: "is not repaired: " + err.Error(), Unrepaired: err.Error()}, nil
+		} else if errors.Is(err, objects.ErrWouldLose) {
+			return objects.Outcome{}, err
+		} else if err != nil {
 			outcome, failure := a.refused(ctx, seen, err)
 			_, outcome.WebhookDown = apierror.Webhook(err)
 			return outcome, failure
@@ -152,6 +155,8 @@ func (a Applier) refused(ctx context.Context, seen observation, cause error) (ob
 	switch {
 	case len(objects.ProviderConflicts(cause)) > 0:
 		return unapplied(id, api.ResourceConflict, "another provider wants a different value for "+text.List(objects.ProviderConflicts(cause), 3)), nil
+	case errors.Is(cause, objects.ErrFencePending), apierror.Fenced(cause):
+		return unapplied(id, api.ResourceProgressing, "waits for a fence"), nil
 	case apierrors.IsConflict(cause):
 		return unapplied(id, api.ResourceProgressing, "changed while it was being applied"), nil
 	case apierrors.IsNotFound(cause):
@@ -175,7 +180,7 @@ func (a Applier) refused(ctx context.Context, seen observation, cause error) (ob
 			return unapplied(id, api.ResourceProgressing, "is about to be replaced"), nil
 		}
 	}
-	return remedy.carryOut(ctx, a.Clusters)
+	return remedy.carryOut(ctx, a.Clusters, a.Permit)
 }
 
 // drift describes the fields that a write restored, if any.

@@ -10,24 +10,25 @@ import (
 
 // Retained reports whether an object stays in the cluster and in the inventory when a plan drops it. A CRD stays so
 // that its user resources still block deletion. A hook's object may hold data, such as a generated password.
+// So may a Secret or a ConfigMap, which the check then passes to Inventory.Retain.
 func Retained(e objects.Entry) bool {
-	return e.Wave == objects.WaveCRD || e.IsVolume() || e.Hook && !e.RunsToCompletion()
+	return e.Wave == objects.WaveCRD || e.IsVolume() || e.Hook && !e.RunsToCompletion() || e.HoldsKeys() && e.Dropped && !e.Leaving
 }
 
 // PruneAdmission deletes the dropped admission webhooks and policies. It runs before anything is applied: once the
 // webhook's pods are replaced, it would reject the remaining writes of the upgrade.
-func PruneAdmission(ctx context.Context, clusters objects.Clusters, inv *objects.Inventory) error {
+func PruneAdmission(ctx context.Context, clusters objects.Clusters, permit objects.Permit, inv *objects.Inventory) error {
 	dropped := slices.DeleteFunc(inv.Select(objects.WaveRegistration), func(e objects.Entry) bool { return !e.Dropped || !e.IsAdmission() || Retained(e) })
-	_, err := clusters.Remove(ctx, dropped, nil)
+	_, err := clusters.Remove(ctx, permit, dropped, nil)
 	return err
 }
 
 // Prune deletes the objects that the plan has dropped, and removes their entries once they are gone. It finishes one
 // wave before it starts the next, so that a custom resource is deleted while its controller still runs.
-func Prune(ctx context.Context, clusters objects.Clusters, inv *objects.Inventory, gate objects.Gate) ([]objects.Outcome, error) {
+func Prune(ctx context.Context, clusters objects.Clusters, permit objects.Permit, inv *objects.Inventory) ([]objects.Outcome, error) {
 	var outcomes []objects.Outcome
 	for _, wave := range slices.Backward(objects.ApplyOrder) {
-		staying, err := drop(ctx, clusters, slices.DeleteFunc(inv.Select(wave), func(e objects.Entry) bool { return !e.Dropped }), gate)
+		staying, err := drop(ctx, clusters, permit, slices.DeleteFunc(inv.Select(wave), func(e objects.Entry) bool { return !e.Dropped }))
 		outcomes = append(outcomes, staying...)
 		if err != nil {
 			return outcomes, err
@@ -43,22 +44,14 @@ func Prune(ctx context.Context, clusters objects.Clusters, inv *objects.Inventor
 }
 
 // drop deletes the objects of entries, and returns the ones that are Retained or still Terminating.
-func drop(ctx context.Context, clusters objects.Clusters, entries []objects.Entry, gate objects.Gate) ([]objects.Outcome, error) {
+func drop(ctx context.Context, clusters objects.Clusters, permit objects.Permit, entries []objects.Entry) ([]objects.Outcome, error) {
 	existing, err := clusters.Existing(ctx, slices.DeleteFunc(slices.Clone(entries), func(e objects.Entry) bool { return !Retained(e) }))
 	if err != nil {
 		return nil, err
 	}
-	deleting := slices.DeleteFunc(entries, Retained)
-	for _, e := range deleting {
-		if e.IsStatefulSet() && !e.Keep {
-			if err := clusters.DisownClaims(ctx, e); err != nil {
-				return nil, err
-			}
-		}
-	}
-	outcomes, err := clusters.Remove(ctx, deleting, gate)
+	outcomes, err := clusters.Remove(ctx, permit, slices.DeleteFunc(entries, Retained), nil)
 	for _, e := range existing {
-		outcomes = append(outcomes, objects.Outcome{ID: e.ID, Phase: api.ResourceRetained, Message: "is not part of this version"})
+		outcomes = append(outcomes, objects.Outcome{ID: e.ID, Phase: api.ResourceRetained, Message: "is not part of this version", Hook: e.Hook})
 	}
 	return outcomes, err
 }

@@ -142,7 +142,7 @@ func (a Applier) observe(ctx context.Context, obj objects.Object, entry *objects
 	case state == missing && hasRun(obj, entry):
 		return settled(api.ResourceReady, "")
 	case state == missing:
-		live.SetResourceVersion(createOnly)
+		live.SetResourceVersion(objects.CreateOnly)
 	case live.GetDeletionTimestamp() != nil && obj.IsNamespace():
 		return settled(api.ResourceTerminating, namespaceWait(live))
 	case live.GetDeletionTimestamp() != nil && hasRun(obj, entry):

@@ -57,17 +57,17 @@ func (a Applier) remedyFor(ctx context.Context, seen observation, cause error) (
 	return remedy{seen: seen, failure: apierror.Text(seen.obj.GroupKind(), cause)}, err
 }
 
-func (c remedy) carryOut(ctx context.Context, clusters objects.Clusters) (objects.Outcome, error) {
+func (c remedy) carryOut(ctx context.Context, clusters objects.Clusters, permit objects.Permit) (objects.Outcome, error) {
 	id := c.seen.obj.ID
 	switch {
 	case c.failure != "":
 		return unapplied(id, api.ResourceFailed, c.failure), nil
 	case len(c.inTheWay) > 0:
-		_, err := drop(ctx, clusters, slices.DeleteFunc(slices.Clone(c.inTheWay), func(e objects.Entry) bool { return !e.Dropped }), nil)
+		_, err := drop(ctx, clusters, permit, slices.DeleteFunc(slices.Clone(c.inTheWay), func(e objects.Entry) bool { return !e.Dropped }))
 		return unapplied(id, api.ResourceProgressing, "waits for "+c.inTheWay[0].String()+", which is in its way"), err
 	default:
 		outcome := unapplied(id, api.ResourceProgressing, "is being replaced")
-		if err := removeForReplacement(ctx, clusters, c.seen); err != nil {
+		if err := removeForReplacement(ctx, clusters, permit, c.seen); err != nil {
 			return outcome, fmt.Errorf("replacing %s: %w", id, err)
 		}
 		outcome.Replaced = text.List(c.immutable, 3) + " cannot be changed"
@@ -148,7 +148,7 @@ func replacementObstacle(owner objects.Owner, seen observation) string {
 		return "it is marked as kept"
 	case !owner.Owns(live) || owner.Shared(live):
 		return "it is not this provider's alone"
-	case filledByOthers(seen, owner.Manager()):
+	case obj.HoldsKeys() && (len(fields.ForeignKeys(live, owner.Manager())) > 0 || len(obj.Ceded) > 0):
 		return "it holds data that others wrote"
 	default:
 		return ""
@@ -166,22 +166,8 @@ func tryReplacement(ctx context.Context, cluster client.Client, seen observation
 	return err
 }
 
-// filledByOthers reports whether a Secret or ConfigMap has a value that the plan would not bring back.
-func filledByOthers(seen observation, manager string) bool {
-	owners := fields.Of(seen.live, manager)
-	for _, field := range []string{"data", "binaryData"} {
-		values, _ := seen.live.Object[field].(map[string]any)
-		for key, value := range values {
-			if value != "" && (!owners.Ours(field, key) || len(seen.obj.Ceded) > 0) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // removeForReplacement deletes the live object, so that the next reconcile creates the new one.
-func removeForReplacement(ctx context.Context, clusters objects.Clusters, seen observation) error {
+func removeForReplacement(ctx context.Context, clusters objects.Clusters, permit objects.Permit, seen observation) error {
 	cluster := clusters.At(seen.obj.ID)
 	live, propagation := seen.live, metav1.DeletePropagationBackground
 	preconditions := client.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())}
@@ -189,10 +175,7 @@ func removeForReplacement(ctx context.Context, clusters objects.Clusters, seen o
 	case seen.obj.IsStatefulSet() && AddsClaim(kube.Typed[appsv1.StatefulSet](live), kube.Typed[appsv1.StatefulSet](seen.obj.Content)):
 		// A running pod cannot get another volume, and the StatefulSet controller would retry forever. The pods must be
 		// deleted.
-		propagation, preconditions.ResourceVersion = metav1.DeletePropagationForeground, nil
-		if err := clusters.DisownClaims(ctx, seen.obj.Entry); err != nil {
-			return err
-		}
+		propagation = metav1.DeletePropagationForeground
 	case seen.obj.IsStatefulSet():
 		// Its pods and claims stay, and the new one adopts them.
 		propagation = metav1.DeletePropagationOrphan
@@ -204,7 +187,7 @@ func removeForReplacement(ctx context.Context, clusters objects.Clusters, seen o
 		// The old pods must not run beside the new, nor hold their ports and volumes.
 		propagation = metav1.DeletePropagationForeground
 	}
-	return client.IgnoreNotFound(cluster.Delete(ctx, live, client.PropagationPolicy(propagation), preconditions))
+	return client.IgnoreNotFound(permit.Delete(ctx, seen.obj.Entry, live, client.PropagationPolicy(propagation), preconditions))
 }
 
 // AddsClaim reports whether next has a claim template that old lacks.

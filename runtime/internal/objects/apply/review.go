@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +30,16 @@ type Review struct {
 	Refused []objects.Outcome
 	// CRDs are the existing CRDs that would change.
 	CRDs []crds.Change
+	// Replaced are the objects that would be deleted and recreated.
+	Replaced []objects.Entry
+	// Updated are the existing Secrets, ConfigMaps and custom resources that would change.
+	Updated []Update
+}
+
+// Update is an object before and after a dry run.
+type Update struct {
+	objects.ID
+	Before, After *unstructured.Unstructured
 }
 
 // Review checks the plan against the clusters, and writes nothing. The inventory need not list the plan's objects yet.
@@ -70,7 +79,7 @@ func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
 			continue
 		}
 		if dryRun {
-			why, err := a.try(ctx, seen)
+			why, err := a.try(ctx, seen, &review)
 			if err != nil {
 				return review, err
 			}
@@ -80,8 +89,7 @@ func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
 			}
 		}
 		if obj.Wave == objects.WaveCRD && seen.live.GetUID() != "" {
-			type crd = apiextensionsv1.CustomResourceDefinition
-			change := crds.Change{Live: kube.Typed[crd](seen.live), Wanted: kube.Typed[crd](obj.Content)}
+			change := changeOf(obj, seen.live)
 			review.CRDs = append(review.CRDs, change)
 			schemaChanges[change.Kind()] = !equality.Semantic.DeepEqual(change.Live.Spec.Versions, change.Wanted.Spec.Versions)
 		}
@@ -90,9 +98,13 @@ func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
 }
 
 // try says why the upgrade could not write an object. It ignores a rejection whose cause the upgrade itself may remove.
-func (a Applier) try(ctx context.Context, seen observation) (string, error) {
-	obj, cause := seen.obj, writer{a, seen.obj, seen.live}.try(ctx)
-	causes := apierror.Causes(cause)
+// If the write would update or replace the object, try adds that to review.
+func (a Applier) try(ctx context.Context, seen observation, review *Review) (string, error) {
+	result, cause := writer{a, seen.obj, seen.live}.try(ctx)
+	obj, causes := seen.obj, apierror.Causes(cause)
+	if cause == nil && seen.live.GetUID() != "" && (obj.HoldsKeys() || obj.Wave == objects.WaveCustom) {
+		review.Updated = append(review.Updated, Update{obj.ID, seen.live, result})
+	}
 	switch {
 	case len(objects.ProviderConflicts(cause)) > 0:
 		outcome, err := a.refused(ctx, seen, cause)
@@ -103,7 +115,7 @@ func (a Applier) try(ctx context.Context, seen observation) (string, error) {
 		return "", nil
 	case len(causes) > 0 && !slices.ContainsFunc(causes, func(c metav1.StatusCause) bool { return !strings.HasPrefix(c.Field, "status.storedVersions") }):
 		return "", nil // The storage migration fixes this.
-	case staleVersion(cause):
+	case staleVersion(cause), apierror.Fenced(cause):
 		return "", nil
 	}
 	ours, err := OwnAdmission(ctx, a.Clusters.At(obj.ID), a.Inventory, cause)
@@ -117,6 +129,9 @@ func (a Applier) try(ctx context.Context, seen observation) (string, error) {
 		return "", fmt.Errorf("trying %s: %s", obj.ID, apierror.Text(obj.GroupKind(), cause))
 	}
 	remedy, err := a.remedyFor(ctx, seen, cause)
+	if len(remedy.immutable) > 0 {
+		review.Replaced = append(review.Replaced, obj.Entry)
+	}
 	if remedy.createErr == nil {
 		return remedy.failure, err
 	}

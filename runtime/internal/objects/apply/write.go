@@ -10,6 +10,7 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/apierror"
+	"github.com/spr/spr/runtime/internal/objects/crds"
 	"github.com/spr/spr/runtime/internal/objects/fields"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 )
@@ -31,7 +33,25 @@ type writer struct {
 	live *unstructured.Unstructured
 }
 
-func (w writer) write(ctx context.Context) (*unstructured.Unstructured, error) {
+func (w writer) write(ctx context.Context) (result *unstructured.Unstructured, err error) {
+	if !w.obj.IsCRD() || w.live.GetUID() == "" {
+		return w.applyAndTidy(ctx)
+	}
+	change := changeOf(w.obj, w.live)
+	err = w.Permit.ChangeCRD(ctx, change.Live, change.Wanted, func(permitted client.Client) error {
+		w.Clusters.ControlPlane = permitted
+		result, err = w.applyAndTidy(ctx)
+		return err
+	})
+	return result, err
+}
+
+func changeOf(obj objects.Object, live *unstructured.Unstructured) crds.Change {
+	type crd = apiextensionsv1.CustomResourceDefinition
+	return crds.Change{Live: kube.Typed[crd](live), Wanted: kube.Typed[crd](obj.Content)}
+}
+
+func (w writer) applyAndTidy(ctx context.Context) (*unstructured.Unstructured, error) {
 	cluster := w.Clusters.At(w.obj.ID)
 	content, result, err := w.send(ctx)
 	if staleVersion(err) {
@@ -62,13 +82,13 @@ func staleVersion(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "request to convert CR to an invalid group/version")
 }
 
-// try returns the error that write would return. The clients must be dry-run clients.
-func (w writer) try(ctx context.Context) error {
-	content, _, err := w.send(ctx)
+// try returns the object that write would give, or its error. The clients must be dry-run clients.
+func (w writer) try(ctx context.Context) (*unstructured.Unstructured, error) {
+	content, result, err := w.send(ctx)
 	if patch := w.transition(content, err); patch != nil {
-		return w.Clusters.At(w.obj.ID).Patch(ctx, w.live.DeepCopy(), patch)
+		return w.live, w.Clusters.At(w.obj.ID).Patch(ctx, w.live.DeepCopy(), patch)
 	}
-	return err
+	return result, err
 }
 
 // send applies the object without its ceded fields. It also returns the content that it sent.

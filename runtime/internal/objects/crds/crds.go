@@ -4,17 +4,12 @@ package crds
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
 // AwaitsWebhook starts the message of a CRD that cannot be changed while the service's pods are down.
@@ -32,7 +27,7 @@ func (c Change) Kind() schema.GroupKind {
 
 // NeedsMigration reports whether the resources, or their managed fields, must be rewritten before the CRD changes.
 func (c Change) NeedsMigration() bool {
-	return c.rewrites() || slices.ContainsFunc(c.Live.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+	return c.rewrites() || c.ChangesDefaults() || slices.ContainsFunc(c.Live.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
 		return version(c.Wanted, v.Name) == nil
 	})
 }
@@ -42,7 +37,7 @@ func (c Change) rewrites() bool {
 	return slices.ContainsFunc(c.Live.Status.StoredVersions, func(stored string) bool {
 		// Versions with the same schema need no conversion, so an upgrade can drop a conversion webhook that is down.
 		kept, target := version(c.Wanted, stored), version(c.Wanted, c.target())
-		return kept == nil || converts(c.Live) && !converts(c.Wanted) && stored != c.target() && !sameSchema(version(c.Live, stored), kept, target)
+		return kept == nil || Converts(c.Live) && !Converts(c.Wanted) && stored != c.target() && !sameSchema(version(c.Live, stored), kept, target)
 	})
 }
 
@@ -73,20 +68,8 @@ func (c Change) target() string { return cmp.Or(c.shared(), storage(c.Wanted)) }
 // live and the wanted CRD serve no version in common.
 func (c Change) Destination() (version string, moves bool) { return c.shared(), c.rewrites() }
 
-// Stranded reports whether resources exist that must be migrated, but have no version to migrate to.
-func (c Change) Stranded(ctx context.Context, cluster client.Reader) (bool, error) {
-	if to, moves := c.Destination(); !moves || to != "" {
-		return false, nil
-	}
-	if readable(c.Live) == "" {
-		return true, nil
-	}
-	list := kube.MetadataList(c.Kind().WithVersion(readable(c.Live)))
-	if err := cluster.List(ctx, list, client.Limit(1)); err != nil {
-		return false, fmt.Errorf("listing %s: %w", c.Live.Name, err)
-	}
-	return len(list.Items) > 0, nil
-}
+// Strands reports whether any resources would have to be migrated, but have no version to migrate to.
+func (c Change) Strands() bool { return c.rewrites() && c.shared() == "" }
 
 func version(crd *definition, name string) *apiextensionsv1.CustomResourceDefinitionVersion {
 	i := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == name })
@@ -101,8 +84,8 @@ func storage(crd *definition) string {
 	return name
 }
 
-// readable returns the served version that is least likely to need conversion, or "".
-func readable(crd *definition) (name string) {
+// Readable returns the served version that is least likely to need conversion, or "".
+func Readable(crd *definition) (name string) {
 	for _, v := range crd.Spec.Versions {
 		if v.Served && (v.Storage || name == "") {
 			name = v.Name
@@ -111,6 +94,7 @@ func readable(crd *definition) (name string) {
 	return name
 }
 
-func converts(crd *definition) bool {
+// Converts reports whether a CRD has a conversion webhook.
+func Converts(crd *definition) bool {
 	return crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter
 }

@@ -1,63 +1,21 @@
 package crds
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/objects/fields"
-	"github.com/spr/spr/runtime/internal/objects/kube"
 )
-
-const (
-	// lossPage is the page size for lists of whole resources.
-	lossPage    = 200
-	maxExamples = 5
-)
-
-// Loss describes the resources of one CRD from which a change would prune fields.
-type Loss struct {
-	Count int64
-	// Examples are the first few of those resources.
-	Examples []AffectedResource
-	// Resource and ResourceVersion identify the list that was read.
-	Resource        schema.GroupVersionResource
-	ResourceVersion string
-}
-
-// AffectedResource is a resource that would lose fields.
-type AffectedResource struct {
-	Namespace, Name string
-	Generation      int64
-	Fields          []string
-}
-
-// Loss prunes copies of the live resources as the API server would after the change, and reports what is lost. It
-// ignores resources for which skip is true, and reads none if no schema changes.
-func (c Change) Loss(ctx context.Context, cluster client.Reader, skip func(metav1.Object) bool) (Loss, error) {
-	trials := c.Trials()
-	for _, read := range slices.Sorted(maps.Keys(trials)) {
-		loss, err := c.lossIn(ctx, cluster, read, trials[read], skip)
-		if err != nil || loss.Count > 0 {
-			return loss, err
-		}
-	}
-	return Loss{}, nil
-}
 
 // Trials maps each version in which to read the resources to the wanted versions whose schemas will prune that data.
 func (c Change) Trials() map[string][]string {
@@ -71,69 +29,107 @@ func (c Change) Trials() map[string][]string {
 	}
 	for _, stored := range c.Live.Status.StoredVersions {
 		try(stored, stored)
-		if c.rewrites() && !converts(c.Live) {
+		if c.rewrites() && !Converts(c.Live) {
 			try(stored, c.target())
 		}
 	}
 	// carry handles data that will be stored in another version. Without a conversion webhook its fields stay the same.
 	carry := func(to string, converted bool) {
 		switch {
-		case converts(c.Live) && apihelpers.HasServedCRDVersion(c.Live, to):
+		case Converts(c.Live) && apihelpers.HasServedCRDVersion(c.Live, to):
 			try(to, to)
 		case !converted:
-			try(readable(c.Live), to)
+			try(Readable(c.Live), to)
 		}
 	}
 	if c.rewrites() {
-		carry(c.target(), converts(c.Live))
+		carry(c.target(), Converts(c.Live))
 	}
-	if to := storage(c.Wanted); to != storage(c.Live) || to != readable(c.Live) {
-		carry(to, converts(c.Wanted) && to != storage(c.Live))
+	if to := storage(c.Wanted); to != storage(c.Live) || to != Readable(c.Live) {
+		carry(to, Converts(c.Wanted) && to != storage(c.Live))
 	}
 	return trials
 }
 
-func (c Change) lossIn(ctx context.Context, cluster client.Reader, read string, against []string, skip func(metav1.Object) bool) (Loss, error) {
-	from := version(c.Live, read)
-	before, after := Structure(from), make([]*structural.Structural, len(against))
-	for i, name := range against {
-		after[i] = Structure(version(c.Wanted, name))
+// Trial judges the resources that are read in one API version, as the API server would after the change.
+type Trial struct {
+	// Version is the version in which to read them.
+	Version string
+	// statusIsSubresource is set if only a controller can have written status.
+	statusIsSubresource bool
+	before              *versionSchema
+	after               []*versionSchema
+}
+
+// Prepare returns the Trials. There is none if no schema changes.
+func (c Change) Prepare() (prepared []Trial) {
+	trials := c.Trials()
+	for _, read := range slices.Sorted(maps.Keys(trials)) {
+		from := version(c.Live, read)
+		t := Trial{Version: read, statusIsSubresource: from.Subresources != nil && from.Subresources.Status != nil, before: schemaOf(from)}
+		for _, name := range trials[read] {
+			t.after = append(t.after, schemaOf(version(c.Wanted, name)))
+		}
+		prepared = append(prepared, t)
 	}
-	loss := Loss{Resource: schema.GroupVersionResource{Group: c.Live.Spec.Group, Version: read, Resource: c.Live.Spec.Names.Plural}}
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(c.Kind().WithVersion(read))
-	resourceVersion, err := kube.EachItem(ctx, cluster, list, lossPage, func(obj *unstructured.Unstructured) error {
-		if skip(obj) {
-			return nil
-		}
-		if from.Subresources != nil && from.Subresources.Status != nil || !fields.SameWriter(obj, "spec", "status") {
-			delete(obj.Object, "status") // Status belongs to the controller, and a tenant could not clear it.
-		}
-		affected := AffectedResource{Namespace: obj.GetNamespace(), Name: obj.GetName(), Generation: obj.GetGeneration()}
-		delete(obj.Object, "metadata")
-		if affected.Fields = Pruned(obj.Object, before, after...); len(affected.Fields) > 0 {
-			if loss.Count++; loss.Count <= maxExamples {
-				loss.Examples = append(loss.Examples, affected)
-			}
-		}
-		return nil
+	return prepared
+}
+
+// Content returns the fields of a resource that its user may have set. Status belongs to the controller, unless the user
+// wrote it together with the spec.
+func (t Trial) Content(obj *unstructured.Unstructured) map[string]any {
+	content := maps.Clone(obj.Object)
+	if _, found := content["status"]; found && (t.statusIsSubresource || !fields.SameWriter(obj, "spec", "status")) {
+		delete(content, "status")
+	}
+	delete(content, "metadata")
+	return content
+}
+
+// Dropped returns the paths in content that the change would prune.
+func (t Trial) Dropped(content map[string]any) []string {
+	after := make([]*structural.Structural, len(t.after))
+	for i, s := range t.after {
+		after[i] = s.structure
+	}
+	return Pruned(content, t.before.structure, after...)
+}
+
+// ChangesDefaults reports whether a field that stays loses its default, or gets another. The API server fills in a default
+// when it reads a resource, so a value that was never stored would change with it.
+func (c Change) ChangesDefaults() bool {
+	return slices.ContainsFunc(c.Prepare(), func(t Trial) bool {
+		return slices.ContainsFunc(t.after, func(after *versionSchema) bool { return defaultsDiffer(t.before.structure, after.structure, true) })
 	})
-	if err != nil {
-		return loss, fmt.Errorf("listing %s: %w", c.Live.Name, err)
+}
+
+func defaultsDiffer(before, after *structural.Structural, root bool) bool {
+	if before == nil || after == nil {
+		return false
 	}
-	loss.ResourceVersion = resourceVersion
-	return loss, nil
+	if before.Default.Object != nil && !equality.Semantic.DeepEqual(before.Default.Object, after.Default.Object) {
+		return true
+	}
+	for name, was := range before.Properties {
+		is := propertyOf(after, name)
+		if is == nil && after.XPreserveUnknownFields {
+			is = &structural.Structural{Extensions: structural.Extensions{XPreserveUnknownFields: true}}
+		}
+		if (!root || name != "status") && defaultsDiffer(&was, is, false) {
+			return true
+		}
+	}
+	return defaultsDiffer(before.Items, after.Items, false) || defaultsDiffer(valuesOf(before), valuesOf(after), false)
+}
+
+// valuesOf returns the schema of a map's values, or nil.
+func valuesOf(s *structural.Structural) *structural.Structural {
+	return ptr.Deref(s.AdditionalProperties, structural.StructuralOrBool{}).Structural
 }
 
 // Structure returns the structural schema of a version, or nil if the schema is invalid.
 func Structure(v *apiextensionsv1.CustomResourceDefinitionVersion) *structural.Structural {
-	internal := &apiextensions.JSONSchemaProps{}
-	if v.Schema == nil || v.Schema.OpenAPIV3Schema == nil ||
-		apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(v.Schema.OpenAPIV3Schema, internal, nil) != nil {
-		return nil
-	}
-	s, _ := structural.NewStructural(internal)
-	return s
+	return schemaOf(v).structure
 }
 
 // Pruned returns the fields of a resource that the schemas in after would drop. It ignores a field that has its default
@@ -198,8 +194,5 @@ func propertyOf(s *structural.Structural, name string) *structural.Structural {
 	if property, ok := s.Properties[name]; ok {
 		return &property
 	}
-	if s.AdditionalProperties != nil {
-		return s.AdditionalProperties.Structural
-	}
-	return nil
+	return valuesOf(s)
 }

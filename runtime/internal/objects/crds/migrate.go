@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -35,6 +36,7 @@ const (
 // Migrator migrates resources away from the API versions that their CRD is about to lose.
 type Migrator struct {
 	Client client.Client
+	Permit objects.Permit
 	Config *rest.Config
 	// Settle is the time for a new storage version to reach all API servers.
 	Settle time.Duration
@@ -56,9 +58,10 @@ func (e *RewriteError) Unwrap() error { return e.Err }
 // state is Done, the wanted CRD can be applied.
 func (m Migrator) Step(ctx context.Context, c Change, state *objects.Migration) error {
 	live, target, rewrite := c.Live.DeepCopy(), c.target(), c.rewrites()
-	if rewrite && (storage(live) != target || readable(live) != target) {
-		if err := m.setStorageVersion(ctx, live, c.Wanted, target); err != nil {
-			return fmt.Errorf("making %s the storage version of %s: %w", target, live.Name, err)
+	if rewrite && (storage(live) != target || Readable(live) != target) {
+		var err error
+		if live, err = m.setVersions(ctx, live, c.storing(target)); err != nil {
+			return fmt.Errorf("making %s the storage version of %s: %w", target, c.Live.Name, err)
 		}
 	}
 	if state.Generation != live.Generation || state.Done && rewrite {
@@ -73,7 +76,7 @@ func (m Migrator) Step(ctx context.Context, c Change, state *objects.Migration) 
 			return err
 		}
 	}
-	next, err := m.page(ctx, live, c.Wanted, target, state.Continue, rewrite)
+	next, err := m.page(ctx, live, c.Wanted, target, state.Continue, rewrite || c.ChangesDefaults())
 	if err != nil {
 		return err
 	}
@@ -95,8 +98,17 @@ func (m Migrator) Finish(ctx context.Context, name string) error {
 	if err := m.Client.Get(ctx, client.ObjectKey{Name: name}, crd); err != nil {
 		return client.IgnoreNotFound(err)
 	}
+	return m.allPages(ctx, crd, false)
+}
+
+// StoreDefaults has every resource of a CRD stored again, with the values that it now gets from defaults.
+func (m Migrator) StoreDefaults(ctx context.Context, live *definition) error {
+	return m.allPages(ctx, live, true)
+}
+
+func (m Migrator) allPages(ctx context.Context, crd *definition, rewrite bool) error {
 	for token := ""; ; {
-		next, err := m.page(ctx, crd, crd, storage(crd), token, false)
+		next, err := m.page(ctx, crd, crd, storage(crd), token, rewrite)
 		if next == "" {
 			return err
 		}
@@ -104,18 +116,34 @@ func (m Migrator) Finish(ctx context.Context, name string) error {
 	}
 }
 
-// setStorageVersion makes target the storage version of the live CRD, with its wanted schema. The other versions stay served.
-func (m Migrator) setStorageVersion(ctx context.Context, live, wanted *definition, target string) error {
-	before := live.DeepCopy()
-	if old := version(live, target); old != nil {
-		*old = *version(wanted, target)
+// Widen adds what the wanted CRD adds, and removes nothing.
+func (m Migrator) Widen(ctx context.Context, c Change) error {
+	wide := c.Widened()
+	if equality.Semantic.DeepEqual(wide.Spec, c.Live.Spec) {
+		return nil
+	}
+	_, err := m.setVersions(ctx, c.Live, wide)
+	return err
+}
+
+// storing returns the live CRD with target as its storage version. The other versions stay served.
+func (c Change) storing(target string) *definition {
+	next := c.Live.DeepCopy()
+	if old := version(next, target); old != nil {
+		widen(rootOf(*old), rootOf(*version(c.Wanted, target)), nil)
 	} else {
-		live.Spec.Versions = append(live.Spec.Versions, *version(wanted, target))
+		next.Spec.Versions = append(next.Spec.Versions, *version(c.Wanted, target))
 	}
-	for i, v := range live.Spec.Versions {
-		live.Spec.Versions[i].Storage, live.Spec.Versions[i].Served = v.Name == target, v.Served || v.Name == target
+	for i, v := range next.Spec.Versions {
+		next.Spec.Versions[i].Storage, next.Spec.Versions[i].Served = v.Name == target, v.Served || v.Name == target
 	}
-	return m.Client.Patch(ctx, live, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), migrationManager)
+	return next
+}
+
+func (m Migrator) setVersions(ctx context.Context, live, next *definition) (*definition, error) {
+	return next, m.Permit.ChangeCRD(ctx, live, next, func(permitted client.Client) error {
+		return permitted.Patch(ctx, next, client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{}), migrationManager)
+	})
 }
 
 // settled reports whether writes are now stored in the CRD's storage version. The API server starts to use a new
@@ -146,10 +174,10 @@ func (m Migrator) settled(ctx context.Context, crd *definition, state *objects.M
 // page fixes the managed fields of one page of resources. If rewrite is set, it also has each of them stored again. It
 // returns the continue token for the next page.
 func (m Migrator) page(ctx context.Context, live, wanted *definition, target, token string, rewrite bool) (string, error) {
-	if readable(live) == "" {
+	if Readable(live) == "" {
 		return "", nil
 	}
-	kind := schema.GroupVersionKind{Group: live.Spec.Group, Version: readable(live), Kind: live.Spec.Names.Kind}
+	kind := schema.GroupVersionKind{Group: live.Spec.Group, Version: Readable(live), Kind: live.Spec.Names.Kind}
 	list := kube.MetadataList(kind)
 	err := m.Client.List(ctx, list, client.Limit(migrationPage), client.Continue(token))
 	var expired apierrors.APIStatus

@@ -17,7 +17,7 @@ type schemaProps = apiextensionsv1.JSONSchemaProps
 // RequireConvertible returns an error if the versions of a CRD have different schemas and there is no conversion
 // webhook. A version that is not served counts too, because resources may still be stored in it.
 func RequireConvertible(crd *definition) error {
-	if converts(crd) || len(crd.Spec.Versions) < 2 {
+	if Converts(crd) || len(crd.Spec.Versions) < 2 {
 		return nil
 	}
 	first := crd.Spec.Versions[0]

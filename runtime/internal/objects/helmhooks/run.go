@@ -89,7 +89,7 @@ func (r Runner) Run(ctx context.Context, steps []Step) (*Wait, error) {
 	if err := r.Save(ctx); err != nil {
 		return nil, err
 	}
-	terminating, err := r.Applier.Clusters.Remove(ctx, toDelete, nil)
+	terminating, err := r.Applier.Clusters.Remove(ctx, r.Applier.Permit, toDelete, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -217,7 +217,7 @@ func (r Runner) delete(ctx context.Context, e objects.Entry) error {
 	if err != nil || live == nil || live.DeletionTimestamp != nil || !r.Applier.Clusters.Owner.Owns(live) {
 		return err
 	}
-	err = r.Applier.Clusters.At(e.ID).Delete(ctx, live, client.PropagationPolicy(metav1.DeletePropagationForeground), client.Preconditions{UID: &live.UID})
+	err = r.Applier.Permit.Delete(ctx, e, live, client.PropagationPolicy(metav1.DeletePropagationForeground), client.Preconditions{UID: &live.UID})
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting the last run of the hook %s: %w", e.ID, err)
 	}

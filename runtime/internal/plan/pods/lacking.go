@@ -7,13 +7,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/status/text"
@@ -91,14 +87,10 @@ func (w workload) needs() []objects.ID {
 		ids = append(ids, sibling(w.Object, "ServiceAccount", account))
 	}
 	// A StatefulSet's claim template overrides a volume with the same name.
-	spec, _ := w.Content.Object["spec"].(map[string]any)
 	mounted := w.spec
 	mounted.ImagePullSecrets = nil
 	mounted.Volumes = slices.DeleteFunc(slices.Clone(w.spec.Volumes), func(v corev1.Volume) bool {
-		return slices.ContainsFunc(fields(spec).items("volumeClaimTemplates"), func(claim fields) bool {
-			name, _, _ := unstructured.NestedString(claim, "metadata", "name")
-			return name == v.Name
-		})
+		return slices.Contains(claimTemplates(w.Object), v.Name)
 	})
 	for _, u := range uses(mounted) {
 		if !ptr.Deref(u.optional, false) && u.name != "" && (u.kind != "ConfigMap" || u.name != rootCA) {
@@ -134,68 +126,4 @@ func likelyCreator(id objects.ID, workloads []workload, grants []grant) string {
 		}
 	}
 	return best
-}
-
-// grant is the rules that a binding gives to a ServiceAccount. An empty namespace means all namespaces.
-type grant struct {
-	account   objects.ID
-	namespace string
-	rules     []rbacv1.PolicyRule
-}
-
-func (r grant) creates(id objects.ID) bool {
-	allows := func(list []string, value string) bool {
-		return slices.Contains(list, value) || slices.Contains(list, "*")
-	}
-	return (r.namespace == "" || r.namespace == id.Namespace) && slices.ContainsFunc(r.rules, func(rule rbacv1.PolicyRule) bool {
-		return allows(rule.APIGroups, "") && allows(rule.Resources, strings.ToLower(id.Kind)+"s") && allows(rule.Verbs, "create")
-	})
-}
-
-func grantsIn(objs []objects.Object) []grant {
-	everything := []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}}
-	type roleName struct{ kind, namespace, name string }
-	rules := map[roleName][]rbacv1.PolicyRule{}
-	for _, builtIn := range []string{"cluster-admin", "admin", "edit"} {
-		rules[roleName{"ClusterRole", "", builtIn}] = everything
-	}
-	var roles []rbacv1.ClusterRole
-	var bindings []rbacv1.RoleBinding
-	for _, obj := range objs {
-		switch {
-		case obj.Group != rbacv1.GroupName:
-		case strings.HasSuffix(obj.Kind, "Binding"):
-			bindings = append(bindings, *kube.Typed[rbacv1.RoleBinding](obj.Content))
-		default:
-			roles = append(roles, *kube.Typed[rbacv1.ClusterRole](obj.Content))
-		}
-	}
-	for _, role := range roles {
-		rules[roleName{role.Kind, role.Namespace, role.Name}] = slices.Concat(role.Rules, aggregatedRules(role, roles))
-	}
-	var grants []grant
-	for _, binding := range bindings {
-		role := roleName{binding.RoleRef.Kind, "", binding.RoleRef.Name}
-		if role.kind == "Role" {
-			role.namespace = binding.Namespace
-		}
-		for _, subject := range binding.Subjects {
-			account := objects.ID{Location: api.LocationControlPlane, Kind: subject.Kind, Namespace: cmp.Or(subject.Namespace, binding.Namespace), Name: subject.Name}
-			grants = append(grants, grant{account, binding.Namespace, rules[role]})
-		}
-	}
-	return grants
-}
-
-func aggregatedRules(role rbacv1.ClusterRole, all []rbacv1.ClusterRole) []rbacv1.PolicyRule {
-	var rules []rbacv1.PolicyRule
-	for _, s := range ptr.Deref(role.AggregationRule, rbacv1.AggregationRule{}).ClusterRoleSelectors {
-		selector, err := metav1.LabelSelectorAsSelector(&s)
-		for _, part := range all {
-			if err == nil && part.Namespace == "" && selector.Matches(labels.Set(part.Labels)) {
-				rules = append(rules, part.Rules...)
-			}
-		}
-	}
-	return rules
 }

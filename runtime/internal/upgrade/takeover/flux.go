@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,13 +18,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 var (
 	helmReleaseKind   = schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}
+	helmChartKind     = schema.GroupKind{Group: "source.toolkit.fluxcd.io", Kind: "HelmChart"}
 	ociRepositoryKind = schema.GroupKind{Group: "source.toolkit.fluxcd.io", Kind: "OCIRepository"}
 )
 
@@ -37,9 +41,12 @@ type helmRelease struct {
 		KubeConfig      *struct {
 			SecretRef corev1.LocalObjectReference `json:"secretRef"`
 		} `json:"kubeConfig"`
-		ChartRef corev1.ObjectReference `json:"chartRef"`
+		ChartRef  corev1.ObjectReference   `json:"chartRef"`
+		DependsOn []corev1.ObjectReference `json:"dependsOn"`
 	} `json:"spec"`
 	Status struct {
+		// HelmChart is the "namespace/name" of the HelmChart that helm-controller has created for the release.
+		HelmChart string `json:"helmChart"`
 		// History has the newest release first.
 		History []struct {
 			Namespace string `json:"namespace"`
@@ -142,10 +149,48 @@ func (f flux) obstacle(r helmRelease, group api.Group) string {
 	}
 }
 
+// needed returns an Outcome for each of retiring that another HelmRelease depends on. That one would never be reconciled again.
+func (f flux) needed(ctx context.Context, retiring []helmRelease) (outcomes []objects.Outcome, _ error) {
+	for _, r := range retiring {
+		everywhere := r.ref
+		if !r.ref.OnPlatform {
+			everywhere.Namespace = ""
+		}
+		all, _, err := f.list(ctx, everywhere)
+		if err != nil {
+			return nil, err
+		}
+		var dependents []string
+		for _, other := range all {
+			if other.DeletionTimestamp == nil && named(retiring, other.ref) == nil && slices.ContainsFunc(other.Spec.DependsOn, func(ref corev1.ObjectReference) bool {
+				return ref.Name == r.Name && cmp.Or(ref.Namespace, other.Namespace) == r.Namespace
+			}) {
+				dependents = append(dependents, text.Name(other.Namespace, other.Name))
+			}
+		}
+		if len(dependents) > 0 && r.DeletionTimestamp == nil {
+			outcomes = append(outcomes, objects.Outcome{
+				ID: entry(r.ref, helmReleaseKind, &r).ID, Phase: api.ResourceConflict,
+				Message: "would be deleted, and these HelmReleases would wait for it for ever: " + text.List(dependents, 5) + ". Remove it from their spec.dependsOn first",
+			})
+		}
+	}
+	return outcomes, nil
+}
+
+// entry identifies an object that is on the same cluster as the HelmRelease ref.
+func entry(ref record.HelmRelease, kind schema.GroupKind, obj client.Object) objects.Entry {
+	e := objects.Entry{ID: objects.InControlPlane(kind, obj.GetNamespace(), obj.GetName()), Version: obj.GetObjectKind().GroupVersionKind().Version}
+	if ref.OnPlatform {
+		e.Location = impact.LocationPlatform
+	}
+	return e
+}
+
 // retire deletes a HelmRelease without an uninstall, and reports whether it still existed. helm-controller does not
 // uninstall a suspended HelmRelease. It removes its finalizer only between two reconciles, so no Helm upgrade is running
 // once the HelmRelease is gone.
-func (f flux) retire(ctx context.Context, ref record.HelmRelease) (found bool, err error) {
+func (f flux) retire(ctx context.Context, permit objects.Permit, ref record.HelmRelease) (found bool, err error) {
 	all, _, err := f.list(ctx, ref)
 	r := named(all, ref)
 	if r == nil || r.DeletionTimestamp != nil {
@@ -158,18 +203,18 @@ func (f flux) retire(ctx context.Context, ref record.HelmRelease) (found bool, e
 			return true, fmt.Errorf("suspending %s: %w", ref, err)
 		}
 	}
-	if err := f.removeSource(ctx, *r, all); err != nil {
+	if err := errors.Join(f.removeSource(ctx, permit, *r, all), f.removeChart(ctx, permit, *r)); err != nil {
 		return true, fmt.Errorf("removing the chart's source of %s: %w", ref, err)
 	}
 	// The precondition ensures that nobody has resumed the HelmRelease.
-	if err := f.at(ref).Delete(ctx, live, client.Preconditions{ResourceVersion: &live.ResourceVersion}); client.IgnoreNotFound(err) != nil {
+	if err := permit.Delete(ctx, entry(ref, helmReleaseKind, live), live, client.Preconditions{ResourceVersion: &live.ResourceVersion}); client.IgnoreNotFound(err) != nil {
 		return true, fmt.Errorf("removing %s: %w", ref, err)
 	}
 	return true, nil
 }
 
 // removeSource deletes an OCIRepository that only r uses, because Flux would otherwise poll it for ever.
-func (f flux) removeSource(ctx context.Context, r helmRelease, all []helmRelease) error {
+func (f flux) removeSource(ctx context.Context, permit objects.Permit, r helmRelease, all []helmRelease) error {
 	source := r.Spec.ChartRef
 	if !r.ref.OnPlatform || source.Kind != ociRepositoryKind.Kind || cmp.Or(source.Namespace, r.Namespace) != r.Namespace ||
 		slices.ContainsFunc(all, func(other helmRelease) bool {
@@ -177,11 +222,26 @@ func (f flux) removeSource(ctx context.Context, r helmRelease, all []helmRelease
 		}) {
 		return nil
 	}
-	mapping, err := f.platform.Client.RESTMapper().RESTMapping(ociRepositoryKind)
-	if err != nil {
+	return f.remove(ctx, permit, r.ref, ociRepositoryKind, client.ObjectKey{Namespace: r.Namespace, Name: source.Name})
+}
+
+// removeChart deletes the HelmChart that helm-controller has created for r. It would not do so for a suspended HelmRelease.
+func (f flux) removeChart(ctx context.Context, permit objects.Permit, r helmRelease) error {
+	namespace, name, _ := strings.Cut(r.Status.HelmChart, "/")
+	if name != r.Namespace+"-"+r.Name || r.ref.OnPlatform && namespace != r.Namespace {
+		return nil
+	}
+	return f.remove(ctx, permit, r.ref, helmChartKind, client.ObjectKey{Namespace: namespace, Name: name})
+}
+
+func (f flux) remove(ctx context.Context, permit objects.Permit, beside record.HelmRelease, kind schema.GroupKind, key client.ObjectKey) error {
+	mapping, err := f.at(beside).RESTMapper().RESTMapping(kind)
+	if meta.IsNoMatchError(err) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	live := kube.Metadata(mapping.GroupVersionKind)
-	live.Namespace, live.Name = r.Namespace, source.Name
-	return client.IgnoreNotFound(f.platform.Client.Delete(ctx, live))
+	live.Namespace, live.Name = key.Namespace, key.Name
+	return client.IgnoreNotFound(permit.Delete(ctx, entry(beside, kind, live), live))
 }

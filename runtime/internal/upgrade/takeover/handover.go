@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -46,7 +47,7 @@ func (i Installation) Enter(rec *record.Record) {
 func (i Installation) Values() []objects.ID {
 	var ids []objects.ID
 	for _, release := range i.Releases {
-		if release.hasValues {
+		if release.Values != nil {
 			ids = append(ids, valuesOf(release.history))
 		}
 	}
@@ -60,13 +61,14 @@ func valuesOf(h record.History) objects.ID {
 // Handover carries out the recorded take-over. Each step is safe to repeat.
 type Handover struct {
 	Clusters objects.Clusters
+	Permit   objects.Permit
 	Platform Platform
 }
 
 // Run returns the HelmReleases that still exist. If there are none, it has finished, and the caller must save the record.
 func (h Handover) Run(ctx context.Context, rec *record.Record) (remaining []record.HelmRelease, err error) {
 	for _, ref := range rec.TakeOver.HelmReleases {
-		found, err := flux{h.Clusters.ControlPlane, h.Platform}.retire(ctx, ref)
+		found, err := flux{h.Clusters.ControlPlane, h.Platform}.retire(ctx, h.Permit, ref)
 		if err != nil {
 			return nil, err
 		} else if found {
@@ -106,7 +108,7 @@ func (h Handover) retire(ctx context.Context, of record.History) error {
 		return err
 	}
 	for _, stored := range all[i].revisions {
-		if err := cluster.Delete(ctx, &stored); client.IgnoreNotFound(err) != nil {
+		if err := h.Permit.Delete(ctx, objects.Entry{ID: objects.InControlPlane(schema.GroupKind{Kind: of.Kind}, stored.Namespace, stored.Name), Version: "v1"}, &stored); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}

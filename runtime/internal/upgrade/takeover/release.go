@@ -33,6 +33,8 @@ type Release struct {
 	types.NamespacedName
 	Revision     int
 	ChartVersion string
+	// Values are the values that it was given, as JSON, or nil.
+	Values json.RawMessage
 	// Rendered are the objects as the chart rendered them, without hooks.
 	Rendered []client.Object
 
@@ -40,9 +42,11 @@ type Release struct {
 	status  string
 	// objects identifies the objects of Rendered, with their namespaces resolved.
 	objects []objects.Entry
+	// normalized are those objects in the form that a plan's have.
+	normalized []objects.Object
 	// composite is set for a chart with subcharts. The service may be just one of them.
 	composite bool
-	hasValues bool
+	chart     string
 }
 
 func (r Release) String() string { return "the Helm release " + r.NamespacedName.String() }
@@ -86,8 +90,11 @@ func load(ctx context.Context, cluster client.Client, h history) (Release, error
 		}
 		if i == 0 {
 			release.NamespacedName = types.NamespacedName{Namespace: r.Namespace, Name: h.Release}
-			release.Revision, release.status, release.hasValues = r.Version, r.Info.Status, r.hasValues()
-			release.ChartVersion = r.Chart.Metadata.Version
+			release.Revision, release.status = r.Version, r.Info.Status
+			release.chart, release.ChartVersion = r.Chart.Metadata.Name, r.Chart.Metadata.Version
+			if r.hasValues() {
+				release.Values = r.Values
+			}
 		}
 		release.composite = release.composite || len(r.Chart.Metadata.Dependencies) > 0 || strings.Contains(r.Manifest, "/charts/")
 		for _, file := range r.files() {
@@ -125,6 +132,7 @@ func (r *Release) add(file manifest.File, cluster client.Client) error {
 		if !r.has(placed[0].ID) {
 			objects.EraseOrigin(obj)
 			r.Rendered, r.objects = append(r.Rendered, obj), append(r.objects, placed[0].Entry)
+			r.normalized = append(r.normalized, placed[0])
 		}
 	}
 	return nil
@@ -150,6 +158,7 @@ type revision struct {
 	} `json:"info"`
 	Chart struct {
 		Metadata struct {
+			Name         string     `json:"name"`
 			Version      string     `json:"version"`
 			Dependencies []struct{} `json:"dependencies"`
 		} `json:"metadata"`

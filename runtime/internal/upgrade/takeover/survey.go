@@ -38,9 +38,9 @@ type Installation struct {
 
 	// Obstacles are the objects that cannot be taken over.
 	Obstacles []objects.Outcome
-	// Doubted are the releases that may contain more than the service. AtStake are the objects that taking them over would
-	// delete.
-	Doubted []Release
+	// Needed are the HelmReleases that others depend on.
+	Needed []objects.Outcome
+	// AtStake are the objects that the take-over would delete from releases that may contain more than the service.
 	AtStake []objects.Entry
 }
 
@@ -79,6 +79,10 @@ func (s Survey) Run(ctx context.Context, plan []objects.Object) (Installation, e
 	}
 	for _, r := range helmReleases {
 		found.HelmReleases = append(found.HelmReleases, r.ref)
+	}
+	found.Needed, err = flux{s.Clusters.ControlPlane, s.Platform}.needed(ctx, helmReleases)
+	if err != nil {
+		return found, err
 	}
 	for _, obj := range seen {
 		release := found.Release(obj.from.Release)
@@ -258,9 +262,7 @@ func (s Survey) addSurplus(ctx context.Context, found *Installation, release Rel
 		}
 	}
 	found.Foreign = append(found.Foreign, surplus...)
-	if lost := doubtful(release, shared, surplus); len(lost) > 0 {
-		found.Doubted, found.AtStake = append(found.Doubted, release), append(found.AtStake, lost...)
-	}
+	found.AtStake = append(found.AtStake, doubtful(release, shared, surplus)...)
 	return nil
 }
 

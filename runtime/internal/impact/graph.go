@@ -1,0 +1,164 @@
+package impact
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/apierror"
+	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/record"
+)
+
+// ownerGraph has the objects that may be data and that have owners. It reads each cluster once, when it is first needed.
+type ownerGraph struct {
+	scope    guard.Scope
+	clusters map[api.Location]*ownedObjects
+}
+
+type ownedObjects struct {
+	data, crds []resource
+	// unread are the kinds whose conversion webhook is down.
+	unread []guard.Failure
+	owners reader
+}
+
+func (c Check) newOwnerGraph() *ownerGraph {
+	return &ownerGraph{scope: WithCRDs(c.Scope, c.Record), clusters: map[api.Location]*ownedObjects{}}
+}
+
+// WithCRDs adds every CRD in the inventory to a scope.
+func WithCRDs(scope guard.Scope, rec *record.Record) guard.Scope {
+	scope.CRDs = slices.Clone(scope.CRDs)
+	for _, crd := range rec.Inventory.Select(objects.WaveCRD) {
+		scope.CRDs = append(scope.CRDs, crd.Name)
+	}
+	return scope
+}
+
+// scan reads the cluster that the object near is in. On a workload cluster, it reads only that object's namespace.
+func (g *ownerGraph) scan(ctx context.Context, r *review, near objects.ID) (*ownedObjects, error) {
+	if owned := g.clusters[near.Location]; owned != nil {
+		return owned, nil
+	}
+	cluster, owned := r.clusters.At(near), &ownedObjects{}
+	owned.owners = reader{cluster: cluster, kinds: map[schema.GroupKind]*ownerKind{}, digest: func(_ schema.GroupKind, obj metav1.Object) node {
+		return node{uid: obj.GetUID(), owners: obj.GetOwnerReferences()}
+	}}
+	var mu sync.Mutex
+	add := func(obj resource) {
+		if len(obj.GetOwnerReferences()) == 0 || obj.GetDeletionTimestamp() != nil || !obj.id().IsCRD() && !r.holdsData(obj) {
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		obj.Object = &metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), Generation: obj.GetGeneration(), OwnerReferences: obj.GetOwnerReferences(), Finalizers: obj.GetFinalizers()}
+		if obj.id().IsCRD() {
+			owned.crds = append(owned.crds, obj)
+		} else {
+			owned.data = append(owned.data, obj)
+		}
+	}
+
+	builtIn := []schema.GroupKind{{Kind: "PersistentVolumeClaim"}, {Kind: "Secret"}, {Kind: "ConfigMap"}}
+	if near.Location == api.LocationWorkload {
+		owned.owners.namespace = near.Namespace
+	} else {
+		builtIn = append(builtIn, schema.GroupKind{Kind: "PersistentVolume"}, objects.CRD("").GroupKind())
+		scope := g.scope
+		scope.Dependent = func(_ context.Context, kind schema.GroupKind, obj metav1.Object) (bool, error) {
+			if !slices.Contains(builtIn, kind) {
+				add(resource{obj, kind.WithVersion(""), near.Location})
+			}
+			return true, nil
+		}
+		owned.unread = r.On.ControlPlane.Guard.Check(ctx, scope).Failures
+		if i := slices.IndexFunc(owned.unread, func(f guard.Failure) bool { return !apierror.Conversion(f) }); i >= 0 {
+			return nil, owned.unread[i]
+		}
+	}
+	for _, kind := range builtIn {
+		_, err := kube.EachItem(ctx, cluster, kube.MetadataList(kind.WithVersion("v1")), pageSize, func(obj *metav1.PartialObjectMetadata) error {
+			if !g.scope.Exempts(kind, obj) {
+				add(resource{obj, kind.WithVersion("v1"), near.Location})
+			}
+			return nil
+		}, client.InNamespace(owned.owners.namespace))
+		if err != nil {
+			return nil, fmt.Errorf("listing %s: %w", kind, err)
+		}
+	}
+	// The guard reads kinds in parallel, and messages must not change between checks.
+	slices.SortStableFunc(owned.data, func(a, b resource) int { return cmp.Compare(a.kind.String(), b.kind.String()) })
+	g.clusters[near.Location] = owned
+	return owned, nil
+}
+
+// collector predicts the garbage collector, which deletes an object once all of its owners are gone.
+type collector struct {
+	owners reader
+	// deleted has the objects that we delete. kinds has, for each CRD that is deleted, the one of those that causes it.
+	deleted map[types.UID]*objects.ID
+	kinds   map[schema.GroupKind]*objects.ID
+	taken   map[types.UID]*objects.ID
+	err     error
+}
+
+func newCollector(owners reader, deletions []deletion) *collector {
+	c := &collector{owners: owners, deleted: map[types.UID]*objects.ID{}, kinds: map[schema.GroupKind]*objects.ID{}, taken: map[types.UID]*objects.ID{}}
+	for _, d := range deletions {
+		c.deleted[d.live.UID] = &d.ID
+	}
+	return c
+}
+
+func (c *collector) addKind(kind schema.GroupKind, by *objects.ID) {
+	c.kinds[kind] = by
+	clear(c.taken)
+}
+
+// takes returns the deleted object with which an object that has these owners would be deleted, or nil if it would stay.
+func (c *collector) takes(ctx context.Context, namespace string, refs []metav1.OwnerReference) (by *objects.ID) {
+	for _, ref := range refs {
+		if c.err != nil {
+			return nil
+		}
+		cause, known := c.taken[ref.UID]
+		if !known {
+			var exists bool
+			if cause, exists = c.takesOwner(ctx, namespace, ref); !exists {
+				continue
+			}
+		}
+		if cause == nil {
+			return nil
+		}
+		by = cmp.Or(by, cause)
+	}
+	return by
+}
+
+func (c *collector) takesOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) (by *objects.ID, exists bool) {
+	if by := c.deleted[ref.UID]; by != nil {
+		return by, true
+	}
+	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+	live, home, err := c.owners.read(ctx, kind, namespace, ref.Name)
+	if c.err = err; live.uid != ref.UID {
+		return nil, false
+	}
+	c.taken[ref.UID] = nil // This ends a cycle, which the garbage collector never deletes.
+	by = cmp.Or(c.kinds[kind.GroupKind()], c.takes(ctx, home, live.owners))
+	c.taken[ref.UID] = by
+	return by, true
+}

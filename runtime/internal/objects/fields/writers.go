@@ -1,0 +1,95 @@
+package fields
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// notContent are the top-level fields that say nothing about whose an object's data is.
+var notContent = []string{"apiVersion", "kind", "metadata", "status"}
+
+func isContent(path fieldpath.Path) bool {
+	return len(path) > 0 && path[0].FieldName != nil && !slices.Contains(notContent, *path[0].FieldName)
+}
+
+// Writers returns the managers that wrote the owner references of obj, and those that wrote its content, which is all but
+// its metadata and status.
+func Writers(obj metav1.Object) (ofOwners, ofContent sets.Set[string]) {
+	ofOwners, ofContent = sets.New[string](), sets.New[string]()
+	for _, entry := range obj.GetManagedFields() {
+		set := setOf(entry)
+		if !set.WithPrefix(fieldpath.FieldNameElement("metadata")).WithPrefix(fieldpath.FieldNameElement("ownerReferences")).Empty() {
+			ofOwners.Insert(entry.Manager)
+		}
+		set.Iterate(func(path fieldpath.Path) {
+			if isContent(path) {
+				ofContent.Insert(entry.Manager)
+			}
+		})
+	}
+	return ofOwners, ofContent
+}
+
+// WrittenByOthers returns the part of the content of live that none of the managers owns and another manager does, with the
+// paths of its values. It leaves out empty values, which a client with Go types writes without meaning to.
+func WrittenByOthers(live *unstructured.Unstructured, managers ...string) (content map[string]any, paths []string) {
+	owners, ours, theirs := Of(live, ""), &fieldpath.Set{}, &fieldpath.Set{}
+	for manager, set := range owners.others {
+		if slices.Contains(managers, manager) {
+			ours = ours.Union(set)
+		}
+	}
+	for path := range owners.all().Leaves().Difference(ours).All() {
+		if value, _ := get(live.Object, path); isContent(path) && !isEmpty(value) {
+			theirs.Insert(path)
+			paths = append(paths, strings.TrimPrefix(path.String(), "."))
+		}
+	}
+	slices.Sort(paths)
+	return extract(live.Object, theirs, owners.all()).(map[string]any), paths
+}
+
+func isEmpty(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return len(value) == 0
+	case []any:
+		return len(value) == 0
+	default:
+		return value == nil || value == ""
+	}
+}
+
+// ForeignKeys returns the keys of a Secret or ConfigMap that have a value which manager did not apply.
+func ForeignKeys(live *unstructured.Unstructured, manager string) (keys []string) {
+	owners := Of(live, manager)
+	for _, field := range []string{"data", "binaryData"} {
+		values, _ := live.Object[field].(map[string]any)
+		for key, value := range values {
+			if value != "" && !owners.Ours(field, key) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// Overwritten returns the paths of the content that another manager had written, and whose value an apply has changed.
+func Overwritten(before, after *unstructured.Unstructured, manager string) (paths []string) {
+	was := Of(before, manager)
+	for path := range was.all().Leaves().Difference(was.ours).All() {
+		old, _ := get(before.Object, path)
+		if now, _ := get(after.Object, path); isContent(path) && !isEmpty(old) && !equality.Semantic.DeepEqual(old, now) {
+			paths = append(paths, strings.TrimPrefix(path.String(), "."))
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
