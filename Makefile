@@ -1,5 +1,6 @@
 GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 SEQUENCES ?= 300
+HISTORIES ?= 1000
 FIRST_SEED ?= 1
 BENCH ?= .
 ALLOWED_SKIPS ?= .ci/allowed-skips
@@ -71,7 +72,8 @@ generate: ## Refresh the deepcopy code, the templates that tools derive, and the
 demo: ## Generate a provider, run it, and show a blocked deletion
 	@hack/demo.sh
 
-soak: ## Run SEQUENCES random sequences, and a separate crash on each side of each write, under the race detector
+soak: ## Run HISTORIES generated histories. Then run SEQUENCES random sequences, and a separate crash on each side of each write, under the race detector
+	$(TEST_ENV) go test -count=1 -timeout 0 -v ./runtime/provider -ginkgo.timeout 24h -ginkgo.label-filter history -histories $(HISTORIES) -first-seed $(FIRST_SEED)
 	$(RACE_ENV) go test -race -count=1 -timeout 0 -v ./runtime/provider -ginkgo.timeout 24h -ginkgo.label-filter 'random || crash' -both-sides -isolated-crashes -sequences $(SEQUENCES) -first-seed $(FIRST_SEED)
 
 bench: ## Run the benchmarks that match BENCH, on real API servers

@@ -40,6 +40,9 @@ func (l *Landscape) startCluster(cluster *Cluster, bin binaries, crds []*apiexte
 		ControlPlaneStartTimeout: startTimeout,
 		ControlPlaneStopTimeout:  time.Minute,
 	}
+	// The data is temporary. envtest sets this flag only if etcd's help lists it, which that of 3.4 does not.
+	env.ControlPlane.Etcd = &envtest.Etcd{}
+	env.ControlPlane.Etcd.Configure().Set("unsafe-no-fsync", "true")
 	args := env.ControlPlane.GetAPIServer().Configure().
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").

@@ -186,6 +186,19 @@ var _ = Describe("An upgrade that deletes an object", Label("change", "loss"), f
 		w.awaitApplied("2")
 	})
 
+	It("is blocked if a StatefulSet would delete claims as it is scaled down", func() {
+		scaled := func(replicas int32) objectList {
+			return objectList{with(w.statefulSet(), func(s *appsv1.StatefulSet) {
+				s.Spec.Replicas, s.Spec.PersistentVolumeClaimRetentionPolicy = &replicas, &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenScaled: appsv1.DeletePersistentVolumeClaimRetentionPolicyType}
+			})}
+		}
+		w.offers(scaled(2), scaled(1), scaled(3)).ready()
+		create(w.cluster, claim(w.id, "data-db-0"))
+		create(w.cluster, claim(w.id, "data-db-1"))
+		w.expectRefusal("2", api.ReasonUserResourcesPresent, "1 PersistentVolumeClaim ("+w.id+"/data-db-1)")
+		w.changeTo("3")
+	})
+
 	It("is blocked if no remaining workload may remove the finalizer of a resource", func() {
 		app := objectList{w.noteCRD(), w.deployment()}
 		w.offers(slices.Concat(app, w.rightTo("notes")), app, slices.Concat(app, w.rightTo("notes")[:2]), slices.Concat(app, w.rightTo("renamed"))).ready()

@@ -77,6 +77,10 @@ var _ = Describe("A change of a schema", Label("change", "loss"), func() {
 		w.reconcile()
 		w.awaitEvent("DriftRepaired", w.noteCRD().Name)
 		Eventually(w.upgradeFences).Should(BeEmpty())
+
+		By("leaving a CRD alone that has a newer storage version")
+		w.whileDown(func() { w.applyCRD(w.notesWith(textOnly, "v2", "v1"), w.noteIn("v2", "newer", "text")) })
+		w.awaitReason(api.ReasonReconcileSuccess, "is not put back", "stored in an API version")
 	})
 
 	It("is allowed by a token only for the version and the fields that it was printed for", func() {

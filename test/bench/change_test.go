@@ -41,6 +41,15 @@ func waits(s state) bool {
 // BenchmarkChange checks a change against 1,000 and then 10,000 user resources of 2 KB,
 // which all have the field that it drops. Then it migrates them.
 func BenchmarkChange(b *testing.B) {
+	p := checkAgainst(b, 1000, 10_000)
+	b.ReportMetric(p.change(tenant(0), "migrated").Seconds(), "migration-s")
+	b.ReportMetric(p.peak(), "peak-migration-MB")
+}
+
+// BenchmarkLargeCheck shows how that check grows.
+func BenchmarkLargeCheck(b *testing.B) { checkAgainst(b, 10_000, 100_000) }
+
+func checkAgainst(b *testing.B, counts ...int) *process {
 	p, name := newWorld(b, 1).start(), tenant(0)
 	must(b, p.order(name, "coloured"))
 	p.await(name, ready)
@@ -50,7 +59,7 @@ func BenchmarkChange(b *testing.B) {
 		return object(kind, "default", name, "spec", cardSpec{strings.Repeat("x", 2000), "red"})
 	}
 	p.use(card(tenant(0)))
-	for _, count := range []int{1000, 10_000} {
+	for _, count := range counts {
 		p.each(count, func(n string) error { return client.IgnoreAlreadyExists(p.ControlPlane.Client.Create(p.ctx, card(n))) })
 		must(b, p.setVersion(name, "plain"))
 		took := p.await(name, func(s state) bool { return waits(s) && s.Status.Blockers[0].Count == int64(count) })
@@ -58,6 +67,5 @@ func BenchmarkChange(b *testing.B) {
 		b.ReportMetric(p.peak(), fmt.Sprintf("peak-%dk-MB", count/1000))
 		p.change(name, "coloured")
 	}
-	b.ReportMetric(p.change(name, "migrated").Seconds(), "migration-s")
-	b.ReportMetric(p.peak(), "peak-migration-MB")
+	return p
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -57,12 +58,16 @@ var rules = []func(*review, context.Context) error{
 	(*review).dataInDeletedObjects,   // deletes.go
 	(*review).garbageCollection,      // deletes.go
 	(*review).overwrittenData,        // deletes.go
+	(*review).scaledDownClaims,       // deletes.go
 	(*review).droppedKinds,           // controllers.go
 	(*review).lostRights,             // controllers.go
 	(*review).lostConversionWebhooks, // controllers.go
 	(*review).claimsLeftBehind,       // controllers.go
 	(*review).schemaChanges,          // schemas.go
 }
+
+// timeLimit ends a check whose resources are too many, or too slow to validate. It is enough for some 100,000.
+const timeLimit = 3 * time.Minute
 
 // review is one run of the rules.
 type review struct {
@@ -117,6 +122,8 @@ func (c Check) Judge(ctx context.Context, writes Writes) (Findings, error) {
 }
 
 func (c Check) judge(ctx context.Context, writes Writes, graph *ownerGraph) (Findings, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
 	r := &review{
 		Check: c, writes: writes, clusters: c.Owner.In(c.On), entries: c.Record.Inventory.Index(),
 		tracer: NewTracer(c.Owner.In(c.On), c.Record), graph: graph, found: Findings{Consent: c.Consent},

@@ -216,7 +216,7 @@ func (r *review) claimsLeftBehind(ctx context.Context) error {
 			return err
 		}
 		for _, name := range names {
-			claim := resource{&metav1.ObjectMeta{Namespace: workload.Namespace, Name: name}, corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"), workload.Location}
+			claim := claimIn(workload.NamespaceID(), name)
 			if pods.Mounts(workload, claim.id()) && !seen.Has(claim.id()) && !Mounted(claim.id(), r.Plan) {
 				seen.Insert(claim.id())
 				r.found.note(Loss{Harm: Unmounted}, claim)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -25,6 +27,7 @@ import (
 	"github.com/spr/spr/runtime/internal/objects/crds"
 	"github.com/spr/spr/runtime/internal/objects/fields"
 	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/plan/pods"
 )
 
 // deletion is a live object that the writes delete.
@@ -146,11 +149,41 @@ func (r *review) dataIn(ctx context.Context, d deletion, live *unstructured.Unst
 // compares the objects itself.
 func (r *review) overwrittenData(context.Context) error {
 	for _, update := range r.writes.Updated {
-		if paths := fields.Overwritten(update.Before, update.After, r.Owner.Manager()); len(paths) > 0 && !r.Record.TakeOver.InProgress() {
-			r.found.note(Loss{Harm: Overwritten}, resource{update.Before, update.Before.GroupVersionKind(), update.Location}, paths...)
+		if paths := fields.Overwritten(update.Live, update.Applied, r.Owner.Manager()); len(paths) > 0 && !update.IsStatefulSet() && !r.Record.TakeOver.InProgress() {
+			r.found.note(Loss{Harm: Overwritten}, resource{update.Live, update.Live.GroupVersionKind(), update.Location}, paths...)
 		}
 	}
 	return nil
+}
+
+// scaledDownClaims looks for the claims that a StatefulSet deletes when it gets fewer replicas.
+func (r *review) scaledDownClaims(ctx context.Context) error {
+	for _, update := range r.writes.Updated {
+		if !update.IsStatefulSet() {
+			continue
+		}
+		before, after := kube.Typed[appsv1.StatefulSet](update.Live).Spec, kube.Typed[appsv1.StatefulSet](update.Applied).Spec
+		policy, replicas := after.PersistentVolumeClaimRetentionPolicy, int(ptr.Deref(cmp.Or(after.Replicas, before.Replicas), 1))
+		if policy == nil || policy.WhenScaled != appsv1.DeletePersistentVolumeClaimRetentionPolicyType || replicas >= int(ptr.Deref(before.Replicas, 1)) {
+			continue
+		}
+		names, err := r.clusters.Claims(ctx, update.NamespaceID())
+		if err != nil {
+			return err
+		}
+		workload, first := objects.NewObject(update.Location, update.Live), int(ptr.Deref(after.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+		for _, name := range names {
+			claim := claimIn(update.NamespaceID(), name)
+			if ordinal, ok := pods.Ordinal(workload, claim.id()); ok && ordinal >= first+replicas {
+				r.found.note(Loss{Harm: Deleted, By: update.ID}, claim)
+			}
+		}
+	}
+	return nil
+}
+
+func claimIn(namespace objects.ID, name string) resource {
+	return resource{&metav1.ObjectMeta{Namespace: namespace.Name, Name: name}, corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"), namespace.Location}
 }
 
 // garbageCollection looks for the data that Kubernetes would delete with the deleted objects. It starts from the objects that

@@ -110,6 +110,15 @@ func (f *Fences) giveUp(purpose string) {
 	}
 }
 
+// GiveUpProved lets Lift lift the fences of an upgrade that is held. They may refuse the very edit that would unblock it.
+func (f *Fences) GiveUpProved() {
+	for _, fence := range f.Record.Fences {
+		if fence.State == record.UpgradeFenceProved {
+			f.needed.Delete(fence.Name)
+		}
+	}
+}
+
 // hold returns nil if the fence was enforced on all API servers by the time checked, at which the last check began.
 func (f *Fences) hold(ctx context.Context, purpose string, checked time.Time, rules fenceRules) error {
 	if f == nil || f.Optional {

@@ -2,11 +2,13 @@ package impact
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -203,14 +205,24 @@ func (p *Permit) ChangeCRD(ctx context.Context, live, wanted *apiextensionsv1.Cu
 			return err
 		}
 	}
-	return write(cluster)
+	err := write(cluster)
+	if err != nil && !apierrors.IsConflict(err) {
+		p.Fences.giveUp(live.Name) // The write may keep failing, and the tenant must be able to write meanwhile.
+	}
+	return err
 }
+
+// errNeedsMigration is for a repair, or for `init`. Only an upgrade migrates resources.
+var errNeedsMigration = fmt.Errorf("%w: resources may be stored in an API version that it removes", objects.ErrWouldLose)
 
 // checkBehindFence raises no fence for a change that is blocked anyway.
 func (p *Permit) checkBehindFence(ctx context.Context, change crds.Change) error {
 	began := time.Now()
 	if err := p.checkCRD(ctx, change); err != nil {
 		return err
+	}
+	if _, moves := change.Destination(); moves {
+		return errNeedsMigration
 	}
 	if risk := change.Risk(); risk.Expression != "" {
 		return p.Fences.refuseAtRisk(ctx, change.Live.Name, risk, began)

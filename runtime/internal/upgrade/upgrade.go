@@ -121,6 +121,7 @@ func (u Upgrader) Apply(ctx context.Context, rec *record.Record, on platform.Clu
 	r.fences = &impact.Fences{Cluster: on.ControlPlane, Owner: u.Owner, Record: rec, Save: r.save, Settle: u.Settle, Optional: u.annotation(u.Owner.Group.AllowUnfenced()) == "true"}
 	outcome := r.advance(ctx, phases)
 	if outcome.Held() {
+		r.fences.GiveUpProved()
 		outcome.Err = u.repairWhileHeld(ctx, rec, on, r.fences, except, outcome)
 	}
 	return r.liftFences(ctx, outcome)

@@ -32,14 +32,14 @@ type Review struct {
 	CRDs []crds.Change
 	// Replaced are the objects that would be deleted and recreated.
 	Replaced []objects.Entry
-	// Updated are the existing Secrets, ConfigMaps and custom resources that would change.
+	// Updated are the existing Secrets, ConfigMaps, StatefulSets and custom resources that would change.
 	Updated []Update
 }
 
-// Update is an object before and after a dry run.
+// Update is a live object, and what would be applied to it.
 type Update struct {
 	objects.ID
-	Before, After *unstructured.Unstructured
+	Live, Applied *unstructured.Unstructured
 }
 
 // Review checks the plan against the clusters, and writes nothing. The inventory need not list the plan's objects yet.
@@ -63,7 +63,7 @@ func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
 		switch {
 		case obj.Wave == objects.WaveCRD:
 			seen, definitions = definitions[0], definitions[1:]
-		case !dryRun, schemaChanges[obj.GroupKind()]: // A dry run would use the CRD's old schema.
+		case !dryRun:
 			continue
 		default:
 			seen, err = observe(obj)
@@ -78,7 +78,14 @@ func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
 		if !seen.stale {
 			continue
 		}
-		if dryRun {
+		if seen.live.GetUID() != "" && (obj.HoldsKeys() || obj.IsStatefulSet() || obj.Wave == objects.WaveCustom) {
+			applied := obj.Content.DeepCopy()
+			if err := (writer{a, obj, seen.live}).cede(ctx, applied); err != nil {
+				return review, err
+			}
+			review.Updated = append(review.Updated, Update{obj.ID, seen.live, applied})
+		}
+		if dryRun && !schemaChanges[obj.GroupKind()] { // A dry run would use the CRD's old schema.
 			why, err := a.try(ctx, seen, &review)
 			if err != nil {
 				return review, err
@@ -98,13 +105,10 @@ func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
 }
 
 // try says why the upgrade could not write an object. It ignores a rejection whose cause the upgrade itself may remove.
-// If the write would update or replace the object, try adds that to review.
+// If the write would replace the object, try adds that to review.
 func (a Applier) try(ctx context.Context, seen observation, review *Review) (string, error) {
-	result, cause := writer{a, seen.obj, seen.live}.try(ctx)
-	obj, causes := seen.obj, apierror.Causes(cause)
-	if cause == nil && seen.live.GetUID() != "" && (obj.HoldsKeys() || obj.Wave == objects.WaveCustom) {
-		review.Updated = append(review.Updated, Update{obj.ID, seen.live, result})
-	}
+	obj, cause := seen.obj, writer{a, seen.obj, seen.live}.try(ctx)
+	causes := apierror.Causes(cause)
 	switch {
 	case len(objects.ProviderConflicts(cause)) > 0:
 		outcome, err := a.refused(ctx, seen, cause)

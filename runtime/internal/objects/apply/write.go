@@ -82,13 +82,13 @@ func staleVersion(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "request to convert CR to an invalid group/version")
 }
 
-// try returns the object that write would give, or its error. The clients must be dry-run clients.
-func (w writer) try(ctx context.Context) (*unstructured.Unstructured, error) {
-	content, result, err := w.send(ctx)
+// try returns the error that write would return. The clients must be dry-run clients.
+func (w writer) try(ctx context.Context) error {
+	content, _, err := w.send(ctx)
 	if patch := w.transition(content, err); patch != nil {
-		return w.live, w.Clusters.At(w.obj.ID).Patch(ctx, w.live.DeepCopy(), patch)
+		return w.Clusters.At(w.obj.ID).Patch(ctx, w.live.DeepCopy(), patch)
 	}
-	return result, err
+	return err
 }
 
 // send applies the object without its ceded fields. It also returns the content that it sent.

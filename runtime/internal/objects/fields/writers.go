@@ -81,12 +81,12 @@ func ForeignKeys(live *unstructured.Unstructured, manager string) (keys []string
 	return keys
 }
 
-// Overwritten returns the paths of the content that another manager had written, and whose value an apply has changed.
-func Overwritten(before, after *unstructured.Unstructured, manager string) (paths []string) {
-	was := Of(before, manager)
-	for path := range was.all().Leaves().Difference(was.ours).All() {
-		old, _ := get(before.Object, path)
-		if now, _ := get(after.Object, path); isContent(path) && !isEmpty(old) && !equality.Semantic.DeepEqual(old, now) {
+// Overwritten returns the paths of the content that another manager has written, and to which applied gives another value.
+func Overwritten(live, applied *unstructured.Unstructured, manager string) (paths []string) {
+	owners := Of(live, manager)
+	for path := range owners.all().Leaves().Difference(owners.ours).All() {
+		old, _ := get(live.Object, path)
+		if next, set := get(applied.Object, path); set && isContent(path) && !isEmpty(old) && !equality.Semantic.DeepEqual(old, next) {
 			paths = append(paths, strings.TrimPrefix(path.String(), "."))
 		}
 	}

@@ -20,14 +20,19 @@ func KeepsRunning(e objects.Entry) bool {
 
 // Mounts reports whether the pods of a workload mount a volume claim, which may be one from a StatefulSet's template.
 func Mounts(workload objects.Object, claim objects.ID) bool {
-	if claim.NamespaceID() != workload.NamespaceID() {
-		return false
+	_, fromTemplate := Ordinal(workload, claim)
+	return fromTemplate || claim.NamespaceID() == workload.NamespaceID() && slices.Contains(claimsOf(workload), claim.Name)
+}
+
+// Ordinal returns the number of the pod for which a StatefulSet creates a claim, if it does.
+func Ordinal(workload objects.Object, claim objects.ID) (int, bool) {
+	for _, template := range claimTemplates(workload) {
+		suffix, found := strings.CutPrefix(claim.Name, template+"-"+workload.Name+"-")
+		if ordinal, err := strconv.Atoi(suffix); found && err == nil && claim.NamespaceID() == workload.NamespaceID() {
+			return ordinal, true
+		}
 	}
-	return slices.Contains(claimsOf(workload), claim.Name) || slices.ContainsFunc(claimTemplates(workload), func(template string) bool {
-		ordinal, found := strings.CutPrefix(claim.Name, template+"-"+workload.Name+"-")
-		_, err := strconv.Atoi(ordinal)
-		return found && err == nil
-	})
+	return 0, false
 }
 
 // MountsAny reports whether the pods of a workload mount any volume claim.
