@@ -64,7 +64,7 @@ func (c Consent) token(all, losses []Loss) string {
 	}
 	digests := perField
 	if len(perKind) > maxDigests {
-		digests = append(unchecked, c.ofAll(all))
+		digests = slices.Concat(unchecked, []string{c.ofAll(all)})
 	} else if len(perField) > maxDigests {
 		digests = perKind
 	}

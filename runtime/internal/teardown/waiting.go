@@ -36,7 +36,7 @@ type interruption struct {
 func (i interruption) Unwrap() error { return i.Stop }
 
 func responseTo(err error) response {
-	var i interruption
+	i := interruption{response: keepStage}
 	errors.As(err, &i)
 	return i.response
 }

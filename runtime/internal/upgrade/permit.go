@@ -12,6 +12,7 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/apply"
 	"github.com/spr/spr/runtime/internal/objects/crds"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/plan"
@@ -79,11 +80,18 @@ func (r *run) postpone(crd, why string) {
 	r.postponed = append(r.postponed, objects.Outcome{ID: objects.CRD(crd), Phase: api.ResourceProgressing, Unapplied: true, Message: crds.AwaitsWebhook + why})
 }
 
-// pruneCompetitors deletes the dropped workloads that are in the way of those that are rolling out.
+// pruneCompetitors deletes the dropped objects that are in the way of the workloads that are rolling out: a quota, or a
+// workload that has one of their claims or host ports.
 func (r *run) pruneCompetitors(ctx context.Context, dropped []objects.Entry, rolling []objects.Object) error {
 	clusters := r.u.Owner.In(r.on)
 	var competitors []objects.Entry
 	for _, e := range dropped {
+		if !apply.Retained(e) && !e.Keep {
+			r.u.Notes.Saw(objects.Outcome{ID: e.ID, Phase: api.ResourceProgressing, Message: "is not part of this version, and is deleted once the workloads are ready"})
+		}
+		if e.Group == "" && (e.Kind == "ResourceQuota" || e.Kind == "LimitRange") {
+			competitors = append(competitors, e)
+		}
 		if !pods.KeepsRunning(e) {
 			continue
 		}

@@ -355,7 +355,7 @@ func (r *run) commit(ctx context.Context) Outcome {
 			return outcomeOf(err)
 		}
 	}
-	if idle := !r.upgrading() && !held; idle || r.u.annotation(r.u.Owner.Group.AllowUpgrade()) == "" {
+	if idle := !r.upgrading() && !held && state.Applied.Version == r.target.Version; idle || r.u.annotation(r.u.Owner.Group.AllowUpgrade()) == "" {
 		return Outcome{}
 	}
 	// The annotation allow-upgrade applies to one upgrade. Save first, so that the dropped objects are not checked again

@@ -55,7 +55,7 @@ func TestTheDeletionPolicyOfAServiceObject(t *testing.T) {
 			obj := terms.Read(service)
 			g.Expect(obj.Policy).To(Equal(c.policy))
 			if c.invalid == "" {
-				g.Expect(obj.InvalidPolicy).To(BeNil())
+				g.Expect(obj.InvalidPolicy).NotTo(HaveOccurred())
 			} else {
 				g.Expect(obj.InvalidPolicy).To(And(HaveField("Reason", api.ReasonInvalidDeletionPolicy), HaveField("Message", ContainSubstring(c.invalid))))
 			}

@@ -101,11 +101,12 @@ func (a Applier) apply(ctx context.Context, obj objects.Object, entry *objects.E
 		if live == nil {
 			live, err = writer{a, seen.obj, seen.live}.write(ctx)
 		}
-		if errors.Is(err, objects.ErrWouldLose) && a.Mode != Change {
+		switch {
+		case errors.Is(err, objects.ErrWouldLose) && a.Mode != Change:
 			return objects.Outcome{ID: obj.ID, Phase: api.ResourceReady, Message: "is not repaired: " + err.Error(), Unrepaired: err.Error()}, nil
-		} else if errors.Is(err, objects.ErrWouldLose) {
+		case errors.Is(err, objects.ErrWouldLose):
 			return objects.Outcome{}, err
-		} else if err != nil {
+		case err != nil:
 			outcome, failure := a.refused(ctx, seen, err)
 			_, outcome.WebhookDown = apierror.Webhook(err)
 			return outcome, failure

@@ -62,7 +62,7 @@ func (p Project) Local(ctx context.Context, image string) error {
 	if err := tarball.WriteToFile(archive, tag, built); err != nil {
 		return err
 	}
-	if exec.CommandContext(ctx, "docker", "version").Run() != nil {
+	if hasDaemon := exec.CommandContext(ctx, "docker", "version").Run() == nil; !hasDaemon {
 		fmt.Fprintf(p.Log, "No Docker daemon answers, so %s is in %s alone.\n", tag, archiveFile)
 		return nil
 	}
