@@ -170,6 +170,16 @@ var _ = Describe("An upgrade that deletes an object", Label("change", "loss"), f
 		w.awaitEvent("NotChanged", "through Board provider")
 		w.reconcile()
 		expectAll(present, w.cluster, provider, databases, mine)
+
+		By("refusing such a resource in a teardown too")
+		w.setVersion("1")
+		w.reconcile()
+		last := make(chan error, 1)
+		w.net.inject(call(http.MethodDelete, "/boards/provider"), before(func() { last <- w.cluster.Create(ctx, clone(mine)) }))
+		remove(w.cluster, mine)
+		w.awaitReleased()
+		Expect(last).To(Receive(MatchError(ContainSubstring("is being removed"))))
+		Expect(w.upgradeFences()).To(BeEmpty())
 	})
 
 	It("is blocked if a workload is replaced that owns a claim, unless the claim is ephemeral", func() {

@@ -14,6 +14,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -252,8 +253,20 @@ var _ = It("A build whose API lacks a field that tenants have set fails in init,
 	build("version", "extras", "region", "unused")
 	patch(w.ready().onboarding, w.service(), `{"spec":{"extras":"on"}}`)
 	patch(w.platform, w.config(), `{"spec":{"region":"north"}}`)
+
+	By("dropping a field that nobody has set, and refusing it between the last check and the write")
 	build("version", "extras", "region")
+	late := make(chan error, 1)
+	w.net.inject(func(r request) bool {
+		return r.method == http.MethodPut && strings.Contains(r.path, "/customresourcedefinitions/widgets.")
+	}, before(func() {
+		late <- w.onboarding.Patch(ctx, w.service(), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"unused":"late"}}`)))
+	}))
 	Expect(w.execute(ctx, "init")).To(Succeed())
+	Expect(late).To(Receive(MatchError(ContainSubstring("may not fit"))))
+	policies := &admissionv1.ValidatingAdmissionPolicyList{}
+	Expect(w.onboarding.List(ctx, policies)).To(Succeed())
+	Expect(policies.Items).To(BeEmpty())
 
 	build("version")
 	w.net.forget()

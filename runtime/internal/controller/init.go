@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -41,14 +40,7 @@ func (p *Process) initialize(ctx context.Context) error {
 	}
 	serviceProvider.SetGroupVersionKind(platform.ServiceProviderKind)
 
-	rights := []rbacv1.PolicyRule{{APIGroups: []string{apiextensionsv1.GroupName}, Resources: []string{"customresourcedefinitions"}, Verbs: []string{"get", "create", "update"}}}
-	for _, crd := range own {
-		if crd.Labels[clusterLabel] == onboardingCluster {
-			// The check reads the resources, and has them stored again before a default changes.
-			rights = append(rights, rbacv1.PolicyRule{APIGroups: []string{crd.Spec.Group}, Resources: []string{crd.Spec.Names.Plural}, Verbs: []string{"get", "list", "patch"}})
-		}
-	}
-	cfg, err := p.connectOnboarding(ctx, rights...)
+	cfg, err := p.connectOnboarding(ctx, p.rightsToInstall(own)...)
 	if err != nil {
 		return err
 	}
@@ -56,7 +48,7 @@ func (p *Process) initialize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := p.installCRDs(ctx, own, onboarding, serviceProvider.Annotations[p.Group.AllowUpgrade()]); err != nil {
+	if err := p.installCRDs(ctx, own, onboarding, serviceProvider.Annotations); err != nil {
 		return err
 	}
 	if err := (providerconfig.Holds{Client: p.platform.Client, Group: p.Group}).InstallPolicy(ctx, serviceProvider); err != nil {

@@ -30,6 +30,8 @@ through KUBECONFIG or the pod's service account. Add --help to a command for its
 `
 )
 
+const defaultFenceSettle = time.Second
+
 type Options struct {
 	command        string
 	name           string
@@ -124,7 +126,7 @@ func (o *Options) flags() *flag.FlagSet {
 		flags.StringVar(&o.pprofAddress, "pprof-bind-address", "0", "address for Go's profiles; 0 switches them off")
 		flags.DurationVar(&o.tokenLifetime, "token-lifetime", 24*time.Hour, "lifetime of the tokens with which pods on a workload cluster reach the ControlPlane")
 		flags.DurationVar(&o.releaseTimeout, "release-timeout", time.Minute, "how long the platform gets to revoke each request of a deleted service")
-		flags.DurationVar(&o.fenceSettle, "fence-settle", time.Second, "time for a proved fence, or a CRD's new storage version, to reach all API servers of a ControlPlane")
+		flags.DurationVar(&o.fenceSettle, "fence-settle", defaultFenceSettle, "time for a proved fence, or a CRD's new storage version, to reach all API servers of a ControlPlane")
 	}
 	return flags
 }

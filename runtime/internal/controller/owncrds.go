@@ -10,10 +10,13 @@ import (
 	"slices"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,12 +32,38 @@ import (
 
 const establishTimeout = 30 * time.Second
 
+// rightsToInstall returns what `init` needs on the onboarding cluster.
+func (p *Process) rightsToInstall(own []*apiextensionsv1.CustomResourceDefinition) []platform.Permission {
+	rules := []rbacv1.PolicyRule{{APIGroups: []string{apiextensionsv1.GroupName}, Resources: []string{"customresourcedefinitions"}, Verbs: []string{"get", "create", "update"}}}
+	for _, crd := range own {
+		if crd.Labels[clusterLabel] == onboardingCluster {
+			rules = append(rules,
+				// The check reads the resources, and has them stored again before a default changes.
+				rbacv1.PolicyRule{APIGroups: []string{crd.Spec.Group}, Resources: []string{crd.Spec.Names.Plural}, Verbs: []string{"get", "list", "patch"}},
+				rbacv1.PolicyRule{
+					APIGroups: []string{admissionv1.GroupName}, Resources: []string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"},
+					ResourceNames: []string{p.fenceFor(crd, nil).Record.Fences[0].Name}, Verbs: []string{"get", "create", "patch", "delete"},
+				})
+		}
+	}
+	// A fence is tested with a dry run of a ConfigMap.
+	canary := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"create"}}
+	return []platform.Permission{{Rules: rules}, {Namespace: metav1.NamespaceDefault, Rules: []rbacv1.PolicyRule{canary}}}
+}
+
+// fenceFor returns the fence for one of the provider's CRDs. Nothing records it, so it may always be left from a run that crashed.
+func (p *Process) fenceFor(crd *apiextensionsv1.CustomResourceDefinition, cluster *platform.Cluster) *impact.Fences {
+	fences := &impact.Fences{Cluster: cluster, Owner: objects.Owner{Group: p.Group}, Settle: defaultFenceSettle, Save: func(context.Context) error { return nil }}
+	fences.Record = &record.Record{Fences: []record.UpgradeFence{{Name: fences.Name(crd.Name)}}}
+	return fences
+}
+
 // installCRDs writes the provider's own CRDs, unless that would harm a service object or the ProviderConfig. It checks all of
-// them before it writes any. token is the operator's consent.
-func (p *Process) installCRDs(ctx context.Context, own []*apiextensionsv1.CustomResourceDefinition, onboarding client.Client, token string) error {
+// them before it writes any. annotations are the ServiceProvider's, and may have the operator's consent.
+func (p *Process) installCRDs(ctx context.Context, own []*apiextensionsv1.CustomResourceDefinition, onboarding client.Client, annotations map[string]string) error {
 	// A build has no version of its own, so a token is for these CRDs.
 	specs, _ := json.Marshal(own)
-	found := impact.Findings{Consent: impact.Consent{Target: fmt.Sprintf("%x", sha256.Sum256(specs)), Token: token}}
+	found := impact.Findings{Consent: impact.Consent{Target: fmt.Sprintf("%x", sha256.Sum256(specs)), Token: annotations[p.Group.AllowUpgrade()]}}
 	checkOf := func(crd *apiextensionsv1.CustomResourceDefinition) impact.Check {
 		cluster := &platform.Cluster{Client: p.platform.Client}
 		if crd.Labels[clusterLabel] == onboardingCluster {
@@ -44,6 +73,9 @@ func (p *Process) installCRDs(ctx context.Context, own []*apiextensionsv1.Custom
 	}
 	for _, crd := range own {
 		more, err := checkCRD(ctx, checkOf(crd), crd)
+		if err == nil {
+			err = p.fenceFor(crd, checkOf(crd).On.ControlPlane).LiftAll(ctx)
+		}
 		if err != nil {
 			return fmt.Errorf("checking the CRD %s on the %s cluster: %w", crd.Name, crd.Labels[clusterLabel], err)
 		}
@@ -57,20 +89,31 @@ func (p *Process) installCRDs(ctx context.Context, own []*apiextensionsv1.Custom
 		log.FromContext(ctx).Info("Changing the CRDs at a loss, as the ServiceProvider's annotation allows", "annotation", p.Group.AllowUpgrade(), "losses", accepted)
 	}
 	for _, crd := range own {
-		if err := installCRD(ctx, checkOf(crd), crd); err != nil {
+		check := checkOf(crd)
+		fence := p.fenceFor(crd, check.On.ControlPlane)
+		fence.Optional = annotations[p.Group.AllowUnfenced()] == "true"
+		if err := errors.Join(installCRD(ctx, check, fence, crd), liftAfterSettling(context.WithoutCancel(ctx), fence)); err != nil {
 			return fmt.Errorf("installing the CRD %s on the %s cluster: %w", crd.Name, crd.Labels[clusterLabel], err)
 		}
 	}
 	return nil
 }
 
-// retryWhileForbidden calls step until it is done. Newly granted permissions may not be in effect yet.
-func retryWhileForbidden(ctx context.Context, step func(context.Context) (done bool, _ error)) error {
+// liftAfterSettling gives all API servers time to take up the new schema.
+func liftAfterSettling(ctx context.Context, fence *impact.Fences) error {
+	if fence.Record.Fences[0].State == record.UpgradeFenceProved {
+		time.Sleep(fence.Settle)
+	}
+	return fence.LiftAll(ctx)
+}
+
+// keepTrying calls step until it is done. Newly granted permissions, or a fence, may not be in effect yet.
+func keepTrying(ctx context.Context, step func(context.Context) (done bool, _ error)) error {
 	deadline := time.Now().Add(establishTimeout)
-	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextCancel(ctx, impact.FencePoll, true, func(ctx context.Context) (bool, error) {
 		done, err := step(ctx)
 		switch {
-		case done && err == nil, err != nil && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err):
+		case done && err == nil, err != nil && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err) && !errors.Is(err, objects.ErrFencePending):
 			return true, err
 		case time.Now().After(deadline):
 			return true, cmp.Or(err, context.DeadlineExceeded)
@@ -81,7 +124,7 @@ func retryWhileForbidden(ctx context.Context, step func(context.Context) (done b
 }
 
 func checkCRD(ctx context.Context, check impact.Check, want *apiextensionsv1.CustomResourceDefinition) (found impact.Findings, _ error) {
-	err := retryWhileForbidden(ctx, func(ctx context.Context) (_ bool, err error) {
+	err := keepTrying(ctx, func(ctx context.Context) (_ bool, err error) {
 		live := &apiextensionsv1.CustomResourceDefinition{}
 		if err := check.On.ControlPlane.Client.Get(ctx, client.ObjectKey{Name: want.Name}, live); err != nil {
 			return true, client.IgnoreNotFound(err)
@@ -92,10 +135,10 @@ func checkCRD(ctx context.Context, check impact.Check, want *apiextensionsv1.Cus
 	return found, err
 }
 
-// installCRD creates or updates a CRD and waits until it is served. The permit checks an update once more.
-func installCRD(ctx context.Context, check impact.Check, want *apiextensionsv1.CustomResourceDefinition) error {
+// installCRD creates or updates a CRD and waits until it is served. The permit checks an update once more, behind a fence.
+func installCRD(ctx context.Context, check impact.Check, fence *impact.Fences, want *apiextensionsv1.CustomResourceDefinition) error {
 	cluster := objects.Restricted(check.On.ControlPlane.Client)
-	return retryWhileForbidden(ctx, func(ctx context.Context) (bool, error) {
+	return keepTrying(ctx, func(ctx context.Context) (bool, error) {
 		live := &apiextensionsv1.CustomResourceDefinition{}
 		if err := cluster.Get(ctx, client.ObjectKey{Name: want.Name}, live); apierrors.IsNotFound(err) {
 			return false, client.IgnoreAlreadyExists(cluster.Create(ctx, want.DeepCopy()))
@@ -107,7 +150,7 @@ func installCRD(ctx context.Context, check impact.Check, want *apiextensionsv1.C
 		apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&next.Spec)
 		next.Labels, next.Annotations = labels.Merge(live.Labels, want.Labels), labels.Merge(live.Annotations, want.Annotations)
 		if !equality.Semantic.DeepEqual(live, next) {
-			if err := check.Permit(impact.PermitOptions{}).ChangeCRD(ctx, live, next, func(permitted client.Client) error { return permitted.Update(ctx, next) }); err != nil {
+			if err := check.Permit(impact.PermitOptions{Fences: fence}).ChangeCRD(ctx, live, next, func(permitted client.Client) error { return permitted.Update(ctx, next) }); err != nil {
 				return false, err
 			}
 		}

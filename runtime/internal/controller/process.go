@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -207,7 +206,7 @@ func (p *Process) bounded(cfg *rest.Config) *rest.Config {
 	return cfg
 }
 
-func (p *Process) connectOnboarding(ctx context.Context, rules ...rbacv1.PolicyRule) (*rest.Config, error) {
+func (p *Process) connectOnboarding(ctx context.Context, permissions ...platform.Permission) (*rest.Config, error) {
 	log.FromContext(ctx).Info("Requesting access to the onboarding cluster")
 	ctx, cancel := context.WithTimeout(ctx, p.accessTimeout)
 	defer cancel()
@@ -215,7 +214,7 @@ func (p *Process) connectOnboarding(ctx context.Context, rules ...rbacv1.PolicyR
 	if p.Adapter != nil && p.command == commandRun {
 		token = p.Adapter.Onboarding
 	}
-	token.Permissions = slices.Concat(token.Permissions, []platform.Permission{{Rules: rules}})
+	token.Permissions = slices.Concat(token.Permissions, permissions)
 	cfg, err := platform.Onboarding{
 		Platform: p.platform, Controller: p.OnboardingController, Namespace: p.namespace, Command: p.command, Token: token, Poll: p.grantPoll,
 	}.Connect(ctx)

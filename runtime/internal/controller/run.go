@@ -100,7 +100,7 @@ func (p *Process) onboardingCluster(ctx context.Context) (cluster.Cluster, error
 		rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{strings.ToLower(string(kind)) + "s"}, Verbs: []string{"get", "list", "watch"}})
 		namesOnly[kind.Metadata()] = cache.ByObject{Transform: references.NameOnly}
 	}
-	cfg, err := p.connectOnboarding(ctx, rules...)
+	cfg, err := p.connectOnboarding(ctx, platform.Permission{Rules: rules})
 	if err != nil {
 		return nil, err
 	}

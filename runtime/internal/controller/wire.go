@@ -69,6 +69,7 @@ func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memor
 		},
 	}
 	remover := teardown.ObjectRemover{Records: records, Stored: stored, Owner: owner, Exempt: r.Scope.Exempt, Settle: r.fenceSettle, Workload: r.Workload, Notes: notes}
+	remover.AllowUnfenced = service.GetAnnotations()[r.Group.AllowUnfenced()] == "true"
 	machine.Installer, machine.Remover, machine.Traits = upgrader, remover, teardown.Traits{LastReversible: record.StageWorkloads}
 	if r.code != nil {
 		installer := &migrated.Installer{Code: r.code, Service: service, Config: cfg, Records: records, Notes: notes}

@@ -63,7 +63,8 @@ func (f *Fences) ownerLabel() map[string]string {
 
 func shortDigest(s string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(s))) }
 
-func (f *Fences) name(purpose string) string {
+// Name returns the name of the fence for a CRD.
+func (f *Fences) Name(purpose string) string {
 	return guard.FenceName(fmt.Sprint(f.Owner.Group, " ", f.Owner.Key, " ", purpose))
 }
 
@@ -86,8 +87,8 @@ func (f *Fences) refuseAtRisk(ctx context.Context, crd string, risk crds.Risk, c
 	})
 }
 
-// refuseCreates holds the fence for CRDs that are about to be deleted.
-func (f *Fences) refuseCreates(ctx context.Context, names []string, checked time.Time) error {
+// RefuseCreates holds the fence for CRDs that are about to be deleted. It returns nil if the fence was enforced by the time checked.
+func (f *Fences) RefuseCreates(ctx context.Context, names []string, checked time.Time) error {
 	if len(names) == 0 {
 		return nil
 	}
@@ -100,13 +101,13 @@ func (f *Fences) refuseCreates(ctx context.Context, names []string, checked time
 
 func (f *Fences) keep(purpose string) {
 	if f != nil {
-		f.needed = f.needed.Union(sets.New(f.name(purpose)))
+		f.needed = f.needed.Union(sets.New(f.Name(purpose)))
 	}
 }
 
 func (f *Fences) giveUp(purpose string) {
 	if f != nil {
-		f.needed.Delete(f.name(purpose))
+		f.needed.Delete(f.Name(purpose))
 	}
 }
 
@@ -124,7 +125,7 @@ func (f *Fences) hold(ctx context.Context, purpose string, checked time.Time, ru
 	if f == nil || f.Optional {
 		return nil
 	}
-	name := f.name(purpose)
+	name := f.Name(purpose)
 	f.keep(purpose)
 	encoded, _ := json.Marshal(rules.resources)
 	i := slices.IndexFunc(f.Record.Fences, func(fence record.UpgradeFence) bool { return fence.Name == name })

@@ -142,7 +142,7 @@ func (p *Permit) checkDelete(ctx context.Context, e objects.Entry) error {
 	if err := p.deny(found); err != nil {
 		return err
 	}
-	if err := p.Fences.refuseCreates(ctx, found.deletedCRDs, p.began); err != nil {
+	if err := p.Fences.RefuseCreates(ctx, found.deletedCRDs, p.began); err != nil {
 		return err
 	}
 	p.cleared = all
@@ -165,7 +165,7 @@ func (p *Permit) ClearPruning(ctx context.Context, dropped []objects.Entry) (ret
 	if err := p.deny(found); err != nil {
 		return nil, err
 	}
-	if err := p.Fences.refuseCreates(ctx, found.deletedCRDs, began); err != nil {
+	if err := p.Fences.RefuseCreates(ctx, found.deletedCRDs, began); err != nil {
 		return nil, err
 	}
 	p.cleared = append(p.cleared, slices.DeleteFunc(slices.Clone(dropped), func(e objects.Entry) bool { return apply.Retained(e) || slices.Contains(found.Retain, e.ID) })...)

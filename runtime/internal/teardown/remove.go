@@ -38,7 +38,9 @@ type ObjectRemover struct {
 	Settle time.Duration
 	// Workload is set if the provider uses a workload cluster.
 	Workload bool
-	Notes    *status.Notes
+	// AllowUnfenced is set if the tenant accepts that a CRD is deleted with no fence.
+	AllowUnfenced bool
+	Notes         *status.Notes
 }
 
 func (o ObjectRemover) UsesWorkload(rec *record.Record) bool {
@@ -47,7 +49,7 @@ func (o ObjectRemover) UsesWorkload(rec *record.Record) bool {
 
 // Remove implements Remover. It needs neither the config nor the plan.
 func (o ObjectRemover) Remove(ctx context.Context, rec *record.Record, on platform.Clusters, part Part) error {
-	r := removal{Part: part, remover: o, rec: rec, clusters: o.Owner.In(on), permit: o.permit(rec, on)}
+	r := removal{Part: part, remover: o, rec: rec, clusters: o.Owner.In(on), permit: o.permit(rec, on), controlPlane: on.ControlPlane}
 	if on.ControlPlane != nil {
 		r.dependents = dependents{Guard: on.ControlPlane.Guard, Clusters: r.clusters, Record: rec}
 	}
@@ -72,10 +74,11 @@ func (o ObjectRemover) permit(rec *record.Record, on platform.Clusters) objects.
 
 type removal struct {
 	Part
-	remover  ObjectRemover
-	rec      *record.Record
-	clusters objects.Clusters
-	permit   objects.Permit
+	remover      ObjectRemover
+	rec          *record.Record
+	clusters     objects.Clusters
+	permit       objects.Permit
+	controlPlane *platform.Cluster
 	// dependents is the zero value if the ControlPlane is not connected.
 	dependents dependents
 }
@@ -93,7 +96,14 @@ func (r removal) ownResources(ctx context.Context) error {
 			ours = append(ours, own.Entry)
 		}
 	}
-	if err := awaited(r.remove(ctx, ours)); err != nil {
+	gated, fenced := r, once(ctx, r.fenceOwnedCRDs)
+	gated.Gate = func(ctx context.Context, e objects.Entry) error {
+		if err := fenced(ctx, e); err != nil || r.Gate == nil {
+			return err
+		}
+		return r.Gate(ctx, e)
+	}
+	if err := awaited(gated.remove(ctx, ours)); err != nil {
 		return err
 	}
 	switch finalizing, err := r.dependents.Finalizing(ctx); {
@@ -103,6 +113,23 @@ func (r removal) ownResources(ctx context.Context) error {
 		return status.Waiting(status.RemovingResources, "Waiting for the service to finalize what its own resources have made: %s", text.List(finalizing, shown))
 	}
 	return nil
+}
+
+// fenceOwnedCRDs keeps new resources out of the CRDs that are deleted with the plan's custom resources. The teardown's own
+// fence comes too late for those.
+func (r removal) fenceOwnedCRDs(ctx context.Context) error {
+	owned, err := impact.NewTracer(r.clusters, r.rec).OwnedCRDs(ctx)
+	if err != nil {
+		return err
+	}
+	fences := &impact.Fences{
+		Cluster: r.controlPlane, Owner: r.remover.Owner, Record: r.rec, Settle: r.remover.Settle, Optional: r.remover.AllowUnfenced,
+		Save: func(ctx context.Context) error { return r.remover.Records.Save(ctx, r.rec) },
+	}
+	if err = fences.RefuseCreates(ctx, owned, time.Now()); errors.Is(err, objects.ErrFencePending) {
+		return raising(impact.FencePoll)
+	}
+	return err
 }
 
 func (r removal) workloads(ctx context.Context) error {

@@ -25,12 +25,12 @@ func (u Upgrader) repairWhileHeld(ctx context.Context, rec *record.Record, on pl
 	if held.Verdict != Blocked {
 		u.Notes.UpgradeNotBlocked()
 	}
-	return u.Notes.Repaired(&stop, u.repair(ctx, rec, on, fences, except, held.Verdict == NoPlan), false)
+	return u.Notes.Repaired(&stop, u.repair(ctx, rec, on, fences, except, held.Verdict), false)
 }
 
 // repair applies the last applied plan again. If Plan can no longer produce it, repair applies a copy of the live objects
 // that was taken when the upgrade was first held.
-func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Clusters, fences *impact.Fences, except []objects.Wave, planFailed bool) error {
+func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Clusters, fences *impact.Fences, except []objects.Wave, heldBy Verdict) error {
 	if rec.Upgrade.HoldID == "" {
 		rec.Upgrade.HoldID = string(uuid.NewUUID())
 		if err := u.Records.Save(ctx, rec); err != nil {
@@ -40,10 +40,10 @@ func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Cl
 	applier := u.applier(rec, on, u.repairPermit(rec, on, fences), nil, apply.Repair)
 	switch rec.Upgrade.State {
 	case record.UpgradeIdle:
-		applier.Plan = u.Planner.MakeApplied(ctx, on, rec, planFailed)
+		applier.Plan = u.Planner.MakeApplied(ctx, on, rec, heldBy == NoPlan)
 	case record.UpgradePreparing:
 		// The CRDs may be the new ones already, and only a checked upgrade may revert them.
-		applier.Plan = withoutWaves(u.Planner.MakeApplied(ctx, on, rec, planFailed), objects.WaveCRD)
+		applier.Plan = withoutWaves(u.Planner.MakeApplied(ctx, on, rec, heldBy == NoPlan), objects.WaveCRD)
 	case record.UpgradeApplying:
 		// No plan describes a service that is partly upgraded.
 	}
@@ -68,8 +68,8 @@ func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Cl
 	if stop := notReady(results); stop != nil {
 		return stop
 	}
-	if slices.ContainsFunc(results, func(o objects.Outcome) bool { return o.Repaired != "" }) {
-		return status.Waiting(status.Retrying, "The drift that was repaired may be what held the upgrade")
+	if heldBy == Blocked && slices.ContainsFunc(results, func(o objects.Outcome) bool { return o.Repaired != "" }) {
+		return status.Waiting(status.Retrying, "The drift that was repaired may be what blocked the upgrade")
 	}
 	return nil
 }
