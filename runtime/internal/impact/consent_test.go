@@ -57,6 +57,14 @@ func TestWhatATokenAllows(t *testing.T) {
 	}
 }
 
+func TestAMessageNamesAllThatItsTokenAllows(t *testing.T) {
+	found := Findings{Losses: []Loss{dropped("Note", "spec.a")}}
+	found.Consent.Token = found.Token()
+	found.Losses = append(found.Losses, dropped("Board", "spec.b"))
+	NewWithT(t).Expect(found.Message("Version 2", false, 500)).To(ContainSubstring("1 Board (spec.b), 1 Note (spec.a)"))
+	NewWithT(t).Expect(found.Blockers(false)).To(HaveLen(2))
+}
+
 func TestWhatNoTokenAllows(t *testing.T) {
 	g := NewWithT(t)
 	found := Findings{Losses: []Loss{dropped("Note", "spec.a")}, Consent: Consent{"2", "true"}}

@@ -115,8 +115,7 @@ func (r *review) dataInDeletedObjects(ctx context.Context) error {
 // dataIn returns the fields or keys of one of our objects that hold data.
 func (r *review) dataIn(ctx context.Context, d deletion, live *unstructured.Unstructured) ([]string, error) {
 	if !d.HoldsKeys() {
-		_, paths := fields.WrittenByOthers(live, r.Owner.Manager())
-		return paths, nil
+		return r.fieldsOfOthers(ctx, live)
 	}
 	secret := kube.Typed[corev1.Secret](live)
 	if secret.Type == corev1.SecretTypeServiceAccountToken {
@@ -142,6 +141,24 @@ func (r *review) dataIn(ctx context.Context, d deletion, live *unstructured.Unst
 	}
 	maps.DeleteFunc(secret.Data, func(_ string, value []byte) bool { return len(value) == 0 })
 	return slices.Sorted(maps.Keys(secret.Data)), nil
+}
+
+// fieldsOfOthers ignores a field that has its default. The API server puts that back for whoever removes the field.
+func (r *review) fieldsOfOthers(ctx context.Context, live *unstructured.Unstructured) ([]string, error) {
+	if _, paths := fields.WrittenByOthers(live, r.Owner.Manager()); len(paths) == 0 {
+		return nil, nil
+	}
+	kind := live.GroupVersionKind()
+	mapping, err := r.clusters.ControlPlane.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return nil, err
+	}
+	crd, err := r.readCRD(ctx, mapping.Resource.GroupResource().String())
+	if crd != nil {
+		crds.RemoveDefaults(live, crd)
+	}
+	_, paths := fields.WrittenByOthers(live, r.Owner.Manager())
+	return paths, err
 }
 
 // overwrittenData looks for a key or field that someone else wrote, and that the new plan sets too. If the applied plan set

@@ -149,6 +149,14 @@ func (f Findings) Blocking() []Loss {
 	return blocking
 }
 
+// named returns the losses that a tenant is told about. That includes those that are allowed already, because the next token covers them too.
+func (f Findings) named() []Loss {
+	if !f.Blocks() {
+		return nil
+	}
+	return append(f.Blocking(), slices.DeleteFunc(slices.Clone(f.Losses), func(loss Loss) bool { return !f.Consent.allows(loss, f.all()) })...)
+}
+
 // Blocks reports whether the writes must not be made.
 func (f Findings) Blocks() bool { return f.Cause() != status.Cause{} }
 
@@ -175,7 +183,7 @@ func (f Findings) TokenUnchecked() string { return f.strict().Token() }
 
 // Blockers returns the harmed objects for status, with one entry for each kind.
 func (f Findings) Blockers(hideNames bool) (blockers []api.Blocker) {
-	for _, loss := range f.Blocking() {
+	for _, loss := range f.named() {
 		if loss.Count > 0 && !slices.ContainsFunc(blockers, func(b api.Blocker) bool { return b.Group == loss.Kind.Group && b.Kind == loss.Kind.Kind }) {
 			blocker := api.Blocker{Group: loss.Kind.Group, Kind: loss.Kind.Kind, Count: loss.Count}
 			for _, example := range loss.Examples {

@@ -44,7 +44,7 @@ func (f Findings) Message(subject string, hideNames bool, limit int) string {
 	// Examples are left out until the text fits.
 	var message string
 	for shown := maxExamples; shown >= 0; shown-- {
-		if message = subject + " " + sentences(f.Blocking(), shown, hideNames); len(message) <= limit {
+		if message = subject + " " + sentences(f.named(), shown, hideNames); len(message) <= limit {
 			break
 		}
 	}

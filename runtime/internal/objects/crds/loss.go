@@ -169,6 +169,23 @@ func missing(all, kept any, s *structural.Structural, path string) (paths []stri
 	return paths
 }
 
+// RemoveDefaults removes the fields of a resource that have their default value, except within lists.
+func RemoveDefaults(resource *unstructured.Unstructured, crd *definition) {
+	if v := version(crd, resource.GroupVersionKind().Version); v != nil {
+		removeDefaults(resource.Object, Structure(v))
+	}
+}
+
+func removeDefaults(object map[string]any, s *structural.Structural) {
+	for name, value := range object {
+		if isDefault(value, propertyOf(s, name)) {
+			delete(object, name)
+		} else if child, isMap := value.(map[string]any); isMap {
+			removeDefaults(child, propertyOf(s, name))
+		}
+	}
+}
+
 // isDefault reports whether defaulting alone would give value, which includes the defaults within a default.
 func isDefault(value any, s *structural.Structural) bool {
 	if s == nil || s.Default.Object == nil {
