@@ -42,7 +42,7 @@ func (p *Process) rightsToInstall(own []*apiextensionsv1.CustomResourceDefinitio
 				rbacv1.PolicyRule{APIGroups: []string{crd.Spec.Group}, Resources: []string{crd.Spec.Names.Plural}, Verbs: []string{"get", "list", "patch"}},
 				rbacv1.PolicyRule{
 					APIGroups: []string{admissionv1.GroupName}, Resources: []string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"},
-					ResourceNames: []string{p.fenceFor(crd, nil).Record.Fences[0].Name}, Verbs: []string{"get", "create", "patch", "delete"},
+					ResourceNames: []string{p.fenceFor(crd, nil).Name(crd.Name)}, Verbs: []string{"get", "create", "patch", "delete"},
 				})
 		}
 	}

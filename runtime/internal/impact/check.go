@@ -76,7 +76,7 @@ type review struct {
 	clusters objects.Clusters
 	entries  map[objects.ID]*objects.Entry
 	tracer   *Tracer
-	graph    *ownerGraph
+	graph    ownerGraph
 	// deleting are the live objects that the writes delete.
 	deleting []deletion
 	found    Findings
@@ -113,15 +113,16 @@ func (c Check) migration(change crds.Change) objects.Migration {
 }
 
 func (c Check) migrating(change crds.Change) bool {
-	return c.migration(change).Generation != 0 && !c.migration(change).Done
+	progress := c.migration(change)
+	return progress.Generation != 0 && !progress.Done
 }
 
 // Judge returns what the writes would destroy. It reads live, and writes nothing. An error means that the result is unknown.
 func (c Check) Judge(ctx context.Context, writes Writes) (Findings, error) {
-	return c.judge(ctx, writes, c.newOwnerGraph())
+	return c.judge(ctx, writes, ownerGraph{})
 }
 
-func (c Check) judge(ctx context.Context, writes Writes, graph *ownerGraph) (Findings, error) {
+func (c Check) judge(ctx context.Context, writes Writes, graph ownerGraph) (Findings, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	r := &review{

@@ -61,11 +61,13 @@ func (r *review) noteUserResources(ctx context.Context, name string, harm Harm, 
 	})
 }
 
-// needsController reports whether an object has a finalizer other than the garbage collector's.
+// IsControllersFinalizer reports whether a finalizer is other than the garbage collector's.
+func IsControllersFinalizer(name string) bool {
+	return name != metav1.FinalizerDeleteDependents && name != metav1.FinalizerOrphanDependents
+}
+
 func needsController(obj metav1.Object) bool {
-	return slices.ContainsFunc(obj.GetFinalizers(), func(name string) bool {
-		return name != metav1.FinalizerDeleteDependents && name != metav1.FinalizerOrphanDependents
-	})
+	return slices.ContainsFunc(obj.GetFinalizers(), IsControllersFinalizer)
 }
 
 func (r *review) deletesWorkload() bool {

@@ -57,7 +57,7 @@ func (r *review) findDeletions(ctx context.Context) error {
 		return d, err
 	})
 	r.deleting = slices.DeleteFunc(all, func(d deletion) bool {
-		return d.live == nil || d.dropped && (!r.Owner.Owns(d.live) || r.Owner.Shared(d.live) || objects.AskedToKeep(d.live))
+		return d.live == nil || d.dropped && !r.Owner.Removes(d.Entry, d.live)
 	})
 	r.found.deletes = slices.ContainsFunc(r.deleting, func(d deletion) bool { return d.live.DeletionTimestamp == nil })
 	r.found.terminating = slices.ContainsFunc(r.deleting, func(d deletion) bool { return d.live.DeletionTimestamp != nil })

@@ -154,7 +154,11 @@ func (f Findings) named() []Loss {
 	if !f.Blocks() {
 		return nil
 	}
-	return append(f.Blocking(), slices.DeleteFunc(slices.Clone(f.Losses), func(loss Loss) bool { return !f.Consent.allows(loss, f.all()) })...)
+	return append(f.Blocking(), f.allowed()...)
+}
+
+func (f Findings) allowed() []Loss {
+	return slices.DeleteFunc(slices.Clone(f.Losses), func(loss Loss) bool { return !f.Consent.allows(loss, f.all()) })
 }
 
 // Blocks reports whether the writes must not be made.

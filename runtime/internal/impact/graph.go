@@ -21,20 +21,13 @@ import (
 )
 
 // ownerGraph has the objects that may be data and that have owners. It reads each cluster once, when it is first needed.
-type ownerGraph struct {
-	scope    guard.Scope
-	clusters map[api.Location]*ownedObjects
-}
+type ownerGraph map[api.Location]*ownedObjects
 
 type ownedObjects struct {
 	data, crds []resource
 	// unread are the kinds whose conversion webhook is down.
 	unread []guard.Failure
 	owners reader
-}
-
-func (c Check) newOwnerGraph() *ownerGraph {
-	return &ownerGraph{scope: WithCRDs(c.Scope, c.Record), clusters: map[api.Location]*ownedObjects{}}
 }
 
 // WithCRDs adds every CRD in the inventory to a scope.
@@ -47,8 +40,8 @@ func WithCRDs(scope guard.Scope, rec *record.Record) guard.Scope {
 }
 
 // scan reads the cluster that the object near is in. On a workload cluster, it reads only that object's namespace.
-func (g *ownerGraph) scan(ctx context.Context, r *review, near objects.ID) (*ownedObjects, error) {
-	if owned := g.clusters[near.Location]; owned != nil {
+func (g ownerGraph) scan(ctx context.Context, r *review, near objects.ID) (*ownedObjects, error) {
+	if owned := g[near.Location]; owned != nil {
 		return owned, nil
 	}
 	cluster, owned := r.clusters.At(near), &ownedObjects{}
@@ -75,7 +68,7 @@ func (g *ownerGraph) scan(ctx context.Context, r *review, near objects.ID) (*own
 		owned.owners.namespace = near.Namespace
 	} else {
 		builtIn = append(builtIn, schema.GroupKind{Kind: "PersistentVolume"}, objects.CRD("").GroupKind())
-		scope := g.scope
+		scope := WithCRDs(r.Scope, r.Record)
 		scope.Dependent = func(_ context.Context, kind schema.GroupKind, obj metav1.Object) (bool, error) {
 			if !slices.Contains(builtIn, kind) {
 				add(resource{obj, kind.WithVersion(""), near.Location})
@@ -89,7 +82,7 @@ func (g *ownerGraph) scan(ctx context.Context, r *review, near objects.ID) (*own
 	}
 	for _, kind := range builtIn {
 		_, err := kube.EachItem(ctx, cluster, kube.MetadataList(kind.WithVersion("v1")), pageSize, func(obj *metav1.PartialObjectMetadata) error {
-			if !g.scope.Exempts(kind, obj) {
+			if !r.Scope.Exempts(kind, obj) {
 				add(resource{obj, kind.WithVersion("v1"), near.Location})
 			}
 			return nil
@@ -100,7 +93,7 @@ func (g *ownerGraph) scan(ctx context.Context, r *review, near objects.ID) (*own
 	}
 	// The guard reads kinds in parallel, and messages must not change between checks.
 	slices.SortStableFunc(owned.data, func(a, b resource) int { return cmp.Compare(a.kind.String(), b.kind.String()) })
-	g.clusters[near.Location] = owned
+	g[near.Location] = owned
 	return owned, nil
 }
 

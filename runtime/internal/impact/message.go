@@ -54,10 +54,8 @@ func (f Findings) Message(subject string, hideNames bool, limit int) string {
 // Accepted describes the losses that the consent covers. It is empty if there are none.
 func (f Findings) Accepted() string {
 	var parts []string
-	for _, loss := range f.Losses {
-		if f.Consent.allows(loss, f.all()) {
-			parts = append(parts, string(loss.Harm)+": "+describe(loss, 0, true))
-		}
+	for _, loss := range f.allowed() {
+		parts = append(parts, string(loss.Harm)+": "+describe(loss, 0, true))
 	}
 	return strings.Join(parts, "; ")
 }
@@ -83,25 +81,27 @@ func describe(loss Loss, shown int, hideNames bool) string {
 	if loss.Harm == Unchecked {
 		return loss.Kind.Kind + " (" + text.Abridge(loss.Detail, 200) + ")"
 	}
-	var examples, named []string
+	if hideNames {
+		loss.Examples, loss.Detail = nil, ""
+	}
+	var examples, named, details []string
 	for _, e := range loss.Examples[:min(shown, len(loss.Examples))] {
 		example := text.Name(e.Namespace, e.Name)
 		if len(e.Fields) > 0 {
 			example += " [" + text.List(e.Fields, 3) + "]"
 		}
-		examples, named = append(examples, example), append(named, index.ReplaceAllString(strings.Join(e.Fields[:min(len(e.Fields), 3)], "\n"), "[*]"))
+		examples = append(examples, example)
+		for _, path := range e.Fields[:min(len(e.Fields), 3)] {
+			named = append(named, index.ReplaceAllString(path, "[*]"))
+		}
 	}
-	var details []string
-	if hideNames {
-		named = nil
-	} else if len(examples) > 0 {
+	if len(examples) > 0 {
 		details = append(details, text.Sample(examples, loss.Count))
 	}
-	named = strings.Split(strings.Join(named, "\n"), "\n")
 	if others := slices.DeleteFunc(slices.Clone(loss.Fields), func(path string) bool { return slices.Contains(named, path) }); len(others) > 0 {
 		details = append(details, text.List(others, 3+shown))
 	}
-	if loss.Detail != "" && !hideNames && shown > 0 {
+	if loss.Detail != "" && shown > 0 {
 		details = append(details, text.Truncate(loss.Detail, 150))
 	}
 	description := fmt.Sprint(loss.Count, " ", loss.Kind.Kind)

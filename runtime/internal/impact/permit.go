@@ -30,7 +30,7 @@ type Permit struct {
 
 	mu sync.Mutex
 	// graph is read once, after began.
-	graph *ownerGraph
+	graph ownerGraph
 	began time.Time
 	// cleared has the objects that may be deleted. They are judged together, because an object can have several owners.
 	cleared []objects.Entry
@@ -55,7 +55,7 @@ type PermitOptions struct {
 const LocationPlatform api.Location = "Platform"
 
 func (c Check) Permit(options PermitOptions) *Permit {
-	return &Permit{check: c, PermitOptions: options, graph: c.newOwnerGraph(), began: time.Now(), clearedCRDs: map[string]int64{}}
+	return &Permit{check: c, PermitOptions: options, graph: ownerGraph{}, began: time.Now(), clearedCRDs: map[string]int64{}}
 }
 
 func (p *Permit) deny(found Findings) error {
@@ -232,9 +232,12 @@ func (p *Permit) checkBehindFence(ctx context.Context, change crds.Change) error
 
 func (p *Permit) checkCRD(ctx context.Context, change crds.Change) error {
 	found, err := p.check.Judge(ctx, Writes{CRDs: []crds.Change{change}})
-	if err == nil && found.strict().Blocks() {
-		p.Fences.giveUp(change.Live.Name)
-		return p.deny(found)
+	if err != nil {
+		return err
 	}
-	return err
+	denial := p.deny(found)
+	if denial != nil {
+		p.Fences.giveUp(change.Live.Name)
+	}
+	return denial
 }

@@ -195,7 +195,7 @@ func (t *Tracer) followOne(ctx context.Context, namespace string, ref metav1.Own
 	if d, ok := t.traced[key]; ok {
 		return d
 	}
-	if t.err != nil || key.IsNamespace() || key.GroupKind() == objects.CRD("").GroupKind() {
+	if t.err != nil || key.IsNamespace() || key.IsCRD() {
 		return Foreign
 	}
 	t.traced[key] = Foreign // This ends a cycle, which the garbage collector never deletes.

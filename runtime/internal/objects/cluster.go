@@ -135,7 +135,7 @@ func (c Clusters) OwnedCRDs(ctx context.Context) ([]Entry, error) {
 // nor a plan. It also returns our ConfigMaps and Secrets that are annotated to be kept.
 func (c Clusters) OwnedPods(ctx context.Context, namespace string) ([]Entry, error) {
 	entries, err := c.listOwned(ctx, api.LocationWorkload, namespace, append([]schema.GroupKind{{Kind: "ConfigMap"}, {Kind: "Secret"}, {Kind: "Service"}}, workloadKinds...)...)
-	return slices.DeleteFunc(entries, func(e Entry) bool { return !e.Keep && (e.Kind == "ConfigMap" || e.Kind == "Secret") }), err
+	return slices.DeleteFunc(entries, func(e Entry) bool { return !e.Keep && e.HoldsKeys() }), err
 }
 
 // listOwned lists the objects that have our owner annotation. The kinds must be served at v1.

@@ -92,9 +92,7 @@ func (d dependents) strip(ctx context.Context, kind schema.GroupKind, obj metav1
 		target := kube.Metadata(mapping.GroupVersionKind)
 		target.ObjectMeta = metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), ResourceVersion: obj.GetResourceVersion(), Finalizers: slices.Clone(obj.GetFinalizers())}
 		err = kube.PatchMetadata(ctx, d.Clusters.ControlPlane, target, func() {
-			target.Finalizers = slices.DeleteFunc(target.Finalizers, func(name string) bool {
-				return name != metav1.FinalizerDeleteDependents && name != metav1.FinalizerOrphanDependents
-			})
+			target.Finalizers = slices.DeleteFunc(target.Finalizers, impact.IsControllersFinalizer)
 		})
 	}
 	if client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {

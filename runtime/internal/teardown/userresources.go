@@ -83,16 +83,11 @@ func (c UserResources) find(ctx context.Context, rec *record.Record, on platform
 	for _, own := range owned {
 		scope.Own = append(scope.Own, guard.Object{Kind: own.GroupKind(), UID: own.UID})
 	}
-	found := c.look(ctx, on, scope)
+	found := on.ControlPlane.Guard.Check(ctx, scope)
+	c.Notes.Metrics.CountCheck(found.Verdict())
+	if c.HideNames {
+		found = found.WithoutNames()
+	}
 	c.Notes.Found(found, on.ControlPlane.Guard)
 	return found
-}
-
-func (c UserResources) look(ctx context.Context, on platform.Clusters, scope guard.Scope) guard.Result {
-	result := on.ControlPlane.Guard.Check(ctx, scope)
-	c.Notes.Metrics.CountCheck(result.Verdict())
-	if c.HideNames {
-		return result.WithoutNames()
-	}
-	return result
 }

@@ -32,7 +32,7 @@ func noteResults(notes *status.Notes, results []objects.Outcome) {
 			notes.Warn("VolumeClaimsKept", "The namespace "+o.Name+" stays on the workload cluster, because it "+o.Message)
 		case o.IsVolume():
 			claims = append(claims, text.Name(o.Namespace, o.Name))
-		case o.ID == objects.CRD(o.Name):
+		case o.IsCRD():
 			definitions = append(definitions, o.Name)
 		}
 	}

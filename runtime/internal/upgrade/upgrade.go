@@ -209,9 +209,10 @@ func (r *run) listObjects(ctx context.Context) Outcome {
 		}
 	}
 	err := r.u.track(ctx, r.rec, r.on, r.target)
-	r.permit = r.u.repairPermit(r.rec, r.on, r.fences)
 	if r.upgrading() {
 		r.permit = r.u.permit(r.rec, r.on, r.target, r.fences)
+	} else {
+		r.permit = r.u.repairPermit(r.rec, r.on, r.fences)
 	}
 	return outcomeOf(err)
 }

@@ -243,7 +243,7 @@ func (r Runner) RunAfter(ctx context.Context, needed []objects.Object, steps []S
 		return nil, err
 	}
 	for _, o := range outcomes {
-		if o.Unapplied || o.Phase != api.ResourceReady && o.GroupKind() == objects.CRD("").GroupKind() {
+		if o.Unapplied || o.Phase != api.ResourceReady && o.IsCRD() {
 			return &Wait{Outcome: o}, r.Save(ctx)
 		}
 	}
