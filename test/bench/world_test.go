@@ -111,10 +111,13 @@ func generate(b *testing.B) string {
 	return project
 }
 
-func newWorld(b *testing.B, tenants int) *world {
+func newWorld(b *testing.B, tenants int) *world { return newWorldFor(b, generate(b), tenants) }
+
+// newWorldFor takes the folder of a project named bench, whose binary is built.
+func newWorldFor(b *testing.B, project string, tenants int) *world {
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	w := &world{B: b, ctx: b.Context(), project: generate(b)}
+	w := &world{B: b, ctx: b.Context(), project: project}
 	var err error
 	w.Landscape, err = landscape.Start(w.ctx, landscape.Options{})
 	must(b, err)
