@@ -3,6 +3,8 @@ SEQUENCES ?= 300
 HISTORIES ?= 1000
 FIRST_SEED ?= 1
 BENCH ?= .
+PARALLEL ?= 3
+STEP_TIMEOUT ?= 1m
 ALLOWED_SKIPS ?= .ci/allowed-skips
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
@@ -19,7 +21,7 @@ TEST_ENV := MAKEFLAGS= CGO_ENABLED=0 GOGC=300 GOMEMLIMIT=5GiB \
 	GOFLAGS="$$(go env GOFLAGS) -trimpath -vet=off '-gcflags=all=-l -dwarf=false' -ldflags=-s"
 RACE_ENV := $(TEST_ENV) CGO_ENABLED=1
 
-.PHONY: help build test compile-tests test-provider test-e2e test-rest test-pods compile-race race check-skips lint generate demo soak bench dist record
+.PHONY: help build test compile-tests test-provider test-e2e test-rest test-pods compile-race race check-skips lint generate demo soak bench corpus dist record
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -78,6 +80,10 @@ soak: ## Run HISTORIES generated histories. Then run SEQUENCES random sequences,
 
 bench: ## Run the benchmarks that match BENCH, on real API servers
 	SPR_SHARED="$${SPR_SHARED:-$(abspath $(wildcard ../shared))}" go test -vet=off -v -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./test/bench
+
+corpus: ## Compare spr with Helm on each chart in the folder CHARTS, or on those that match ONLY
+	@test -d "$(CHARTS)" || { echo 'Give a folder of charts, as in: make corpus CHARTS=../charts' >&2; exit 1; }
+	$(TEST_ENV) go run ./test/corpus -charts "$(CHARTS)" -only '$(value ONLY)' -parallel $(PARALLEL) -timeout $(STEP_TIMEOUT)
 
 dist: ## Build an archive of spr for each of PLATFORMS into dist/, stamped with VERSION
 	@hack/dist.sh

@@ -1,0 +1,9 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: notes.passing.example.com}
+spec:
+  group: passing.example.com
+  scope: Namespaced
+  names: {kind: Note, plural: notes}
+  versions:
+    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
