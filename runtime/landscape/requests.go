@@ -19,6 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -57,7 +59,7 @@ func (l *Landscape) answerAccessRequest(ctx context.Context, obj client.Object) 
 	case request.Spec.Token == nil || request.Spec.RequestRef == nil:
 		return nil
 	case request.Status.Phase == platform.Granted && request.Status.ObservedGeneration == request.Generation:
-		return nil
+		return l.renewIfAsked(ctx, request)
 	case request.Spec.ClusterRef == nil:
 		return l.bindToCluster(ctx, request)
 	}
@@ -65,6 +67,18 @@ func (l *Landscape) answerAccessRequest(ctx context.Context, obj client.Object) 
 		return err
 	}
 	return l.answer(ctx, request, platform.RequestStatus{Phase: platform.Granted, SecretRef: &platform.Reference{Name: secretName(request)}})
+}
+
+// renewIfAsked rewrites the kubeconfig of a granted request that has the reconcile annotation, as Gardener's cluster
+// provider does. The annotation is removed first, so no change of the request announces the new kubeconfig.
+func (l *Landscape) renewIfAsked(ctx context.Context, request *platform.AccessRequest) error {
+	if kube.Operation(request) != api.OperationReconcile {
+		return nil
+	}
+	if err := kube.PatchMetadata(ctx, l.Platform.Client, request, func() { kube.ClearReconcileRequest(request) }); err != nil {
+		return err
+	}
+	return l.grant(ctx, request)
 }
 
 // pending is the platform's answer to a request that it cannot grant. It never denies one.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 	testingclock "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -86,6 +88,84 @@ var _ = Describe("Access that does not work", func() {
 		heal()
 		w.awaitReleased()
 		expectAll(absent, w.cluster, w.deployment())
+	})
+
+	Describe("because the cluster's CA was rotated", func() {
+		// distrust gives a kubeconfig the CA of the platform cluster, which has signed no other cluster's certificate.
+		distrust := func(request *platform.AccessRequest) {
+			secret := read(w.platform, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Status.SecretRef.Name}})
+			kubeconfig, err := clientcmd.Load(secret.Data["kubeconfig"])
+			Expect(err).NotTo(HaveOccurred())
+			for _, cluster := range kubeconfig.Clusters {
+				Expect(cluster.CertificateAuthorityData).NotTo(Or(BeEmpty(), Equal(land.Platform.Config.CAData)))
+				cluster.CertificateAuthorityData = land.Platform.Config.CAData
+			}
+			secret.Data["kubeconfig"], err = clientcmd.Write(*kubeconfig)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(w.platform.Update(ctx, secret)).To(Succeed())
+		}
+		onboardingRequest := func() *platform.AccessRequest {
+			return read(w.platform, &platform.AccessRequest{ObjectMeta: metav1.ObjectMeta{Namespace: w.id, Name: platform.RequestName(string(w.group), "onboarding-run", "")}})
+		}
+		annotatesRequest := func(r request) bool {
+			return r.method == http.MethodPatch && strings.Contains(r.path, "/accessrequests/")
+		}
+
+		It("is renewed for all three clusters with no request replaced, also if two replicas start with it", func() {
+			w.provider.Workload = true
+			w.provider.Plan = func(_ context.Context, _ *widget, _ *settings, p *Plan) error {
+				p.Workload(w.id).Add(w.remoteObjects(w.id)...)
+				return nil
+			}
+			w.ready().stop()
+			requests := []*platform.AccessRequest{onboardingRequest(), read(w.platform, w.accessRequest()), read(w.platform, &platform.AccessRequest{ObjectMeta: w.onPlatform("wl")})}
+			for _, request := range requests {
+				distrust(request)
+			}
+			w.setVersion("2")
+			for range 2 {
+				DeferCleanup(w.replica("--leader-elect"))
+			}
+			Eventually(func() int64 { return read(w.onboarding, w.service()).GetServiceStatus().ObservedGeneration }).Should(BeEquivalentTo(2))
+			w.awaitReason(api.ReasonReconcileSuccess)
+			for _, request := range requests {
+				Expect(read(w.platform, clone(request)).UID).To(Equal(request.UID))
+			}
+		})
+
+		It("is renewed for the onboarding cluster while the provider runs", func() {
+			w.ready().net.forget()
+			distrust(onboardingRequest())
+			// A failed request makes the provider read the kubeconfig now, rather than in a minute.
+			var failed atomic.Bool
+			w.net.inject(func(r request) bool { return r.to(land.Onboarding) && !failed.Swap(true) }, refuse)
+			Eventually(func() []string {
+				annotate(w.onboarding, w.service(), api.OperationAnnotation, api.OperationReconcile)
+				return w.net.seen(annotatesRequest)
+			}).WithPolling(250 * time.Millisecond).Should(HaveLen(1))
+			w.deleteService()
+			w.awaitUninstalled()
+		})
+
+		It("is requested again if the platform does not rewrite the kubeconfig, and force waits for that", func() {
+			clock := w.useFakeClock()
+			heal := w.ready().net.inject(annotatesRequest, answer(http.StatusNotFound))
+			distrust(read(w.platform, w.accessRequest()))
+			w.whileDown(func() {
+				w.setPolicy(api.PolicyForce)
+				w.deleteService()
+			})
+			w.awaitReason(api.ReasonWaitingForAccess, "certificate signed by unknown authority")
+			Eventually(w.net.seen).WithArguments(match(annotatesRequest)).Should(HaveLen(1))
+			heal() // Removing the request's finalizer is a patch too.
+			w.reconcile()
+			Expect(w.net.seen(requested)).To(HaveLen(1))
+
+			clock.Step(time.Minute)
+			w.awaitReleased()
+			Expect(w.net.seen(requested)).To(HaveLen(2))
+			expectAll(absent, w.cluster, w.deployment())
+		})
 	})
 
 	It("is reported with the platform's cause while it is pending, and force waits for it and then removes the service", func() {

@@ -51,6 +51,7 @@ type Credentials struct {
 	kubeconfig string
 	server     string
 	cluster    Reference
+	grant      grant
 }
 
 // RESTConfig turns credentials into a config that leaves throttling to the server.
@@ -144,6 +145,7 @@ func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials,
 		return failed(err)
 	}
 	credentials := Credentials{Secret: client.ObjectKeyFromObject(secret), kubeconfig: string(secret.Data["kubeconfig"])}
+	credentials.grant = grant{key: key, uid: request.UID, created: request.CreationTimestamp.Unix()}
 	if request.Spec.ClusterRef != nil {
 		credentials.cluster = *request.Spec.ClusterRef
 	}

@@ -24,21 +24,13 @@ import (
 	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
-// An AccessRequest must be at least this old to be replaced. The age doubles each time a replacement soon fails too, so
-// that a cluster that rejects every token does not overload the platform.
-const (
-	firstReplacement = 5 * time.Second
-	lastReplacement  = 5 * time.Minute
-)
-
 // Connections keeps a tenant's connections between reconciles. The zero value is ready to use.
 type Connections struct{ controlPlane, workload link }
 
-// link holds the current connection to one cluster, and the backoff for replacing its credentials.
+// link holds the current connection to one cluster, and the backoff for renewing its credentials.
 type link struct {
-	current  *connection
-	replaced time.Time
-	backoff  time.Duration
+	current *connection
+	renewal renewal
 }
 
 // connection is the HTTP client for one set of credentials.
@@ -47,7 +39,7 @@ type connection struct {
 	config      *rest.Config
 	http        *http.Client
 	guard       *guard.Guard
-	// refused is set after a response that may mean that the credentials were revoked.
+	// refused is set after a failure that may mean that the credentials no longer work.
 	refused atomic.Bool
 }
 
@@ -63,8 +55,8 @@ func (l *link) refresh(ctx context.Context, o SessionOptions, tenant Tenant, rol
 			return fmt.Errorf("connecting to the tenant's cluster: %w", err)
 		}
 	}
-	if l.current.revoked(ctx, role.Token) {
-		return l.replace(ctx, tenant, role, o.Clock.Now())
+	if fault := l.current.diagnose(ctx, role.Token); fault != noFault {
+		return l.renew(ctx, tenant, role, fault, o.Clock.Now())
 	}
 	return nil
 }
@@ -87,18 +79,24 @@ func (l *link) open(ctx context.Context, o SessionOptions, tenant Tenant, role R
 	return &Cluster{Client: live, Config: c.config, Credentials: c.credentials, Guard: c.guard}, nil
 }
 
-// replace deletes the AccessRequest, so that a new one is created. The platform does not notice when a tenant deletes
-// the ServiceAccount or the binding behind a token.
-func (l *link) replace(ctx context.Context, tenant Tenant, role Role, now time.Time) error {
-	if now.Sub(l.replaced) > 2*lastReplacement {
-		l.backoff = firstReplacement
+// renew gets new credentials from the platform, which notices neither that a tenant has deleted the ServiceAccount or
+// the binding behind a token, nor that a cluster's CA was rotated.
+//
+// While it waits for a rewritten kubeconfig, it returns nil. No watch reports that, so the reconcile has to fail on the
+// cluster's own error, and be retried.
+func (l *link) renew(ctx context.Context, tenant Tenant, role Role, fault accessFault, now time.Time) error {
+	grant := l.current.credentials.grant
+	switch l.renewal.next(fault, grant, now) {
+	case rewriteKubeconfig:
+		return tenant.requestRewrite(ctx, grant)
+	case replaceRequest:
+		if replaced, err := tenant.Replace(ctx, role, grant.createdAt()); !replaced {
+			return err
+		}
+		return fmt.Errorf("%w to replace credentials that no longer work", ErrPending)
+	default:
+		return nil
 	}
-	replaced, err := tenant.Replace(ctx, role, now.Add(-l.backoff))
-	if !replaced {
-		return err
-	}
-	l.replaced, l.backoff = now, min(2*l.backoff, lastReplacement)
-	return fmt.Errorf("%w to replace credentials that the cluster refuses", ErrPending)
 }
 
 func dial(o SessionOptions, credentials Credentials) (*connection, error) {
@@ -119,31 +117,38 @@ func dial(o SessionOptions, credentials Credentials) (*connection, error) {
 	return c, nil
 }
 
-// noteRefusals sets refused after a 401, or after a 403 for a read. A forbidden write may be due to admission.
+// noteRefusals sets refused after a certificate error, a 401, or a 403 for a read. A forbidden write may be due to
+// admission.
 func (c *connection) noteRefusals(next http.RoundTripper) http.RoundTripper {
 	return kube.RoundTripper(func(req *http.Request) (*http.Response, error) {
 		resp, err := next.RoundTrip(req)
-		if err == nil && (resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden && req.Method == http.MethodGet) {
+		if isCertificateError(err) || err == nil && (resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden && req.Method == http.MethodGet) {
 			c.refused.Store(true)
 		}
 		return resp, err
 	})
 }
 
-// revoked checks, after a refused request, whether the credentials have lost any of their permissions.
-func (c *connection) revoked(ctx context.Context, token Token) bool {
+// diagnose checks, after a refused request, whether the credentials still reach the cluster and have their permissions.
+func (c *connection) diagnose(ctx context.Context, token Token) accessFault {
 	if !c.refused.Swap(false) {
-		return false
+		return noFault
 	}
 	reviews, err := authorization.NewForConfigAndClient(c.config, c.http)
 	if err != nil {
-		return false
+		return noFault
 	}
-	return slices.ContainsFunc(sampleRights(token), func(right authorizationv1.ResourceAttributes) bool {
+	for _, right := range sampleRights(token) {
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
 		review, err := reviews.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-		return apierrors.IsUnauthorized(err) || err == nil && !review.Status.Allowed
-	})
+		switch {
+		case isCertificateError(err):
+			return untrustedCertificate
+		case apierrors.IsUnauthorized(err), err == nil && !review.Status.Allowed:
+			return revokedToken
+		}
+	}
+	return noFault
 }
 
 // sampleRights returns one permission from each binding that token asks for. It skips named roles other than

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
@@ -24,6 +25,7 @@ const (
 	refreshEvery   = time.Minute
 	refreshAtMost  = time.Second
 	refreshTimeout = 10 * time.Second
+	probeTimeout   = 5 * time.Second
 )
 
 // Onboarding is a provider's request for access to the onboarding cluster.
@@ -38,14 +40,14 @@ type Onboarding struct {
 	Poll time.Duration
 }
 
-// Connect requests access, and waits for it until ctx ends. Clients that use the returned config switch to the new
+// Connect requests access, and waits until it works or ctx ends. Clients that use the returned config switch to the new
 // kubeconfig when the platform replaces it.
 func (o Onboarding) Connect(ctx context.Context) (*rest.Config, error) {
-	var credentials Credentials
+	rt := &rotatingTransport{source: o}
 	waiting := ErrPending
 	err := wait.PollUntilContextCancel(ctx, cmp.Or(o.Poll, grantPoll), true, func(ctx context.Context) (bool, error) {
-		var err error
-		credentials, err = o.credentials(ctx)
+		// The request outlives the process, so its kubeconfig may have stopped working long ago.
+		err := rt.refresh(ctx, true)
 		switch {
 		case errors.Is(err, ErrPending):
 			waiting = err
@@ -61,10 +63,7 @@ func (o Onboarding) Connect(ctx context.Context) (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	rt := &rotatingTransport{source: o, read: time.Now()}
-	if err := rt.use(credentials); err != nil {
-		return nil, err
-	}
+	rt.read = time.Now()
 	return &rest.Config{Host: rt.server.String(), Transport: rt, QPS: -1}, nil
 }
 
@@ -83,15 +82,28 @@ func (o Onboarding) credentials(ctx context.Context) (Credentials, error) {
 	}})
 }
 
+// replace deletes the AccessRequest of a grant, unless another replica has replaced it already.
+func (o Onboarding) replace(ctx context.Context, g grant) error {
+	request := &AccessRequest{ObjectMeta: metav1.ObjectMeta{Namespace: g.key.Namespace, Name: g.key.Name}}
+	err := o.Client.Delete(ctx, request, client.Preconditions{UID: &g.uid})
+	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("deleting AccessRequest %s: %w", g.key, err)
+	}
+	return nil
+}
+
 // rotatingTransport sends each request with the latest credentials it knows.
 type rotatingTransport struct {
 	source Onboarding
 
-	mu      sync.Mutex
-	next    http.RoundTripper
-	server  *url.URL
-	read    time.Time
-	refused bool
+	mu     sync.Mutex
+	next   http.RoundTripper
+	server *url.URL
+	read   time.Time
+	// failed is set if a request since the last read has failed in a way that a newer kubeconfig may fix. suspect is set
+	// if the failure was an accessFault.
+	failed, suspect bool
+	renewal         renewal
 }
 
 func (t *rotatingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -102,27 +114,75 @@ func (t *rotatingTransport) RoundTrip(req *http.Request) (*http.Response, error)
 	if err != nil || resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.refused = true
+		t.failed, t.suspect = true, t.suspect || faultOf(resp, err) != noFault
 	}
 	return resp, err
+}
+
+func faultOf(resp *http.Response, err error) accessFault {
+	switch {
+	case isCertificateError(err):
+		return untrustedCertificate
+	case err == nil && resp.StatusCode == http.StatusUnauthorized:
+		return revokedToken
+	default:
+		return noFault
+	}
 }
 
 func (t *rotatingTransport) current(ctx context.Context) (http.RoundTripper, *url.URL) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if age := time.Since(t.read); age > refreshEvery || t.refused && age > refreshAtMost {
+	if age := time.Since(t.read); age > refreshEvery || t.failed && age > refreshAtMost {
 		ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 		defer cancel()
-		credentials, err := t.source.credentials(ctx)
-		if err == nil {
-			err = t.use(credentials)
+		if err := t.refresh(ctx, t.suspect); err != nil {
+			log.FromContext(ctx).Error(err, "No new credentials for the onboarding cluster yet")
 		}
-		if err != nil {
-			log.FromContext(ctx).Error(err, "Keeping the previous credentials for the onboarding cluster")
-		}
-		t.read, t.refused = time.Now(), false
+		t.read, t.failed, t.suspect = time.Now(), false, false
 	}
 	return t.next, t.server
+}
+
+// refresh switches to the platform's current credentials. If verify is set, it tries them, and has them renewed if they
+// do not work. The error then wraps ErrPending.
+//
+// Reading before trying means that a replica never replaces what another replica has just had renewed.
+func (t *rotatingTransport) refresh(ctx context.Context, verify bool) error {
+	credentials, err := t.source.credentials(ctx)
+	if err == nil {
+		err = t.use(credentials)
+	}
+	if err != nil || !verify {
+		return err
+	}
+	fault, cause := t.probe(ctx)
+	if fault == noFault {
+		return nil
+	}
+	switch t.renewal.next(fault, credentials.grant, time.Now()) {
+	case rewriteKubeconfig:
+		err = t.source.requestRewrite(ctx, credentials.grant)
+	case replaceRequest:
+		err = t.source.replace(ctx, credentials.grant)
+	}
+	return cmp.Or(err, fmt.Errorf("%w to renew AccessRequest %s, whose kubeconfig does not work: %s", ErrPending, credentials.grant.key, cause))
+}
+
+// probe sends one request that needs no permission. A cluster that is unreachable has no accessFault.
+func (t *rotatingTransport) probe(ctx context.Context) (fault accessFault, cause string) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, t.server.JoinPath("version").String(), nil)
+	if err != nil {
+		return noFault, ""
+	}
+	resp, err := t.next.RoundTrip(req)
+	if err != nil {
+		return faultOf(nil, err), err.Error()
+	}
+	defer resp.Body.Close()
+	return faultOf(resp, nil), resp.Status
 }
 
 func (t *rotatingTransport) use(credentials Credentials) error {

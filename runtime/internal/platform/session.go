@@ -116,6 +116,9 @@ func (s *Session) Reach(ctx context.Context) error {
 	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
 		return fmt.Errorf("%w to replace credentials that the ControlPlane refuses: %s", ErrPending, text.Cause(err))
 	}
+	if isCertificateError(err) {
+		return fmt.Errorf("%w to renew a kubeconfig that does not accept the ControlPlane's certificate: %s", ErrPending, text.Cause(err))
+	}
 	return err
 }
 
