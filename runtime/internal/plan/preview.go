@@ -28,9 +28,11 @@ import (
 	"github.com/spr/spr/runtime/internal/plan/artifact"
 	"github.com/spr/spr/runtime/internal/plan/pods"
 	"github.com/spr/spr/runtime/internal/plan/references"
+	"github.com/spr/spr/runtime/internal/plan/validation"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/rollout"
 	"github.com/spr/spr/runtime/internal/status"
+	"github.com/spr/spr/runtime/internal/status/text"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -89,6 +91,13 @@ func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 	made, err := layout.arrange(desired, p.Scheme)
 	if err != nil {
 		return Result{}, failure{status.Explain(ExplainInvalid(err), status.PlanFailed), fmt.Errorf("the plan is not valid: %w", err)}
+	}
+	checked := validation.Check(made.objs)
+	if err := checked.Err(); err != nil {
+		return Result{}, failure{status.Failing(status.ResourcesFailed, "Failed: %s", text.Cause(err)), fmt.Errorf("the plan cannot be applied: %w", err)}
+	}
+	for _, unknown := range checked.Warnings() {
+		env.Warn("UnknownField", unknown)
 	}
 	for _, need := range made.lacking {
 		env.Warn("NotProvided", need)
