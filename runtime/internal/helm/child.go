@@ -50,6 +50,8 @@ type report struct {
 	// Objects are JSON.
 	Objects []byte
 	Failure string
+	// Guesses are UpgradeError.Guesses.
+	Guesses []string
 }
 
 // question is a GET for the cluster.
@@ -99,6 +101,9 @@ func serve() error {
 	}
 	if err != nil {
 		last.Failure = text.Truncate(err.Error(), maxFailure)
+	}
+	if failure := (templateError{}); errors.As(err, &failure) {
+		last.Guesses = failure.guesses
 	}
 	return p.reports.Encode(last)
 }

@@ -142,6 +142,12 @@ func rewriting(cluster *rest.Config, edit func(req *http.Request, status int, bo
 	return cluster
 }
 
+// claim gives obj the label and the annotations of a Helm release.
+func (r Release) claim(obj metav1.Object) {
+	obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{"app.kubernetes.io/managed-by": "Helm"}))
+	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{"meta.helm.sh/release-name": r.Name, "meta.helm.sh/release-namespace": r.Namespace}))
+}
+
 // asRelease returns a config through which our objects appear to have Helm's release labels and annotations.
 func asRelease(r Release) *rest.Config {
 	if r.Cluster == nil || r.Ours == nil {
@@ -149,8 +155,7 @@ func asRelease(r Release) *rest.Config {
 	}
 	claim := func(obj *unstructured.Unstructured) {
 		if r.Ours(obj) && !helmhooks.Is(obj) {
-			obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{"app.kubernetes.io/managed-by": "Helm"}))
-			obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{"meta.helm.sh/release-name": r.Name, "meta.helm.sh/release-namespace": r.Namespace}))
+			r.claim(obj)
 		}
 	}
 	return rewriting(r.Cluster, func(_ *http.Request, status int, body []byte) runtime.Object {

@@ -31,7 +31,7 @@ type Release struct {
 	InstalledAs string
 	// Previous is the result of the last render, if there was one.
 	Previous []client.Object
-	// Cluster answers `lookup` and .Capabilities, unless it is nil.
+	// Cluster answers `lookup` and .Capabilities, unless it is nil. With no cluster, an upgrade looks up Previous.
 	Cluster *rest.Config
 	// Ours reports whether `lookup` should show a live object as part of the release.
 	Ours func(metav1.Object) bool
@@ -44,12 +44,18 @@ type Release struct {
 // such an object over from the last render.
 func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) {
 	j := job{Files: c.Files, Name: r.Name, Namespace: r.Namespace, Values: r.Values, Revision: r.Revision, InstalledAs: r.InstalledAs}
-	cluster := asRelease(r)
+	cluster, upgrade := asRelease(r), r.Revision > 1
+	if cluster == nil && upgrade && len(r.Previous) > 0 {
+		var err error
+		j.Installed, err = installedObjects(r)
+		if err != nil {
+			return nil, err
+		}
+	}
 	objs, err := renders.render(ctx, j, cluster)
 	if err != nil {
 		return nil, err
 	}
-	upgrade := r.Revision > 1
 	for _, obj := range r.Previous {
 		// No upgrade applies a Secret that is an install hook, so the stored copy must keep the password that the service uses.
 		if obj.GetObjectKind().GroupVersionKind().Kind == "Secret" && helmhooks.InstallOnly(obj) && (upgrade || objects.AskedToKeep(obj)) &&
@@ -66,7 +72,7 @@ func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) 
 	}
 	asInstall, asUpgrade := objs, objs
 	if upgrade {
-		j.Revision, j.NoLookup = 1, true
+		j.Revision, j.NoLookup, j.Installed = 1, true, nil
 		asInstall, err = renders.render(ctx, j, cluster)
 	} else {
 		j.Revision = 2

@@ -89,7 +89,11 @@ func (s *scheduler) render(ctx context.Context, j job, cluster *rest.Config) ([]
 }
 
 // templateError means that the chart itself failed to render, for example by calling `fail`.
-type templateError struct{ error }
+type templateError struct {
+	error
+	// guesses are UpgradeError.Guesses.
+	guesses []string
+}
 
 var errBusy = errors.New("the chart is waiting for other renders that take much time or memory")
 
@@ -121,7 +125,7 @@ func (l lane) render(ctx, wait context.Context, j job, cluster *rest.Config) ([]
 	case last.Failure != "" && slow:
 		return nil, clusterError{errors.New(last.Failure)}
 	case last.Failure != "":
-		return nil, templateError{errors.New(last.Failure)}
+		return nil, templateError{errors.New(last.Failure), last.Guesses}
 	}
 	return decode(last.Objects)
 }

@@ -46,6 +46,8 @@ type job struct {
 	NoLookup bool
 	// Cluster is nil if there is none.
 	Cluster *features
+	// Installed, if set, is the JSON of the objects that `lookup` finds when there is no cluster.
+	Installed []byte
 }
 
 // template does the work of `helm template --include-crds`. It has no limits, so only the child process may call it.
@@ -83,16 +85,33 @@ func (j job) template(lookups *rest.Config) ([]client.Object, error) {
 	if j.Cluster != nil && !j.NoLookup {
 		renderer = engine.New(own.serve(lookups))
 	}
+	var installed installation
+	if j.Installed != nil {
+		installed.objects, err = decode(j.Installed)
+		if err != nil {
+			return nil, err
+		}
+		capabilities.APIVersions = apisOf(installed.crds()).addTo(capabilities.APIVersions)
+	}
 	options := common.ReleaseOptions{Name: j.Name, Namespace: j.Namespace, Revision: max(j.Revision, 1), IsInstall: j.Revision <= 1, IsUpgrade: j.Revision > 1}
 	scope, err := commonutil.ToRenderValues(chart, overrides, options, capabilities)
 	if err != nil {
 		return nil, err
 	}
-	rendered, err := renderer.RenderWithContext(context.Background(), chart, scope)
-	if err != nil {
-		return nil, err
+	var rendered map[string]string
+	if j.Installed != nil {
+		rendered, err = engine.RenderWithClientProvider(chart, scope, &installed)
+	} else {
+		rendered, err = renderer.RenderWithContext(context.Background(), chart, scope)
 	}
-	return collect(chart, crds, rendered)
+	var objs []client.Object
+	if err == nil {
+		objs, err = collect(chart, crds, rendered)
+	}
+	if err != nil {
+		return nil, templateError{err, installed.guesses}
+	}
+	return objs, nil
 }
 
 // A tenant can edit a release's version, so only valid SemVer build metadata may reach a template.

@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,8 +27,8 @@ type Chart struct {
 type Rendering struct {
 	// Random names the new version's objects, other than hooks, that differ from one render to the next.
 	Random []string
-	// NoUpgrade is the error from rendering the new version as an upgrade. If it is set, an install was compared instead.
-	NoUpgrade error
+	// NoUpgrade is the error from rendering the new version as an upgrade of the old. If it is set, an install was compared instead.
+	NoUpgrade *helm.UpgradeError
 }
 
 // Charts compares from, rendered as an install, with to, rendered as its upgrade. It also
@@ -46,13 +47,13 @@ func (s Site) Charts(ctx context.Context, release string, from, to Chart) (Repor
 		if from.Source == to.Source && slices.Equal(from.Values, to.Values) {
 			return Report{}, old[i], nil
 		}
-		upgrade := helm.Release{Name: release, Namespace: s.Namespace, Values: to.Values, Revision: 2, Previous: old[i]}
+		release := helm.Release{Name: release, Namespace: s.Namespace, Values: to.Values}
 		if rendering.NoUpgrade == nil {
-			next[i], rendering.NoUpgrade = to.Render(ctx, upgrade)
+			next[i], err = to.RenderUpgrade(ctx, release, old[i])
 		}
-		if rendering.NoUpgrade != nil { // Many charts insist on looking up their passwords.
-			upgrade.Revision = 1
-			next[i], err = to.Render(ctx, upgrade)
+		if rendering.NoUpgrade != nil || errors.As(err, &rendering.NoUpgrade) {
+			release.Previous = old[i]
+			next[i], err = to.Render(ctx, release)
 		}
 		if err != nil {
 			return Report{}, nil, fmt.Errorf("rendering the new chart: %w", err)

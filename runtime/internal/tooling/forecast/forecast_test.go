@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -201,10 +202,10 @@ func TestAChartIsRenderedAsAnUpgradeWithoutItsRandomValues(t *testing.T) {
 	}
 }
 
-func TestAChartThatCannotUpgradeWithNoClusterIsComparedAsAnInstall(t *testing.T) {
+func TestAChartThatCannotUpgradeIsReportedAndComparedAsAnInstall(t *testing.T) {
 	template := all(`{{ if .Release.IsUpgrade }}{{ fail "no password" }}{{ end }}`+aSecret, annotated(aJob, "a", "helm.sh/hook: post-upgrade"))
 	r, _, err := site.Charts(t.Context(), "a", chartOf("1.0.0", template), chartOf("2.0.0", template))
-	if err != nil || findings(r) != "hooks: post-upgrade a" || !strings.Contains(r.Text("1", "2", false), "no password") {
+	if err != nil || findings(r) != "hooks: post-upgrade a" || !regexp.MustCompile(`Refused: .* upgrade from 1:\n.*no password`).MatchString(r.Text("1", "2", false)) {
 		t.Errorf("got %v and:\n%s", err, r.Text("1", "2", false))
 	}
 }

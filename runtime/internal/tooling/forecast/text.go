@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/helm"
 	"github.com/spr/spr/runtime/internal/objects"
-	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 // A list shows up to maxItems items, and each kind shows up to maxFields fields.
@@ -19,6 +19,9 @@ func (r Report) Text(from, to string, all bool) string {
 	fmt.Fprintf(&p, "Objects from %s to %s: %d new, %d changed, %d dropped.\n", from, to, r.Added, r.Changed, r.Dropped)
 	head := p.Len()
 
+	if r.Chart != nil && r.Chart.NoUpgrade != nil {
+		p.WriteString(failedUpgrade(r.Chart.NoUpgrade, from))
+	}
 	p.list("Refused: the change waits with "+api.ReasonChangeRefused+", as these are never replaced", each(r.Refused, Immutable.refusal))
 	waitsFor := "resources with finalizers"
 	if r.LosesWorkload {
@@ -47,12 +50,19 @@ func (r Report) Text(from, to string, all bool) string {
 	if c := r.Chart; c != nil {
 		p.list("Random values were not compared. Unless the chart looks them up, they change\nin these, and a Job among them runs again", c.Random)
 		unknown = append(unknown, "what the chart makes of lookup, .Capabilities and the operator's own values")
-		if c.NoUpgrade != nil {
-			unknown = append(unknown, "what it renders for an upgrade. An install was compared, as that failed:\n    "+text.Abridge(text.Cause(c.NoUpgrade), 300))
-		}
 	}
 	p.list("Not known without a cluster and your Plan", unknown)
 	return p.String()
+}
+
+func failedUpgrade(failure *helm.UpgradeError, from string) string {
+	verdict := "Refused: the change fails"
+	if !failure.Certain() {
+		verdict = "Warning: the change may fail"
+	}
+	return fmt.Sprintf("\n%s with %s, as the chart does not render as an upgrade from %s:\n%s\n"+
+		"Give it the values that it asks for, offer a version in between, or have Plan refuse\nthis change with provider.InvalidSpec. The rest of this report compares an install.\n",
+		verdict, api.ReasonPlanFailed, from, failure.Detail())
 }
 
 type page struct {
