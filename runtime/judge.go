@@ -15,6 +15,7 @@ import (
 	"github.com/spr/spr/runtime/internal/input/download"
 	"github.com/spr/spr/runtime/internal/objects/helmhooks"
 	"github.com/spr/spr/runtime/internal/plan/pods"
+	"github.com/spr/spr/runtime/internal/plan/validation"
 	"github.com/spr/spr/runtime/internal/rollout"
 	"github.com/spr/spr/runtime/internal/tooling/forecast"
 )
@@ -24,6 +25,9 @@ type Chart = helm.Chart
 
 // Release is what a chart is rendered for.
 type Release = helm.Release
+
+// UpgradeError means that a chart fails when it is rendered as an upgrade.
+type UpgradeError = helm.UpgradeError
 
 // ReadChart reads a folder, a .tgz file or its address, or a chart in a registry or a repository.
 func ReadChart(ctx context.Context, source string) (*Chart, error) { return helm.Read(ctx, source) }
@@ -70,18 +74,25 @@ type Judgement struct {
 	Lacking []string
 	// Problems are what cannot work with the pods on a workload cluster.
 	Problems []string
+	// UnknownFields describes the fields of built-in kinds that only a newer Kubernetes may have.
+	UnknownFields []string
 }
 
-// Judge analyzes the objects of a service. namespace is the default for objects that have none.
+// Judge analyzes the objects of a service. namespace is the default for objects that have none. It fails for
+// objects that no cluster would accept.
 func Judge(objs []client.Object, namespace string, workload bool) (Judgement, error) {
 	plan, err := Site{Namespace: namespace, Workload: workload}.Arrange(objs)
-	j := Judgement{Lacking: pods.Lacking(plan.Desired), Problems: plan.Problems}
+	if err != nil {
+		return Judgement{}, err
+	}
+	checked := validation.Check(plan.Desired)
+	j := Judgement{Lacking: pods.Lacking(plan.Desired), Problems: plan.Problems, UnknownFields: checked.Warnings()}
 	for _, obj := range plan.Desired {
 		if obj.Hook {
 			j.Hooks = append(j.Hooks, helmhooks.Describe(obj))
 		}
 	}
-	return j, err
+	return j, checked.Err()
 }
 
 // Site is where a provider installs its service. Its methods compare two versions there.

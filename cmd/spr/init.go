@@ -12,7 +12,6 @@ import (
 
 	"github.com/spr/spr/cmd/spr/internal/project"
 	"github.com/spr/spr/cmd/spr/internal/scaffold"
-	"github.com/spr/spr/runtime"
 	"github.com/spr/spr/runtime/manifest"
 )
 
@@ -142,7 +141,7 @@ func (o initOptions) run(ctx context.Context, in io.Reader, out io.Writer) error
 		}
 	}
 
-	judged, err := runtime.Judge(service.Objects, answers.Namespace, answers.Workload)
+	judged, err := service.Judge(ctx, answers)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spr/spr/cmd/spr/internal/project"
 	"github.com/spr/spr/cmd/spr/internal/scaffold"
-	"github.com/spr/spr/runtime"
 )
 
 // summary is what `spr init` prints.
@@ -19,7 +18,7 @@ type summary struct {
 	service project.Service
 	files   []scaffold.File
 	kept    []string
-	judged  runtime.Judgement
+	judged  project.Judgement
 	dryRun  bool
 }
 
@@ -122,8 +121,15 @@ func (s summary) blocks() string {
 	return out.String() + "\n"
 }
 
-func warnings(judged runtime.Judgement) string {
-	return warning("pods need what the service does not bring", judged.Lacking) + warning("these cannot work from a workload cluster (see `spr guide workload`)", judged.Problems)
+func warnings(judged project.Judgement) string {
+	out := warning("pods need what the service does not bring", judged.Lacking) +
+		warning("these cannot work from a workload cluster (see `spr guide workload`)", judged.Problems) +
+		warning("these fields may keep the service from being installed", judged.UnknownFields)
+	if judged.NoUpgrade != nil {
+		out += "Warning: the chart fails when it is rendered as an upgrade with no cluster:\n" + judged.NoUpgrade.Detail() +
+			"\nRun `make test`, which upgrades the service on real API servers.\n"
+	}
+	return out
 }
 
 func warning(about string, items []string) string {

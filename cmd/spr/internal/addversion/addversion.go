@@ -36,7 +36,7 @@ type Plan struct {
 	// Runtime is the version of spr that generated the project.
 	Runtime string
 	Service project.Service
-	Judged  runtime.Judgement
+	Judged  project.Judgement
 	Entries []Entry
 	Samples edit.Changes
 	// Unordered says why the sample service object is not switched to the new version. It is empty if it is switched.
@@ -88,9 +88,9 @@ func (p *Plan) site() runtime.Site {
 }
 
 // accept sets the service as the new version, unless a provider would reject it.
-func (p *Plan) accept(service project.Service) (err error) {
+func (p *Plan) accept(ctx context.Context, answers project.Answers, service project.Service) (err error) {
 	p.Service = service
-	p.Judged, err = runtime.Judge(service.Objects, p.answers.Namespace, p.answers.Workload)
+	p.Judged, err = service.Judge(ctx, answers)
 	return err
 }
 

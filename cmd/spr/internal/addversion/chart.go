@@ -81,7 +81,7 @@ func (p *Plan) readChart(ctx context.Context, old api.ChartVersion) (entry api.C
 	answers.ServiceVersion = p.Version
 	answers, service, err := project.ReadChart(ctx, answers, p.Chart, inputs.Values)
 	if err == nil {
-		err = p.accept(service)
+		err = p.accept(ctx, answers, service)
 	}
 	if err != nil {
 		return entry, inputs, err

@@ -28,7 +28,7 @@ func (p *Plan) addManifests(ctx context.Context) ([]client.Object, error) {
 	}
 	service, err := project.ReadService(ctx, p.Manifests, p.Stdin)
 	if err == nil {
-		err = p.accept(service)
+		err = p.accept(ctx, p.answers, service)
 	}
 	if err == nil {
 		err = p.fill(path.Join("manifests", p.Version), "its manifests")

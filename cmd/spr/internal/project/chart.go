@@ -91,11 +91,15 @@ func ReadChart(ctx context.Context, a Answers, source string, values json.RawMes
 	if err != nil {
 		return a, service, err
 	}
-	service.Objects, err = loaded.Render(ctx, runtime.Release{Name: a.Release(), Namespace: a.Namespace, Values: values})
+	service.Objects, err = loaded.Render(ctx, a.chartRelease())
 	if err != nil {
 		return a, service, fmt.Errorf("rendering %s: %w\nIf the chart needs other values, give them with --values", shown(source), err)
 	}
 	return a, service, nil
+}
+
+func (a Answers) chartRelease() runtime.Release {
+	return runtime.Release{Name: a.Release(), Namespace: a.Namespace, Values: a.Chart.Values}
 }
 
 // pull downloads the chart, and fills in the URL and the version. If source has no version, it uses fallback, or else
