@@ -62,7 +62,8 @@ func Run[S api.Service, C api.Config](t *testing.T, p provider.Provider[S, C], o
 	}
 	opts.Timeout = cmp.Or(opts.Timeout, 2*time.Minute)
 	opts.Landscape.Workload = opts.Landscape.Workload || p.Workload
-	s := &suite{Options: opts, execute: p.Execute, noOrphan: p.DisableOrphan || p.Workload, noForce: p.DisableForce, hideNames: p.HideBlockerNames, exempt: p.Exempt}
+	s := &suite{Options: opts, noOrphan: p.DisableOrphan || p.Workload, noForce: p.DisableForce, hideNames: p.HideBlockerNames, exempt: p.Exempt}
+	s.execute = rereleasable(p, &s.rereleased).Execute
 	if s.Versions == nil {
 		s.Versions = s.offered(t.Context(), t.TempDir())
 	}

@@ -44,6 +44,8 @@ func (s *suite) describeLife() {
 		Expect(s.lastApplied(ctx)).To(Equal(before), "objects were applied again; does Plan use the time, randomness or map order?")
 	})
 
+	It("upgrades the service, and keeps its generated passwords", func(ctx SpecContext) { s.expectUpgrade(ctx) })
+
 	It("repairs drift", func(ctx SpecContext) { s.expectRepair(ctx) })
 
 	It("leaves an unmanaged service alone, and takes it back", func(ctx SpecContext) {

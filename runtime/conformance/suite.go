@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -52,6 +53,8 @@ type suite struct {
 	// userResource is nil for a service that has no kind for one.
 	userResource *unstructured.Unstructured
 	stopProvider func()
+	// rereleased is set from the suite's own upgrade on. See rereleasable.
+	rereleased atomic.Bool
 
 	// planned is what `plan` prints for the samples, unless that fails with planErr.
 	planned preflight.Footprint
@@ -209,10 +212,12 @@ func (s *suite) status(ctx context.Context, g Gomega) api.ServiceStatus {
 // awaitReason waits until the condition Ready has that reason.
 func (s *suite) awaitReason(ctx context.Context, reason string) (status api.ServiceStatus) {
 	GinkgoHelper()
+	failures := failureWatch{suite: s}
 	s.eventually(ctx, func(g Gomega) {
 		status = s.status(ctx, g)
 		ready := meta.FindStatusCondition(status.Conditions, api.ConditionReady)
 		g.Expect(ready).NotTo(BeNil())
+		failures.stopIfLasting(ctx, ready)
 		g.Expect(s.reasonOf(ready)).To(Equal(reason), "the service says: %s", ready.Message)
 	})
 	return status

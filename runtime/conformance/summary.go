@@ -75,14 +75,14 @@ func (s *suite) summarize(out io.Writer, specs types.SpecReports) {
 		lines = append(lines, "The provider's Status held back Ready, which only real pods can test: "+s.unmet)
 	}
 	if len(s.Versions) == 1 {
-		lines = append(lines, "No change of version was tested: only one is on offer.")
+		lines = append(lines, "Only one version is on offer, so the service was upgraded to that same version.")
 	}
 	if s.unfinalized != "" {
 		lines = append(lines, "The service did not finalize the "+s.unfinalized+" that was made up from its schema, so the suite removed the finalizers. "+
 			"To test them, write a resource that works in the sample user-resource.yaml.")
 	}
 	if s.planErr != nil {
-		lines = append(lines, "What the pods need was not checked, since `make plan` fails: "+s.planErr.Error())
+		lines = append(lines, "What the pods need and whether passwords stay were not checked, since `make plan` fails: "+s.planErr.Error())
 	}
 	for _, warning := range s.planned.Warnings {
 		lines = append(lines, "Warning "+warning)

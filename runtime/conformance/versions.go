@@ -39,6 +39,10 @@ func atVersion(service *unstructured.Unstructured, version string) *unstructured
 	return service
 }
 
+func withoutRetained(resources []api.Resource) []api.Resource {
+	return slices.DeleteFunc(resources, func(r api.Resource) bool { return r.Phase == api.ResourceRetained })
+}
+
 // tour takes one service through its versions.
 type tour struct {
 	*suite
@@ -58,7 +62,7 @@ func (t *tour) install(ctx context.Context, version string) {
 func (t *tour) arrive(ctx context.Context, version string) {
 	GinkgoHelper()
 	t.at = version
-	installed := slices.DeleteFunc(t.awaitReason(ctx, api.ReasonReconcileSuccess).Resources, func(r api.Resource) bool { return r.Phase == api.ResourceRetained })
+	installed := withoutRetained(t.awaitReason(ctx, api.ReasonReconcileSuccess).Resources)
 	if t.resource != nil {
 		return
 	}
@@ -108,13 +112,17 @@ func (t *tour) changeTo(ctx context.Context, version string) {
 	t.arrive(ctx, version)
 }
 
+const changeAdvice = "If tenants are not meant to make this change of version, have Plan refuse it with provider.InvalidSpec, based on p.AppliedVersion()."
+
 // awaitOutcome returns what blocks the upgrade, or "" once it has finished.
 func (t *tour) awaitOutcome(ctx context.Context) (obstacle string) {
 	GinkgoHelper()
+	failures := failureWatch{suite: t.suite, advice: changeAdvice}
 	t.eventually(ctx, func(g Gomega) {
 		status := t.status(ctx, g)
 		ready, blocked := meta.FindStatusCondition(status.Conditions, api.ConditionReady), meta.FindStatusCondition(status.Conditions, api.ConditionUpgradeBlocked)
 		g.Expect(ready).NotTo(BeNil())
+		failures.stopIfLasting(ctx, ready)
 		switch {
 		case blocked != nil && blocked.Reason != api.ReasonCheckFailed:
 			obstacle = blocked.Reason + ": " + blocked.Message

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -49,23 +50,40 @@ type Footprint struct {
 
 // Read adds the output of `plan`.
 func (f *Footprint) Read(plan string) error {
+	warnings, objs, err := ParsePlan(plan)
+	for _, warning := range warnings {
+		f.Warnings = appendNew(f.Warnings, warning)
+	}
+	for _, obj := range objs {
+		f.Add(obj.Location, obj.Unstructured)
+	}
+	return err
+}
+
+// Planned is one object in the output of `plan`.
+type Planned struct {
+	Location api.Location
+	*unstructured.Unstructured
+}
+
+// ParsePlan parses the output of `plan`.
+func ParsePlan(plan string) (warnings []string, objs []Planned, _ error) {
 	documents := strings.Split("\n"+plan, "\n---\n# Cluster: ")
 	for _, warning := range strings.Split(documents[0], "\n# Warning ")[1:] {
-		f.Warnings = appendNew(f.Warnings, strings.TrimSpace(strings.ReplaceAll(warning, "\n# ", " ")))
+		warnings = append(warnings, strings.TrimSpace(strings.ReplaceAll(warning, "\n# ", " ")))
 	}
 	for _, document := range documents[1:] {
 		heading, content, _ := strings.Cut(document, "\n")
-		obj := &metav1.PartialObjectMetadata{}
-		if err := yaml.Unmarshal([]byte(content), obj); err != nil {
-			return fmt.Errorf("reading the plan: %w", err)
+		obj := Planned{api.LocationControlPlane, &unstructured.Unstructured{}}
+		if err := yaml.Unmarshal([]byte(content), &obj.Object); err != nil {
+			return nil, nil, fmt.Errorf("reading the plan: %w", err)
 		}
-		location := api.LocationControlPlane
 		if strings.HasPrefix(heading, string(api.LocationWorkload)) {
-			location = api.LocationWorkload
+			obj.Location = api.LocationWorkload
 		}
-		f.Add(location, obj)
+		objs = append(objs, obj)
 	}
-	return nil
+	return warnings, objs, nil
 }
 
 // Add adds one object, and its namespace.
