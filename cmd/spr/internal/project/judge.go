@@ -35,13 +35,9 @@ func (s Service) Judge(ctx context.Context, a Answers) (Judgement, error) {
 	}
 
 	upgraded, err := s.Chart.RenderUpgrade(ctx, a.chartRelease(), s.Objects)
-	switch {
-	case errors.As(err, &judged.NoUpgrade) && judged.NoUpgrade.Certain():
-		return judged, fmt.Errorf("the chart installs, but fails when it is rendered as an upgrade, as under `helm upgrade`.\n"+
-			"No tenant's service could get new values or this version:\n%s\n%s", judged.NoUpgrade.Detail(), fixUpgrade)
-	case judged.NoUpgrade != nil:
-		return judged, nil
-	case err != nil:
+	if errors.As(err, &judged.NoUpgrade) {
+		return judged, refuseIfCertain(judged.NoUpgrade)
+	} else if err != nil {
 		return judged, fmt.Errorf("rendering the chart as an upgrade: %w", err)
 	}
 	upgrade, err := runtime.Judge(upgraded, a.Namespace, a.Workload)
@@ -54,4 +50,12 @@ func (s Service) Judge(ctx context.Context, a Answers) (Judgement, error) {
 		}
 	}
 	return judged, nil
+}
+
+func refuseIfCertain(failure *runtime.UpgradeError) error {
+	if !failure.Certain() {
+		return nil
+	}
+	return fmt.Errorf("the chart installs, but fails when it is rendered as an upgrade, as under `helm upgrade`.\n"+
+		"No tenant's service could get new values or this version:\n%s\n%s", failure.Detail(), fixUpgrade)
 }
