@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -27,7 +27,7 @@ func guardRights(kinds []guard.Match) []platform.Permission {
 	for _, match := range kinds {
 		// Only a built-in kind's plural can be derived from its name.
 		resource := rbacv1.ResourceAll
-		if match.Kind != "" && clientgoscheme.Scheme.IsGroupRegistered(match.Group) {
+		if match.Kind != "" && kube.BuiltIn().IsGroupRegistered(match.Group) {
 			plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: match.Kind})
 			resource = plural.Resource
 		}

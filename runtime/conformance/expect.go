@@ -14,11 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/guard"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -177,4 +177,4 @@ func (s *suite) holdsKept(r api.Resource) bool {
 	})
 }
 
-func builtIn(r api.Resource) bool { return clientgoscheme.Scheme.IsGroupRegistered(r.APIGroup) }
+func builtIn(r api.Resource) bool { return kube.BuiltIn().IsGroupRegistered(r.APIGroup) }

@@ -104,7 +104,7 @@ var _ = Describe("Access", func() {
 		// The platform cannot finalize a request whose cluster has been deleted.
 		loseCluster := func() {
 			patch(w.platform, w.accessRequest(), `{"metadata":{"finalizers":[%q,"example.com/stuck"]}}`, platform.AccessFinalizer)
-			remove(w.platform, w.clusterRequest())
+			w.deleteCluster()
 		}
 		expectAccessGivenUp := func() {
 			GinkgoHelper()

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -35,6 +36,8 @@ type driver struct {
 	cache *laggingCache
 	// sent holds the reasons of all Events.
 	sent []string
+	// logger gets the log of the reconciles of the service.
+	logger logr.Logger
 }
 
 func (d *driver) Eventf(_, _ runtime.Object, _, reason, _, _ string, _ ...any) {
@@ -100,7 +103,7 @@ func (d *driver) reconcileOnce() {
 	if d.crashed.Load() {
 		d.startProcess()
 	}
-	_, _ = d.services.Reconcile(ctx, reconcile.Request{NamespacedName: d.key})
+	_, _ = d.services.Reconcile(logr.NewContext(ctx, d.logger), reconcile.Request{NamespacedName: d.key})
 	_, _ = d.configs.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKey{Name: d.id}})
 }
 

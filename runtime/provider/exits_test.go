@@ -66,6 +66,13 @@ func (w *world) password() string {
 func (w *world) loseCluster() {
 	GinkgoHelper()
 	patch(w.platform, w.accessRequest(), `{"metadata":{"finalizers":[%q]}}`, platform.AccessFinalizer)
+	w.deleteCluster()
+}
+
+// deleteCluster leaves the ClusterRequest terminating, as the platform does until the cluster is gone.
+func (w *world) deleteCluster() {
+	GinkgoHelper()
+	addFinalizer(w.platform, w.clusterRequest())
 	remove(w.platform, w.clusterRequest())
 }
 

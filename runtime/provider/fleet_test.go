@@ -166,7 +166,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		patch(w.onboarding, raw, `{"spec":{"managed":"perhaps"}}`)
 		DeferCleanup(patch, w.onboarding, raw, `{"spec":{"managed":true}}`)
 		Eventually(w.counts).Should(Equal("1/3 2=2"))
-		Eventually(series).WithArguments("spr_services{").Should(ContainElement(services(api.PhaseProgressing, api.ReasonReconcileError, "2", 1)))
+		Eventually(series).WithArguments("spr_services{").Should(ContainElement(services(api.PhaseProgressing, api.ReasonInvalidSpec, "2", 1)))
 		Expect(w.configCondition(api.ConditionVersionWithdrawn)).To(haveReason(api.ReasonVersionsOffered))
 		Expect(withdrawals()).To(HaveLen(1))
 	})

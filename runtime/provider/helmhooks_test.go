@@ -163,7 +163,7 @@ var _ = Describe("Hooks", Label("hooks"), func() {
 			"templates/all.yaml": asYAML(w.boardCRD()) + asYAML(w.hookJob("first", "pre-install")) + asYAML(with(w.hookJob("", "post-upgrade"), func(j *batchv1.Job) { j.GenerateName = "last-" })),
 		}).ready()
 		Expect(journal()).To(Equal("+notes +first +boards"))
-		Expect(read(w.cluster, w.boardCRD()).Annotations).To(HaveLen(1))
+		Expect(read(w.cluster, w.boardCRD()).Annotations).NotTo(HaveKey(HavePrefix("spr/")))
 		w.changeTo("2")
 		Expect(journal()).To(Equal("+last-hook"))
 	})

@@ -24,7 +24,7 @@ var histories = flag.Int("histories", 6, "how many generated histories to run, f
 
 const stepsPerHistory = 6
 
-var _ = It("No generated history of upgrades, drift, crashes and take-overs loses tenant data without consent, or blocks a harmless upgrade", Label("history"), func() {
+var _ = It("No generated history of upgrades, drift, crashes, restores and take-overs loses tenant data without consent, blocks a harmless upgrade, or is Ready on another plan", Label("history"), func() {
 	requireControllerManager()
 	base := newSeparateWorld().initialize()
 	var mu sync.Mutex
@@ -70,6 +70,10 @@ type timeline struct {
 	releaseDiffers bool
 	// partRoot is the plan's object that owns the CRD of Parts, once that has been created.
 	partRoot *objectID
+
+	backups []backup
+	// restored is set from a restore until the service is Ready again. widened is set once the tenant has edited a CRD.
+	restored, widened bool
 
 	blocked bool
 	// token is in the message that blocks the upgrade now. offered holds all tokens so far.
@@ -160,10 +164,11 @@ func (t *timeline) play(event func()) {
 	t.logf("--")
 	t.count("steps")
 	t.current = historyStep{}
+	t.takeBackup()
 	event()
 	before := t.oracle.snapshot()
 	switch {
-	case t.ordered == t.applied && !t.blocked:
+	case t.ordered == t.applied && !t.blocked && !t.restored:
 		t.current.mustPass = "no upgrade was ordered"
 	case len(before.atStake(t.target())) == 0 && (t.applied > 0 || !t.releaseDiffers):
 		t.current.mustPass = "no tenant data is at stake"
@@ -204,6 +209,7 @@ func (t *timeline) settle(before *snapshot) (service *widget, settled bool) {
 		service = read(t.onboarding, t.service())
 		if t.crashed.Load() {
 			t.count("crashes")
+			t.takeBackup()
 			return ""
 		}
 		return settledMessage(service)
@@ -241,13 +247,14 @@ func (t *timeline) judgeReady(before *snapshot) {
 		losses = append(losses, t.oracle.lostMounts(before)...)
 	}
 	t.judgeLosses(losses)
+	t.expectPlan()
 	if t.current.mustPass != "" {
 		t.count("Ready, as required because " + t.current.mustPass)
 	}
-	if t.blocked || t.applied != t.ordered {
+	if (t.blocked || t.applied != t.ordered) && !t.restored {
 		t.expectConsentRemoved()
 	}
-	t.applied, t.blocked, t.token = t.ordered, false, ""
+	t.applied, t.blocked, t.restored, t.token = t.ordered, false, false, ""
 	t.nowRunning(t.target())
 }
 
@@ -279,7 +286,7 @@ func (t *timeline) judgeBlocked(before *snapshot, service *widget) {
 		t.failf("[no token] %s: %s", condition.Reason, condition.Message)
 	}
 	// After a redirection, the version in between may have been applied.
-	if applied, err := strconv.Atoi(service.Status.AppliedVersion); err == nil && applied != t.applied {
+	if applied, err := strconv.Atoi(service.Status.AppliedVersion); err == nil && applied != t.applied && !t.restored {
 		t.applied = applied
 		t.nowRunning(t.versions[applied-1])
 	}

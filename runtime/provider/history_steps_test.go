@@ -18,11 +18,12 @@ import (
 func (t *timeline) chooseEvent() {
 	type event = func()
 	events := append(slices.Repeat([]event{t.upgrade}, 14), t.downgrade, t.downgrade, t.downgrade, t.widenCRD, t.widenCRD, t.editPlannedValue)
+	events = append(events, slices.Repeat([]event{t.restoreSomething}, 6)...)
 	switch {
 	case t.applied == 0:
 		events = []event{t.consent, t.consent, t.consent, t.consent, t.setStaleConsent}
 	case t.blocked:
-		events = []event{t.consent, t.consent, t.consent, t.consentTooLate, t.consentToAnotherVersion, t.setStaleConsent, t.giveUp, t.giveUp, t.removeCause}
+		events = []event{t.consent, t.consent, t.consent, t.consentTooLate, t.consentToAnotherVersion, t.setStaleConsent, t.giveUp, t.giveUp, t.removeCause, t.restoreSomething}
 	}
 	oneOf(t.random, events)()
 }
@@ -117,6 +118,7 @@ func (t *timeline) widenCRD() {
 	}
 	kind.add(t.newField(*name))
 	t.logf("the tenant adds %+v to the CRD of %s", *kind.field(*name), kind.Name)
+	t.widened = true
 	wider := t.renderKind(*kind)
 	Eventually(func() error {
 		live := read(t.cluster, wider)

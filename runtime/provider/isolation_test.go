@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,7 +79,9 @@ var _ = Describe("Unusual input", func() {
 
 		It("is refused before any write if the objects do not fit into the record", func() {
 			w.ready().net.forget()
-			w.plans(many(2000, 200)...)
+			// With this right, the service might create the CRD itself.
+			admin := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: w.id}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: w.id}}}
+			w.plans(append(many(1999, 200), admin)...)
 			w.setVersion("2")
 			w.awaitReason(api.ReasonPlanFailed, "the record of its 2005 objects", "the limit is 1024 KiB")
 			Expect(w.net.seen(controlPlaneWrites)).To(BeEmpty())

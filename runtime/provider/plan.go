@@ -32,8 +32,8 @@ func (p *Plan) Workload(namespace string) Target {
 
 // Once calls build once for this tenant, name and inputs, and from then on returns the stored result. Use it for objects
 // with random content. Results are stored in a Secret on the platform cluster, and must fit 1 MiB compressed. The result
-// that the service runs with is kept until a result for other inputs is applied. A take-over calls build several times, and
-// keeps the live value of every field that differs between two calls.
+// that the service runs with is kept until a result for other inputs is applied. In a take-over, and after a
+// restore from a backup, build is called several times, and every field that differs between two calls keeps its live value.
 func (p *Plan) Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error) {
 	return p.builder().Env().Once(ctx, name, inputs, build)
 }

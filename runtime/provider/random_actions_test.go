@@ -81,9 +81,6 @@ func (s *sequence) removeBlockers() {
 	if s.asked() == invalidPolicy {
 		s.choosePolicy(api.PolicyDelete)
 	}
-	if s.lostRecord && presenceOf(s.cluster, s.ownNote()) == present {
-		remove(s.cluster, s.ownNote()) // The rebuilt record does not list the Note of an earlier version, so it blocks.
-	}
 }
 
 func (s *sequence) restart() {

@@ -168,10 +168,7 @@ func (s *sequence) checkEnd() (ending string) {
 	Expect(s.hooksDone).To(ContainElements(s.ended.lastHooks()[max(0, s.ended.hooks-2):]), s.id)
 	cleaned, whole := !s.ended.untouched && !sent("ControlPlaneUnreachable"), s.ended == deleteExit && !s.forced && !s.tampered
 	if cleaned {
-		expectAll(absent, s.cluster, s.deployment(), s.webhook(), s.configMap("settings"))
-	}
-	if cleaned && !s.lostRecord {
-		expectAll(absent, s.cluster, s.configMap("old"))
+		expectAll(absent, s.cluster, s.deployment(), s.webhook(), s.configMap("settings"), s.configMap("old"))
 	}
 	if whole {
 		Expect(s.hooksDone).To(ContainElements(allHooks), s.id)

@@ -210,7 +210,7 @@ var _ = Describe("Taking over", Label("takeover"), func() {
 		annotate(w.cluster, moved, "meta.helm.sh/release-name", "another")
 		create(w.cluster, w.noteIn("v1", "mine", "colour"))
 		unset := &corev1.Secret{ObjectMeta: w.meta("password"), StringData: map[string]string{"password": ""}}
-		w.offers(objectList{w.notesWith(textAndColour, "v1"), w.deployment(), volume(nil)}, objectList{w.notesWith(textOnly, "v1"), w.deployment(), volume(new("fast")), unset})
+		w.offers(objectList{w.notesWith(textAndColour, "v1"), w.deployment(), volume(new("slow"))}, objectList{w.notesWith(textOnly, "v1"), w.deployment(), volume(new("fast")), unset})
 		w.initialize().start().orderTakeOver()
 		w.awaitUpgradeBlocked(api.ReasonChangeRefused, "PersistentVolumeClaim "+w.id+"/data")
 		w.expectRefusal("2", api.ReasonFieldsWouldBeLost, "default/mine")

@@ -100,16 +100,16 @@ var _ = Describe("Teardown", func() {
 		expectAll(absent, w.cluster, w.boardCRD())
 	})
 
-	It("is blocked if the record is lost and the plan cannot rebuild it", func() {
-		w.ready().whileDown(func() {
+	It("needs no plan even if the record is lost", func() {
+		create(w.ready().cluster, w.note("mine"))
+		w.whileDown(func() {
 			w.planWith(func(*widget, Target) error { return errors.New("no such version") })
 			remove(w.platform, w.record())
 			w.deleteService()
 		})
-		w.awaitDeletionBlocked(api.ReasonCheckFailed, "record", "lost", "no such version")
+		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		w.expectIntact()
-		w.plansAlso()
-		w.awaitUninstalled()
+		w.unblock()
 	})
 
 	It("is blocked by a record from a later release, and rebuilds a damaged record", func() {
@@ -277,7 +277,7 @@ var _ = Describe("Teardown", func() {
 			w.deleteService()
 			w.awaitReleased()
 			shared := read(w.cluster, w.noteCRD())
-			Expect(shared.Annotations).To(And(HaveLen(1), HaveKey(string(other.group)+"/spr-owner")))
+			Expect(shared.Annotations).To(And(HaveLen(2), HaveKey(string(other.group)+"/spr-owner"), HaveKey(string(other.group)+"/spr-applied")))
 			Expect(shared.ManagedFields).NotTo(ContainElement(HaveField("Manager", "spr:"+string(w.group))))
 			other.deleteService()
 			other.awaitUninstalled()

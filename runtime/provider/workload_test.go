@@ -217,7 +217,7 @@ var _ = Describe("A service on a workload cluster", func() {
 		w := newWorld().onWorkloadCluster().ready()
 		heal := w.net.inject(func(r request) bool { return r.to(land.Workload) }, refuse)
 		w.deleteService()
-		w.awaitReason(api.ReasonRemovingResources, "no route to host")
+		w.awaitReason(api.ReasonCheckFailed, "no route to host")
 		addFinalizer(land.Workload.Client, w.remoteDeployment())
 		heal()
 		w.awaitReason(api.ReasonRemovingResources, "example.com/pin")

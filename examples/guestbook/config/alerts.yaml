@@ -45,7 +45,8 @@ groups:
 
       - alert: SprHooksFailing
         expr: |
-          max by (provider, hook) (increase(spr_hook_failures_total{provider="guestbook"}[15m])) > 0
+          max by (provider, hook) (increase(spr_hook_failures_total{provider="guestbook", hook!~"(pre|post)-.*"}[15m])) > 0
+          or label_replace(max by (provider) (max_over_time(spr_helm_hook_failed_attempts{provider="guestbook"}[5m])), "hook", "Helm", "", "")
         for: 30m
         labels: {severity: warning}
         annotations:

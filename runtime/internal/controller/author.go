@@ -42,7 +42,7 @@ func (r hookRunner) Run(ctx context.Context, name teardown.Hook, rec *record.Rec
 	if rec != nil {
 		attempt += rec.Teardown.Attempt
 	}
-	err := r.input.Call(ctx, plan.AuthorTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) error {
+	err := r.input.Readable(rec).Call(ctx, plan.AuthorTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) error {
 		return r.hooks[name](ctx, obj, cfg, r.tenant, on, fmt.Sprintf("%.6x", sha256.Sum256([]byte(attempt))))
 	})
 	switch {
@@ -82,6 +82,7 @@ func (o statusObserver) Observe(ctx context.Context, rec *record.Record, on plat
 	if o.Status != nil && (rec.Inventory.State != objects.Installed || o.Input.Config == nil) {
 		return nil
 	}
+	o.Input = o.Input.Readable(rec)
 	seen, conditions, err := o.call(ctx, on)
 	if err != nil {
 		cause := text.Cause(err)

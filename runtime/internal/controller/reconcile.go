@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -15,6 +16,7 @@ import (
 	"github.com/spr/spr/runtime/internal/controller/migrated"
 	"github.com/spr/spr/runtime/internal/controller/queue"
 	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/plan"
 	"github.com/spr/spr/runtime/internal/plan/references"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/providerconfig"
@@ -72,8 +74,11 @@ func (r *Reconciler) Close() {
 // Reconcile runs the lifecycle, reports the outcome in one status write, and schedules the next reconcile.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	service, began := r.NewService(), time.Now()
-	if err := kube.Get(ctx, r.onboarding, r.ServiceKind, req.NamespacedName, service); client.IgnoreNotFound(err) != nil {
-		r.census.Missed(req.NamespacedName, err)
+	var undecodable error
+	if err := kube.Get(ctx, r.onboarding, r.ServiceKind, req.NamespacedName, service); errors.Is(err, kube.ErrUndecodable) {
+		undecodable = err
+	} else if client.IgnoreNotFound(err) != nil {
+		r.census.Missed(req.NamespacedName)
 		return reconcile.Result{}, err
 	}
 	service.SetNamespace(req.Namespace)
@@ -86,7 +91,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	cfg, err := r.configs.Read(ctx)
 	if err != nil {
-		r.census.Missed(obj.Key, err)
+		r.census.Missed(obj.Key)
 		return reconcile.Result{}, err
 	}
 
@@ -94,7 +99,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	notes := reporter.Notes(ctx)
 	reused := r.findReusable(ctx, obj, service, memory.last)
 	records := r.Records().Store(r.platform.Client, obj.Key, reused.record)
-	machine, withStatus := r.wire(service, cfg, memory, notes, records, reused.access)
+	machine, withStatus := r.wire(plan.AuthorInput{Service: service, Config: cfg.Object, Undecodable: undecodable}, cfg, memory, notes, records, reused.access)
 	outcome := machine.Run(ctx, obj)
 	memory.last = reused.next(service, outcome.Stop, records)
 	if ctx.Err() != nil {

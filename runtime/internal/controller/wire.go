@@ -23,8 +23,8 @@ import (
 )
 
 // wire builds the lifecycle.Machine for one reconcile, and a function that returns a copy of the object with a given status.
-func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memory *memory, notes *status.Notes, records *record.Store, granted bool) (lifecycle.Machine, func(api.ServiceStatus) api.Service) {
-	key := client.ObjectKeyFromObject(service)
+func (r *Reconciler) wire(input plan.AuthorInput, cfg providerconfig.Current, memory *memory, notes *status.Notes, records *record.Store, granted bool) (lifecycle.Machine, func(api.ServiceStatus) api.Service) {
+	service, key := input.Service, client.ObjectKeyFromObject(input.Service)
 	tenant := platform.Tenant{Platform: r.platform, Controller: r.TenantController, Key: key, Roles: r.Roles}
 	owner := objects.Owner{Group: r.Group, Key: key}
 	session := &platform.Session{SessionOptions: platform.SessionOptions{
@@ -35,7 +35,6 @@ func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memor
 			return config
 		},
 	}}
-	input := plan.AuthorInput{Service: service, Config: cfg.Object}
 	machine := lifecycle.Machine{
 		Finalizer: finalizer{r.onboarding, service, r.Terms.Finalizer},
 		Records:   records,
@@ -57,7 +56,7 @@ func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memor
 	stored := record.StoredObjects{Tenant: tenant, Group: r.Group, UID: service.GetUID(), Scheme: r.Scheme}
 	planner := plan.Planner{
 		Plan: r.Plan, Scheme: r.Scheme, Provider: r.name, Workload: r.Workload,
-		Service: service, Config: cfg, Tenant: tenant, Owner: owner, Stored: stored, Notes: notes,
+		Service: service, Undecodable: input.Undecodable, Config: cfg, Tenant: tenant, Owner: owner, Stored: stored, Notes: notes,
 		References: references.Reader{Kinds: r.TenantKinds, Namespace: key.Namespace, Source: r.references.Begin(r.onboarding, key), Notes: notes},
 	}
 	upgrader := upgrade.Upgrader{
@@ -69,10 +68,11 @@ func (r *Reconciler) wire(service api.Service, cfg providerconfig.Current, memor
 		},
 	}
 	remover := teardown.ObjectRemover{Records: records, Stored: stored, Owner: owner, Exempt: r.Scope.Exempt, Settle: r.fenceSettle, Workload: r.Workload, Notes: notes}
+	remover.HideOutput = planner.References.ReadsSecrets()
 	remover.AllowUnfenced = service.GetAnnotations()[r.Group.AllowUnfenced()] == "true"
 	machine.Installer, machine.Remover, machine.Traits = upgrader, remover, teardown.Traits{LastReversible: record.StageWorkloads}
 	if r.code != nil {
-		installer := &migrated.Installer{Code: r.code, Service: service, Config: cfg, Records: records, Notes: notes}
+		installer := &migrated.Installer{Code: r.code, Service: service, Undecodable: input.Undecodable, Config: cfg, Records: records, Notes: notes}
 		machine.Installer, machine.Remover = installer, installer
 		if r.Plan != nil {
 			moving := migrated.Moving{Old: installer, Upgrader: upgrader, Remover: remover}

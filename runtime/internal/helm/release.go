@@ -44,6 +44,9 @@ type Release struct {
 // such an object over from the last render.
 func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) {
 	j := job{Files: c.Files, Name: r.Name, Namespace: r.Namespace, Values: r.Values, Revision: r.Revision, InstalledAs: r.InstalledAs}
+	j.MayBeEmpty = r.Cluster != nil && (r.Revision <= 1 || r.Previous != nil) && !slices.ContainsFunc(r.Previous, func(obj client.Object) bool {
+		return obj.GetObjectKind().GroupVersionKind().Kind != "Namespace" && !helmhooks.Is(obj)
+	})
 	cluster, upgrade := asRelease(r), r.Revision > 1
 	if cluster == nil && upgrade && len(r.Previous) > 0 {
 		var err error

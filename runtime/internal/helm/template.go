@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/spr/spr/runtime/internal/input"
+	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/helmhooks"
 	"github.com/spr/spr/runtime/manifest"
 )
@@ -44,6 +45,8 @@ type job struct {
 	InstalledAs string
 	// NoLookup makes `lookup` find nothing.
 	NoLookup bool
+	// MayBeEmpty is set if the release has no objects yet, so that a render with none removes nothing.
+	MayBeEmpty bool
 	// Cluster is nil if there is none.
 	Cluster *features
 	// Installed, if set, is the JSON of the objects that `lookup` finds when there is no cluster.
@@ -106,7 +109,7 @@ func (j job) template(lookups *rest.Config) ([]client.Object, error) {
 	}
 	var objs []client.Object
 	if err == nil {
-		objs, err = collect(chart, crds, rendered)
+		objs, err = j.collect(chart, crds, rendered)
 	}
 	if err != nil {
 		return nil, templateError{err, installed.guesses}
@@ -153,7 +156,7 @@ func crdsOf(chart *v2.Chart) ([]client.Object, error) {
 }
 
 // collect returns the CRDs, the rendered templates and the hooks, each in Helm's order.
-func collect(chart *v2.Chart, crds []client.Object, rendered map[string]string) ([]client.Object, error) {
+func (j job) collect(chart *v2.Chart, crds []client.Object, rendered map[string]string) ([]client.Object, error) {
 	maps.DeleteFunc(rendered, func(file, _ string) bool { return strings.HasSuffix(file, "NOTES.txt") })
 	if err := checkRendered(chart, rendered); err != nil {
 		return nil, err
@@ -172,7 +175,10 @@ func collect(chart *v2.Chart, crds []client.Object, rendered map[string]string) 
 	}
 	objs := slices.DeleteFunc(crds, func(crd client.Object) bool { return has(templated, crd) })
 	if len(objs)+len(templated) == 0 {
-		return nil, errors.New("the chart renders no objects") // An empty plan would prune the running service.
+		if !j.MayBeEmpty {
+			return nil, errors.New("the chart renders no objects") // An empty plan would prune the running service.
+		}
+		objs = append(objs, objects.NewNamespace("", j.Namespace).Content) // That is all that Helm would leave.
 	}
 	objs = append(objs, templated...)
 	for _, hook := range hooked {

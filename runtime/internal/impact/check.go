@@ -39,6 +39,8 @@ type Check struct {
 	// StoredSecrets, if set, returns the names of the Secrets whose values may have been generated.
 	StoredSecrets func(context.Context) ([]string, error)
 	Consent       Consent
+	// HookMayDelete is set while a pre-upgrade hook has yet to run. An object that cannot be updated then counts as deleted.
+	HookMayDelete bool
 }
 
 // Writes are the intended writes that may destroy something.
@@ -85,7 +87,10 @@ type review struct {
 // Upgrade checks the whole upgrade to the plan. With dryRun it also asks the API server whether it would accept each object.
 // An error means that the result is unknown.
 func (c Check) Upgrade(ctx context.Context, dryRun bool) (Findings, error) {
-	applier := apply.Applier{Clusters: c.Owner.In(c.On), Inventory: &c.Record.Inventory, TakenOver: c.Record.TakeOver.EverFinished(), Plan: c.Plan, Mode: apply.Change}
+	applier := apply.Applier{
+		Clusters: c.Owner.In(c.On), Inventory: &c.Record.Inventory, TakenOver: c.Record.TakeOver.EverFinished(), Plan: c.Plan, Mode: apply.Change,
+		CheckStamps: true, HookMayDelete: c.HookMayDelete,
+	}
 	intended, err := applier.Review(ctx, dryRun)
 	if err != nil {
 		return Findings{}, err

@@ -143,11 +143,22 @@ func (r *review) dataIn(ctx context.Context, d deletion, live *unstructured.Unst
 	return slices.Sorted(maps.Keys(secret.Data)), nil
 }
 
-// fieldsOfOthers ignores a field that has its default. The API server puts that back for whoever removes the field.
 func (r *review) fieldsOfOthers(ctx context.Context, live *unstructured.Unstructured) ([]string, error) {
 	if _, paths := fields.WrittenByOthers(live, r.Owner.Manager()); len(paths) == 0 {
 		return nil, nil
 	}
+	live, err := r.withoutDefaults(ctx, live)
+	if err != nil {
+		return nil, err
+	}
+	_, paths := fields.WrittenByOthers(live, r.Owner.Manager())
+	return paths, nil
+}
+
+// withoutDefaults returns a copy of a custom resource without the fields that have their default. The API server puts a
+// default back for whoever removes the field, so the tenant could not give such a field up.
+func (r *review) withoutDefaults(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	live = live.DeepCopy()
 	kind := live.GroupVersionKind()
 	mapping, err := r.clusters.ControlPlane.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil {
@@ -157,16 +168,26 @@ func (r *review) fieldsOfOthers(ctx context.Context, live *unstructured.Unstruct
 	if crd != nil {
 		crds.RemoveDefaults(live, crd)
 	}
-	_, paths := fields.WrittenByOthers(live, r.Owner.Manager())
-	return paths, err
+	return live, err
 }
 
 // overwrittenData looks for a key or field that someone else wrote, and that the new plan sets too. If the applied plan set
 // it as well, it is drift: the repair of the blocked service takes it back, and the next check passes. A take-over
 // compares the objects itself.
-func (r *review) overwrittenData(context.Context) error {
+func (r *review) overwrittenData(ctx context.Context) error {
 	for _, update := range r.writes.Updated {
-		if paths := fields.Overwritten(update.Live, update.Applied, r.Owner.Manager()); len(paths) > 0 && !update.IsStatefulSet() && !r.Record.TakeOver.InProgress() {
+		if update.IsStatefulSet() || r.Record.TakeOver.InProgress() {
+			continue
+		}
+		paths := fields.Overwritten(update.Live, update.Applied, r.Owner.Manager())
+		if len(paths) > 0 && !update.HoldsKeys() {
+			live, err := r.withoutDefaults(ctx, update.Live)
+			if err != nil {
+				return err
+			}
+			paths = fields.Overwritten(live, update.Applied, r.Owner.Manager())
+		}
+		if len(paths) > 0 {
 			r.found.note(Loss{Harm: Overwritten}, resource{update.Live, update.Live.GroupVersionKind(), update.Location}, paths...)
 		}
 	}
@@ -180,8 +201,8 @@ func (r *review) scaledDownClaims(ctx context.Context) error {
 			continue
 		}
 		before, after := kube.Typed[appsv1.StatefulSet](update.Live).Spec, kube.Typed[appsv1.StatefulSet](update.Applied).Spec
-		policy, replicas := after.PersistentVolumeClaimRetentionPolicy, int(ptr.Deref(cmp.Or(after.Replicas, before.Replicas), 1))
-		if policy == nil || policy.WhenScaled != appsv1.DeletePersistentVolumeClaimRetentionPolicyType || replicas >= int(ptr.Deref(before.Replicas, 1)) {
+		replicas, deletes := apply.DeletesClaims(before, after)
+		if !deletes {
 			continue
 		}
 		names, err := r.clusters.Claims(ctx, update.NamespaceID())
@@ -191,7 +212,7 @@ func (r *review) scaledDownClaims(ctx context.Context) error {
 		workload, first := objects.NewObject(update.Location, update.Live), int(ptr.Deref(after.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
 		for _, name := range names {
 			claim := claimIn(update.NamespaceID(), name)
-			if ordinal, ok := pods.Ordinal(workload, claim.id()); ok && ordinal >= first+replicas {
+			if ordinal, ok := pods.Ordinal(workload, claim.id()); ok && ordinal >= first+int(replicas) {
 				r.found.note(Loss{Harm: Deleted, By: update.ID}, claim)
 			}
 		}

@@ -261,7 +261,7 @@ func (f *Fences) remove(ctx context.Context, fence record.UpgradeFence) error {
 	return nil
 }
 
-// Recover adds the service's fences to a record that was lost.
+// Recover adds the service's fences to a record that was lost or restored.
 func (f *Fences) Recover(ctx context.Context) error {
 	list := kube.MetadataList(admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy"))
 	if err := f.Cluster.Client.List(ctx, list, client.MatchingLabels(f.ownerLabel())); client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {

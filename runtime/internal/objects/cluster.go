@@ -3,20 +3,17 @@ package objects
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects/apierror"
-	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -119,42 +116,6 @@ func (c Clusters) Existing(ctx context.Context, entries []Entry) ([]Entry, error
 		}
 	}
 	return existing, nil
-}
-
-// OwnedCRDs finds the CRDs that have our owner annotation, for when the record is lost. The result includes CRDs that
-// an earlier upgrade dropped from the plan.
-func (c Clusters) OwnedCRDs(ctx context.Context) ([]Entry, error) {
-	crds, err := c.listOwned(ctx, api.LocationControlPlane, "", crdKind)
-	for i := range crds {
-		crds[i].Dropped = true // Until a plan names it.
-	}
-	return crds, err
-}
-
-// OwnedPods finds our workloads and Services in a namespace of the workload cluster, for when there is neither a record
-// nor a plan. It also returns our ConfigMaps and Secrets that are annotated to be kept.
-func (c Clusters) OwnedPods(ctx context.Context, namespace string) ([]Entry, error) {
-	entries, err := c.listOwned(ctx, api.LocationWorkload, namespace, append([]schema.GroupKind{{Kind: "ConfigMap"}, {Kind: "Secret"}, {Kind: "Service"}}, workloadKinds...)...)
-	return slices.DeleteFunc(entries, func(e Entry) bool { return !e.Keep && e.HoldsKeys() }), err
-}
-
-// listOwned lists the objects that have our owner annotation. The kinds must be served at v1.
-func (c Clusters) listOwned(ctx context.Context, location api.Location, namespace string, kinds ...schema.GroupKind) ([]Entry, error) {
-	var entries []Entry
-	for _, kind := range kinds {
-		id, list := ID{Location: location, Group: kind.Group, Kind: kind.Kind, Namespace: namespace}, kube.MetadataList(kind.WithVersion("v1"))
-		if err := c.At(id).List(ctx, list, client.InNamespace(namespace)); err != nil {
-			return nil, fmt.Errorf("listing %ss: %w", kind.Kind, err)
-		}
-		for i := range list.Items {
-			// Controllers copy annotations to the objects that they own.
-			if obj := &list.Items[i]; c.Owner.Owns(obj) && (kind == crdKind || metav1.GetControllerOf(obj) == nil) {
-				id.Name = obj.Name
-				entries = append(entries, Entry{ID: id, Version: "v1", Wave: waveOf(kind), Keep: AskedToKeep(obj)})
-			}
-		}
-	}
-	return entries, nil
 }
 
 // UsesConversionWebhook reports whether the live CRD has a conversion webhook.

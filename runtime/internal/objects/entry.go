@@ -5,9 +5,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
@@ -145,7 +145,7 @@ func waveOf(kind schema.GroupKind) Wave {
 		return WaveWorkload
 	case kind.Group == admissionGroup, kind.String() == "APIService.apiregistration.k8s.io":
 		return WaveRegistration
-	case clientgoscheme.Scheme.IsGroupRegistered(kind.Group):
+	case kube.BuiltIn().IsGroupRegistered(kind.Group):
 		return WaveBase
 	default:
 		return WaveCustom

@@ -6,7 +6,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// HookEvent is a value of the helm.sh/hook annotation, which says when a hook runs. It is stored.
+// HookAnnotation makes an object a Helm hook.
+const HookAnnotation = "helm.sh/hook"
+
+// HookEvent is a value of HookAnnotation, which says when a hook runs. It is stored.
 type HookEvent string
 
 // The hook events.

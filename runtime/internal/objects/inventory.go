@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/spr/spr/runtime/api"
 )
@@ -113,10 +115,42 @@ func (inv *Inventory) RestartMigrations() {
 func (inv *Inventory) DistrustFingerprints() {
 	for i, e := range inv.Entries {
 		if e.Fingerprint != "" {
-			inv.Entries[i].Fingerprint = "unknown"
+			inv.Entries[i].Fingerprint = unknownFingerprint
 		}
 	}
 }
+
+// Distrust lists the entries' objects, and makes them count as changed.
+func (inv *Inventory) Distrust(entries ...Entry) {
+	inv.Add(entries...)
+	index := inv.Index()
+	for _, e := range entries {
+		index[e.ID].Fingerprint = unknownFingerprint
+	}
+}
+
+// Distrusted reports whether objects may exist with content that the inventory does not know.
+func (inv Inventory) Distrusted() bool {
+	return inv.State == Lost || slices.ContainsFunc(inv.Entries, func(e Entry) bool { return e.Fingerprint == unknownFingerprint && !e.Dropped })
+}
+
+// Knows reports whether an object of that kind and name is listed as applied, and is not distrusted.
+func (inv Inventory) Knows(kind schema.GroupKind, name string) bool {
+	return slices.ContainsFunc(inv.Entries, func(e Entry) bool {
+		return e.GroupKind() == kind && e.Name == name && e.Fingerprint != "" && e.Fingerprint != unknownFingerprint
+	})
+}
+
+// Uninstalled forgets what was applied and which Jobs have run, after a teardown has removed the service.
+func (inv *Inventory) Uninstalled() {
+	for i := range inv.Entries {
+		e := &inv.Entries[i]
+		e.Fingerprint, e.Established, e.Ran, e.CABundle = "", false, "", ""
+	}
+}
+
+// MarkLost notes that the inventory no longer says which objects exist.
+func (inv *Inventory) MarkLost() { inv.State = Lost }
 
 // EndUpgrade clears the fields that matter only until a plan is fully applied.
 func (inv *Inventory) EndUpgrade() {
@@ -154,9 +188,25 @@ func (inv Inventory) OnWorkload() bool {
 	return slices.ContainsFunc(inv.Entries, func(e Entry) bool { return e.Location == api.LocationWorkload })
 }
 
+// HasVolumesOnWorkload reports whether the service may have data on the workload cluster.
+func (inv Inventory) HasVolumesOnWorkload() bool {
+	return slices.ContainsFunc(inv.Entries, func(e Entry) bool { return e.Location == api.LocationWorkload && (e.IsClaim() || e.IsStatefulSet()) })
+}
+
+// Checksum changes when the inventory lists other objects. It leaves out namespaces, which are listed only while they are needed.
+func (inv Inventory) Checksum() uint32 {
+	sum := uint32(1)
+	for _, e := range inv.Entries {
+		if !e.IsNamespace() {
+			sum += crc32.ChecksumIEEE(fmt.Append(nil, e.Location, e.Group, e.ID))
+		}
+	}
+	return sum
+}
+
 // Size estimates how many bytes a record with this inventory takes once every object is applied.
 func (inv Inventory) Size() int {
-	const header, fingerprint, established = 700, len(`,"fingerprint":""`) + 2*fingerprintBytes, len(`,"established":true`)
+	const header, fingerprint, established = 700, len(`,"fingerprint":""`) + 2*fingerprintBytes + 1 + 2*stampBytes, len(`,"established":true`)
 	data, _ := json.Marshal(inv.Entries)
 	size := header + len(data)
 	for _, e := range inv.Entries {

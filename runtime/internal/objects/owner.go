@@ -77,12 +77,12 @@ func (o Owner) Shared(obj metav1.Object) bool {
 	return false
 }
 
-// Annotate sets our owner annotation on a desired object, and removes any other owner annotation.
+// Annotate sets our owner annotation on a desired object, and removes any other owner annotation or stamp.
 func (o Owner) Annotate(content *unstructured.Unstructured) {
 	annotations := map[string]string{o.annotationKey(): o.annotationValue()}
 	for key, value := range content.GetAnnotations() {
 		// A manifest that was exported from a cluster may still have one.
-		if !strings.HasSuffix(key, annotationSuffix) {
+		if !strings.HasSuffix(key, annotationSuffix) && !strings.HasSuffix(key, StampSuffix) {
 			annotations[key] = value
 		}
 	}

@@ -57,6 +57,9 @@ type Object struct {
 	// AfterHooks is set unless the object must be there before the first hook runs.
 	AfterHooks bool                       `json:"afterHooks,omitempty"`
 	Content    *unstructured.Unstructured `json:"content"`
+	// Stamp and Witness are explained in stamp.go. Prepare sets them.
+	Stamp   string `json:"-"`
+	Witness bool   `json:"-"`
 	// encoded is Content as JSON, once Prepare has made it final.
 	encoded []byte
 }
@@ -146,6 +149,7 @@ func (o Owner) Prepare(objs []Object) ([]Object, error) {
 	slices.SortStableFunc(objs, func(a, b Object) int {
 		return cmp.Compare(slices.Index(ApplyOrder, a.Wave), slices.Index(ApplyOrder, b.Wave))
 	})
+	stamp(objs)
 	return objs, nil
 }
 
@@ -198,8 +202,6 @@ func setNamespace(obj *Object, fallback string, planned map[schema.GroupKind]boo
 	return nil
 }
 
-const fingerprintBytes = 12
-
 // With returns a copy of the object that has the given content.
 func (obj Object) With(content *unstructured.Unstructured) Object {
 	obj.Content, obj.encoded = content, nil
@@ -224,25 +226,4 @@ func Digest(objs ...Object) string {
 	slices.SortFunc(sums, bytes.Compare)
 	sum := sha256.Sum256(bytes.Join(sums, nil))
 	return fmt.Sprintf("%x", sum[:fingerprintBytes])
-}
-
-// FingerprintOn returns a hash that changes when the desired object changes, or when the live object drifts. Whoever
-// changes or removes one of our fields also removes it from our managed fields. Hashing those therefore detects drift
-// without comparing values that the API server has defaulted.
-func (obj Object) FingerprintOn(live metav1.Object, owner Owner) string {
-	var fields *metav1.FieldsV1
-	for _, entry := range live.GetManagedFields() {
-		if entry.Manager == owner.Manager() && entry.Operation == metav1.ManagedFieldsOperationApply {
-			fields = entry.FieldsV1
-		}
-	}
-	// A metadata read and a full read return the managed fields in different key orders.
-	var ordered any
-	raw, _ := json.Marshal(fields)
-	_ = json.Unmarshal(raw, &ordered)
-	raw, _ = json.Marshal(ordered)
-
-	hash := sha256.New()
-	_, _ = fmt.Fprintf(hash, "[%q,%s,%s]\n", live.GetUID(), obj.json(), raw)
-	return fmt.Sprintf("%x", hash.Sum(nil)[:fingerprintBytes])
 }

@@ -137,6 +137,7 @@ func deleteUnchanged(ctx context.Context, permit Permit, e Entry, live *metav1.P
 func (c Clusters) withdraw(ctx context.Context, e Entry, live *metav1.PartialObjectMetadata) error {
 	patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	delete(live.Annotations, c.Owner.annotationKey())
+	delete(live.Annotations, c.Owner.stampKey())
 	live.ManagedFields = slices.DeleteFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == c.Owner.Manager()
 	})

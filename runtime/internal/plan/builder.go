@@ -24,6 +24,9 @@ import (
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/helmhooks"
 	"github.com/spr/spr/runtime/internal/plan/references"
+	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/status"
+	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 // Func is an author's Plan without its type parameters.
@@ -137,6 +140,25 @@ func (e InvalidSpec) Error() string { return string(e) }
 type AuthorInput struct {
 	Service api.Service
 	Config  api.Config
+	// Undecodable is set if Service lacks fields of its spec, because they do not fit their Go types.
+	Undecodable error
+}
+
+// Readable replaces a spec that does not decode with the applied one, if there is one. A hook must not take a field that
+// is missing only for that reason as the tenant's choice.
+func (in AuthorInput) Readable(rec *record.Record) AuthorInput {
+	if in.Undecodable == nil || rec == nil || rec.Upgrade.Applied.Spec == nil {
+		return in
+	}
+	if applied, err := withSpec(in.Service, rec.Upgrade.Applied.Spec); err == nil {
+		in.Service, in.Undecodable = applied, nil
+	}
+	return in
+}
+
+// RefuseSpec returns the Stop for a spec that the tenant has to change.
+func RefuseSpec(cause error) *status.Stop {
+	return status.Failing(status.InvalidSpec, "The spec is refused: %s", text.Cause(cause)).UntilChange()
 }
 
 // Call runs code on copies of the input, with a timeout, and turns a panic into an error.

@@ -60,28 +60,23 @@ func OnceName(release string) string { return "chart." + release }
 
 func (l *liveEnv) chart(ctx context.Context, c Chart) (objs []client.Object, err error) {
 	release := record.Release{Name: c.Name, Inputs: fmt.Sprintf("%.12x", sha256.Sum256([]byte(c.Inputs)))}
-	if l.from != nil {
-		history := l.from.History(c.Namespace, c.Name)
-		history.Ours, release.Revision = l.owner.Owns, history.Revision
-		history.Previous, err = l.refreshed(ctx, history.Previous, c.Namespace)
-		if err != nil {
-			return nil, err
-		}
-		objs, err = l.inherit(ctx, OnceName(c.Name), c.Inputs, c.Namespace, func() ([]client.Object, error) { return c.Render(history) })
-		if err == nil {
-			name, version := c.Describe()
-			l.mu.Lock()
-			l.charts = append(l.charts, RenderedChart{types.NamespacedName{Namespace: c.Namespace, Name: c.Name}, name, version, c.Values})
-			l.mu.Unlock()
-		}
-	} else {
-		objs, err = l.Once(ctx, OnceName(c.Name), c.Inputs, func() ([]client.Object, error) {
-			history, err := l.history(ctx, c)
+	var history *History
+	objs, err = l.once(ctx, onceCall{name: OnceName(c.Name), inputs: c.Inputs, namespace: c.Namespace, isChart: true, build: func(previous []client.Object) ([]client.Object, error) {
+		if history == nil {
+			first, err := l.history(ctx, c, previous)
 			if err != nil {
 				return nil, err
 			}
-			return keepPasswords(history.Previous, func() ([]client.Object, error) { return c.Render(history) })
-		})
+			history = &first
+		}
+		return c.Render(*history)
+	}})
+	if l.from != nil && err == nil {
+		name, version := c.Describe()
+		release.Revision = l.from.History(c.Namespace, c.Name).Revision
+		l.mu.Lock()
+		l.charts = append(l.charts, RenderedChart{types.NamespacedName{Namespace: c.Namespace, Name: c.Name}, name, version, c.Values})
+		l.mu.Unlock()
 	}
 	if applied := l.rec.Upgrade.Applied.Release(c.Name); l.applied && applied != nil {
 		release = *applied
@@ -92,11 +87,20 @@ func (l *liveEnv) chart(ctx context.Context, c Chart) (objs []client.Object, err
 	return objs, err
 }
 
-func (l *liveEnv) history(ctx context.Context, c Chart) (History, error) {
-	previous, err := l.stored.Applied(ctx, l.workload(), OnceName(c.Name))
-	history := History{Revision: 1, Previous: previous, Ours: l.owner.Owns}
+func (l *liveEnv) history(ctx context.Context, c Chart, previous []client.Object) (history History, err error) {
+	if l.from != nil {
+		history = l.from.History(c.Namespace, c.Name)
+	} else if history, err = l.ownHistory(ctx, c, previous); err != nil {
+		return history, err
+	}
+	history.Ours = l.owner.Owns
+	history.Previous, err = l.refreshed(ctx, history.Previous, c.Namespace)
+	return history, err
+}
+
+func (l *liveEnv) ownHistory(ctx context.Context, c Chart, previous []client.Object) (History, error) {
+	history := History{Revision: 1, Previous: previous}
 	switch applied := l.rec.Upgrade.Applied.Release(c.Name); {
-	case err != nil:
 	case applied != nil:
 		history.Revision = applied.Revision + 1
 	case l.rec.RunsUnrecordedPlan():
@@ -116,7 +120,7 @@ func (l *liveEnv) history(ctx context.Context, c Chart) (History, error) {
 		}
 		return history, err
 	}
-	return history, err
+	return history, nil
 }
 
 // Installed reports whether a service with no record is already in the cluster, for example because it was orphaned. It
@@ -126,6 +130,13 @@ func Installed(ctx context.Context, clusters objects.Clusters, objs []objects.Ob
 	if slices.ContainsFunc(objs, func(obj objects.Object) bool { return obj.Location == api.LocationWorkload }) {
 		// Even orphaning deletes the objects on the workload cluster, so only those show that no install hook is needed.
 		objs = slices.DeleteFunc(slices.Clone(objs), func(obj objects.Object) bool { return obj.Location != api.LocationWorkload })
+	}
+	// For most first installs, one request is enough.
+	namespaces := slices.DeleteFunc(slices.Clone(objs), func(obj objects.Object) bool { return !obj.IsNamespace() })
+	if len(namespaces) == 1 {
+		if live, err := clusters.Metadata(ctx, namespaces[0].Entry); live == nil {
+			return false, err
+		}
 	}
 	for _, wave := range []objects.Wave{objects.WaveWorkload, objects.WaveBase} {
 		n := 0

@@ -1,15 +1,13 @@
 package plan
 
 import (
-	"context"
-	"fmt"
 	"sync"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/objects"
-	"github.com/spr/spr/runtime/internal/objects/kube"
+	"github.com/spr/spr/runtime/internal/plan/generated"
 	"github.com/spr/spr/runtime/internal/plan/references"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/providerconfig"
@@ -30,8 +28,13 @@ type liveEnv struct {
 	applied bool
 	// from is set during a take-over. Once then reuses live values, and stores nothing.
 	from *Predecessor
+	// places are the objects of the inventory, or of an earlier run of the plan. They tell where a built object will be.
+	places []objects.ID
+	// outdated names the stored results that Once must compare with the clusters.
+	outdated map[string]generated.Occasion
 
 	mu       sync.Mutex
+	used     []usedResult
 	pending  []string
 	unstored []record.StoredResult
 	releases []record.Release
@@ -52,41 +55,3 @@ func (l *liveEnv) workload() client.Client {
 }
 
 func (l *liveEnv) Warn(reason, message string) { l.notes.WarningEvent(reason, message) }
-
-// Once returns the stored result for the inputs. If there is none, it builds one and stores it.
-func (l *liveEnv) Once(ctx context.Context, name, inputs string, build func() ([]client.Object, error)) ([]client.Object, error) {
-	if l.from != nil {
-		return l.inherit(ctx, name, inputs, "", build)
-	}
-	if l.applied {
-		objs, err := l.stored.Applied(ctx, l.workload(), name)
-		if err == nil && objs == nil {
-			err = fmt.Errorf("no objects are stored as %q", name)
-		}
-		return objs, err
-	}
-	slot, err := l.stored.Find(ctx, l.workload(), name, inputs)
-	if slot.Pending {
-		l.mu.Lock()
-		l.pending = append(l.pending, name)
-		l.mu.Unlock()
-	}
-	if err != nil || slot.Objects != nil {
-		return slot.Objects, markConflict(err)
-	}
-	objs, err := build()
-	if err != nil {
-		return nil, err
-	}
-	objs, err = slot.Store(ctx, objs)
-	return objs, markConflict(err)
-}
-
-// markConflict wraps a write conflict of the runtime in a Stop, so that it is still recognized when the author's Plan
-// returns it.
-func markConflict(err error) error {
-	if kube.IsWriteConflict(err) {
-		return status.Explain(err, status.PlanFailed)
-	}
-	return err
-}

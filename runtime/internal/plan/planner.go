@@ -32,13 +32,15 @@ type Planner struct {
 	// Workload is set if the provider uses a workload cluster.
 	Workload bool
 
-	Service    api.Service
-	Config     providerconfig.Current
-	Tenant     platform.Tenant
-	Owner      objects.Owner
-	Stored     record.StoredObjects
-	References references.Reader
-	Notes      *status.Notes
+	Service api.Service
+	// Undecodable is set if the spec of Service is incomplete. See AuthorInput.
+	Undecodable error
+	Config      providerconfig.Current
+	Tenant      platform.Tenant
+	Owner       objects.Owner
+	Stored      record.StoredObjects
+	References  references.Reader
+	Notes       *status.Notes
 }
 
 // Plan is the result of the author's Plan, with each object assigned to its cluster.
@@ -58,10 +60,26 @@ func (p Plan) All() []objects.Object { return slices.Concat(p.Objects, p.Hooks) 
 
 // Make runs the plan. Its releases have no revisions yet.
 func (p Planner) Make(ctx context.Context, on platform.Clusters, rec *record.Record) (Plan, error) {
-	return p.current(ctx, p.env(on, rec))
+	env := p.env(on, rec)
+	plan, err := p.current(ctx, env)
+	if err != nil || !rec.Upgrade.Needed(plan.Digest) || rec.Upgrade.Target == plan.Digest || rec.Upgrade.Compared == plan.Digest {
+		return plan, err
+	}
+	// An upgrade is about to begin, and must not overwrite a live password with one from a backup, or with a new one.
+	env.places = placesOf(plan.All())
+	outdated, err := env.outdatedResults(ctx)
+	if err != nil || len(outdated) == 0 {
+		return plan, err
+	}
+	again := p.env(on, rec)
+	again.places, again.outdated = env.places, outdated
+	return p.current(ctx, again)
 }
 
 func (p Planner) current(ctx context.Context, env *liveEnv) (Plan, error) {
+	if p.Undecodable != nil {
+		return Plan{}, RefuseSpec(p.Undecodable)
+	}
 	plan, err := p.run(ctx, env)
 	if err != nil {
 		return Plan{}, err
@@ -77,7 +95,7 @@ func (p Planner) current(ctx context.Context, env *liveEnv) (Plan, error) {
 func (p Planner) MakeApplied(ctx context.Context, on platform.Clusters, rec *record.Record, failed bool) []objects.Object {
 	applied := rec.Upgrade.Applied
 	current, _ := specOf(p.Service)
-	if applied.Spec == nil || failed && bytes.Equal(current, applied.Spec) {
+	if applied.Spec == nil || failed && p.Undecodable == nil && bytes.Equal(current, applied.Spec) {
 		return nil
 	}
 	var err error
@@ -95,7 +113,11 @@ func (p Planner) MakeApplied(ctx context.Context, on platform.Clusters, rec *rec
 }
 
 func (p Planner) env(on platform.Clusters, rec *record.Record) *liveEnv {
-	return &liveEnv{Current: p.Config, on: on, owner: p.Owner, rec: rec, stored: p.Stored, references: p.References, notes: p.Notes}
+	env := &liveEnv{Current: p.Config, on: on, owner: p.Owner, rec: rec, stored: p.Stored, references: p.References, notes: p.Notes}
+	for _, e := range rec.Inventory.Entries {
+		env.places = append(env.places, e.ID)
+	}
+	return env
 }
 
 func (p Planner) run(ctx context.Context, env *liveEnv) (Plan, error) {
@@ -150,7 +172,7 @@ func (p Planner) arrange(ctx context.Context, env *liveEnv) (*arrangement, error
 		layout.remote = &pods.Remote{Namespace: p.Tenant.WorkloadNamespace(), Server: server, Lacks: pods.Ask(ctx, env.workload())}
 	}
 	made, err := layout.arrange(desired, p.Scheme)
-	if len(made.problems) > 0 && !env.applied {
+	if len(made.problems) > 0 && !env.applied && env.outdated == nil {
 		p.Notes.Warn("NotAcrossClusters", "With its pods on a workload cluster, parts of the service cannot work: "+text.List(made.problems, 4))
 	}
 	return &made, ExplainInvalid(err)
@@ -166,7 +188,7 @@ func explain(err error) *status.Stop {
 	case errors.As(err, &stop):
 		return stop
 	case errors.As(err, new(InvalidSpec)):
-		return status.Failing(status.InvalidSpec, "The spec is refused: %s", text.Cause(err)).UntilChange()
+		return RefuseSpec(err)
 	case errors.As(err, new(Wait)):
 		return status.Waiting(status.PlanPending, "The plan waits: %s", text.Cause(err))
 	default:

@@ -65,6 +65,18 @@ func (s *Session) HasCluster(ctx context.Context) (bool, error) {
 	return s.Tenant.HasCluster(ctx)
 }
 
+// Deleting reports whether the platform is deleting the ControlPlane's cluster, or has done so.
+func (s *Session) Deleting(ctx context.Context) (bool, error) { return s.Tenant.Deleting(ctx) }
+
+// HasWorkloadRequest reports whether a request exists that ties the tenant to its workload cluster.
+func (s *Session) HasWorkloadRequest(ctx context.Context) (bool, error) {
+	tenant, err := s.requests(ctx)
+	if err != nil {
+		return false, err
+	}
+	return tenant.HasWorkloadRequest(ctx)
+}
+
 // HasRequest reports whether access was requested and has not been released.
 func (s *Session) HasRequest(ctx context.Context) (bool, error) {
 	tenant, err := s.requests(ctx)

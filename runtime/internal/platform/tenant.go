@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,6 +39,18 @@ func (t Tenant) HasCluster(ctx context.Context) (bool, error) {
 		return false, fmt.Errorf("reading the ControlPlane's ClusterRequest: %w", err)
 	}
 	return err == nil && request.DeletionTimestamp == nil, nil
+}
+
+// Deleting reports whether the platform is deleting the ControlPlane's cluster, or has done so. It deletes the
+// ClusterRequest first, and then the tenant's namespace.
+func (t Tenant) Deleting(ctx context.Context) (bool, error) {
+	request, namespace := &ClusterRequest{}, kube.Metadata(corev1.SchemeGroupVersion.WithKind("Namespace"))
+	err := t.Client.Get(ctx, client.ObjectKey{Namespace: t.Namespace(), Name: t.Key.Name}, request)
+	if !apierrors.IsNotFound(err) {
+		return request.DeletionTimestamp != nil, err
+	}
+	err = t.Client.Get(ctx, client.ObjectKey{Name: t.Namespace()}, namespace)
+	return apierrors.IsNotFound(err) || namespace.DeletionTimestamp != nil, client.IgnoreNotFound(err)
 }
 
 // Role is one of the clusters that a provider uses for a tenant.
@@ -108,6 +121,14 @@ func (t Tenant) HasRequest(ctx context.Context) (bool, error) {
 	request := &AccessRequest{}
 	found, err := t.find(ctx, t.ControlPlane, request)
 	return found && (request.DeletionTimestamp == nil || slices.Contains(request.Finalizers, AccessFinalizer)), err
+}
+
+// HasWorkloadRequest reports whether either request exists that ties the tenant to its workload cluster.
+func (t Tenant) HasWorkloadRequest(ctx context.Context) (bool, error) {
+	if found, err := t.find(ctx, t.Workload, &ClusterRequest{}); found || err != nil {
+		return found, err
+	}
+	return t.find(ctx, t.Workload, &AccessRequest{})
 }
 
 // Replace deletes a granted request whose credentials no longer work, unless it was created

@@ -88,6 +88,13 @@ func (old formatOne) migrate() *Record {
 		rec.Upgrade.State = UpgradePreparing
 	case old.Changing != "":
 		rec.Upgrade.State = UpgradeApplying
+		rec.Inventory.DistrustFingerprints() // Those releases put no stamp on an object, so a write before a crash left no trace.
+	}
+	// They also stored what a failed hook had written, which may quote a tenant's Secret.
+	for _, attempt := range []*objects.HookAttempt{&rec.Upgrade.Hooks.Attempt, &rec.Teardown.DeleteHooks.Attempt} {
+		if attempt.Failure != "" {
+			attempt.Failure = "has failed"
+		}
 	}
 	switch {
 	case old.Handover != nil && old.Surveyed:

@@ -24,7 +24,7 @@ const (
 		`"keep":true,"hook":true,"dropped":true,"leaving":true,"foreign":true,"ceded":["spec.replicas"],"tokenFor":"n/s","fingerprint":"f",` +
 		`"established":true,"copied":"c","ran":"r","authority":"ca","replicas":2,"migration":{"generation":3,"continue":"next","done":true}}`
 	applied  = `{"version":"1","digest":"d","spec":{"version":"1"},"releases":[{"name":"shop","revision":2,"inputs":"i"}],"deleteHooks":true}`
-	progress = `{"run":"r","done":["a"],"attempt":{"step":"s","key":"k","of":{"location":"ControlPlane","kind":"Pod","name":"p"},"failures":1,"failure":"x"}}`
+	progress = `{"run":"r","done":["a"],"attempt":{"step":"s","key":"k","of":{"location":"ControlPlane","kind":"Pod","name":"p"},"failures":1,"failure":"has failed"}}`
 	// unchanged are the fields of a deletion that keep their names in format 2.
 	unchanged = `"stage":"Workloads","forced":true,"block":{"reason":"CheckFailed","since":"2026-01-02T03:04:05Z"},"attempt":"a","interrupted":"2026-01-02T03:04:06Z",` +
 		`"deleteHooks":` + progress + `,"lineage":{"owners":{"n":["o"]},"kinds":[{"group":"g","kind":"K"}]},"aggregated":{"roles":["view"],"since":"2026-01-02T03:04:07.000000Z"}`

@@ -109,6 +109,8 @@ type Slot struct {
 	// Pending is set if the applied result has other inputs. The service may still run with that
 	// result, so this one is kept apart until Commit.
 	Pending bool
+	// Previous is the applied result, if Pending is set.
+	Previous []client.Object
 
 	owner        StoredObjects
 	secret       *corev1.Secret
@@ -122,7 +124,9 @@ func (o StoredObjects) Find(ctx context.Context, workload client.Client, name, i
 		return Slot{}, err
 	}
 	if applied != nil && applied.Inputs != hash(inputs) {
-		return o.findPending(ctx, name, inputs)
+		slot, err := o.findPending(ctx, name, inputs)
+		slot.Previous = applied.objects()
+		return slot, err
 	}
 	return Slot{Objects: applied.objects(), owner: o, secret: secret, name: name, inputs: inputs}, nil
 }

@@ -15,6 +15,8 @@ type Teardown struct {
 	Fence FenceState `json:"fence,omitempty"`
 	// Forced is set if the policy force has skipped the check for user resources.
 	Forced bool `json:"forced,omitempty"`
+	// ClusterDeleted is set once the platform was seen to delete the ControlPlane's cluster.
+	ClusterDeleted bool `json:"clusterDeleted,omitempty"`
 	// Block is why the deletion is blocked, and since when.
 	Block Block `json:"block,omitzero"`
 	// Attempt is empty at first, and gets a new value each time that the deletion starts over.

@@ -14,9 +14,11 @@ type Upgrade struct {
 	// Applied is the last plan that was fully applied.
 	Applied Applied      `json:"applied,omitzero"`
 	State   UpgradeState `json:"state,omitempty"`
-	// Target is the digest of the plan that has passed the check. It is empty while State is UpgradeIdle.
-	Target string               `json:"target,omitempty"`
-	Hooks  objects.HookProgress `json:"hooks,omitzero"`
+	// Target is the digest of the plan that has passed the check. It is empty while State is UpgradeIdle, or the check must be repeated.
+	Target string `json:"target,omitempty"`
+	// Compared is the digest of a plan whose generated values are known to be the live ones. It saves a held upgrade a render in each poll.
+	Compared string               `json:"compared,omitempty"`
+	Hooks    objects.HookProgress `json:"hooks,omitzero"`
 	// HoldID is set while an upgrade is held, to a new value each time. It identifies the copy
 	// of the live objects from which the service may be repaired meanwhile.
 	HoldID string `json:"holdID,omitempty"`

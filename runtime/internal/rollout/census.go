@@ -7,7 +7,6 @@
 package rollout
 
 import (
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
-	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/status/text"
@@ -111,13 +109,7 @@ func (c *Census) Ignored(service api.Service, clock *Clock) {
 }
 
 // Missed is Count for a reconcile that could not read its object or the config.
-func (c *Census) Missed(key types.NamespacedName, err error) {
-	if errors.Is(err, kube.ErrUndecodable) {
-		c.enter(key, state{api.PhaseProgressing, api.ReasonReconcileError}, nil)
-	} else {
-		c.enter(key, unobserved, nil)
-	}
-}
+func (c *Census) Missed(key types.NamespacedName) { c.enter(key, unobserved, nil) }
 
 // recorded returns the recorded version of a service, which is empty until one has been fully applied. known is false for a
 // migrated provider and for a service that v0.1.0 installed, because neither records a version.

@@ -36,6 +36,10 @@ var (
 		Help: "Runs of a hook that failed, by a Helm hook's event or the name of the author's hook.",
 	}, []string{"provider", "hook"})
 
+	hookFailing = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spr_helm_hook_failed_attempts",
+		Help: "Failed attempts of the Helm hook that a service is waiting for, until that hook succeeds.",
+	}, []string{"provider", "service_namespace", "service_name"})
 	driftRepairs = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "spr_drift_repairs_total",
 		Help: "Objects that were put back after someone had changed or removed them.",
@@ -108,9 +112,19 @@ func (m Metrics) update(key types.NamespacedName, block record.Block, blockers [
 	blockerCount.WithLabelValues(string(m), key.Namespace, key.Name).Set(float64(count))
 }
 
+// showFailingHook takes the failures from the record, so that neither a restart nor a slow attempt hides them.
+func (m Metrics) showFailingHook(key types.NamespacedName, rec *record.Record) {
+	if failures := max(rec.Upgrade.Hooks.Attempt.Failures, rec.Teardown.DeleteHooks.Attempt.Failures); failures > 0 {
+		hookFailing.WithLabelValues(string(m), key.Namespace, key.Name).Set(float64(failures))
+	} else {
+		hookFailing.DeleteLabelValues(string(m), key.Namespace, key.Name)
+	}
+}
+
 // Clear removes every series of the gauges.
 func (m Metrics) Clear() {
 	ours := prometheus.Labels{"provider": string(m)}
 	blockedSince.DeletePartialMatch(ours)
 	blockerCount.DeletePartialMatch(ours)
+	hookFailing.DeletePartialMatch(ours)
 }

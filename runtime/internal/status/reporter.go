@@ -117,11 +117,13 @@ func (r Reporter) Report(ctx context.Context, outcome Outcome, notes *Notes, wit
 	key := client.ObjectKeyFromObject(r.Service)
 	if outcome.Over {
 		r.Metrics.update(key, record.Block{}, nil)
+		r.Metrics.showFailingHook(key, &record.Record{})
 		return outcome.Stop, nil
 	}
 	r.Metrics.update(key, outcome.Block, notes.found.Blockers)
 	if outcome.Record != nil {
 		r.Memory.own = outcome.Record.Status.Conditions
+		r.Metrics.showFailingHook(key, outcome.Record)
 	}
 	fill := cmp.Or(notes.observed, &Observation{}).Fill
 	status, announce := r.status(outcome, notes)

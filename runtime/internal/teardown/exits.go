@@ -105,6 +105,9 @@ func (m Machine) chooseExit(ctx context.Context, req Request, rec *record.Record
 		return choice{}, m.waitForValidPolicy(ctx, req, rec)
 	}
 	hasCluster, err := m.Access.HasCluster(ctx)
+	if err == nil && req.Policy == api.PolicyDelete {
+		err = m.ConfirmCluster(ctx, rec, hasCluster)
+	}
 	c := choice{hasCluster: hasCluster}
 	switch {
 	case err != nil:
@@ -164,6 +167,29 @@ func (m Machine) tryControlPlane(ctx context.Context, rec *record.Record, step f
 		return nil, status.Waiting(status.WaitingForAccess, "Trying the ControlPlane for %s before going on without it: %s", limit, text.Cause(failure)).RetryAfter(time.Second)
 	}
 	return failure, nil
+}
+
+// ConfirmCluster returns a Stop if an installed service's ControlPlane has no cluster, unless the platform is known to have
+// deleted it. During a restore of the platform cluster, the ClusterRequest may just not be back yet.
+func (m Machine) ConfirmCluster(ctx context.Context, rec *record.Record, hasCluster bool) error {
+	if rec == nil || rec.Inventory.State == objects.NotInstalled || rec.Teardown.Stage.Final() {
+		return nil
+	}
+	if hasCluster || rec.Teardown.ClusterDeleted {
+		rec.Teardown.ClusterDeleted = !hasCluster
+		return nil
+	}
+	switch deleting, err := m.Access.Deleting(ctx); {
+	case err != nil:
+		return err
+	case deleting:
+		rec.Teardown.ClusterDeleted = true
+		_ = m.Records.Save(ctx, rec) // A terminating namespace accepts no record, and is itself the proof.
+		return nil
+	default:
+		return status.Waiting(status.WaitingForControlPlane, "The ControlPlane's ClusterRequest is missing, and nothing shows that it was deleted. "+
+			"The service is left as it is until the platform operator has restored it. If the cluster is gone for good, delete this object with the deletion policy force or orphan")
+	}
 }
 
 // LeaveLostCluster cleans up after a ControlPlane whose cluster is gone although the service object is not deleted.

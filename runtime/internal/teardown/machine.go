@@ -32,6 +32,8 @@ type Machine struct {
 	Repair func(context.Context, *record.Record, platform.Clusters, ...objects.Wave) upgrade.Outcome
 	// Rebuild refills a lost record, or finishes a take-over that has started.
 	Rebuild func(context.Context, *record.Record, platform.Clusters) error
+	// FindUnrecorded adds the objects that have our owner annotation and are not in the record.
+	FindUnrecorded func(context.Context, *record.Record, platform.Clusters) error
 
 	Traits Traits
 	// AccessTimeout is how long the policies orphan and force wait for the platform to grant access.
@@ -55,6 +57,8 @@ type Request struct {
 type Memory struct {
 	unreachable, ungranted stopwatch
 	block                  record.Block
+	// searched identifies the objects that the inventory listed after the clusters were last searched for more.
+	searched uint32
 }
 
 // Traits say how a migrated provider's own code differs from a plan.
@@ -91,7 +95,9 @@ type Records interface {
 // Access is the tenant's requests on the platform. *platform.Session implements it.
 type Access interface {
 	HasCluster(context.Context) (bool, error)
+	Deleting(context.Context) (bool, error)
 	HasRequest(context.Context) (bool, error)
+	HasWorkloadRequest(context.Context) (bool, error)
 	ControlPlane(context.Context) (*platform.Cluster, error)
 	Workload(context.Context) (*platform.Cluster, error)
 	Reach(context.Context) error

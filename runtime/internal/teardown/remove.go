@@ -40,7 +40,9 @@ type ObjectRemover struct {
 	Workload bool
 	// AllowUnfenced is set if the tenant accepts that a CRD is deleted with no fence.
 	AllowUnfenced bool
-	Notes         *status.Notes
+	// HideOutput is passed on to the apply.Applier of the hooks.
+	HideOutput bool
+	Notes      *status.Notes
 }
 
 func (o ObjectRemover) UsesWorkload(rec *record.Record) bool {

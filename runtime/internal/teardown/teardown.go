@@ -127,11 +127,26 @@ func (m Machine) removeService(ctx context.Context, row exitRow, req Request, re
 		err = m.Rebuild(ctx, rec, on)
 	case rec.TakeOver.InProgress() && row.controlPlane == removed:
 		err = m.Rebuild(ctx, rec, on) // A service that is only half ours cannot be removed safely.
+	default:
+		err = m.searchOnce(ctx, rec, on)
 	}
 	if err != nil {
 		return on, err
 	}
 	return on, run{m, row, req, rec, on}.runStages(ctx)
+}
+
+// searchOnce finds the objects that the record lacks, because it may have been restored from a backup. A deletion can
+// wait for weeks, so the search is repeated only when the inventory lists other objects, and after a restart.
+func (m Machine) searchOnce(ctx context.Context, rec *record.Record, on platform.Clusters) error {
+	if rec.Teardown.Stage.After(record.StageFence) || m.Memory.searched == rec.Inventory.Checksum() {
+		return nil
+	}
+	if err := m.FindUnrecorded(ctx, rec, on); err != nil {
+		return err
+	}
+	m.Memory.searched = rec.Inventory.Checksum()
+	return nil
 }
 
 // runStages resumes at the recorded stage. waiting.go has the responses to a stage that cannot finish.

@@ -122,8 +122,8 @@ func restartAfterFailure(state *record.Teardown, now time.Time) {
 	}
 }
 
-// Reassign gives a record to a new service object of the same name. The new object inherits the service, but not its
-// deletion.
+// Reassign gives a record to a service object that it was not written for: a new one of the same name, or one that was
+// restored from before its deletion. The object inherits the service, but not the deletion.
 func Reassign(rec *record.Record, uid types.UID) {
 	restart(&rec.Teardown)
 	rec.UID, rec.Teardown.Block, rec.Teardown.Attempt = uid, record.Block{}, ""

@@ -80,7 +80,7 @@ func (r *run) postpone(crd, why string) {
 	r.postponed = append(r.postponed, objects.Outcome{ID: objects.CRD(crd), Phase: api.ResourceProgressing, Unapplied: true, Message: crds.AwaitsWebhook + why})
 }
 
-// pruneCompetitors deletes the dropped objects that are in the way of the workloads that are rolling out: a quota, or a
+// pruneCompetitors deletes the dropped objects that are in the way of the workloads that are rolling out: a quota, a network policy, or a
 // workload that has one of their claims or host ports.
 func (r *run) pruneCompetitors(ctx context.Context, dropped []objects.Entry, rolling []objects.Object) error {
 	clusters := r.u.Owner.In(r.on)
@@ -89,7 +89,7 @@ func (r *run) pruneCompetitors(ctx context.Context, dropped []objects.Entry, rol
 		if !apply.Retained(e) && !e.Keep {
 			r.u.Notes.Saw(objects.Outcome{ID: e.ID, Phase: api.ResourceProgressing, Message: "is not part of this version, and is deleted once the workloads are ready"})
 		}
-		if e.Group == "" && (e.Kind == "ResourceQuota" || e.Kind == "LimitRange") {
+		if slices.Contains([]string{"ResourceQuota", "LimitRange", "NetworkPolicy.networking.k8s.io"}, e.GroupKind().String()) {
 			competitors = append(competitors, e)
 		}
 		if !pods.KeepsRunning(e) {

@@ -25,7 +25,11 @@ func (u Upgrader) repairWhileHeld(ctx context.Context, rec *record.Record, on pl
 	if held.Verdict != Blocked {
 		u.Notes.UpgradeNotBlocked()
 	}
-	return u.Notes.Repaired(&stop, u.repair(ctx, rec, on, fences, except, held.Verdict), false)
+	err := u.repair(ctx, rec, on, fences, except, held.Verdict)
+	if errors.As(err, new(objects.UnrecordedError)) {
+		return err
+	}
+	return u.Notes.Repaired(&stop, err, false)
 }
 
 // repair applies the last applied plan again. If Plan can no longer produce it, repair applies a copy of the live objects

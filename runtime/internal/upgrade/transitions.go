@@ -55,12 +55,9 @@ func always(*run) bool { return true }
 
 func (r *run) upgrading() bool { return r.rec.Upgrade.Needed(r.target.Digest) }
 
-// retargeted reports whether an unfinished upgrade has a different target. If the provider crashed during that upgrade, it
-// may have applied objects without recording their fingerprints. Our own writes do not show as drift, so no fingerprint can
-// be trusted.
-func (r *run) retargeted() bool {
-	return r.rec.Upgrade.State != record.UpgradeIdle && r.rec.Upgrade.Target != r.target.Digest
-}
+func (r *run) notInstalled() bool { return r.rec.Inventory.State == objects.NotInstalled }
+
+func (r *run) recordLost() bool { return r.rec.Inventory.State == objects.Lost }
 
 func (r *run) hasPreHooks() bool { return r.preHooksDue }
 
@@ -111,9 +108,6 @@ func (r *run) displaced() bool {
 // old objects to keep, so it goes straight to Applying, which saves one write.
 func (r *run) toPreparing() {
 	state := &r.rec.Upgrade
-	if r.retargeted() {
-		r.rec.Inventory.DistrustFingerprints()
-	}
 	if state.Target != r.target.Digest {
 		r.rec.Inventory.RestartMigrations()
 	}
@@ -137,6 +131,26 @@ func (r *run) toApplying() {
 		if applied := state.Applied.Release(release.Name); applied != nil && applied.Inputs != release.Inputs {
 			applied.Inputs = ""
 		}
+	}
+}
+
+// toHeld keeps the next reconciles from comparing the target's passwords with the live ones again.
+func (r *run) toHeld() { r.rec.Upgrade.Compared = r.target.Digest }
+
+// toUnchecked makes the next reconcile check the target as if it were new.
+func (r *run) toUnchecked() { r.rec.Upgrade.Target = "" }
+
+// toUnknownPlan records that the service runs a plan of ours that the record does not know.
+func (r *run) toUnknownPlan() {
+	state := &r.rec.Upgrade
+	r.toUnchecked()
+	state.HoldID, state.Compared = "", ""
+	if state.Applied.Digest == "" || state.State == record.UpgradeApplying {
+		return
+	}
+	state.State, state.Applied.Version = record.UpgradeApplying, ""
+	for i := range state.Applied.Releases {
+		state.Applied.Releases[i].Inputs = ""
 	}
 }
 

@@ -29,7 +29,9 @@ import (
 type Phase string
 
 const (
+	Searching        Phase = "Searching"
 	Planning         Phase = "Planning"
+	Probing          Phase = "Probing"
 	CheckingTakeOver Phase = "CheckingTakeOver"
 	HandingOver      Phase = "HandingOver"
 	Checking         Phase = "Checking"
@@ -63,7 +65,9 @@ type phase struct {
 // Up to and including Checking, only a take-over writes to the tenant's clusters. A new phase that delays an upgrade
 // therefore belongs right after Checking, and should return an Outcome that is Held.
 var phases = []phase{
+	{Searching, (*run).recordLost, nil, (*run).search},
 	{Planning, always, nil, (*run).makePlan},
+	{Probing, (*run).notInstalled, nil, (*run).probe},
 	{CheckingTakeOver, (*run).takeOverNeedsCheck, nil, (*run).checkTakeOver},
 	{HandingOver, (*run).takingOver, nil, (*run).handOver},
 	{Checking, (*run).upgrading, nil, (*run).check},
@@ -112,6 +116,19 @@ type run struct {
 // Apply brings the service to its plan, except for the given waves. The outcome has no error only if the
 // service is ready. While an upgrade is held, Apply repairs the service as it was last applied.
 func (u Upgrader) Apply(ctx context.Context, rec *record.Record, on platform.Clusters, except ...objects.Wave) Outcome {
+	r := u.newRun(rec, on, except)
+	outcome := r.upgradeOrRepair(ctx)
+	if unrecorded := (objects.UnrecordedError{}); errors.As(outcome.Err, &unrecorded) {
+		if err := r.recoverFrom(ctx, unrecorded.Entry); err != nil {
+			return Outcome{Stopped, err}
+		}
+		r = u.newRun(rec, on, except)
+		outcome = r.upgradeOrRepair(ctx)
+	}
+	return r.liftFences(ctx, outcome)
+}
+
+func (u Upgrader) newRun(rec *record.Record, on platform.Clusters, except []objects.Wave) *run {
 	r := &run{
 		u: u, rec: rec, on: on, except: except,
 		// A service is never taken over only to be removed.
@@ -119,12 +136,17 @@ func (u Upgrader) Apply(ctx context.Context, rec *record.Record, on platform.Clu
 		save:          func(ctx context.Context) error { return u.Records.Save(ctx, rec) },
 	}
 	r.fences = &impact.Fences{Cluster: on.ControlPlane, Owner: u.Owner, Record: rec, Save: r.save, Settle: u.Settle, Optional: u.annotation(u.Owner.Group.AllowUnfenced()) == "true"}
+	return r
+}
+
+func (r *run) upgradeOrRepair(ctx context.Context) Outcome {
 	outcome := r.advance(ctx, phases)
 	if outcome.Held() {
 		r.fences.GiveUpProved()
-		outcome.Err = u.repairWhileHeld(ctx, rec, on, r.fences, except, outcome)
+		r.toHeld()
+		outcome.Err = r.u.repairWhileHeld(ctx, r.rec, r.on, r.fences, r.except, outcome)
 	}
-	return r.liftFences(ctx, outcome)
+	return outcome
 }
 
 // advance runs the phases that are due, until one does not proceed.
@@ -156,10 +178,28 @@ func (r *run) advance(ctx context.Context, table []phase) Outcome {
 	return Outcome{}
 }
 
+// search refills a lost record with the objects and the fences that the clusters have.
+func (r *run) search(ctx context.Context) Outcome {
+	if err := r.u.FindUnrecorded(ctx, r.rec, r.on); err != nil {
+		return outcomeOf(err)
+	}
+	return outcomeOf(r.fences.Recover(ctx))
+}
+
 func (r *run) makePlan(ctx context.Context) Outcome {
 	var err error
 	r.target, err = r.u.Planner.Make(ctx, r.on, r.rec)
 	return outcomeOf(err)
+}
+
+// probe finds out whether a service with a new record is running all the same, as an orphaned one is. It then needs the whole check.
+func (r *run) probe(ctx context.Context) Outcome {
+	running, err := plan.Installed(ctx, r.u.Owner.In(r.on), r.target.Objects)
+	if !running {
+		return outcomeOf(err)
+	}
+	r.rec.Inventory.MarkLost()
+	return r.search(ctx)
 }
 
 // checkTakeOver may replace the target with one that has the installation's generated values.
@@ -173,17 +213,22 @@ func (r *run) handOver(ctx context.Context) Outcome {
 }
 
 // check asks the package impact what the upgrade would destroy.
-func (r *run) check(ctx context.Context) Outcome {
+func (r *run) check(ctx context.Context) Outcome { return r.checkUpgrade(ctx, false) }
+
+func (r *run) checkUpgrade(ctx context.Context, afterHooks bool) Outcome {
 	c := r.u.checkOf(r.rec, r.on, r.target)
-	if r.retargeted() {
-		c.impact.Record = r.rec.Clone() // The record itself changes only if the upgrade goes ahead.
-		c.impact.Record.Inventory.DistrustFingerprints()
-	}
 	// Dry runs protect a running service, so they are made only before the first write for this target.
-	dryRun := r.rec.Inventory.State == objects.Installed && r.rec.Upgrade.Target != r.target.Digest
-	found, err := c.impact.Upgrade(ctx, dryRun)
+	first := r.rec.Upgrade.Target != r.target.Digest
+	if first {
+		if unserved, err := r.unservedAPIs(); err != nil || len(unserved) > 0 {
+			return c.judge(impact.Findings{Refused: unserved}, err)
+		}
+	}
+	pre, _ := hookSteps(r.rec.Upgrade, r.target)
+	c.impact.HookMayDelete = !r.hookRunner().Over(pre) && slices.ContainsFunc(pre, func(s helmhooks.Step) bool { return s.RunsToCompletion() })
+	found, err := c.impact.Upgrade(ctx, r.rec.Inventory.State != objects.NotInstalled && (first || afterHooks))
 	outcome := c.judge(found, err)
-	if outcome.Verdict == Proceed && (r.rec.Upgrade.Target != r.target.Digest || r.rec.Upgrade.HoldID != "") {
+	if outcome.Verdict == Proceed && (first || r.rec.Upgrade.HoldID != "") && !afterHooks {
 		c.noteAccepted(found)
 	}
 	r.findings, r.postponed = found, nil
@@ -202,11 +247,6 @@ func (r *run) listObjects(ctx context.Context) Outcome {
 			return outcomeOf(err)
 		}
 		r.rec.Upgrade.Preexisting = preexisting
-	}
-	if r.rec.Inventory.State == objects.Lost {
-		if err := r.fences.Recover(ctx); err != nil {
-			return outcomeOf(err)
-		}
 	}
 	err := r.u.track(ctx, r.rec, r.on, r.target)
 	if r.upgrading() {
@@ -250,12 +290,16 @@ func (r *run) runPreHooks(ctx context.Context) Outcome {
 		return outcomeOf(err)
 	case wait != nil:
 		return waitForPreHook(wait)
-	case len(r.findings.CRDs) > 0:
-		// Widening and the hooks may have changed the CRDs and their resources since the check.
-		return r.check(ctx)
-	default:
-		return Outcome{}
 	}
+	// Widening and the hooks may have changed the CRDs and their resources, and should have deleted what cannot be updated.
+	outcome := r.checkUpgrade(ctx, true)
+	if outcome.Verdict != Proceed {
+		r.toUnchecked()
+		if err := r.save(ctx); err != nil {
+			return outcomeOf(err)
+		}
+	}
+	return outcome
 }
 
 func (r *run) removeWebhooks(ctx context.Context) Outcome {

@@ -104,7 +104,7 @@ func TestPhases(t *testing.T) {
 	}{
 		{why: "an idle service is repaired with no check and no hook", run: run{rec: idle()}, digest: "old", story: "Planning " + repair, applied: "old"},
 		{why: "a first install saves its state once before it applies", run: run{rec: &record.Record{}},
-			story: "Planning Checking Listing [Applying] Starting RemovingWebhooks Fencing Migrating Applying " + finish, applied: "new"},
+			story: "Planning Probing Checking Listing [Applying] Starting RemovingWebhooks Fencing Migrating Applying " + finish, applied: "new"},
 		{why: "an upgrade is saved before each kind of write", run: run{rec: idle()}, story: noHook + finish, applied: "new"},
 		{why: "nothing is taken away until the pre-hooks have succeeded", run: run{rec: idle()}, script: script{Starting: hasPreHooks},
 			story: start + "Widening PreHooks RemovingWebhooks Fencing Migrating [Applying] Applying " + finish, applied: "new"},
@@ -113,7 +113,8 @@ func TestPhases(t *testing.T) {
 
 		{why: "a failed plan holds the upgrade", run: run{rec: idle()}, script: script{Planning: ends(NoPlan)}, story: "Planning", verdict: NoPlan, applied: "old"},
 		{why: "a blocked upgrade does not start", run: run{rec: idle()}, script: script{Checking: ends(Blocked)}, story: "Planning Checking", verdict: Blocked, applied: "old"},
-		{why: "a service that is not installed has nothing to repair", run: run{rec: &record.Record{}}, script: script{Checking: ends(Blocked)}, story: "Planning Checking", verdict: Stopped},
+		{why: "a service that is not installed has nothing to repair", run: run{rec: &record.Record{}}, script: script{Checking: ends(Blocked)}, story: "Planning Probing Checking", verdict: Stopped},
+		{why: "a lost record is refilled before the plan is made", run: run{rec: record.Lost()}, script: script{Checking: ends(Blocked)}, story: "Searching Planning Checking", verdict: Stopped},
 		{why: "a migration keeps the objects waiting", run: run{rec: idle()}, script: script{Migrating: ends(Stopped)}, story: start + "RemovingWebhooks Fencing Migrating", verdict: Stopped, applied: "old"},
 		{why: "a failing pre-hook leaves the old objects alone", run: run{rec: idle()}, script: script{Starting: hasPreHooks, PreHooks: ends(Stalled)},
 			story: start + "Widening PreHooks", verdict: Stalled, applied: "old"},

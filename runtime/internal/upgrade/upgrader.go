@@ -44,42 +44,6 @@ func (u Upgrader) TakesOver() bool {
 	return value == "true" || value == api.TakeOverForce || !annotated && u.TakeOver
 }
 
-// Rebuild makes the record match the clusters before a teardown. It refills a lost record from the plan and the owner
-// annotations, or finishes a take-over that has started.
-func (u Upgrader) Rebuild(ctx context.Context, rec *record.Record, on platform.Clusters) error {
-	if rec.Inventory.State != objects.Lost {
-		return takeOver{u, rec, on}.handOver(ctx, plan.Plan{})
-	}
-	if on.ControlPlane == nil {
-		// A plan needs the ControlPlane. Only the pods are left, and they are all in one namespace.
-		namespace := objects.NewNamespace(api.LocationWorkload, u.Planner.Tenant.WorkloadNamespace()).Entry
-		pods, err := u.Owner.In(on).OwnedPods(ctx, namespace.Name)
-		namespace.Keep = slices.ContainsFunc(pods, func(e objects.Entry) bool { return e.Keep })
-		if err == nil {
-			rec.Inventory.Add(append([]objects.Entry{namespace}, pods...)...)
-		}
-		return err
-	}
-	target, err := u.Planner.Make(ctx, on, rec)
-	if stop := status.Explain(err, status.CheckFailed); stop != nil && stop.Cause == status.ReferenceMissing {
-		u.Planner.References.Lenient = true // Only the names of the objects matter, and tenants often delete their Secret first.
-		if guessed, failure := u.Planner.Make(ctx, on, rec); failure == nil {
-			target, err = guessed, nil
-		}
-	}
-	if err == nil {
-		rec.Upgrade.Applied.DeleteHooks = len(target.DeleteHooks()) > 0
-		err = u.track(ctx, rec, on, target)
-	}
-	if err == nil {
-		err = u.Records.Save(ctx, rec)
-	}
-	if stop := status.Explain(err, status.CheckFailed); stop != nil && !stop.IsConflict() {
-		return status.Failing(status.CheckFailed, "The record of what is installed was lost, and cannot be rebuilt yet: %s", stop.Message)
-	}
-	return err
-}
-
 // Installed reports whether the plan's objects exist with our owner annotation, whatever the record says.
 func (u Upgrader) Installed(ctx context.Context, rec *record.Record, on platform.Clusters) (bool, error) {
 	target, err := u.Planner.Make(ctx, on, rec)
@@ -92,7 +56,7 @@ func (u Upgrader) Installed(ctx context.Context, rec *record.Record, on platform
 // ranBefore reports whether the service was running before any plan was recorded. That decides between
 // install hooks and upgrade hooks, so the clusters are asked only for a plan with hooks or stored results.
 func (u Upgrader) ranBefore(ctx context.Context, rec *record.Record, on platform.Clusters, target plan.Plan) (bool, error) {
-	if rec.Inventory.State != objects.Installed && len(target.Hooks)+len(target.Pending) > 0 {
+	if rec.Inventory.State == objects.Lost && len(target.Hooks)+len(target.Pending) > 0 {
 		return plan.Installed(ctx, u.Owner.In(on), target.Objects)
 	}
 	return rec.RunsUnrecordedPlan(), nil
@@ -100,9 +64,9 @@ func (u Upgrader) ranBefore(ctx context.Context, rec *record.Record, on platform
 
 // track lists the target's objects in the inventory. It does not save the record.
 func (u Upgrader) track(ctx context.Context, rec *record.Record, on platform.Clusters, target plan.Plan) error {
-	if rec.Inventory.State != objects.Installed {
-		// An orphaned service, or one whose record was lost, may have CRDs that the plan has since dropped.
-		owned, err := u.Owner.In(on).OwnedCRDs(ctx)
+	if rec.Inventory.State == objects.NotInstalled {
+		// An earlier service object may have left CRDs that the plan has since dropped.
+		owned, err := u.Owner.In(on).SearchCRDs(ctx)
 		if err != nil {
 			return err
 		}
@@ -112,7 +76,10 @@ func (u Upgrader) track(ctx context.Context, rec *record.Record, on platform.Clu
 }
 
 func (u Upgrader) applier(rec *record.Record, on platform.Clusters, permit objects.Permit, objs []objects.Object, mode apply.Mode) apply.Applier {
-	return apply.Applier{Clusters: u.Owner.In(on), Permit: permit, Inventory: &rec.Inventory, TakenOver: rec.TakeOver.EverFinished(), Plan: objs, Mode: mode}
+	return apply.Applier{
+		Clusters: u.Owner.In(on), Permit: permit, Inventory: &rec.Inventory, TakenOver: rec.TakeOver.EverFinished(), Plan: objs, Mode: mode,
+		CheckStamps: true, HideOutput: u.Planner.References.ReadsSecrets(),
+	}
 }
 
 func (u Upgrader) annotation(key string) string { return u.Planner.Service.GetAnnotations()[key] }

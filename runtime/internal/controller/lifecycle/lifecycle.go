@@ -16,6 +16,7 @@ import (
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/status/text"
 	"github.com/spr/spr/runtime/internal/teardown"
+	"github.com/spr/spr/runtime/internal/upgrade"
 )
 
 // Run reconciles one service object and returns the outcome for status.
@@ -61,7 +62,11 @@ func (m Machine) loadRecord(ctx context.Context, obj Object) (*record.Record, er
 		}
 		rec = record.Lost()
 	}
-	if obj.State != Gone && rec.UID != obj.UID {
+	undeleted := obj.State == Living && rec.Teardown.Stage != record.StageServing && !rec.Teardown.Stage.Final()
+	if obj.State != Gone && rec.UID != obj.UID || undeleted {
+		if obj.State == Living {
+			upgrade.Inherit(rec)
+		}
 		teardown.Reassign(rec, obj.UID)
 	}
 	return rec, nil
@@ -88,6 +93,9 @@ func (m Machine) serve(ctx context.Context, obj Object, rec *record.Record) (*re
 // requireCluster returns a Stop unless the ControlPlane has a cluster. If the service's cluster is gone, it cleans up first.
 func (m Machine) requireCluster(ctx context.Context, obj Object, rec *record.Record) (*record.Record, error) {
 	hasCluster, err := m.Access.HasCluster(ctx)
+	if err == nil {
+		err = m.teardown(rec).ConfirmCluster(ctx, rec, hasCluster)
+	}
 	if err != nil {
 		return rec, err
 	}
@@ -163,10 +171,27 @@ func (m Machine) connect(ctx context.Context, rec *record.Record) (on platform.C
 		return on, err
 	}
 	on.ControlPlane, err = m.Access.ControlPlane(ctx)
-	if err == nil && (m.Workload || m.Remover.UsesWorkload(rec)) {
-		on.Workload, err = m.Access.Workload(ctx)
+	if err != nil || !m.Workload && !m.Remover.UsesWorkload(rec) {
+		return on, err
 	}
+	if err := m.requireSameWorkloadCluster(ctx, rec); err != nil {
+		return on, err
+	}
+	on.Workload, err = m.Access.Workload(ctx)
 	return on, err
+}
+
+// requireSameWorkloadCluster returns a Stop rather than let a service with volumes make a new ClusterRequest. The platform could
+// assign another cluster, where the service would start with no data.
+func (m Machine) requireSameWorkloadCluster(ctx context.Context, rec *record.Record) error {
+	if !rec.Inventory.HasVolumesOnWorkload() || rec.Teardown.Stage != record.StageServing {
+		return nil
+	}
+	if requested, err := m.Access.HasWorkloadRequest(ctx); requested || err != nil {
+		return err
+	}
+	return status.Waiting(status.WaitingForAccess, "The requests for the workload cluster, which has the service's volumes, are missing. "+
+		"The platform operator has to restore them, or delete the service's record to start again on any cluster")
 }
 
 // renewTokens runs even after a failed reconcile, because pods need a token for as long as they run. It returns earlier,
@@ -175,7 +200,10 @@ func (m Machine) renewTokens(ctx context.Context, obj Object, rec *record.Record
 	if rec == nil || !mayHavePods(rec) {
 		return earlier
 	}
-	err := m.Tokens.Renew(ctx, rec)
+	err := m.requireSameWorkloadCluster(ctx, rec)
+	if err == nil {
+		err = m.Tokens.Renew(ctx, rec)
+	}
 	if err != nil && !errors.Is(err, platform.ErrPending) && (earlier != nil || obj.Unmanaged) {
 		m.Notes.Warn("TokenNotRenewed", "The pods' token for the ControlPlane cannot be renewed: "+text.Cause(err))
 	}

@@ -59,6 +59,11 @@ func TestTransitions(t *testing.T) {
 		{why: "a failed token renewal is reported if nothing else failed", world: world{fail: fail{"tokens": errDown}}, story: "apply", reason: api.ReasonReconcileError},
 		{why: "an object that is not deleted cleans up after a lost cluster, and runs no hook", world: world{rec: at(serving), noCluster: true, workload: true},
 			story: "-workloads@workload-but-claims -remainder@workload-but-claims release forget", reason: api.ReasonWaitingForControlPlane, stage: noRecord},
+		{why: "a ClusterRequest that is only missing is waited for", world: world{rec: at(serving), noCluster: true, restoring: true, workload: true}, reason: api.ReasonWaitingForControlPlane},
+		{why: "a deletion waits for it too", obj: remove, world: world{rec: at(serving), noCluster: true, restoring: true, workload: true}, reason: api.ReasonWaitingForControlPlane},
+		{why: "force does not", obj: force, world: world{rec: at(serving), noCluster: true, restoring: true}, story: "Teardown AfterTeardown !ControlPlaneGone release forget free", stage: noRecord},
+		{why: "an object that was restored from before its deletion ends the teardown", world: world{rec: at(record.StageRemainder)}, story: "lift apply"},
+		{why: "nothing is removed until the clusters have been searched", obj: remove, world: world{rec: at(serving), fail: fail{"search": errDown}}, reason: api.ReasonCheckFailed},
 		{why: "that cleanup finishes before a new cluster is served", world: world{rec: at(record.StageLeft)}, story: "release apply"},
 
 		{why: "the policy delete runs every stage", obj: remove, world: world{rec: at(serving)}, story: upToFence + afterFence + "release forget free", stage: noRecord},

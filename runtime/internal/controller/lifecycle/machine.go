@@ -41,7 +41,7 @@ func (m Machine) teardown(rec *record.Record) teardown.Machine {
 	return teardown.Machine{
 		Finalizer: m.Finalizer, Records: m.Records, Access: m.Access, Remover: m.Remover, Check: m.Check, Fence: m.Fence, Hooks: m.Hooks, Notes: m.Notes,
 		Traits: m.Traits.For(rec), AccessTimeout: m.AccessTimeout, Memory: m.Memory, Clock: m.Clock,
-		Connect: m.connect, Rebuild: m.Installer.Rebuild,
+		Connect: m.connect, Rebuild: m.Installer.Rebuild, FindUnrecorded: m.Installer.FindUnrecorded,
 		Repair: func(ctx context.Context, rec *record.Record, on platform.Clusters, except ...objects.Wave) upgrade.Outcome {
 			outcome := m.Installer.Apply(ctx, rec, on, except...)
 			_ = m.Observer.Observe(ctx, rec, on) // Its error only decides Ready, which a deleted object never is.
@@ -65,6 +65,7 @@ type Config interface {
 type Installer interface {
 	Apply(ctx context.Context, rec *record.Record, on platform.Clusters, except ...objects.Wave) upgrade.Outcome
 	Rebuild(context.Context, *record.Record, platform.Clusters) error
+	FindUnrecorded(context.Context, *record.Record, platform.Clusters) error
 }
 
 // Observer runs the author's Status, and returns a Stop if that keeps the service from being Ready.

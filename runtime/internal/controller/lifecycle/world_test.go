@@ -20,6 +20,8 @@ import (
 type world struct {
 	rec       *record.Record
 	noCluster bool
+	// restoring is set if the platform's objects are missing, although nobody has deleted them.
+	restoring bool
 	requested bool
 	// workload is set for a service with pods on a workload cluster, and claims if data stays there.
 	workload, claims bool
@@ -59,10 +61,12 @@ func (w *world) Load(context.Context) (*record.Record, error) {
 func (w *world) Save(_ context.Context, r *record.Record) error { w.rec = new(*r); return nil }
 func (w *world) Delete(context.Context) error                   { w.rec = nil; return nil }
 
-func (w *world) HasCluster(context.Context) (bool, error)  { return !w.noCluster, nil }
-func (w *world) HasRequest(context.Context) (bool, error)  { return w.requested, nil }
-func (w *world) Reach(context.Context) error               { return w.fail["access"] }
-func (w *world) Release(context.Context) ([]string, error) { return nil, w.do("release") }
+func (w *world) HasCluster(context.Context) (bool, error)         { return !w.noCluster, nil }
+func (w *world) Deleting(context.Context) (bool, error)           { return !w.restoring, nil }
+func (w *world) HasWorkloadRequest(context.Context) (bool, error) { return !w.restoring, nil }
+func (w *world) HasRequest(context.Context) (bool, error)         { return w.requested, nil }
+func (w *world) Reach(context.Context) error                      { return w.fail["access"] }
+func (w *world) Release(context.Context) ([]string, error)        { return nil, w.do("release") }
 
 func (w *world) ControlPlane(context.Context) (*platform.Cluster, error) {
 	if w.rec == nil {
@@ -93,6 +97,9 @@ func (w *world) Apply(_ context.Context, r *record.Record, _ platform.Clusters, 
 
 func (w *world) Rebuild(context.Context, *record.Record, platform.Clusters) error {
 	return w.do("rebuild")
+}
+func (w *world) FindUnrecorded(context.Context, *record.Record, platform.Clusters) error {
+	return w.fail["search"]
 }
 func (w *world) UsesWorkload(*record.Record) bool   { return w.workload }
 func (w *world) DeleteStored(context.Context) error { return w.do("forget") }

@@ -30,9 +30,11 @@ const timeout = 5 * time.Minute
 type Installer struct {
 	Code    *Code
 	Service api.Service
-	Config  providerconfig.Current
-	Records *record.Store
-	Notes   *status.Notes
+	// Undecodable is set if the spec of Service is incomplete. See plan.AuthorInput.
+	Undecodable error
+	Config      providerconfig.Current
+	Records     *record.Store
+	Notes       *status.Notes
 
 	// authored is the object with the status that the code last set.
 	authored api.Service
@@ -49,6 +51,9 @@ func (i *Installer) Apply(ctx context.Context, rec *record.Record, on platform.C
 func (i *Installer) createOrUpdate(ctx context.Context, rec *record.Record, on platform.Clusters) error {
 	if err := i.Config.Require(); err != nil {
 		return err
+	}
+	if i.Undecodable != nil {
+		return plan.RefuseSpec(i.Undecodable)
 	}
 	if err := i.Rebuild(ctx, rec, on); err != nil {
 		return err
@@ -85,6 +90,11 @@ func (i *Installer) Rebuild(ctx context.Context, rec *record.Record, _ platform.
 	return i.Records.Save(ctx, rec)
 }
 
+// FindUnrecorded does nothing, because the code's objects have no owner annotation.
+func (*Installer) FindUnrecorded(context.Context, *record.Record, platform.Clusters) error {
+	return nil
+}
+
 // Remove calls Delete, which removes the whole service in one stage.
 func (i *Installer) Remove(ctx context.Context, rec *record.Record, on platform.Clusters, part teardown.Part) error {
 	if part.Stage != record.StageTeardown {
@@ -101,6 +111,10 @@ func (i *Installer) Remove(ctx context.Context, rec *record.Record, on platform.
 	}
 	if i.Config.Object == nil {
 		return status.Waiting(status.HookPending, "The provider needs the ProviderConfig %s to remove the service; the platform operator has to create it", i.Config.Name())
+	}
+	if i.Undecodable != nil {
+		// No applied spec is recorded, and the spec may say what the code must not delete.
+		return status.Failing(status.HookPending, "The provider needs the spec to remove the service, and %s", text.Cause(i.Undecodable))
 	}
 	r := i.call(ctx, on, i.Code.Delete)
 	phase := r.obj.GetServiceStatus().Phase

@@ -53,6 +53,13 @@ func (m Moving) Rebuild(ctx context.Context, rec *record.Record, on platform.Clu
 	return m.Old.Rebuild(ctx, rec, on)
 }
 
+func (m Moving) FindUnrecorded(ctx context.Context, rec *record.Record, on platform.Clusters) error {
+	if !hasMoved(rec) {
+		return nil
+	}
+	return m.Upgrader.FindUnrecorded(ctx, rec, on)
+}
+
 func (m Moving) remover(rec *record.Record) teardown.Remover {
 	if hasMoved(rec) {
 		return m.Remover

@@ -203,6 +203,10 @@ func (b *Backoff) Next(ctx context.Context, p Reconciled) (reconcile.Result, err
 	case stop == nil || stop.Retry == status.RetryOnChange:
 		return p.poll(), nil
 	case stop.After > 0:
+		if stop.IsFailure() {
+			// An error would make controller-runtime ignore the delay, so it does not get one to log.
+			log.FromContext(ctx).Error(stop, "Failed", "reason", stop.Reason, "retryAfter", stop.After.Round(time.Second).String())
+		}
 		return reconcile.Result{RequeueAfter: stop.After, Priority: priority}, nil
 	case stop.IsFailure():
 		return reconcile.Result{Priority: priority}, stop

@@ -10,11 +10,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/apierror"
 	"github.com/spr/spr/runtime/internal/objects/fields"
+	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
@@ -22,7 +24,7 @@ import (
 type Mode int
 
 const (
-	// Repair undoes drift from the plan that is already applied. It deletes nothing.
+	// Repair undoes drift from the plan that is already applied. It deletes none of the plan's objects.
 	Repair Mode = iota
 	// RepairFromCopy is like Repair, for the objects that [Copy] returned.
 	RepairFromCopy
@@ -41,6 +43,12 @@ type Applier struct {
 	// Plan is the whole plan. A call to Apply may be given only a part of it.
 	Plan []objects.Object
 	Mode Mode
+	// CheckStamps makes Apply and Review return an objects.UnrecordedError for an object that another of our plans has applied.
+	CheckStamps bool
+	// HookMayDelete is set for a Review before a pre-upgrade hook, which may delete an object that cannot be updated.
+	HookMayDelete bool
+	// HideOutput keeps text that the service or its pods wrote out of the Outcomes. It may quote a tenant's Secret.
+	HideOutput bool
 	// empty are the namespaces that were just created. Objects in them are written without being read first.
 	empty map[objects.ID]bool
 }
@@ -57,6 +65,7 @@ func (a Applier) Apply(ctx context.Context, objs []objects.Object) ([]objects.Ou
 		return nil, err
 	}
 	outcomes := make([]objects.Outcome, 0, len(objs))
+	var justWritten []int
 	for _, batch := range objects.Batches(objs) {
 		created := creator.create(ctx, slices.DeleteFunc(slices.Clone(batch), func(obj objects.Object) bool { return terminating[obj.NamespaceID()] }), entries)
 		for _, obj := range batch {
@@ -77,10 +86,30 @@ func (a Applier) Apply(ctx context.Context, objs []objects.Object) ([]objects.Ou
 				return outcomes, err
 			}
 			terminating[obj.ID] = outcome.Phase == api.ResourceTerminating
+			if a.Mode == Change && seen.stale && outcome.Phase == api.ResourceProgressing && !outcome.Unapplied && !obj.RunsToCompletion() {
+				justWritten = append(justWritten, len(outcomes))
+			}
 			outcomes = append(outcomes, outcome)
 		}
 	}
-	return outcomes, nil
+	// The answer to a write shows no status yet. CRDs are established by now, which often saves a reconcile.
+	_, err = objects.InParallel(justWritten, func(i int) (bool, error) {
+		ready := a.hasBecomeReady(ctx, objs[i])
+		if ready {
+			outcomes[i].Phase, outcomes[i].Message, entries[objs[i].ID].Established = api.ResourceReady, "", objs[i].IsCRD()
+		}
+		return ready, nil
+	})
+	return outcomes, err
+}
+
+func (a Applier) hasBecomeReady(ctx context.Context, obj objects.Object) bool {
+	live, cluster := kube.Untyped(obj.Content.GroupVersionKind()), a.Clusters.At(obj.ID)
+	if cluster.Get(ctx, client.ObjectKeyFromObject(obj.Content), live) != nil || a.Clusters.Owner.StampOn(live) != obj.Stamp {
+		return false
+	}
+	phase, _ := a.readiness(ctx, cluster, live, obj.Wave == objects.WaveCustom)
+	return phase == api.ResourceReady
 }
 
 func unapplied(id objects.ID, phase api.ResourcePhase, message string) objects.Outcome {
@@ -98,7 +127,10 @@ func (a Applier) apply(ctx context.Context, obj objects.Object, entry *objects.E
 	if seen.stale {
 		var err error
 		live = seen.written
-		if live == nil {
+		if a.Mode != Change && obj.IsStatefulSet() {
+			err = writer{a, seen.obj, seen.live}.refuseToScaleDown(ctx)
+		}
+		if live == nil && err == nil {
 			live, err = writer{a, seen.obj, seen.live}.write(ctx)
 		}
 		switch {
@@ -123,16 +155,19 @@ func (a Applier) apply(ctx context.Context, obj objects.Object, entry *objects.E
 	}
 	switch {
 	case obj.IsJob():
-		outcome.Phase, outcome.Message = jobReadiness(obj, entry, live)
+		outcome.Phase, outcome.Message = a.jobReadiness(obj, entry, live)
 	case obj.Hook && obj.RunsToCompletion():
 		outcome.Phase, outcome.Message = podReadiness(live)
 	default:
-		outcome.Phase, outcome.Message = readiness(ctx, a.Clusters.At(obj.ID), live)
+		outcome.Phase, outcome.Message = a.readiness(ctx, a.Clusters.At(obj.ID), live, obj.Wave == objects.WaveCustom)
 	}
 	// A workload that was just written has no pods yet.
 	if obj.Wave == objects.WaveWorkload && outcome.Phase != api.ResourceReady && !seen.stale {
-		if reason := whyPodsFail(ctx, a.Clusters.At(obj.ID), live, obj.Location == api.LocationControlPlane); reason != "" {
+		if reason := a.whyPodsFail(ctx, a.Clusters.At(obj.ID), live, obj.Location == api.LocationControlPlane); reason != "" {
 			outcome.Message, outcome.Stuck = outcome.Message+": "+reason, true
+		}
+		if obj.IsStatefulSet() {
+			outcome.Message += a.replaceStalePod(ctx, obj.ID, live)
 		}
 	}
 	if obj.IsJob() && !obj.Hook && outcome.Phase == api.ResourceFailed {
@@ -191,6 +226,9 @@ func drift(before, after *unstructured.Unstructured, manager string) string {
 	}
 	var parts []string
 	for _, field := range fields.TakenBack(before, after, manager) {
+		if strings.HasSuffix(field.Path, objects.StampSuffix) {
+			continue
+		}
 		how := " was removed"
 		if field.From != "" {
 			how = " was changed by " + field.From

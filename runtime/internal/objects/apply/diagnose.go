@@ -32,13 +32,13 @@ type workload struct {
 }
 
 // whyPodsFail says why the pods of a workload are not ready, or returns "" if it finds no reason.
-func whyPodsFail(ctx context.Context, cluster client.Reader, live *unstructured.Unstructured, controlPlane bool) string {
+func (a Applier) whyPodsFail(ctx context.Context, cluster client.Reader, live *unstructured.Unstructured, controlPlane bool) string {
 	w := kube.Typed[workload](live)
 	pods := podsOf(ctx, cluster, live, w.Spec.Selector)
 	scheduled := slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })
 	var reason string
 	for i := range pods {
-		reason = cmp.Or(reason, fromStatus(&pods[i].Status))
+		reason = cmp.Or(reason, a.fromStatus(&pods[i].Status))
 	}
 	for _, c := range w.Status.Conditions {
 		if c.Type == "ReplicaFailure" && c.Status == metav1.ConditionTrue {
@@ -52,11 +52,11 @@ func whyPodsFail(ctx context.Context, cluster client.Reader, live *unstructured.
 		return reason
 	}
 	if len(pods) == 0 {
-		return lastWarning(ctx, cluster, live)
+		return a.lastWarning(ctx, cluster, live)
 	}
 	// A failed mount or a failed probe shows only in Events.
 	if i := slices.IndexFunc(pods, unready); i >= 0 {
-		return lastWarning(ctx, cluster, &pods[i])
+		return a.lastWarning(ctx, cluster, &pods[i])
 	}
 	return ""
 }
@@ -81,15 +81,17 @@ func podsOf(ctx context.Context, cluster client.Reader, live *unstructured.Unstr
 	return pods
 }
 
-func fromStatus(status *corev1.PodStatus) string {
+func (a Applier) fromStatus(status *corev1.PodStatus) string {
 	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
 		waiting, ended := c.State.Waiting, cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
 		switch {
 		case c.Ready:
+		case waiting != nil && (strings.Contains(waiting.Reason, "Image") || waiting.Reason == "CreateContainerConfigError"):
+			return joinReason(waiting.Reason, waiting.Message) // It has only names.
 		case waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}, waiting.Reason):
-			return joinReason(waiting.Reason, waiting.Message)
+			return a.quote(waiting.Reason, waiting.Message)
 		case ended != nil && ended.ExitCode != 0:
-			reason := joinReason(fmt.Sprintf("container %s exited with code %d (%s)", c.Name, ended.ExitCode, ended.Reason), ended.Message)
+			reason := a.quote(fmt.Sprintf("container %s exited with code %d (%s)", c.Name, ended.ExitCode, ended.Reason), ended.Message)
 			if c.RestartCount > 0 || waiting != nil {
 				return joinReason("CrashLoopBackOff", reason)
 			}
@@ -117,7 +119,7 @@ func lacksNodes(ctx context.Context, cluster client.Reader) bool {
 }
 
 // lastWarning returns the newest Event about obj, if that is a warning.
-func lastWarning(ctx context.Context, cluster client.Reader, obj metav1.Object) string {
+func (a Applier) lastWarning(ctx context.Context, cluster client.Reader, obj metav1.Object) string {
 	events := &corev1.EventList{}
 	_ = cluster.List(ctx, events, client.InNamespace(obj.GetNamespace()), client.MatchingFields{"involvedObject.uid": string(obj.GetUID())}, client.Limit(sample))
 	var last corev1.Event
@@ -129,7 +131,18 @@ func lastWarning(ctx context.Context, cluster client.Reader, obj metav1.Object) 
 	if last.Type != corev1.EventTypeWarning {
 		return ""
 	}
-	return joinReason(last.Reason, last.Message)
+	if strings.HasPrefix(last.Reason, "Failed") && !strings.HasSuffix(last.Reason, "Hook") && last.Reason != "Failed" {
+		return joinReason(last.Reason, last.Message) // Kubernetes wrote all of it, as for FailedMount.
+	}
+	return a.quote(last.Reason, last.Message)
+}
+
+// quote is joinReason for a message that a container may have written.
+func (a Applier) quote(reason, output string) string {
+	if a.HideOutput {
+		return reason
+	}
+	return joinReason(reason, output)
 }
 
 func joinReason(reason, message string) string {

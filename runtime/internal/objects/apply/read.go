@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,6 +115,7 @@ type observation struct {
 // observe reads an object, and decides whether it needs a write. known is the object from a list request, or nil.
 func (a Applier) observe(ctx context.Context, obj objects.Object, entry *objects.Entry, known metav1.Object) (observation, error) {
 	owner, last := a.Clusters.Owner, *a.fingerprint(entry)
+	obj, restamp := a.stamped(obj, entry)
 	settled := func(phase api.ResourcePhase, message string) (observation, error) {
 		return observation{outcome: unapplied(obj.ID, phase, message)}, nil
 	}
@@ -126,7 +128,7 @@ func (a Applier) observe(ctx context.Context, obj objects.Object, entry *objects
 				known = live
 			}
 		}
-		if known != nil && known.GetDeletionTimestamp() == nil && a.rival(obj, known) == "" && obj.FingerprintOn(known, owner) == last {
+		if known != nil && known.GetDeletionTimestamp() == nil && a.rival(obj, known) == "" && obj.FingerprintOn(known, owner) == last && !restamp {
 			return settled(api.ResourceReady, "")
 		}
 	}
@@ -156,12 +158,34 @@ func (a Applier) observe(ctx context.Context, obj objects.Object, entry *objects
 	case a.rival(obj, live) != "":
 		return settled(api.ResourceConflict, "is also reconciled by "+a.rival(obj, live)+", and is left alone. Make that tool stop managing it without deleting anything, and remove its labels and annotations")
 	}
-	stale := last == "" || obj.FingerprintOn(live, owner) != last
+	if a.CheckStamps {
+		if err := owner.CheckStamp(obj, *entry, live); err != nil {
+			return observation{}, err
+		}
+	}
+	stale := last == "" || obj.FingerprintOn(live, owner) != last || restamp
 	if stale && obj.IsJob() && !hasRun(obj, entry) {
 		obj = withoutTTL(obj)
 		stale = obj.FingerprintOn(live, owner) != last
 	}
 	return observation{obj: obj, live: live, stale: stale}, nil
+}
+
+// stamped returns obj with the stamp to write, and reports whether that alone is a reason to write it.
+func (a Applier) stamped(obj objects.Object, entry *objects.Entry) (_ objects.Object, restamp bool) {
+	switch {
+	case a.Mode == RepairFromCopy:
+		obj.Stamp = a.Clusters.Owner.StampOn(obj.Content)
+		return obj, false
+	case entry.Stamp() != "":
+		obj.Stamp = cmp.Or(obj.Stamp, entry.Stamp()) // The objects that are stored with the delete hooks have none.
+		return obj, !obj.Hook && obj.Stamp != entry.Stamp()
+	case a.Mode == Repair:
+		obj.Stamp = "" // An older runtime applied the object, and a repair restores just that.
+		return obj, false
+	default:
+		return obj, obj.Witness && slices.ContainsFunc(a.Inventory.Entries, func(e objects.Entry) bool { return e.Fingerprint == "" && !e.Hook && !e.IsNamespace() })
+	}
 }
 
 // rival names the tool that has started to reconcile an object again since a take-over, if any.

@@ -2,12 +2,17 @@ package apply
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"strconv"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
@@ -15,23 +20,96 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/fields"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
 // selectedNode is the annotation with which the scheduler says that a claim has a consumer.
 const selectedNode = "volume.kubernetes.io/selected-node"
 
-func readiness(ctx context.Context, cluster client.Reader, live *unstructured.Unstructured) (api.ResourcePhase, string) {
-	result, err := status.Compute(live)
-	switch {
-	case err != nil:
-		return api.ResourceFailed, "its status cannot be read: " + err.Error()
-	case result.Status == status.CurrentStatus || isEstablished(live) || awaitsConsumer(ctx, cluster, live):
+// readiness judges a live object with kstatus, and corrects the cases that kstatus gets wrong.
+func (a Applier) readiness(ctx context.Context, cluster client.Reader, live *unstructured.Unstructured, custom bool) (api.ResourcePhase, string) {
+	if custom {
+		live = withStandardStatus(live)
+	}
+	if waits, action := waitsForSomeone(live); waits && action == "" {
 		return api.ResourceReady, ""
-	case result.Status == status.FailedStatus:
-		return api.ResourceFailed, result.Message
+	} else if waits {
+		return api.ResourceProgressing, action
+	}
+	result, err := status.Compute(live)
+	if err != nil {
+		return api.ResourceFailed, "its status cannot be read: " + err.Error()
+	}
+	if result.Status == status.CurrentStatus || isEstablished(live) || awaitsConsumer(ctx, cluster, live) {
+		return api.ResourceReady, ""
+	}
+	message := result.Message
+	if custom && a.HideOutput && len(result.Conditions) > 0 {
+		message = joinReason("is not ready", result.Conditions[0].Reason)
+	}
+	if result.Status == status.FailedStatus {
+		return api.ResourceFailed, message
+	}
+	return api.ResourceProgressing, message
+}
+
+// withStandardStatus returns a custom resource with only those parts of its status that mean what kstatus takes them to mean.
+func withStandardStatus(live *unstructured.Unstructured) *unstructured.Unstructured {
+	state, _ := live.Object["status"].(map[string]any)
+	standard := map[string]any{}
+	// Argo Rollouts has a string here. With no status subresource, each write of status raises the generation again.
+	observed, err := strconv.ParseInt(fmt.Sprint(state["observedGeneration"]), 10, 64)
+	if err == nil && observed <= live.GetGeneration() && !fields.StatusWrittenWithSpec(live) {
+		standard["observedGeneration"] = observed
+	}
+	items, _ := state["conditions"].([]any)
+	conditions := []any{}
+	for _, item := range items {
+		if condition, ok := item.(map[string]any); ok {
+			plain := map[string]any{}
+			for _, name := range []string{"type", "status", "reason", "message"} {
+				plain[name], _ = condition[name].(string)
+			}
+			if is, boolean := condition["status"].(bool); boolean && is {
+				plain["status"] = string(metav1.ConditionTrue)
+			} else if boolean {
+				plain["status"] = string(metav1.ConditionFalse)
+			}
+			conditions = append(conditions, plain)
+		}
+	}
+	standard["conditions"] = conditions
+	obj := &unstructured.Unstructured{Object: maps.Clone(live.Object)}
+	obj.Object["status"] = standard
+	return obj
+}
+
+// waitsForSomeone reports whether live is a workload that its controller leaves as it is. action says what a person has to do,
+// and is empty if the workload is ready all the same.
+func waitsForSomeone(live *unstructured.Unstructured) (waits bool, action string) {
+	const deletePods = "has the update strategy OnDelete, and %d of its pods still run the old revision. Delete them, one at a time, to finish the update"
+	observed, _, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
+	if observed != live.GetGeneration() {
+		return false, ""
+	}
+	switch live.GroupVersionKind().GroupKind().String() {
+	case "Deployment.apps":
+		d := kube.Typed[appsv1.Deployment](live)
+		if n := ptr.Deref(d.Spec.Replicas, 1); d.Status.UpdatedReplicas == n && d.Status.Replicas == n {
+			return d.Spec.Paused && d.Status.AvailableReplicas == n, ""
+		}
+		return d.Spec.Paused, "is paused. Run `kubectl rollout resume` on it to finish the update"
+	case "StatefulSet.apps":
+		s := kube.Typed[appsv1.StatefulSet](live)
+		old := s.Status.Replicas - s.Status.UpdatedReplicas
+		return s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType && old > 0, fmt.Sprintf(deletePods, old)
+	case "DaemonSet.apps":
+		d := kube.Typed[appsv1.DaemonSet](live)
+		old := d.Status.CurrentNumberScheduled - d.Status.UpdatedNumberScheduled
+		return d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType && old > 0, fmt.Sprintf(deletePods, old)
 	default:
-		return api.ResourceProgressing, result.Message
+		return false, ""
 	}
 }
 
@@ -83,13 +161,13 @@ func hasRun(obj objects.Object, entry *objects.Entry) bool {
 }
 
 // jobReadiness returns the phase of a Job, and records its completion in entry.
-func jobReadiness(obj objects.Object, entry *objects.Entry, live *unstructured.Unstructured) (api.ResourcePhase, string) {
+func (a Applier) jobReadiness(obj objects.Object, entry *objects.Entry, live *unstructured.Unstructured) (api.ResourcePhase, string) {
 	job := kube.Typed[batchv1.Job](live)
 	for _, condition := range job.Status.Conditions {
 		switch {
 		case condition.Status != corev1.ConditionTrue:
 		case condition.Type == batchv1.JobFailed:
-			return api.ResourceFailed, "has failed (" + condition.Reason + ": " + condition.Message + ")"
+			return api.ResourceFailed, "has failed (" + a.quote(condition.Reason, condition.Message) + ")"
 		case condition.Type == batchv1.JobComplete:
 			justCompleted := !hasRun(obj, entry)
 			entry.Ran = JobDigest(obj)

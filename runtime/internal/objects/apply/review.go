@@ -51,8 +51,12 @@ func (a Applier) Review(ctx context.Context, dryRun bool) (Review, error) {
 	}
 	var review Review
 	entries, schemaChanges := a.Inventory.Index(), map[schema.GroupKind]bool{}
+	known, err := a.list(ctx, slices.DeleteFunc(slices.Clone(a.Plan), func(obj objects.Object) bool { return !dryRun && !obj.IsCRD() }), entries)
+	if err != nil {
+		return review, err
+	}
 	observe := func(obj objects.Object) (observation, error) {
-		return a.observe(ctx, obj, cmp.Or(entries[obj.ID], &obj.Entry), nil)
+		return a.observe(ctx, obj, cmp.Or(entries[obj.ID], &obj.Entry), known[obj.ID])
 	}
 	definitions, err := objects.InParallel(slices.DeleteFunc(slices.Clone(a.Plan), func(obj objects.Object) bool { return obj.Wave != objects.WaveCRD }), observe)
 	if err != nil {
@@ -133,8 +137,11 @@ func (a Applier) try(ctx context.Context, seen observation, review *Review) (str
 		return "", fmt.Errorf("trying %s: %s", obj.ID, apierror.Text(obj.GroupKind(), cause))
 	}
 	remedy, err := a.remedyFor(ctx, seen, cause)
-	if len(remedy.immutable) > 0 {
+	leftToHook := err == nil && remedy.failure != "" && a.HookMayDelete && seen.live.GetUID() != "" && !obj.IsCRD() && !obj.IsNamespace() &&
+		tryReplacement(ctx, a.Clusters.At(obj.ID), seen) == nil
+	if len(remedy.immutable) > 0 || leftToHook {
 		review.Replaced = append(review.Replaced, obj.Entry)
+		return "", err
 	}
 	if remedy.createErr == nil {
 		return remedy.failure, err

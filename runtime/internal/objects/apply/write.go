@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,10 +10,10 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/objects"
@@ -61,20 +60,16 @@ func (w writer) applyAndTidy(ctx context.Context) (*unstructured.Unstructured, e
 			content, result, err = w.send(ctx)
 		}
 	}
-	if patch := w.transition(content, err); patch != nil {
-		err = cluster.Patch(ctx, w.live, patch, client.FieldOwner(fields.Transition))
+	if next := w.findTransition(ctx, content, err); next != nil {
+		err = cluster.Update(ctx, next, client.FieldOwner(fields.Transition))
 		if err == nil {
-			_, result, err = w.send(ctx)
+			result, err = w.Clusters.Write(ctx, w.obj.ID, content, next)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return result, kube.PatchMetadata(ctx, cluster, result, func() {
-		if entries := result.GetManagedFields(); len(entries) > 1 {
-			result.SetManagedFields(slices.DeleteFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == fields.Transition }))
-		}
-	})
+	return result, kube.PatchMetadata(ctx, cluster, result, func() { fields.Tidy(result, w.Clusters.Owner.Manager()) })
 }
 
 // staleVersion reports whether a write failed because the managed fields name an API version that the CRD no longer has.
@@ -85,8 +80,8 @@ func staleVersion(err error) bool {
 // try returns the error that write would return. The clients must be dry-run clients.
 func (w writer) try(ctx context.Context) error {
 	content, _, err := w.send(ctx)
-	if patch := w.transition(content, err); patch != nil {
-		return w.Clusters.At(w.obj.ID).Patch(ctx, w.live.DeepCopy(), patch)
+	if w.findTransition(ctx, content, err) != nil {
+		return nil
 	}
 	return err
 }
@@ -94,6 +89,9 @@ func (w writer) try(ctx context.Context) error {
 // send applies the object without its ceded fields. It also returns the content that it sent.
 func (w writer) send(ctx context.Context) (content, result *unstructured.Unstructured, err error) {
 	content = w.obj.Content.DeepCopy()
+	if w.obj.Stamp != "" {
+		w.Clusters.Owner.SetStamp(content, w.obj.Stamp)
+	}
 	if w.live.GetUID() != "" {
 		if err := w.cede(ctx, content); err != nil {
 			return content, nil, err
@@ -103,7 +101,27 @@ func (w writer) send(ctx context.Context) (content, result *unstructured.Unstruc
 	if causes := apierror.Causes(err); len(causes) > 0 && dropNulls(content.Object, "", causes) {
 		result, err = w.Clusters.Write(ctx, w.obj.ID, content, w.live)
 	}
+	if len(apierror.Immutable(err)) > 0 && (w.obj.IsVolume() || w.obj.Wave == objects.WaveCustom) {
+		// Such an object is never replaced, so a field that the plan leaves blank can only keep what the cluster filled in.
+		filled := content.DeepCopy()
+		w.keepFilledIn(filled)
+		if !equality.Semantic.DeepEqual(filled, content) {
+			content = filled
+			result, err = w.Clusters.Write(ctx, w.obj.ID, content, w.live)
+		}
+	}
 	return content, result, err
+}
+
+func (w writer) keepFilledIn(content *unstructured.Unstructured) {
+	if spec, _ := content.Object["spec"].(map[string]any); w.obj.IsClaim() && spec != nil {
+		for _, name := range []string{"storageClassName", "volumeName"} {
+			if _, set := spec[name]; !set {
+				spec[name] = nil // An earlier plan may have left it blank.
+			}
+		}
+	}
+	fields.Of(w.live, w.Clusters.Owner.Manager()).LeaveBlanks(content, w.live, true)
 }
 
 // cede changes content so that applying it does not overwrite the fields that others fill in.
@@ -116,6 +134,7 @@ func (w writer) cede(ctx context.Context, content *unstructured.Unstructured) er
 			return (value == nil || value == "") && filled[key] != nil && filled[key] != "" && !owners.Ours("data", key)
 		})
 	}
+	owners.LeaveBlanks(content, w.live, false)
 	ceded, err := w.ceded(ctx)
 	owners.Cede(content, w.live, ceded)
 	return err
@@ -184,41 +203,6 @@ func dropNulls(node any, path string, causes []metav1.StatusCause) (dropped bool
 		}
 	}
 	return dropped
-}
-
-// transition returns a merge patch for a built-in object that was rejected because of live fields that the plan does
-// not set, or nil. For example, a Deployment that changes to the Recreate strategy still has the defaulted
-// rollingUpdate field. An apply cannot remove that field, so the patch removes it and sets its siblings.
-func (w writer) transition(content *unstructured.Unstructured, cause error) client.Patch {
-	causes := apierror.Causes(cause)
-	if len(causes) == 0 || len(apierror.Immutable(cause)) > 0 || w.obj.Wave == objects.WaveCRD || w.obj.Wave == objects.WaveCustom {
-		return nil
-	}
-	patch := &unstructured.Unstructured{Object: map[string]any{}}
-	patch.SetResourceVersion(w.live.GetResourceVersion())
-	var surplus [][]string
-	for _, c := range causes {
-		path := strings.Split(c.Field, ".")
-		_, wanted, _ := unstructured.NestedFieldNoCopy(content.Object, path...)
-		_, present, _ := unstructured.NestedFieldNoCopy(w.live.Object, path...)
-		siblings, set, _ := unstructured.NestedMap(content.Object, path[:len(path)-1]...)
-		if path[0] != "spec" || len(path) < 2 || wanted || !present || !set {
-			return nil
-		}
-		// A merge patch would replace a list, with what others have added to it.
-		maps.DeleteFunc(siblings, func(_ string, value any) bool {
-			_, isList := value.([]any)
-			_, isMap := value.(map[string]any)
-			return isList || isMap
-		})
-		_ = unstructured.SetNestedMap(patch.Object, siblings, path[:len(path)-1]...) // content has this path.
-		surplus = append(surplus, path)
-	}
-	for _, path := range surplus {
-		_ = unstructured.SetNestedField(patch.Object, nil, path...)
-	}
-	data, _ := json.Marshal(patch.Object)
-	return client.RawPatch(types.MergePatchType, data)
 }
 
 // caBundleManager is the field manager of a restored caBundle. Ours would remove the field in its next apply.

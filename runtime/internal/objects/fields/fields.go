@@ -39,6 +39,13 @@ func Of(obj metav1.Object, manager string) Owners {
 	return o
 }
 
+// Applied reports whether manager has made a server-side apply to obj.
+func Applied(obj metav1.Object, manager string) bool {
+	return slices.ContainsFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == manager && e.Operation == metav1.ManagedFieldsOperationApply
+	})
+}
+
 // setOf returns an empty set for an entry that cannot be parsed.
 func setOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
 	set := &fieldpath.Set{}
@@ -233,7 +240,7 @@ func isKey(path fieldpath.Path) bool {
 		slices.ContainsFunc(*path[last-1].Key, func(key value.Field) bool { return key.Name == *path[last].FieldName })
 }
 
-// Transition is the manager of the patches that an apply cannot make. The next apply removes it.
+// Transition is the manager of the writes that an apply cannot make. The next apply removes it.
 const Transition = "spr-transition"
 
 // Fold transfers the fields of the managers in from to the manager to, whose next apply then removes the fields that it

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
@@ -92,4 +93,38 @@ func Overwritten(live, applied *unstructured.Unstructured, manager string) (path
 	}
 	slices.Sort(paths)
 	return paths
+}
+
+// LeaveBlanks changes content so that applying it keeps the values that others have filled into its null fields.
+//
+// What the API server fills in while it admits our write counts as ours. With alsoOurs, such a value stays too, also where
+// content has an empty string.
+func (o Owners) LeaveBlanks(content, live *unstructured.Unstructured, alsoOurs bool) {
+	for path := range o.all().All() {
+		for n := range path {
+			at := path[:n+1]
+			wanted, set := get(content.Object, at)
+			if !set || path[n].FieldName == nil || !isContent(at) || wanted != nil && (!alsoOurs || wanted != "") {
+				continue
+			}
+			current, _ := get(live.Object, at)
+			parent, _ := get(content.Object, path[:n])
+			switch {
+			case isEmpty(current):
+			case !o.ours.Has(path):
+				delete(parent.(map[string]any), *path[n].FieldName)
+			case alsoOurs:
+				parent.(map[string]any)[*path[n].FieldName] = runtime.DeepCopyJSONValue(current)
+			}
+		}
+	}
+}
+
+// StatusWrittenWithSpec reports whether the status of obj was written to the object itself, as it is for a kind with no status
+// subresource.
+func StatusWrittenWithSpec(obj metav1.Object) bool {
+	status := fieldpath.FieldNameElement("status")
+	return slices.ContainsFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Subresource == "" && setOf(e).WithPrefix(status).Has(pathOf([]string{"observedGeneration"}))
+	})
 }

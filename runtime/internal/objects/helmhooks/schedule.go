@@ -16,7 +16,7 @@ import (
 
 // Helm's annotations.
 const (
-	eventsAnnotation = "helm.sh/hook"
+	eventsAnnotation = objects.HookAnnotation
 	weightAnnotation = "helm.sh/hook-weight"
 	policyAnnotation = "helm.sh/hook-delete-policy"
 )

@@ -2,9 +2,13 @@ package kube
 
 import (
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 )
 
 // builtInKinds has the scope of the built-in kinds that services commonly install, and of all that are cluster-scoped.
@@ -60,3 +64,10 @@ func StableMapping(kind schema.GroupKind) *meta.RESTMapping {
 	resource, _ := meta.UnsafeGuessKindToResource(kind.WithVersion("v1"))
 	return &meta.RESTMapping{Resource: resource, GroupVersionKind: kind.WithVersion("v1"), Scope: scope}
 }
+
+// BuiltIn returns a scheme with only the kinds of client-go. An author may have added others to client-go's global scheme.
+var BuiltIn = sync.OnceValue(func() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
+	return scheme
+})

@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -55,11 +57,12 @@ func Typed[T any](obj *unstructured.Unstructured) *T {
 	return into
 }
 
-// ErrUndecodable is wrapped by the error for an object that cannot be decoded into its Go type.
-var ErrUndecodable = errors.New("the object does not fit the provider's type")
+// ErrUndecodable is wrapped by the error for a spec that cannot be decoded into its Go type.
+var ErrUndecodable = errors.New("it has a value that the provider cannot read")
 
 // Get reads an object, ignoring status fields that fail to decode. An API server accepts more than Go does, such as a
-// timestamp with a lower-case "t".
+// timestamp with a lower-case "t". If fields of the spec fail to decode, Get fills in all others, and returns an error that
+// wraps ErrUndecodable.
 func Get(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, key client.ObjectKey, into client.Object) error {
 	raw := Untyped(kind)
 	if err := c.Get(ctx, key, raw); err != nil {
@@ -69,14 +72,23 @@ func Get(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, key
 	if decode(raw.Object, into) == nil {
 		return nil
 	}
-	status, _ := raw.Object["status"].(map[string]any)
-	for field, value := range status {
-		if decode(map[string]any{"status": map[string]any{field: value}}, empty.DeepCopyObject()) != nil {
-			delete(status, field)
+	dropUndecodable := func(part string) (problems []string) {
+		fields, _ := raw.Object[part].(map[string]any)
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			if err := decode(map[string]any{part: map[string]any{name: fields[name]}}, empty.DeepCopyObject()); err != nil {
+				problems = append(problems, fmt.Sprintf("%s.%s: %s", part, name, err))
+				delete(fields, name)
+			}
 		}
+		return problems
 	}
+	dropUndecodable("status")
+	problems := dropUndecodable("spec")
 	if err := decode(raw.Object, into); err != nil {
-		return fmt.Errorf("%w: %w", ErrUndecodable, err)
+		return fmt.Errorf("decoding %s: %w", key, err)
+	}
+	if len(problems) > 0 {
+		return fmt.Errorf("%w: %s", ErrUndecodable, strings.Join(problems, "; "))
 	}
 	return nil
 }

@@ -86,6 +86,13 @@ func (rights Rights) Namespaces() []string {
 	return slices.Compact(slices.Sorted(slices.Values(all)))
 }
 
+// MayCreateCRDs reports whether objs give anyone the right to create CRDs, as a service needs that installs its own.
+func MayCreateCRDs(objs []objects.Object) bool {
+	return slices.ContainsFunc(grantsIn(objs), func(r grant) bool {
+		return r.allows("create", schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}, "")
+	})
+}
+
 func grantsIn(objs []objects.Object) []grant {
 	everything := []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}}
 	type roleName struct{ kind, namespace, name string }

@@ -47,6 +47,9 @@ type Reader struct {
 	Lenient bool
 }
 
+// ReadsSecrets reports whether a plan may put a tenant's Secret into the service.
+func (r Reader) ReadsSecrets() bool { return slices.Contains(r.Kinds, Secret) }
+
 // Secret returns the name, type and data of a Secret. If keys is not empty, it returns only those keys.
 func (r Reader) Secret(ctx context.Context, name string, keys []string) (*corev1.Secret, error) {
 	live := &corev1.Secret{}

@@ -8,7 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -78,6 +80,9 @@ func (h Handover) Run(ctx context.Context, rec *record.Record) (remaining []reco
 	if len(remaining) > 0 {
 		return remaining, nil
 	}
+	if err := h.attribute(ctx, rec); err != nil {
+		return nil, err
+	}
 	for _, history := range rec.TakeOver.Histories {
 		if err := h.retire(ctx, history); err != nil {
 			return nil, fmt.Errorf("retiring the Helm release %s: %w", history.Release, err)
@@ -95,6 +100,41 @@ func (h Handover) Run(ctx context.Context, rec *record.Record) (remaining []reco
 	Finish(rec)
 	return nil, nil
 }
+
+// attribute gives objects with no managed fields those of their Helm release, while the release can still be read.
+func (h Handover) attribute(ctx context.Context, rec *record.Record) error {
+	for _, of := range rec.TakeOver.Histories {
+		releases, err := findReleases(ctx, h.Clusters.ControlPlane, types.NamespacedName{Name: of.Release}, func(r Release) bool { return r.history == of })
+		if err != nil {
+			return err
+		}
+		foreign := slices.DeleteFunc(slices.Clone(rec.Inventory.Entries), func(e objects.Entry) bool { return !e.Foreign })
+		_, err = objects.InParallel(foreign, func(e objects.Entry) (done struct{}, _ error) {
+			live, err := h.Clusters.Metadata(ctx, e)
+			if live == nil {
+				return done, err
+			}
+			return done, kube.PatchMetadata(ctx, h.Clusters.ControlPlane, live, func() { attribute(live, e.ID, releases) })
+		})
+		if err != nil {
+			return fmt.Errorf("setting the managed fields of the Helm release %s: %w", of.Release, err)
+		}
+	}
+	return nil
+}
+
+// attribute makes Helm the manager of the fields that a release has rendered for an object, if its writers are not known.
+func attribute(live metav1.Object, id objects.ID, releases []Release) {
+	for _, release := range releases {
+		for _, rendered := range release.normalized {
+			if rendered.ID == id && fields.Untracked(live) && !slices.ContainsFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == helmManager }) {
+				_ = fields.Attribute(live, rendered.Content, helmManager) // If it does not fit its schema, all fields stay.
+			}
+		}
+	}
+}
+
+const helmManager = "helm"
 
 // retire deletes a Helm history. The newest revision is deleted last, so that Helm never treats an older one as current.
 func (h Handover) retire(ctx context.Context, of record.History) error {
@@ -155,6 +195,10 @@ func claim(live metav1.Object, id objects.ID, owner objects.Owner) error {
 	keep := preservedInAny
 	if id.GroupKind().String() == "Secret" {
 		keep = preservedInSecret
+	}
+	last := &unstructured.Unstructured{}
+	if fields.Untracked(live) && last.UnmarshalJSON([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation])) == nil {
+		_ = fields.Attribute(live, last, "kubectl-last-applied") // If it does not fit its schema, all fields stay.
 	}
 	err := fields.Fold(live, objects.Installers(live), owner.Manager(), keep)
 	objects.EraseOrigin(live)

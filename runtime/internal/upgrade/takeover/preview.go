@@ -2,34 +2,31 @@ package takeover
 
 import (
 	"context"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/managedfields"
-	"k8s.io/client-go/applyconfigurations"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/objects/fields"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
 // Preview is a client that shows the ControlPlane as it would be after a Handover. All its writes are dry runs.
 type Preview struct {
 	client.Client
-	owner   objects.Owner
-	foreign map[objects.ID]bool
+	owner    objects.Owner
+	foreign  map[objects.ID]bool
+	releases []Release
 	// Changes is set once an apply would have created an object, or changed more than its annotations.
 	Changes bool
 }
 
 // Preview returns a client in which the installation's objects appear to be ours.
 func (i Installation) Preview(clusters objects.Clusters) *Preview {
-	p := &Preview{Client: client.NewDryRunClient(clusters.ControlPlane), owner: clusters.Owner, foreign: map[objects.ID]bool{}}
+	p := &Preview{Client: client.NewDryRunClient(clusters.ControlPlane), owner: clusters.Owner, foreign: map[objects.ID]bool{}, releases: i.Releases}
 	for _, e := range i.Foreign {
 		p.foreign[e.ID] = true
 	}
@@ -45,6 +42,7 @@ func (p *Preview) Get(ctx context.Context, key client.ObjectKey, obj client.Obje
 	if err := p.Client.Get(ctx, key, obj, opts...); err != nil || !p.foreign[id] {
 		return err
 	}
+	attribute(obj, id, p.releases)
 	return claim(obj, id, p.owner)
 }
 
@@ -60,8 +58,8 @@ func (p *Preview) Apply(ctx context.Context, config runtime.ApplyConfiguration, 
 	} else if err != nil {
 		return err
 	}
-	result, err := merge(live.DeepCopy(), wanted, p.owner.Manager())
-	if err == nil && !p.owner.Shared(live) {
+	result, err := fields.Merge(live, wanted, p.owner.Manager())
+	if err == nil && !p.owner.Shared(live) && kube.BuiltIn().Recognizes(wanted.GroupVersionKind()) {
 		err = p.Update(ctx, result)
 	} else {
 		err = p.Client.Apply(ctx, config, opts...)
@@ -82,31 +80,4 @@ func substance(obj *unstructured.Unstructured) *unstructured.Unstructured {
 		obj.SetLabels(labels)
 	}
 	return obj
-}
-
-var builtIn = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(clientgoscheme.Scheme) })
-
-// merge is a local server-side apply, without defaulting and validation.
-func merge(live, wanted *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
-	kind := wanted.GroupVersionKind()
-	merger, err := managedfields.NewDefaultCRDFieldManager(builtIn(), asItIs{}, asItIs{}, asItIs{}, kind, kind.GroupVersion(), "", nil)
-	if err != nil {
-		return nil, err
-	}
-	merged, err := merger.Apply(live, wanted.DeepCopy(), manager, true)
-	if err != nil {
-		return nil, err
-	}
-	return merged.(*unstructured.Unstructured), nil
-}
-
-// asItIs is a scheme that neither converts nor defaults.
-type asItIs struct{ runtime.ObjectConvertor }
-
-func (asItIs) ConvertToVersion(in runtime.Object, _ runtime.GroupVersioner) (runtime.Object, error) {
-	return in, nil
-}
-func (asItIs) Default(runtime.Object) {}
-func (asItIs) New(kind schema.GroupVersionKind) (runtime.Object, error) {
-	return kube.Untyped(kind), nil
 }

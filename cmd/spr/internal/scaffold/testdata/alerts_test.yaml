@@ -66,15 +66,28 @@ tests:
   - name: a hook that fails every ten minutes fires, and one that failed once does not
     interval: 1m
     input_series:
-      - {series: 'spr_hook_failures_total{provider="on",hook="pre-upgrade"}', values: 0 1x9 2x9 3x9 4x9}
-      - {series: 'spr_hook_failures_total{provider="on",hook="pre-install"}', values: 0 1x39}
+      - {series: 'spr_hook_failures_total{provider="on",hook="Teardown"}', values: 0 1x9 2x9 3x9 4x9}
+      - {series: 'spr_hook_failures_total{provider="on",hook="Blockers"}', values: 0 1x39}
     alert_rule_test:
       - {eval_time: 20m, alertname: SprHooksFailing}
       - eval_time: 35m
         alertname: SprHooksFailing
         exp_alerts:
-          - exp_labels: {provider: "on", severity: warning, hook: pre-upgrade}
-            exp_annotations: {summary: "pre-upgrade hooks have kept failing for 30 minutes."}
+          - exp_labels: {provider: "on", severity: warning, hook: Teardown}
+            exp_annotations: {summary: "Teardown hooks have kept failing for 30 minutes."}
+
+  - name: a Helm hook fires until it succeeds, however slow its attempts are, and across a restart
+    interval: 1m
+    input_series:
+      - {series: 'spr_helm_hook_failed_attempts{provider="on",service_name="dev"}', values: 1x100 stale _ 2x100 stale}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: SprHooksFailing}
+      - eval_time: 110m
+        alertname: SprHooksFailing
+        exp_alerts:
+          - exp_labels: {provider: "on", severity: warning, hook: Helm}
+            exp_annotations: {summary: "Helm hooks have kept failing for 30 minutes."}
+      - {eval_time: 215m, alertname: SprHooksFailing}
 
   - name: a withdrawn version fires with its count, unless only unmanaged services run it
     interval: 1m
