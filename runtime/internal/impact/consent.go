@@ -26,7 +26,11 @@ func (c Consent) digest(parts ...string) string {
 }
 
 func (c Consent) ofKind(loss Loss) string {
-	return c.digest(append([]string{string(loss.Harm), loss.Kind.String()}, loss.Fields...)...)
+	parts := append([]string{string(loss.Harm), loss.Kind.String()}, loss.Fields...)
+	if len(loss.unnamed) > 0 {
+		parts = append(parts, fmt.Sprint(sets.List(loss.unnamed)))
+	}
+	return c.digest(parts...)
 }
 
 func (c Consent) ofFields(loss Loss) (digests []string) {

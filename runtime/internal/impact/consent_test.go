@@ -94,3 +94,17 @@ func TestAMessageIsBoundedAndCanHideNames(t *testing.T) {
 	g.Expect(found.Message("Version 2", false, 500)).To(And(ContainSubstring("250 Kind3 (secret-name-3 [spec.items[3].colour]"), WithTransform(func(s string) int { return len(s) }, BeNumerically("<=", 500))))
 	g.Expect(found.Message("Version 2", true, 500)).To(And(ContainSubstring("250 Kind3 (spec.items[*].colour)"), Not(ContainSubstring("secret-name"))))
 }
+
+func TestATokenForMoreFieldsThanAreNamedCoversNoFurtherOne(t *testing.T) {
+	g := NewWithT(t)
+	losing := func(fields int, token string) Findings {
+		found := Findings{Consent: Consent{Target: "2", Token: token}}
+		for i := range fields {
+			found.Note(Loss{Harm: Overwritten}, objects.ID{Kind: "ConfigMap", Name: "settings"}, fmt.Sprint("data.key", i))
+		}
+		return found
+	}
+	token := losing(maxFields+5, "").Token()
+	g.Expect(losing(maxFields+5, token).Blocks()).To(BeFalse())
+	g.Expect(losing(maxFields+6, token).Blocks()).To(BeTrue())
+}

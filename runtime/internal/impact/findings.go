@@ -2,11 +2,13 @@ package impact
 
 import (
 	"cmp"
+	"hash/crc32"
 	"regexp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
@@ -47,7 +49,9 @@ type Loss struct {
 	Kind schema.GroupKind
 	// Fields are all the fields that are harmed, with [*] for any item. They are sorted.
 	Fields []string
-	Count  int64
+	// unnamed has a checksum of each field beyond maxFields, so that a token covers no further one.
+	unnamed sets.Set[uint32]
+	Count   int64
 	// Examples are the first few of the objects.
 	Examples []Example
 	// By is the deleted object that the garbage collector would start from, if any.
@@ -90,7 +94,7 @@ type Postponed struct{ CRD, Cause string }
 
 const (
 	maxExamples = 5
-	// maxFields bounds the memory for a map whose keys differ in each resource.
+	// maxFields bounds how many names are kept for a map whose keys differ in each resource.
 	maxFields = 200
 )
 
@@ -121,7 +125,11 @@ func (f *Findings) note(loss Loss, obj resource, paths ...string) {
 	into.Count++
 	for _, path := range paths {
 		path = index.ReplaceAllString(path, "[*]")
-		if len(into.Fields) >= maxFields {
+		if _, named := slices.BinarySearch(into.Fields, path); !named && len(into.Fields) >= maxFields {
+			if into.unnamed == nil {
+				into.unnamed = sets.New[uint32]()
+			}
+			into.unnamed.Insert(crc32.ChecksumIEEE([]byte(path)))
 			path = "*"
 		}
 		if at, found := slices.BinarySearch(into.Fields, path); !found {
