@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -22,7 +23,8 @@ func (c *cluster) secretValues(ctx context.Context, namespace string) (secretVal
 
 var notHelmRelease = fields.OneTermNotEqualSelector("type", "helm.sh/release.v1")
 
-// valuesToKeep leaves out certificates, and the private keys beside them, because a chart may renew those.
+// valuesToKeep leaves out certificates, and the private keys beside them, because a chart may renew those. It also leaves
+// out timestamps, which a chart sets to the time of its render.
 func valuesToKeep(secrets []corev1.Secret) secretValues {
 	kept := secretValues{}
 	for _, secret := range secrets {
@@ -30,7 +32,7 @@ func valuesToKeep(secrets []corev1.Secret) secretValues {
 			return isPEM(value) && bytes.Contains(value, []byte("-----BEGIN CERTIFICATE-----"))
 		})
 		for key, value := range secret.Data {
-			if !hasCertificate || !isPEM(value) {
+			if _, err := time.Parse(time.RFC3339, string(value)); err != nil && (!hasCertificate || !isPEM(value)) {
 				kept[secret.Name+"/"+key] = value
 			}
 		}

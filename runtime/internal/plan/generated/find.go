@@ -20,7 +20,9 @@ type value struct {
 	// path has the names of the fields above the string.
 	path   []string
 	secret bool
-	set    func(string)
+	// siblings are the other values of its Secret.
+	siblings []string
+	set      func(string)
 }
 
 // isFixed is also true for a string whose words only come in another order, as they do from a template that ranges over `keys`.
@@ -97,8 +99,9 @@ func compare(obj, twin, old *unstructured.Unstructured) []value {
 	}
 	values := walk(obj.Object["metadata"], content(twin)["metadata"], content(old)["metadata"], []string{"metadata"}, nil)
 	built, again, was := secretData(obj.Object), secretData(content(twin)), secretData(content(old))
+	siblings := slices.Collect(maps.Values(built))
 	for _, key := range slices.Sorted(maps.Keys(built)) {
-		v := value{built: built[key], again: again[key], old: was[key], path: []string{"data", key}, secret: true, set: func(s string) {
+		v := value{built: built[key], again: again[key], old: was[key], path: []string{"data", key}, secret: true, siblings: siblings, set: func(s string) {
 			if plain, _ := obj.Object["stringData"].(map[string]any); plain[key] != nil {
 				plain[key] = s
 			} else {

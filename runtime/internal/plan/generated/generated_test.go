@@ -164,11 +164,12 @@ func TestAHashFollowsItsPassword(t *testing.T) {
 	build := func(given string) func() values {
 		return func() values {
 			password := rand.Text()
-			return values{"password": password, "ofGenerated": hash(password), "ofGiven": hash(given)}
+			return values{"password": password, "ofGenerated": hash(password), "ofGiven": hash(given), "given": given, "lookedUp": "same", "ofLookedUp": hash("same")}
 		}
 	}
 	old := build("first")()
 	got := keep(g, Among(secretWith(old)), build("second"))
 	g.Expect(bcrypt.CompareHashAndPassword([]byte(got["ofGenerated"]), []byte(old["password"]))).To(Succeed())
 	g.Expect(bcrypt.CompareHashAndPassword([]byte(got["ofGiven"]), []byte("second"))).To(Succeed())
+	g.Expect(got["ofLookedUp"]).To(Equal(old["ofLookedUp"]))
 }

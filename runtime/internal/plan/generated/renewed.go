@@ -51,8 +51,9 @@ func withoutRenewed(values []value) []value {
 				return err == nil
 			})
 		case hash != "":
-			// Only its salt is random if the password is one of the inputs.
-			return !slices.ContainsFunc(passwords, func(p string) bool { return bcrypt.CompareHashAndPassword([]byte(hash), []byte(p)) == nil })
+			// Its salt is always random, so the hash stays only if its password does.
+			return !slices.ContainsFunc(passwords, func(p string) bool { return isHashOf(hash, p) }) &&
+				!slices.ContainsFunc(v.siblings, func(p string) bool { return isHashOf(hash, p) && isHashOf(v.old, p) })
 		default:
 			return false
 		}
@@ -61,4 +62,11 @@ func withoutRenewed(values []value) []value {
 
 func isCertificate(text string) bool {
 	return isPEM(text) && strings.Contains(text, "-----BEGIN CERTIFICATE-----")
+}
+
+func isHashOf(hash, password string) bool {
+	const longest = 72
+	cost, err := bcrypt.Cost([]byte(hash))
+	// A tenant may have written the hash, and each step of its cost doubles the work.
+	return err == nil && cost <= bcrypt.DefaultCost+2 && len(password) <= longest && bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) == nil
 }
