@@ -158,6 +158,17 @@ var _ = Describe("A record that disagrees with the cluster", Label("restore"), f
 		expectAll(present, d.cluster, added[1], added[2], d.configMap("kept"), theirCopy)
 	})
 
+	It("is not suspected when a kept object returns to the plan", func() {
+		kept := func(colour string) client.Object {
+			return keep(with(d.configMap("kept"), func(c *corev1.ConfigMap) { c.Data["colour"] = colour }))
+		}
+		d.offers(objectList{d.deployment(), kept("red")}, objectList{d.deployment()}, objectList{d.deployment(), kept("blue")})
+		for _, version := range []string{"1", "2", "3"} {
+			d.reach(version)
+		}
+		Expect(d.sent).NotTo(ContainElement("RecordOutdated"))
+	})
+
 	It("because the cluster was restored leads to an upgrade, but `kubectl rollout undo` is only drift", func() {
 		d.offers(objectList{d.controller(1), d.configMap("old")}, objectList{d.controller(2)})
 		d.reach("1")

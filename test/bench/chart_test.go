@@ -59,9 +59,9 @@ func (w *world) measure(samples *stepSamples, step func()) {
 	}).requests
 }
 
-// BenchmarkChart installs a chart, changes one value and removes it, by turns under `helm --wait` and under a provider.
+// BenchmarkBesideHelm installs a chart, changes one value and removes it, by turns under `helm --wait` and under a provider.
 // SPR_BENCH_CHART names the chart. SPR_BENCH_VALUES is the change as JSON, and its default fits KEDA's chart.
-func BenchmarkChart(b *testing.B) {
+func BenchmarkBesideHelm(b *testing.B) {
 	const rounds = 5
 	chart, project := findChart(b), b.TempDir()
 	values, valuesFile := cmp.Or(os.Getenv("SPR_BENCH_VALUES"), `{"operator":{"replicaCount":2}}`), filepath.Join(b.TempDir(), "values.json")

@@ -203,7 +203,9 @@ func restoreObject(ctx context.Context, c client.Client, stored *unstructured.Un
 		obj.SetLabels(nil)
 	}
 	if obj.GetKind() == "Namespace" {
-		Expect(client.IgnoreAlreadyExists(c.Create(ctx, obj))).To(Succeed())
+		// It outlasts each spec, and must not keep what today's provider has written to it.
+		Expect(client.IgnoreAlreadyExists(c.Create(ctx, obj.DeepCopy()))).To(Succeed())
+		mergePatch(ctx, c, obj, map[string]any{"metadata": map[string]any{"annotations": map[string]any{depotGroup + "/spr-applied": nil}}})
 		return obj
 	}
 	// A new CRD takes a moment to be served, and a lifted fence to stop refusing.

@@ -113,7 +113,9 @@ func (e UnrecordedError) Unwrap() error {
 // CheckStamp returns an UnrecordedError if we have put a stamp on live that is neither the entry's nor the plan's. A stamp that
 // someone else wrote, as `kubectl rollout undo` does, is ordinary drift.
 func (o Owner) CheckStamp(obj Object, entry Entry, live metav1.Object) error {
-	if obj.Hook || entry.Fingerprint == unknownFingerprint || slices.Contains([]string{"", obj.Stamp, entry.Stamp()}, o.StampOn(live)) ||
+	// A kept object leaves the inventory when a plan drops it, and a later plan may have it again.
+	returning := entry.Fingerprint == "" && (strings.HasSuffix(o.StampOn(live), keptSuffix) || AskedToKeep(live))
+	if obj.Hook || returning || entry.Fingerprint == unknownFingerprint || slices.Contains([]string{"", obj.Stamp, entry.Stamp()}, o.StampOn(live)) ||
 		!fields.Of(live, o.Manager()).Ours("metadata", "annotations", o.stampKey()) {
 		return nil
 	}

@@ -149,8 +149,9 @@ func TestACertificateIsRenewedWithItsKeyAndNoOther(t *testing.T) {
 	}
 	old := build()
 	got := keep(g, Among(secretWith(old)), build)
-	for key := range old {
-		g.Expect(got[key] == old[key]).To(Equal(key == "signing.key"), key)
+	g.Expect(got["signing.key"]).To(Equal(old["signing.key"]))
+	for _, key := range []string{"tls.crt", "tls.key", "kubeconfig"} {
+		g.Expect(got[key]).NotTo(Equal(old[key]), key)
 	}
 }
 

@@ -97,7 +97,7 @@ func (v value) parts() (parts []part) {
 			}
 			end := v.oldEnd(s, start)
 			after := commonPrefix(v.built[s.end:], v.old[end:])
-			whole := before == s.start && before == start && s.end+after == len(v.built) && end+after == len(v.old)
+			whole := v.built[:s.start] == v.old[:start] && v.built[s.end:] == v.old[end:]
 			// Text that the new string has too is not generated.
 			if (before+after >= minContext || whole) && end > start && !strings.Contains(v.built, v.old[start:end]) {
 				matches = append(matches, match{s, span{start, end}, before, after})
