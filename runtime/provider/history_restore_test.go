@@ -2,6 +2,7 @@ package provider
 
 import (
 	"slices"
+	"strings"
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,4 +91,11 @@ func containsAll(live, wanted any) bool {
 	default:
 		return wanted == nil || wanted == "" || wanted == live
 	}
+}
+
+// mayAskAgain reports whether the block is about Boards whose controller an earlier version dropped. A restored record still lists
+// that controller, and the provider cannot tell whether it was pruned or the cluster has lost it.
+func (t *timeline) mayAskAgain(blocked *metav1.Condition) bool {
+	return t.restored && t.current.mustPass == nothingAtStake && t.running != nil && t.running.kind(kindBoard) == nil &&
+		strings.Contains(blocked.Message, "drops the controller of resources") && strings.Contains(blocked.Message, kindBoard)
 }

@@ -86,6 +86,8 @@ type timeline struct {
 	counts   map[string]int
 }
 
+const nothingAtStake = "no tenant data is at stake"
+
 // historyStep is the state of the step that is under way.
 type historyStep struct {
 	// mustPass is the reason why the step must end with a Ready service, if there is one.
@@ -171,7 +173,7 @@ func (t *timeline) play(event func()) {
 	case t.ordered == t.applied && !t.blocked && !t.restored:
 		t.current.mustPass = "no upgrade was ordered"
 	case len(before.atStake(t.target())) == 0 && (t.applied > 0 || !t.releaseDiffers):
-		t.current.mustPass = "no tenant data is at stake"
+		t.current.mustPass = nothingAtStake
 	}
 	if t.current.raced {
 		defer t.raceNarrowing(before)()
@@ -276,7 +278,7 @@ func (t *timeline) judgeBlocked(before *snapshot, service *widget) {
 	condition := meta.FindStatusCondition(service.Status.Conditions, api.ConditionUpgradeBlocked)
 	t.count("blocked with " + condition.Reason)
 	t.blocked, t.token = true, ""
-	if t.current.mustPass != "" {
+	if t.current.mustPass != "" && !t.mayAskAgain(condition) {
 		t.failf("[needlessly blocked] %s, but: %s", t.current.mustPass, condition.Message)
 	}
 	if found := consentTokenPattern.FindStringSubmatch(condition.Message); found != nil {
