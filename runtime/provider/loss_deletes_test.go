@@ -95,6 +95,21 @@ var _ = Describe("An upgrade that deletes an object", Label("change", "loss"), f
 			w.awaitDeletionBlocked(api.ReasonUserResourcesPresent, w.id+"/later")
 		})
 
+		It("is blocked by a claim whose other owner is terminating, or has lost its own owner", func() {
+			terminating, uncollected := w.configMap("terminating"), w.configMap("uncollected")
+			terminating.Finalizers = []string{"example.com/hold"}
+			// The garbage collector waits while it does not know an owner's kind.
+			uncollected.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Gone", Name: "gone", UID: "gone"}}
+			for _, other := range (objectList{terminating, uncollected}) {
+				create(w.as("controller"), other)
+				shared := claim(w.id, other.GetName())
+				shared.OwnerReferences = append(w.referenceTo(db), w.referenceTo(other)...)
+				create(w.cluster, shared)
+			}
+			Expect(w.cluster.Delete(ctx, terminating)).To(Succeed())
+			w.expectRefusal("2", api.ReasonUserResourcesPresent, "2 PersistentVolumeClaim")
+		})
+
 		It("is blocked by a field that the tenant has set on that resource", func() {
 			patch(w.as("tenant"), db, `{"spec":{"colour":"red"}}`)
 			w.expectRefusal("2", api.ReasonUserResourcesPresent, w.id+"/db [spec.colour]")

@@ -46,7 +46,7 @@ func (g ownerGraph) scan(ctx context.Context, r *review, near objects.ID) (*owne
 	}
 	cluster, owned := r.clusters.At(near), &ownedObjects{}
 	owned.owners = reader{cluster: cluster, kinds: map[schema.GroupKind]*ownerKind{}, digest: func(_ schema.GroupKind, obj metav1.Object) node {
-		return node{uid: obj.GetUID(), owners: obj.GetOwnerReferences()}
+		return node{uid: obj.GetUID(), owners: obj.GetOwnerReferences(), terminating: obj.GetDeletionTimestamp() != nil}
 	}}
 	var mu sync.Mutex
 	add := func(obj resource) {
@@ -103,12 +103,19 @@ type collector struct {
 	// deleted has the objects that we delete. kinds has, for each CRD that is deleted, the one of those that causes it.
 	deleted map[types.UID]*objects.ID
 	kinds   map[schema.GroupKind]*objects.ID
-	taken   map[types.UID]*objects.ID
+	fates   map[types.UID]fate
 	err     error
 }
 
+// fate says whether an object stays, and if not, which of the objects that we delete takes it along. An object that is
+// terminating, or that has lost its owners and is not collected yet, goes with none of them, and protects no dependent.
+type fate struct {
+	stays bool
+	by    *objects.ID
+}
+
 func newCollector(owners reader, deletions []deletion) *collector {
-	c := &collector{owners: owners, deleted: map[types.UID]*objects.ID{}, kinds: map[schema.GroupKind]*objects.ID{}, taken: map[types.UID]*objects.ID{}}
+	c := &collector{owners: owners, deleted: map[types.UID]*objects.ID{}, kinds: map[schema.GroupKind]*objects.ID{}, fates: map[types.UID]fate{}}
 	for _, d := range deletions {
 		c.deleted[d.live.UID] = &d.ID
 	}
@@ -117,41 +124,46 @@ func newCollector(owners reader, deletions []deletion) *collector {
 
 func (c *collector) addKind(kind schema.GroupKind, by *objects.ID) {
 	c.kinds[kind] = by
-	clear(c.taken)
+	clear(c.fates)
 }
 
-// takes returns the deleted object with which an object that has these owners would be deleted, or nil if it would stay.
-func (c *collector) takes(ctx context.Context, namespace string, refs []metav1.OwnerReference) (by *objects.ID) {
+// takes returns the deleted object with which an object that has these owners would be deleted, or nil if it would stay or is
+// collected anyway.
+func (c *collector) takes(ctx context.Context, namespace string, refs []metav1.OwnerReference) *objects.ID {
+	return c.follow(ctx, namespace, refs).by
+}
+
+// follow returns the fate of an object that has these owners.
+func (c *collector) follow(ctx context.Context, namespace string, refs []metav1.OwnerReference) fate {
+	result := fate{stays: len(refs) == 0}
 	for _, ref := range refs {
-		if c.err != nil {
-			return nil
+		owner, known := c.fates[ref.UID]
+		if !known && c.err == nil {
+			owner = c.followOwner(ctx, namespace, ref)
 		}
-		cause, known := c.taken[ref.UID]
-		if !known {
-			var exists bool
-			if cause, exists = c.takesOwner(ctx, namespace, ref); !exists {
-				continue
-			}
+		if owner.stays || c.err != nil {
+			return fate{stays: true}
 		}
-		if cause == nil {
-			return nil
-		}
-		by = cmp.Or(by, cause)
+		result.by = cmp.Or(result.by, owner.by)
 	}
-	return by
+	return result
 }
 
-func (c *collector) takesOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) (by *objects.ID, exists bool) {
+func (c *collector) followOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) fate {
 	if by := c.deleted[ref.UID]; by != nil {
-		return by, true
+		return fate{by: by}
 	}
 	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
 	live, home, err := c.owners.read(ctx, kind, namespace, ref.Name)
 	if c.err = err; live.uid != ref.UID {
-		return nil, false
+		return fate{}
 	}
-	c.taken[ref.UID] = nil // This ends a cycle, which the garbage collector never deletes.
-	by = cmp.Or(c.kinds[kind.GroupKind()], c.takes(ctx, home, live.owners))
-	c.taken[ref.UID] = by
-	return by, true
+	c.fates[ref.UID] = fate{stays: true} // This ends a cycle, which the garbage collector never deletes.
+	result := fate{by: c.kinds[kind.GroupKind()]}
+	if result.by == nil {
+		result = c.follow(ctx, home, live.owners)
+	}
+	result.stays = result.stays && !live.terminating
+	c.fates[ref.UID] = result
+	return result
 }

@@ -152,6 +152,8 @@ type node struct {
 	uid types.UID
 	// root is set if a teardown removes it.
 	root bool
+	// terminating is set only for the collector.
+	terminating bool
 	// owners is empty for an object of ours that stays, because its dependents stay too.
 	owners []metav1.OwnerReference
 }
