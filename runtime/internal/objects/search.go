@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -120,7 +119,7 @@ func (o Owner) entryFor(location api.Location, kind schema.GroupVersionKind, liv
 	e.Hook = live.GetAnnotations()[HookAnnotation] != "" && !e.IsCRD() && !e.IsNamespace()
 	// A Secret that is not Leaving is retained. It may have a generated password.
 	e.Leaving = !e.IsCRD() && e.GroupKind().String() != "Secret"
-	e.Keep = AskedToKeep(live) || strings.HasSuffix(o.StampOn(live), keptSuffix) || e.IsNamespace()
+	e.Keep = o.markedAsKept(live) || e.IsNamespace()
 	// With no stamp, nothing says whether a plan has kept the object. A StatefulSet on a workload cluster must stop all the same.
 	mayHoldData := e.IsVolume() || e.HoldsKeys() || e.Wave == WaveCustom || e.IsStatefulSet() && location == api.LocationControlPlane
 	return e, e.Keep || o.StampOn(live) != "" || !mayHoldData

@@ -39,6 +39,11 @@ func (o Owner) stampKey() string { return string(o.Group) + StampSuffix }
 // StampOn returns the stamp of a live object. An object that v0.2.0 or an earlier release applied has none.
 func (o Owner) StampOn(live metav1.Object) string { return live.GetAnnotations()[o.stampKey()] }
 
+// markedAsKept reports whether a live object itself says that it stays, by its stamp or by an annotation.
+func (o Owner) markedAsKept(live metav1.Object) bool {
+	return AskedToKeep(live) || strings.HasSuffix(o.StampOn(live), keptSuffix)
+}
+
 // SetStamp puts a stamp on content that is about to be applied.
 func (o Owner) SetStamp(content *unstructured.Unstructured, stamp string) {
 	content.SetAnnotations(labels.Merge(content.GetAnnotations(), labels.Set{o.stampKey(): stamp}))
@@ -114,7 +119,7 @@ func (e UnrecordedError) Unwrap() error {
 // someone else wrote, as `kubectl rollout undo` does, is ordinary drift.
 func (o Owner) CheckStamp(obj Object, entry Entry, live metav1.Object) error {
 	// A kept object leaves the inventory when a plan drops it, and a later plan may have it again.
-	returning := entry.Fingerprint == "" && (strings.HasSuffix(o.StampOn(live), keptSuffix) || AskedToKeep(live))
+	returning := entry.Fingerprint == "" && o.markedAsKept(live)
 	if obj.Hook || returning || entry.Fingerprint == unknownFingerprint || slices.Contains([]string{"", obj.Stamp, entry.Stamp()}, o.StampOn(live)) ||
 		!fields.Of(live, o.Manager()).Ours("metadata", "annotations", o.stampKey()) {
 		return nil

@@ -73,7 +73,7 @@ func (l *liveEnv) chart(ctx context.Context, c Chart) (objs []client.Object, err
 	}})
 	if l.from != nil && err == nil {
 		name, version := c.Describe()
-		release.Revision = l.from.History(c.Namespace, c.Name).Revision
+		release.Revision = history.Revision
 		l.mu.Lock()
 		l.charts = append(l.charts, RenderedChart{types.NamespacedName{Namespace: c.Namespace, Name: c.Name}, name, version, c.Values})
 		l.mu.Unlock()

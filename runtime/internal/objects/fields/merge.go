@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -52,8 +51,6 @@ func (asItIs) New(kind schema.GroupVersionKind) (runtime.Object, error) {
 
 // Position is a place in one object, as the names of fields and the indexes of list items.
 type Position []string
-
-func (p Position) String() string { return strings.Join(p, ".") }
 
 var positionStep = regexp.MustCompile(`\[([^\]]*)\]|([^.\[]+)`)
 
