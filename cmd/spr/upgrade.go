@@ -107,7 +107,7 @@ func describeUpgrade(plan *upgrade.Plan) string {
 		}
 		out.WriteString(section(string(outcome), lines))
 	}
-	return out.String()
+	return out.String() + section("Add to api/v1alpha1/types.go, for the new columns of `kubectl get`", plan.Additions)
 }
 
 // section is a heading with its lines, or nothing if there are none.

@@ -15,6 +15,11 @@ unexport CONTROLPLANE WORKLOAD
 export SPR_CONTROLPLANE := $(value CONTROLPLANE)
 export SPR_WORKLOAD := $(value WORKLOAD)
 
+# How many tenants dev orders the service for, to rehearse a rollout.
+TENANTS :=
+unexport TENANTS
+export SPR_TENANTS := $(value TENANTS)
+
 .PHONY: help build test lint generate check-generated vuln plan images dev image release
 
 help: ## List the targets
@@ -48,7 +53,7 @@ plan: ## Print what the samples would put on each cluster
 images: ## List the images of every version, for a mirror
 	@go run . images
 
-dev: build ## Run the provider against local clusters, and rebuild it on every save; it takes CONTROLPLANE too
+dev: build ## Run the provider against local clusters, and rebuild it on every save; it takes CONTROLPLANE or TENANTS
 	go build -o bin/dev github.com/spr/spr/runtime/landscape/cmd/dev
 	@exec bin/dev --workload bin/provider
 

@@ -44,6 +44,30 @@ type ConfigSpec struct {
 	// +kubebuilder:validation:MaxItems=100
 	// +optional
 	ImageMirrors []ImageMirror `json:"imageMirrors,omitempty"`
+
+	// Rollout sets the pace at which a new build or config reaches the services.
+	// +optional
+	Rollout *RolloutSpec `json:"rollout,omitempty"`
+
+	// OfferedVersions, if set, limits which of the provider's versions tenants can order. A service keeps a version that it runs.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=100
+	// +optional
+	OfferedVersions []string `json:"offeredVersions,omitempty"`
+
+	// Channels are names that tenants can order in place of a version.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=20
+	// +optional
+	Channels []Channel `json:"channels,omitempty"`
+
+	// Retirements deprecate versions, and say when and where their services move.
+	// +listType=map
+	// +listMapKey=version
+	// +kubebuilder:validation:MaxItems=100
+	// +optional
+	Retirements []Retirement `json:"retirements,omitempty"`
 }
 
 // ImageMirror replaces the start of an image's name.
@@ -100,6 +124,10 @@ type ConfigStatus struct {
 	// +optional
 	Versions []VersionStatus `json:"versions,omitempty"`
 
+	// Rollout says how far the operator's latest change has come.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
+
 	// Conditions are Ready, InUse, VersionWithdrawn and, once the object is deleted, DeletionBlocked.
 	// +listType=map
 	// +listMapKey=type
@@ -118,4 +146,8 @@ type VersionStatus struct {
 	// Offered is whether a tenant can order this version. It is absent if the provider does not say.
 	// +optional
 	Offered *bool `json:"offered,omitempty"`
+
+	// Problem says why the version cannot be pulled or rendered with this config. Such a version is not offered.
+	// +optional
+	Problem string `json:"problem,omitempty"`
 }

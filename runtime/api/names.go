@@ -44,6 +44,8 @@ const (
 	ConditionReady           = "Ready"
 	ConditionDeletionBlocked = "DeletionBlocked"
 	ConditionUpgradeBlocked  = "UpgradeBlocked"
+	ConditionUpgradePending  = "UpgradePending"
+	ConditionUpgradePreview  = "UpgradePreview"
 	ConditionInUse           = "InUse"
 )
 
@@ -62,6 +64,17 @@ const (
 	ReasonFieldsWouldBeLost = "FieldsWouldBeLost"
 	ReasonChangeRefused     = "ChangeRefused"
 )
+
+// Reasons of the UpgradePending condition.
+const (
+	ReasonWaitingForTurn   = "WaitingForTurn"
+	ReasonWaitingForWindow = "WaitingForWindow"
+	ReasonRolloutPaused    = "RolloutPaused"
+	ReasonRolloutHalted    = "RolloutHalted"
+)
+
+// ReasonPreviewPassed is the reason of a true UpgradePreview condition. A false one has the reason that Ready would have.
+const ReasonPreviewPassed = "PreviewPassed"
 
 // Reasons of the Ready condition. While a deletion or an upgrade is blocked, Ready repeats the reason of DeletionBlocked or
 // UpgradeBlocked.
@@ -98,6 +111,7 @@ const (
 	ReasonDependentsPresent = "DependentsPresent"
 	ReasonNoDependents      = "NoDependents"
 	ReasonNameMismatch      = "NameMismatch"
+	ReasonInvalidVersion    = "InvalidVersion"
 )
 
 // ConditionVersionWithdrawn is true on a ProviderConfig while services run a version that is not on offer.
@@ -135,6 +149,10 @@ func (g Group) DeletionPolicy() string { return string(g) + "/deletion-policy" }
 // PreviewDeletion is the annotation that, set to "true", fills status.blockers
 // of a service object that is not deleted.
 func (g Group) PreviewDeletion() string { return string(g) + "/preview-deletion" }
+
+// PreviewVersion is the annotation that names a version or a channel to check an upgrade to. The result is in the
+// condition UpgradePreview, and nothing is changed.
+func (g Group) PreviewVersion() string { return string(g) + "/preview-version" }
 
 // AllowUpgrade is the annotation that lets an upgrade go ahead at a loss. Its value is the token that the blocking message
 // prints, which allows that loss and no other. The provider removes it afterwards.

@@ -19,7 +19,7 @@ type Service interface {
 
 // ServiceSpec is the part of the spec that all services share.
 type ServiceSpec struct {
-	// Version is the version of the service to install.
+	// Version is the version of the service to install, or a channel. status.availableVersions lists them.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
 	Version string `json:"version"`
@@ -29,6 +29,10 @@ type ServiceSpec struct {
 	// +kubebuilder:default=true
 	// +optional
 	Managed *bool `json:"managed,omitempty"`
+
+	// MaintenanceWindow limits when the platform operator's changes may start. Your own changes start at once.
+	// +optional
+	MaintenanceWindow *MaintenanceWindow `json:"maintenanceWindow,omitempty"`
 }
 
 // ServiceStatus is the part of the status that all services share. It is only a report: the provider never acts on it.
@@ -45,7 +49,12 @@ type ServiceStatus struct {
 	// +optional
 	AppliedVersion string `json:"appliedVersion,omitempty"`
 
-	// Conditions are Ready, UpgradeBlocked while an upgrade is blocked, and DeletionBlocked once the object is deleted.
+	// AvailableVersions are the versions and channels that spec.version can name.
+	// +listType=atomic
+	// +optional
+	AvailableVersions []AvailableVersion `json:"availableVersions,omitempty"`
+
+	// Conditions are Ready and, while they apply, UpgradePending, UpgradeBlocked, UpgradePreview and DeletionBlocked.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -44,13 +44,13 @@ func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*
 	if err != nil {
 		return nil, err
 	}
-	if version.ChartPullSecret != "" && p.ControlPlaneConfig() != nil {
+	if version.ChartPullSecret != "" {
 		secret, err := p.Secret(ctx, version.ChartPullSecret)
 		if err != nil {
 			return nil, err
 		}
 		with.Username, with.Password, err = login(secret, version.ChartURL)
-		if err != nil {
+		if isPreview := p.ControlPlaneConfig() == nil && len(secret.Data) == 0; err != nil && !isPreview {
 			return nil, fmt.Errorf("the chartPullSecret %s %w", secret.Name, err)
 		}
 	}
@@ -72,7 +72,7 @@ func pullFor(ctx context.Context, p *provider.Plan, version api.ChartVersion) (*
 	case <-a.done:
 		return a.chart, a.err
 	case <-time.After(retryAfter):
-		return nil, fmt.Errorf("still pulling %s", ref) // Do not block a reconcile worker.
+		return nil, provider.Wait("still pulling " + ref) // Do not block a reconcile worker.
 	}
 }
 

@@ -59,7 +59,9 @@ func (l *Landscape) startCluster(cluster *Cluster, bin binaries, crds []*apiexte
 
 	config, err := env.Start()
 	if config != nil {
-		l.onStop(env.Stop)
+		l.mu.Lock()
+		l.servers = append(l.servers, env.Stop)
+		l.mu.Unlock()
 	}
 	if err != nil {
 		return err

@@ -2,6 +2,8 @@ package landscape
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -20,6 +22,10 @@ func kubelet(cluster client.Client) []standIn {
 	return []standIn{
 		markReady(cluster, "deployment", &appsv1.Deployment{}, func(d *appsv1.Deployment) {
 			n := *d.Spec.Replicas
+			if !canPull(d.Spec.Template.Spec) {
+				failRollingUpdate(d)
+				return
+			}
 			d.Status = appsv1.DeploymentStatus{
 				ObservedGeneration: d.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
 				Conditions: []appsv1.DeploymentCondition{
@@ -30,17 +36,25 @@ func kubelet(cluster client.Client) []standIn {
 		}),
 		markReady(cluster, "statefulset", &appsv1.StatefulSet{}, func(s *appsv1.StatefulSet) {
 			n := *s.Spec.Replicas
+			if !canPull(s.Spec.Template.Spec) {
+				s.Status = appsv1.StatefulSetStatus{ObservedGeneration: s.Generation, Replicas: n, UpdatedReplicas: n}
+				return
+			}
 			s.Status = appsv1.StatefulSetStatus{
 				ObservedGeneration: s.Generation, Replicas: n, CurrentReplicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
 			}
 		}),
 		markReady(cluster, "daemonset", &appsv1.DaemonSet{}, func(d *appsv1.DaemonSet) {
+			if !canPull(d.Spec.Template.Spec) {
+				d.Status = appsv1.DaemonSetStatus{ObservedGeneration: d.Generation, DesiredNumberScheduled: 1, CurrentNumberScheduled: 1, UpdatedNumberScheduled: 1, NumberUnavailable: 1}
+				return
+			}
 			d.Status = appsv1.DaemonSetStatus{
 				ObservedGeneration: d.Generation, DesiredNumberScheduled: 1, CurrentNumberScheduled: 1, UpdatedNumberScheduled: 1, NumberReady: 1, NumberAvailable: 1,
 			}
 		}),
 		markReady(cluster, "job", &batchv1.Job{}, func(j *batchv1.Job) {
-			if j.Status.CompletionTime == nil && !*j.Spec.Suspend {
+			if j.Status.CompletionTime == nil && !*j.Spec.Suspend && canPull(j.Spec.Template.Spec) {
 				now := metav1.Now()
 				j.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
 					{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue, LastTransitionTime: now},
@@ -49,6 +63,9 @@ func kubelet(cluster client.Client) []standIn {
 			}
 		}),
 		markReady(cluster, "pod", &corev1.Pod{}, func(p *corev1.Pod) {
+			if !canPull(p.Spec) {
+				return
+			}
 			if _, hook := p.Annotations["helm.sh/hook"]; hook && p.Spec.RestartPolicy != corev1.RestartPolicyAlways {
 				p.Status.Phase = corev1.PodSucceeded
 				return
@@ -59,6 +76,29 @@ func kubelet(cluster client.Client) []standIn {
 		markReady(cluster, "persistentvolumeclaim", &corev1.PersistentVolumeClaim{}, func(c *corev1.PersistentVolumeClaim) {
 			c.Status.Phase = corev1.ClaimBound
 		}),
+	}
+}
+
+// canPull reports whether a pod would start. An image in a registry under .invalid, a domain that never exists, cannot be pulled.
+func canPull(pod corev1.PodSpec) bool {
+	return !slices.ContainsFunc(slices.Concat(pod.InitContainers, pod.Containers), func(c corev1.Container) bool {
+		registry, _, _ := strings.Cut(c.Image, "/")
+		return strings.HasSuffix(registry, ".invalid")
+	})
+}
+
+// failRollingUpdate keeps the old pods available, beside one new pod that does not start.
+func failRollingUpdate(d *appsv1.Deployment) {
+	old, available := d.Status.AvailableReplicas, corev1.ConditionTrue
+	if old < *d.Spec.Replicas {
+		available = corev1.ConditionFalse
+	}
+	d.Status = appsv1.DeploymentStatus{
+		ObservedGeneration: d.Generation, Replicas: old + 1, UpdatedReplicas: 1, ReadyReplicas: old, AvailableReplicas: old, UnavailableReplicas: 1,
+		Conditions: []appsv1.DeploymentCondition{
+			{Type: appsv1.DeploymentAvailable, Status: available},
+			{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "ReplicaSetUpdated"},
+		},
 	}
 }
 

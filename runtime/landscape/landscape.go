@@ -2,9 +2,9 @@
 // and for tests: real kube-apiserver and etcd processes on loopback, with RBAC,
 // and stand-ins for the platform's operator and for the kubelet.
 //
-// No pods run. Workloads are marked available, and admission webhooks are off. For
-// real pods, give it a cluster with nodes in [Options.ControlPlaneKubeconfig].
-// All ControlPlanes of a landscape share one API server.
+// No pods run. Workloads are marked available unless an image is from a registry under .invalid, and admission
+// webhooks are off. For real pods, give it a cluster with nodes in [Options.ControlPlaneKubeconfig].
+// ControlPlanes share one API server, except those from [Landscape.StartControlPlane].
 package landscape
 
 import (
@@ -83,9 +83,13 @@ type Landscape struct {
 
 	// outstanding has the given Cluster for the UID of each AccessRequest that has access to one.
 	outstanding sync.Map
+	// separate has the Cluster of each ControlPlane with a server of its own, by its namespace on the platform cluster.
+	separate sync.Map
+	binaries binaries
+	options  Options
 
-	mu    sync.Mutex
-	stops []func() error
+	mu             sync.Mutex
+	stops, servers []func() error
 }
 
 // Start returns when the landscape is ready. ctx bounds the start alone: the
@@ -116,6 +120,7 @@ func Start(ctx context.Context, opts Options) (*Landscape, error) {
 	}
 
 	l.CollectsGarbage, l.Kubectl = bin.find("kube-controller-manager") != "", bin.find("kubectl")
+	l.binaries, l.options = bin, opts
 	l.onStop(l.revokeOutstanding)
 	var servers errgroup.Group
 	servers.Go(func() error { return l.startCluster(&l.Platform, bin, crds[platformRole], false) })
@@ -150,8 +155,13 @@ func (l *Landscape) Stop() error {
 	for _, stop := range slices.Backward(l.stops) {
 		errs = append(errs, stop())
 	}
-	l.stops = nil
-	return errors.Join(errs...)
+	// The servers go last, and together, because each takes seconds to stop.
+	var servers errgroup.Group
+	for _, stop := range l.servers {
+		servers.Go(stop)
+	}
+	l.stops, l.servers = nil, nil
+	return errors.Join(append(errs, servers.Wait())...)
 }
 
 func (l *Landscape) onStop(stop func() error) {
@@ -179,6 +189,20 @@ func (l *Landscape) AddControlPlane(ctx context.Context, key types.NamespacedNam
 	controlPlane := object(platform.ControlPlaneKind, key)
 	controlPlane.Object["spec"] = map[string]any{"iam": map[string]any{}}
 	return l.Onboarding.Client.Create(ctx, controlPlane)
+}
+
+// StartControlPlane is like AddControlPlane, and starts an API server for that ControlPlane alone. The server runs until Stop.
+func (l *Landscape) StartControlPlane(ctx context.Context, key types.NamespacedName) (Cluster, error) {
+	var cluster Cluster
+	err := l.startCluster(&cluster, l.binaries, nil, l.options.AdmissionWebhooks)
+	if err == nil {
+		err = l.run(ctx, errorsTo(l.options.Log), cluster, kubelet(cluster.Client)...)
+	}
+	if err != nil {
+		return cluster, fmt.Errorf("starting the ControlPlane %s: %w", key, err)
+	}
+	l.separate.Store(platform.TenantNamespace(key), cluster)
+	return cluster, l.AddControlPlane(ctx, key)
 }
 
 // DeleteControlPlane starts the deletion of a ControlPlane. As on the platform, its services are deleted first, then its

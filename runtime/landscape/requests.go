@@ -155,6 +155,9 @@ func (l *Landscape) clusterOf(request *platform.AccessRequest) Cluster {
 	if request.Spec.ClusterRef != nil && request.Spec.ClusterRef.Name == workloadRole {
 		return l.Workload
 	}
+	if own, has := l.separate.Load(request.Namespace); has {
+		return own.(Cluster)
+	}
 	return l.ControlPlane
 }
 

@@ -36,8 +36,12 @@ type standIn struct {
 	act    func(context.Context, client.Object) error
 }
 
+func errorsTo(log io.Writer) logr.Logger {
+	return logr.FromSlogHandler(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelError}))
+}
+
 func (l *Landscape) startStandIns(ctx context.Context, log io.Writer) error {
-	logger := logr.FromSlogHandler(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelError}))
+	logger := errorsTo(log)
 	if l.Workload.Client != nil && !l.Workload.Given {
 		standIns := kubelet(l.Workload.Client)
 		if !l.CollectsGarbage {

@@ -171,7 +171,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		Expect(withdrawals()).To(HaveLen(1))
 	})
 
-	It("has every metric that the alerts name, and counts blocked changes, failed hooks, repairs and the time to Ready", func() {
+	It("has every metric that the alerts and the dashboard name, and counts blocked changes, failed hooks, repairs and the time to Ready", func() {
 		begin(newWorld())
 		w.provider.Hooks.BeforeTeardown = func(context.Context, *widget, *settings, Clusters) error { return errors.New("no backup") }
 		migrate := stalled(w.hookJob("migrate", "pre-upgrade"))
@@ -198,13 +198,18 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		w.deleteService()
 		w.awaitDeletionBlocked(api.ReasonUserResourcesPresent)
 		Eventually(series).WithArguments("spr_services{").Should(ConsistOf(services(api.PhaseTerminating, api.ReasonUserResourcesPresent, "1", 1)))
-		rules, err := os.ReadFile("../../examples/scaffold/config/alerts.yaml")
-		Expect(err).NotTo(HaveOccurred())
+		w.configure(`{"retirements":[{"version":"3","after":"2999-01-01T00:00:00Z","moveTo":"1"}]}`)
+		var rules []byte
+		for _, file := range []string{"alerts.yaml", "dashboard.json"} {
+			content, err := os.ReadFile("../../examples/scaffold/config/" + file)
+			Expect(err).NotTo(HaveOccurred())
+			rules = append(rules, content...)
+		}
 		selectors := regexp.MustCompile(`(spr_\w+\{)([^}]*)`).FindAllStringSubmatch(string(rules), -1)
 		Expect(selectors).To(HaveLen(strings.Count(string(rules), "spr_")))
 		for _, selector := range selectors {
-			Expect(series(selector[1])).NotTo(BeEmpty(), selector[0])
-			for _, label := range regexp.MustCompile(`(phase|reason)[=!]`).FindAllStringSubmatch(selector[2], -1) {
+			Eventually(series).WithArguments(selector[1]).ShouldNot(BeEmpty(), selector[0])
+			for _, label := range regexp.MustCompile(`(phase|reason|state)[=!]`).FindAllStringSubmatch(selector[2], -1) {
 				Expect(series(selector[1])).To(HaveEach(ContainSubstring(label[1]+"=")), selector[0])
 			}
 		}

@@ -41,7 +41,8 @@ type Provider[S api.Service, C api.Config] struct {
 	// Plan lists the objects of the service. It runs on every reconcile, for several tenants at once, and must give the same
 	// objects for the same input. Any difference starts an upgrade, which is checked before it is applied, and objects that
 	// Plan no longer lists are removed. An error, a panic or an empty plan shows in status, and the service stays as it is.
-	// While an upgrade waits, Plan is also called with the spec that was last applied. A deletion does not need Plan. It may
+	// Plan is also called with the spec and the config that were last applied, and for previews. obj's spec.version is never
+	// a channel. A deletion does not need Plan. It may
 	// return [InvalidSpec] or [Wait]. See `spr guide plan`.
 	Plan func(ctx context.Context, obj S, cfg C, p *Plan) error
 
@@ -144,7 +145,8 @@ type Environment struct {
 	Stdout io.Writer
 
 	useLogger func(logr.Logger)
-	// Tests set clock to skip the runtime's grace periods, and grantPoll to start faster.
+	// Tests set clock to skip the runtime's grace periods, grantPoll to start faster, and build to act as another executable.
+	build     string
 	clock     clock.PassiveClock
 	grantPoll time.Duration
 }
@@ -162,6 +164,6 @@ func (p Provider[S, C]) Execute(ctx context.Context, env Environment, args ...st
 func (env Environment) internal() controller.Environment {
 	return controller.Environment{
 		Platform: env.Platform, Namespace: env.Namespace, Output: env.Output, Stdout: env.Stdout,
-		UseLogger: env.useLogger, Clock: env.clock, GrantPoll: env.grantPoll,
+		UseLogger: env.useLogger, Clock: env.clock, GrantPoll: env.grantPoll, Build: env.build,
 	}
 }

@@ -47,6 +47,8 @@ type world struct {
 	log      io.Writer
 	stop     func()
 	clock    clock.PassiveClock
+	// build makes the provider act as another executable when it starts next.
+	build string
 
 	// planned is what the provider's Plan does. A test may swap it at any time.
 	planned atomic.Pointer[func(obj *widget, t Target) error]
@@ -102,7 +104,7 @@ func (w *world) plansAlso(objs ...client.Object) { w.plans(append(w.standardObje
 func (w *world) environment() Environment {
 	cfg := rest.CopyConfig(land.Platform.Config)
 	cfg.Wrap(w.net.wrap)
-	return Environment{Platform: cfg, Namespace: w.id, Output: w.log, clock: w.clock, grantPoll: 25 * time.Millisecond}
+	return Environment{Platform: cfg, Namespace: w.id, Output: w.log, clock: w.clock, build: w.build, grantPoll: 25 * time.Millisecond}
 }
 
 // useFakeClock stops the clock that times the runtime's grace periods. Call it before the provider starts.

@@ -61,3 +61,48 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Version {{ $labels.version }} is no longer on offer, and services still run it ({{ $value }}).
+
+      - alert: SprConfigInvalid
+        expr: |
+          max by (provider) (spr_config_invalid{provider="archive"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The ProviderConfig offers a version that cannot be installed, or names one that is not on offer.
+
+      - alert: SprRolloutHalted
+        expr: |
+          max by (provider) (spr_rollout_phase{provider="archive", phase="Halted"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A new build or config has failed for the services that got it. The others keep what they had.
+
+      - alert: SprRolloutStalled
+        expr: |
+          max by (provider) (spr_rollout_services{provider="archive", state="pending"}) > 0
+          and max by (provider) (spr_rollout_phase{provider="archive", phase="Progressing"}) == 1
+          and max by (provider) (changes(spr_rollout_services{provider="archive", state="updated"}[10m])) == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Services wait for a rollout, and none has been updated for an hour.
+
+      - alert: SprRolloutPaused
+        expr: |
+          max by (provider) (spr_rollout_phase{provider="archive", phase="Paused"}) == 1
+          and max by (provider) (spr_rollout_services{provider="archive", state=~"pending|blocked|waiting_for_window"}) > 0
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: A rollout has been paused for a day, and services wait for it.
+
+      - alert: SprVersionRetired
+        expr: |
+          max by (provider, version) (sum without (phase, reason) (
+            spr_services{provider="archive"}
+          )) and on (provider, version) spr_version_retired{provider="archive"} == 1
+        for: 26h
+        labels: {severity: warning}
+        annotations:
+          summary: Version {{ $labels.version }} was retired over a day ago, and services still run it ({{ $value }}).

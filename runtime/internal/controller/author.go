@@ -20,6 +20,7 @@ import (
 	"github.com/spr/spr/runtime/internal/plan"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/rollout"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/status/text"
 	"github.com/spr/spr/runtime/internal/teardown"
@@ -75,10 +76,19 @@ type statusObserver struct {
 	Tenant  platform.Tenant
 	Records *record.Store
 	Notes   *status.Notes
+	Ticket  *rollout.Ticket
 }
 
 // Observe returns a Stop if the author's code fails, or if a required condition is false.
 func (o statusObserver) Observe(ctx context.Context, rec *record.Record, on platform.Clusters) error {
+	err := o.observe(ctx, rec, on)
+	if err != nil {
+		o.Ticket.SetReady(false)
+	}
+	return err
+}
+
+func (o statusObserver) observe(ctx context.Context, rec *record.Record, on platform.Clusters) error {
 	if o.Status != nil && (rec.Inventory.State != objects.Installed || o.Input.Config == nil) {
 		return nil
 	}

@@ -92,6 +92,7 @@ type Environment struct {
 	UseLogger      func(logr.Logger)
 	Clock          clock.PassiveClock
 	GrantPoll      time.Duration
+	Build          string
 }
 
 // Execute runs the command in args until it is done or ctx ends.
@@ -156,6 +157,8 @@ type Process struct {
 	platform       platform.Platform
 	clock          clock.PassiveClock
 	grantPoll      time.Duration
+	// build identifies the provider's code. It is set only for the command run.
+	build string
 }
 
 // NewProcess connects to the platform cluster.
@@ -181,6 +184,11 @@ func NewProcess(def *Definition, opts Options, env Environment) (*Process, error
 	live, err := p.LiveClient(env.Platform)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the platform cluster: %w", err)
+	}
+	if p.build = env.Build; p.build == "" && opts.command == commandRun {
+		if p.build, err = executableDigest(); err != nil {
+			return nil, fmt.Errorf("reading the provider's executable: %w", err)
+		}
 	}
 	debug := os.Getenv("DEV_DEBUG")
 	p.platform = platform.Platform{

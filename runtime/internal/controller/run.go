@@ -25,6 +25,7 @@ import (
 	"github.com/spr/spr/runtime/internal/controller/queue"
 	"github.com/spr/spr/runtime/internal/plan/references"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/status"
 )
 
 // run implements the command `run`. The manager and its Lease are on the platform cluster, where the provider has its
@@ -70,6 +71,8 @@ func (p *Process) run(ctx context.Context) error {
 	}
 	services, configs := p.NewReconcilers(ctx, live, mgr.GetCache(), onboarding.GetEventRecorder(p.identity()), mgr.GetEventRecorder(p.identity()), code)
 	defer services.Close()
+	services.survey.Announce = configs.Show(services.survey)
+	status.Metrics(p.name).Begin()
 	watches := queue.Watches{
 		ServiceKind: p.ServiceKind, ConfigKind: p.ConfigKind, Services: onboarding.GetCache(),
 		Records: p.Records(), Refers: configs.Refers, Begin: services.census.Begin,
@@ -79,7 +82,7 @@ func (p *Process) run(ctx context.Context) error {
 	err = errors.Join(
 		mgr.Add(onboarding),
 		watches.Complete(ctx, mgr, services.queue, services),
-		mgr.Add(services.survey(configs)),
+		mgr.Add(services.survey),
 		configs.Watch(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("caches", synced(mgr.GetCache(), onboarding.GetCache())),

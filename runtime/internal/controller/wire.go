@@ -17,13 +17,14 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/providerconfig"
 	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/rollout"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/teardown"
 	"github.com/spr/spr/runtime/internal/upgrade"
 )
 
 // wire builds the lifecycle.Machine for one reconcile, and a function that returns a copy of the object with a given status.
-func (r *Reconciler) wire(input plan.AuthorInput, cfg providerconfig.Current, memory *memory, notes *status.Notes, records *record.Store, granted bool) (lifecycle.Machine, func(api.ServiceStatus) api.Service) {
+func (r *Reconciler) wire(input plan.AuthorInput, cfg providerconfig.Current, memory *memory, notes *status.Notes, records *record.Store, granted bool, ticket *rollout.Ticket) (lifecycle.Machine, func(api.ServiceStatus) api.Service) {
 	service, key := input.Service, client.ObjectKeyFromObject(input.Service)
 	tenant := platform.Tenant{Platform: r.platform, Controller: r.TenantController, Key: key, Roles: r.Roles}
 	owner := objects.Owner{Group: r.Group, Key: key}
@@ -44,7 +45,7 @@ func (r *Reconciler) wire(input plan.AuthorInput, cfg providerconfig.Current, me
 		Check:     teardown.UserResources{Scope: r.Scope, HideNames: r.HideNames, Owner: owner, Records: records, Notes: notes},
 		Fence:     teardown.PolicyFence{ID: r.ServiceKind.GroupKind().String() + " " + key.String(), Owner: owner, Scope: r.Scope, Settle: r.fenceSettle, Records: records, Memory: &memory.fence, Clock: r.clock},
 		Hooks:     hookRunner{r.Hooks, input, tenant, notes.Metrics},
-		Observer:  statusObserver{Status: r.Status, Tenant: tenant, Input: input, Records: records, Notes: notes},
+		Observer:  statusObserver{Status: r.Status, Tenant: tenant, Input: input, Records: records, Notes: notes, Ticket: ticket},
 		Notes:     notes,
 
 		AccessTimeout: r.accessTimeout,
@@ -56,11 +57,11 @@ func (r *Reconciler) wire(input plan.AuthorInput, cfg providerconfig.Current, me
 	stored := record.StoredObjects{Tenant: tenant, Group: r.Group, UID: service.GetUID(), Scheme: r.Scheme}
 	planner := plan.Planner{
 		Plan: r.Plan, Scheme: r.Scheme, Provider: r.name, Workload: r.Workload,
-		Service: service, Undecodable: input.Undecodable, Config: cfg, Tenant: tenant, Owner: owner, Stored: stored, Notes: notes,
+		Service: service, Now: r.clock.Now(), Undecodable: input.Undecodable, Config: cfg, Tenant: tenant, Owner: owner, Stored: stored, Notes: notes,
 		References: references.Reader{Kinds: r.TenantKinds, Namespace: key.Namespace, Source: r.references.Begin(r.onboarding, key), Notes: notes},
 	}
 	upgrader := upgrade.Upgrader{
-		Planner: planner, Records: records, Stored: stored, Owner: owner, Scope: r.Scope, HideNames: r.HideNames, TakeOver: r.TakeOver, Settle: r.fenceSettle, Notes: notes,
+		Planner: planner, Ticket: ticket, Records: records, Stored: stored, Owner: owner, Scope: r.Scope, HideNames: r.HideNames, TakeOver: r.TakeOver, Settle: r.fenceSettle, Notes: notes,
 		Patch: func(ctx context.Context, patch client.Patch) error {
 			// Patch a copy. This patch takes no lock, so its resourceVersion could hide another write from the later status
 			// patch.

@@ -144,14 +144,20 @@ type AuthorInput struct {
 	Undecodable error
 }
 
-// Readable replaces a spec that does not decode with the applied one, if there is one. A hook must not take a field that
-// is missing only for that reason as the tenant's choice.
+// Readable returns the input for a hook or for Status. A spec that does not decode is replaced with the applied one, if there
+// is one, because a field that is missing only for that reason is not the tenant's choice. A channel or a retired version is
+// replaced with the version that the service has.
 func (in AuthorInput) Readable(rec *record.Record) AuthorInput {
-	if in.Undecodable == nil || rec == nil || rec.Upgrade.Applied.Spec == nil {
+	if rec == nil {
 		return in
 	}
-	if applied, err := withSpec(in.Service, rec.Upgrade.Applied.Spec); err == nil {
-		in.Service, in.Undecodable = applied, nil
+	if in.Undecodable != nil && rec.Upgrade.Applied.Spec != nil {
+		if applied, err := withSpec(in.Service, rec.Upgrade.Applied.Spec); err == nil {
+			in.Service, in.Undecodable = applied, nil
+		}
+	}
+	if source := rec.Upgrade.Source(); source.Version != "" && source.Ordered == in.Service.GetServiceSpec().Version {
+		in.Service = withVersion(in.Service, source.Version)
 	}
 	return in
 }

@@ -78,7 +78,7 @@ func (l *liveEnv) chart(ctx context.Context, c Chart) (objs []client.Object, err
 		l.charts = append(l.charts, RenderedChart{types.NamespacedName{Namespace: c.Namespace, Name: c.Name}, name, version, c.Values})
 		l.mu.Unlock()
 	}
-	if applied := l.rec.Upgrade.Applied.Release(c.Name); l.applied && applied != nil {
+	if applied := l.rec.Upgrade.Applied.Release(c.Name); l.mode == reproducing && applied != nil {
 		release = *applied
 	}
 	l.mu.Lock()

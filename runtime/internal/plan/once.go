@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -51,7 +52,7 @@ func (l *liveEnv) once(ctx context.Context, call onceCall) ([]client.Object, err
 	if l.from != nil {
 		return l.inherit(ctx, call)
 	}
-	if l.applied {
+	if l.mode == reproducing {
 		objs, err := l.stored.Applied(ctx, l.workload(), call.name)
 		if err == nil && objs == nil {
 			err = fmt.Errorf("no objects are stored as %q", call.name)
@@ -66,6 +67,8 @@ func (l *liveEnv) once(ctx context.Context, call onceCall) ([]client.Object, err
 	occasion, outdated := l.outdated[call.name]
 	switch {
 	case err != nil:
+	case objs == nil && l.mode == comparing:
+		err = ErrOtherInputs
 	case objs == nil:
 		objs, err = l.buildInto(ctx, slot, call)
 	case outdated:
@@ -74,6 +77,7 @@ func (l *liveEnv) once(ctx context.Context, call onceCall) ([]client.Object, err
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.differs = l.differs || errors.Is(err, ErrOtherInputs)
 	if slot.Pending {
 		l.pending = append(l.pending, call.name)
 	}
@@ -95,8 +99,8 @@ func (l *liveEnv) buildInto(ctx context.Context, slot record.Slot, call onceCall
 	if err == nil && slot.Pending {
 		err = l.keepFromPrevious(ctx, call, objs)
 	}
-	if err != nil {
-		return nil, err
+	if err != nil || l.mode == drafting {
+		return asObjects(objs), err
 	}
 	return slot.Store(ctx, asObjects(objs))
 }

@@ -1,13 +1,11 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"reflect"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -18,6 +16,7 @@ import (
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/providerconfig"
 	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/rollout"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/status/text"
 	"github.com/spr/spr/runtime/manifest"
@@ -33,6 +32,10 @@ type Planner struct {
 	Workload bool
 
 	Service api.Service
+	// Source says what the plan is made from. Latest, At and WithAppliedSpec set it.
+	Source record.Source
+	// Now decides which retirements are due.
+	Now time.Time
 	// Undecodable is set if the spec of Service is incomplete. See AuthorInput.
 	Undecodable error
 	Config      providerconfig.Current
@@ -46,6 +49,8 @@ type Planner struct {
 // Plan is the result of the author's Plan, with each object assigned to its cluster.
 type Plan struct {
 	record.Applied
+	// Source is set even if the plan has failed. Its References are then those that were read so far.
+	Source record.Source
 	// Objects are all objects but the Hooks. Only Objects are repaired when they drift.
 	Objects, Hooks []objects.Object
 	// Pending names the results of Once that have not been applied yet.
@@ -53,6 +58,8 @@ type Plan struct {
 	// Unstored are the results of Once in a plan from Inherit, and Charts are its charts.
 	Unstored []record.StoredResult
 	Charts   []RenderedChart
+	// credentials are the values that the plan has read from the operator's Secrets and CA bundle.
+	credentials []string
 }
 
 // All returns the objects and the hooks.
@@ -76,44 +83,59 @@ func (p Planner) Make(ctx context.Context, on platform.Clusters, rec *record.Rec
 	return p.current(ctx, again)
 }
 
-func (p Planner) current(ctx context.Context, env *liveEnv) (Plan, error) {
-	if p.Undecodable != nil {
-		return Plan{}, RefuseSpec(p.Undecodable)
+// ErrOtherInputs is the error of Compare for a plan that would have to build or render something.
+var ErrOtherInputs = errors.New("the plan has other inputs than the stored result")
+
+// Compare is like Make, but builds and stores nothing. It is a cheap way to learn whether a plan is the one that is applied.
+func (p Planner) Compare(ctx context.Context, on platform.Clusters, rec *record.Record) (Plan, error) {
+	env := p.env(on, rec)
+	env.mode = comparing
+	plan, err := p.current(ctx, env)
+	if env.differs {
+		err = ErrOtherInputs
 	}
-	plan, err := p.run(ctx, env)
-	if err != nil {
-		return Plan{}, err
-	}
-	plan.Version = p.Service.GetServiceSpec().Version
-	plan.Spec, err = specOf(p.Service)
 	return plan, err
 }
 
-// MakeApplied runs the plan with the applied spec and the applied results of Once. It returns nil unless that
-// reproduces the applied objects exactly, which a new provider build or config may prevent. failed says that the plan
-// has just failed for the current spec.
-func (p Planner) MakeApplied(ctx context.Context, on platform.Clusters, rec *record.Record, failed bool) []objects.Object {
-	applied := rec.Upgrade.Applied
-	current, _ := specOf(p.Service)
-	if applied.Spec == nil || failed && p.Undecodable == nil && bytes.Equal(current, applied.Spec) {
-		return nil
-	}
-	var err error
-	p.Service, err = withSpec(p.Service, applied.Spec)
-	if err != nil {
-		return nil
-	}
+// Draft is like Make, but stores nothing. Its result may be checked, and must not be applied.
+func (p Planner) Draft(ctx context.Context, on platform.Clusters, rec *record.Record) (Plan, error) {
 	env := p.env(on, rec)
-	env.applied = true
-	plan, err := p.run(ctx, env)
-	if err != nil || plan.Digest != applied.Digest {
+	env.mode = drafting
+	return p.current(ctx, env)
+}
+
+func (p Planner) current(ctx context.Context, env *liveEnv) (Plan, error) {
+	var plan Plan
+	err := p.refusal(env.rec)
+	if err == nil {
+		plan, err = p.run(ctx, env)
+	}
+	if err == nil {
+		plan.Spec, err = specOf(p.Service)
+	}
+	plan.Version, plan.Source = p.Source.Version, p.Source
+	plan.Source.References = env.seen.Digests()
+	return plan, err
+}
+
+// refusal returns a Stop for a spec that the author's Plan must not see.
+func (p Planner) refusal(rec *record.Record) error {
+	if p.Undecodable != nil {
+		return RefuseSpec(p.Undecodable)
+	}
+	if err := p.Config.Require(); err != nil {
+		return err
+	}
+	spec, version := p.Config.Object.GetConfigSpec(), p.Source.Version
+	if rollout.Allows(spec, version) || version == rec.Upgrade.Applied.Version || version == rec.Upgrade.Source().Version {
 		return nil
 	}
-	return plan.Objects
+	return p.explain(&manifest.UnknownVersionError{Version: version, Offered: spec.OfferedVersions})
 }
 
 func (p Planner) env(on platform.Clusters, rec *record.Record) *liveEnv {
 	env := &liveEnv{Current: p.Config, on: on, owner: p.Owner, rec: rec, stored: p.Stored, references: p.References, notes: p.Notes}
+	env.references.Seen = &env.seen
 	for _, e := range rec.Inventory.Entries {
 		env.places = append(env.places, e.ID)
 	}
@@ -125,7 +147,7 @@ func (p Planner) run(ctx context.Context, env *liveEnv) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Pending: env.pending, Unstored: env.unstored, Charts: env.charts}
+	plan := Plan{Pending: env.pending, Unstored: env.unstored, Charts: env.charts, credentials: env.credentials}
 	plan.Releases = append([]record.Release{{Inputs: made.desiredDigest}}, env.releases...)
 	slices.SortFunc(plan.Releases, func(a, b record.Release) int { return cmp.Compare(a.Name, b.Name) })
 	for _, obj := range made.objs {
@@ -146,17 +168,14 @@ func (p Planner) run(ctx context.Context, env *liveEnv) (Plan, error) {
 }
 
 func (p Planner) arrange(ctx context.Context, env *liveEnv) (*arrangement, error) {
-	if err := p.Config.Require(); err != nil {
-		return nil, err
-	}
 	on := env.on
 	var desired []objects.DesiredObject
-	err := AuthorInput{Service: p.Service, Config: p.Config.Object}.Call(ctx, AuthorTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) (err error) {
+	err := AuthorInput{Service: withVersion(p.Service, p.Source.Version), Config: p.Config.Object}.Call(ctx, AuthorTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) (err error) {
 		desired, err = p.Plan.run(ctx, obj, cfg, env, p.Scheme)
 		return err
 	})
 	if err != nil {
-		return nil, explain(err)
+		return nil, p.explain(err)
 	}
 
 	layout := layout{owner: p.Owner, mapper: on.ControlPlane.Client.RESTMapper()}
@@ -172,10 +191,23 @@ func (p Planner) arrange(ctx context.Context, env *liveEnv) (*arrangement, error
 		layout.remote = &pods.Remote{Namespace: p.Tenant.WorkloadNamespace(), Server: server, Lacks: pods.Ask(ctx, env.workload())}
 	}
 	made, err := layout.arrange(desired, p.Scheme)
-	if len(made.problems) > 0 && !env.applied && env.outdated == nil {
+	if len(made.problems) > 0 && env.mode == making && env.outdated == nil {
 		p.Notes.Warn("NotAcrossClusters", "With its pods on a workload cluster, parts of the service cannot work: "+text.List(made.problems, 4))
 	}
 	return &made, ExplainInvalid(err)
+}
+
+// explain is like the function explain. For an unknown version, it lists what the config lets tenants order.
+func (p Planner) explain(err error) *status.Stop {
+	var unknown *manifest.UnknownVersionError
+	if !errors.As(err, &unknown) {
+		return explain(err)
+	}
+	orderable := &manifest.UnknownVersionError{Version: unknown.Version}
+	for _, available := range rollout.Available(p.Config.Object.GetConfigSpec(), unknown.Offered) {
+		orderable.Offered = append(orderable.Offered, available.Name)
+	}
+	return explain(orderable)
 }
 
 // explain returns the Stop for an error from the author's Plan.
@@ -202,38 +234,6 @@ func ExplainInvalid(err error) error {
 		return status.Failing(status.PlanFailed, "The plan is not valid: %s", err)
 	}
 	return err
-}
-
-// document is a service object without its status.
-type document struct {
-	Metadata json.RawMessage `json:"metadata"`
-	Spec     json.RawMessage `json:"spec"`
-}
-
-func specOf(service api.Service) (json.RawMessage, error) {
-	doc, err := documentOf(service)
-	return doc.Spec, err
-}
-
-func documentOf(service api.Service) (doc document, err error) {
-	data, err := json.Marshal(service)
-	if err == nil {
-		err = json.Unmarshal(data, &doc)
-	}
-	return doc, err
-}
-
-func withSpec(service api.Service, spec json.RawMessage) (api.Service, error) {
-	doc, err := documentOf(service)
-	if err != nil {
-		return nil, err
-	}
-	doc.Spec = spec
-	data, _ := json.Marshal(doc)
-	other := reflect.New(reflect.TypeOf(service).Elem()).Interface().(api.Service)
-	other.GetObjectKind().SetGroupVersionKind(service.GetObjectKind().GroupVersionKind())
-	other.SetServiceStatus(service.GetServiceStatus())
-	return other, json.Unmarshal(data, other)
 }
 
 // DeleteHooks returns the delete hooks of a plan, and the objects that they need once the service is deleted.

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -13,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +29,8 @@ import (
 	"github.com/spr/spr/runtime/internal/plan/references"
 	"github.com/spr/spr/runtime/internal/plan/validation"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/providerconfig"
+	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/internal/rollout"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/status/text"
@@ -55,8 +56,11 @@ type Case struct {
 	Service        api.Service
 	Config         api.Config
 	AppliedVersion string
-	// unmirrored turns off image mirrors. upgrade renders charts as for an upgrade.
-	unmirrored, upgrade bool
+	// unmirrored turns off image mirrors, and exact turns off channels and retirements. upgrade renders charts as for an upgrade.
+	unmirrored, exact, upgrade bool
+	// trial is set for a made-up tenant, who has every Secret that the plan asks for. operator then reads the operator's.
+	trial    bool
+	operator *providerconfig.Current
 	// Tenant are the Secrets and ConfigMaps in the namespace of Service. Platform are the Secrets in the provider's namespace.
 	Tenant, Platform references.Given
 }
@@ -73,7 +77,10 @@ type Result struct {
 func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 	obj, config := c.Service.DeepCopyObject().(api.Service), c.Config.DeepCopyObject().(api.Config)
 	obj.SetNamespace(cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault))
-	env := &previewEnv{Case: c, references: references.Reader{Kinds: p.TenantKinds, Namespace: obj.GetNamespace(), Source: c.Tenant.Source(obj.GetNamespace())}}
+	env := &previewEnv{Case: c, references: references.Reader{Kinds: p.TenantKinds, Namespace: obj.GetNamespace(), Source: c.Tenant.Source(obj.GetNamespace()), Lenient: c.trial}}
+	if ordered := obj.GetServiceSpec().Version; !c.exact {
+		obj = withVersion(obj, rollout.Resolve(config.GetConfigSpec(), ordered, record.Upgrade{}, time.Now()))
+	}
 	desired, err := p.Plan.run(ctx, obj, config, env, p.Scheme)
 	if err != nil {
 		return Result{}, failure{explain(err), fmt.Errorf("the plan failed: %w", err)}
@@ -81,7 +88,7 @@ func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 
 	tenant := platform.Tenant{Controller: cmp.Or(p.Controller, config.GetName()), Key: client.ObjectKeyFromObject(obj)}
 	layout := layout{owner: objects.Owner{Group: p.Group, Key: tenant.Key}}
-	layout.extras, _ = readExtras(ctx, env, config.GetName(), config) // A preview reads nothing.
+	layout.extras, _ = readExtras(ctx, env, config.GetName(), config) // Only a trial reads, and the config reports what is missing.
 	if c.unmirrored {
 		layout.extras.Mirrors = nil
 	}
@@ -183,12 +190,18 @@ func (o *previewEnv) Tenant() references.Reader { return o.references }
 func (o *previewEnv) AppliedVersion() string { return o.Case.AppliedVersion }
 
 func (o *previewEnv) Secret(ctx context.Context, name string) (*corev1.Secret, error) {
+	if o.operator != nil {
+		return o.operator.Secret(ctx, name)
+	}
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	_, err := o.Platform.Source("")(ctx, references.Secret, name, secret)
 	return secret, err
 }
 
-func (o *previewEnv) CABundle(context.Context) (string, error) {
+func (o *previewEnv) CABundle(ctx context.Context) (string, error) {
+	if o.operator != nil {
+		return o.operator.CABundle(ctx)
+	}
 	if ref := o.Config.GetConfigSpec().CABundleRef; ref != nil {
 		return "# The certificates from the ConfigMap " + ref.Name, nil
 	}
@@ -203,52 +216,17 @@ func (o *previewEnv) Warn(reason, message string) {
 	o.warnings = append(o.warnings, reason+": "+message)
 }
 
-// errAccepted ends a trial when the plan asks for a chart, which means that it has accepted the version.
-var errAccepted = errors.New("the chart is not rendered in a trial")
-
-// Try returns the error that the plan gives for a spec at the given version, or nil. It sends no request, and does not
-// pull or render charts. spec may be nil.
-func (p Preview) Try(ctx context.Context, config api.Config, spec json.RawMessage, version string) error {
-	empty, err := p.Scheme.New(p.ServiceKind)
-	if err != nil {
-		return err
-	}
-	service, err := withSpec(empty.(api.Service), spec)
-	if err != nil {
-		return err
-	}
-	service.SetNamespace(metav1.NamespaceDefault)
-	service.SetName("trial")
-	c := Case{Service: service, Config: config}.at(version)
-	env := trialEnv{&previewEnv{Case: c, references: references.Reader{
-		Kinds: p.TenantKinds, Namespace: service.GetNamespace(), Source: c.Tenant.Source(service.GetNamespace()), Lenient: true,
-	}}}
-	err = AuthorInput{Service: c.Service, Config: config}.Call(ctx, AuthorTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) error {
-		_, err := p.Plan.run(ctx, obj, cfg, env, p.Scheme)
-		return err
-	})
-	if errors.Is(err, errAccepted) {
-		return nil
-	}
-	return err
-}
-
-// trialEnv is the Env of Try.
-type trialEnv struct{ *previewEnv }
-
-func (trialEnv) chart(context.Context, Chart) ([]client.Object, error) { return nil, errAccepted }
-
 // Artifacts returns the images and charts of every offered version, without applying mirrors. Each version is also
 // rendered as an upgrade, because a chart may have hooks for upgrades only. That render may fail with no cluster to
 // look up passwords in, which is not an error.
 func (p Preview) Artifacts(ctx context.Context, c Case) (artifact.List, error) {
-	c.unmirrored = true
+	c.unmirrored, c.exact = true, true
 	offered, known := rollout.OfferedVersions(func(version string) error {
 		_, err := p.Run(ctx, c.at(version))
 		return err
 	})
 	if !known {
-		offered = []string{c.Service.GetServiceSpec().Version}
+		offered = []string{rollout.Resolve(c.Config.GetConfigSpec(), c.Service.GetServiceSpec().Version, record.Upgrade{}, time.Now())}
 	}
 	var list artifact.List
 	for _, version := range offered {
@@ -272,12 +250,6 @@ func (p Preview) Artifacts(ctx context.Context, c Case) (artifact.List, error) {
 }
 
 func (c Case) at(version string) Case {
-	var change struct {
-		Spec api.ServiceSpec `json:"spec"`
-	}
-	change.Spec.Version = version
-	data, _ := json.Marshal(change)
-	c.Service = c.Service.DeepCopyObject().(api.Service)
-	_ = json.Unmarshal(data, c.Service) // Every service type has that field.
+	c.Service = withVersion(c.Service, version)
 	return c
 }

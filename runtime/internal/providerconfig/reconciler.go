@@ -8,10 +8,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -25,7 +25,6 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/record"
-	"github.com/spr/spr/runtime/internal/rollout"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/status/text"
 )
@@ -40,6 +39,7 @@ type Reconciler struct {
 	Source
 	Records record.Records
 	Events  events.EventRecorder
+	Clock   clock.PassiveClock
 	// notBefore is when the next reconcile may begin.
 	notBefore time.Time
 	// fleet is nil unless Show has been called. news then signals each new summary.
@@ -171,13 +171,14 @@ func (r *Reconciler) writeStatus(ctx context.Context, config api.Config, state c
 	}
 
 	next.Conditions = c.List
-	announce := r.showFleet(config, &next)
+	announceWithdrawal, announceHalt := r.showFleet(config, &next), r.showRollout(config, &next)
 	after := config.DeepCopyObject().(api.Config)
 	after.SetConfigStatus(next)
 	if err := kube.PatchStatus(ctx, r.Platform.Client, config, after); err != nil {
 		return err
 	}
-	announce()
+	announceWithdrawal()
+	announceHalt()
 	return nil
 }
 
@@ -190,62 +191,9 @@ func (r *Reconciler) problem(config api.Config, state configState) *metav1.Condi
 		return &metav1.Condition{Reason: api.ReasonReconcileError, Message: text.Cause(state.failure)}
 	case len(state.missing) > 0:
 		return &metav1.Condition{Reason: api.ReasonReferenceMissing, Message: fmt.Sprintf("Not found in the namespace %s: %s", r.Namespace, text.List(text.Strings(state.missing), 5))}
+	case r.versionProblem(config) != "":
+		return &metav1.Condition{Reason: api.ReasonInvalidVersion, Message: r.versionProblem(config)}
 	default:
 		return nil
 	}
-}
-
-// Fleet provides the counts of services for a config's status. *rollout.Survey implements it.
-type Fleet interface {
-	// Summary returns false while there is none yet.
-	Summary() (rollout.Summary, bool)
-	// Wake says that the config may have changed.
-	Wake()
-}
-
-// Show makes the config's status show f. Call it before Watch, and call announce for each new summary.
-func (r *Reconciler) Show(f Fleet) (announce func()) {
-	r.fleet, r.news = f, make(chan event.GenericEvent, 1)
-	return func() {
-		select {
-		case r.news <- event.GenericEvent{Object: kube.Untyped(r.Kind)}:
-		default:
-		}
-	}
-}
-
-// showFleet adds the counts and the condition VersionWithdrawn to status. It keeps the previous values until this process
-// has counted the services. announce sends the Event for a newly withdrawn version.
-func (r *Reconciler) showFleet(config api.Config, next *api.ConfigStatus) (announce func()) {
-	previous, announce := config.GetConfigStatus(), func() {}
-	if r.fleet == nil || config.GetName() != r.Name {
-		return announce
-	}
-	summary, counted := r.fleet.Summary()
-	if !counted {
-		next.Services, next.ReadyServices, next.Versions = previous.Services, previous.ReadyServices, previous.Versions
-		if last := meta.FindStatusCondition(previous.Conditions, api.ConditionVersionWithdrawn); last != nil {
-			next.Conditions = append(next.Conditions, *last)
-		}
-		return announce
-	}
-	next.Services, next.ReadyServices, next.Versions = &summary.Services, summary.ReadyServices(previous.ReadyServices), summary.Versions
-	if summary.Generation == 0 {
-		return announce
-	}
-
-	withdrawn, services := summary.Withdrawn()
-	reason, message := summary.Withdrawal()
-	c := status.Conditions{Generation: summary.Generation, Previous: previous.Conditions}
-	changed := c.Set(api.ConditionVersionWithdrawn, services > 0, reason, message)
-	next.Conditions = append(next.Conditions, c.List...)
-	more := slices.ContainsFunc(previous.Versions, func(v api.VersionStatus) bool {
-		return v.Offered != nil && *v.Offered && slices.Contains(withdrawn, v.Version)
-	})
-	if c.List[0].Status == metav1.ConditionTrue && (changed || more) {
-		return func() {
-			r.Events.Eventf(config, nil, corev1.EventTypeWarning, api.ConditionVersionWithdrawn, "Reconcile", "%s", c.List[0].Message)
-		}
-	}
-	return announce
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
+	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/internal/status"
 )
 
@@ -34,6 +35,9 @@ type Source struct {
 	New   func() api.Config
 	// Name is the config's name, and Namespace is the provider's namespace.
 	Name, Namespace string
+	// Build identifies the provider's executable.
+	Build   string
+	Earlier *record.Configs
 	// Names returns the Secrets and ConfigMaps that a config names.
 	Names func(api.Config) (secrets, configMaps []string)
 	// AlsoRefers reports whether a config depends on a Secret or ConfigMap that Names omits. It may be nil.
@@ -43,8 +47,11 @@ type Source struct {
 // Read returns the config as the cache has it.
 func (s Source) Read(ctx context.Context) (Current, error) {
 	cfg, err := s.get(ctx, s.Cache, s.Name)
-	return Current{Object: cfg, source: s}, err
+	return s.With(cfg), err
 }
+
+// With is Read for a config that has been read already.
+func (s Source) With(cfg api.Config) Current { return Current{Object: cfg, source: s} }
 
 func (s Source) Refers(ctx context.Context, kind schema.GroupVersionKind, obj *metav1.PartialObjectMetadata) bool {
 	if obj.Namespace != s.Namespace {

@@ -14,7 +14,7 @@ import (
 
 // owners has the folder that may assign to each part of a Record.
 var owners = map[string]string{
-	"Inventory": "objects", "Upgrade": "upgrade", "Fences": "impact", "TakeOver": "upgrade/takeover", "Teardown": "teardown", "Status": "controller", "Migrated": "controller/migrated",
+	"Inventory": "objects", "Upgrade": "upgrade", "Rollout": "rollout", "Fences": "impact", "TakeOver": "upgrade/takeover", "Teardown": "teardown", "Status": "controller", "Migrated": "controller/migrated",
 }
 
 // By convention, a variable or field that holds a *Record has one of these names.

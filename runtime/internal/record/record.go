@@ -20,6 +20,7 @@ type Record struct {
 
 	Inventory objects.Inventory `json:"inventory,omitzero"` // package objects
 	Upgrade   Upgrade           `json:"upgrade,omitzero"`   // package upgrade
+	Rollout   Turn              `json:"rollout,omitzero"`   // package rollout
 	Fences    []UpgradeFence    `json:"fences,omitempty"`   // package impact
 	TakeOver  TakeOver          `json:"takeOver,omitzero"`  // package takeover
 	Teardown  Teardown          `json:"teardown,omitzero"`  // package teardown

@@ -16,6 +16,9 @@ type Upgrade struct {
 	State   UpgradeState `json:"state,omitempty"`
 	// Target is the digest of the plan that has passed the check. It is empty while State is UpgradeIdle, or the check must be repeated.
 	Target string `json:"target,omitempty"`
+	// AppliedSource and TargetSource say what the two plans were made from. TargetSource is empty while State is UpgradeIdle.
+	AppliedSource Source `json:"appliedSource,omitzero"`
+	TargetSource  Source `json:"targetSource,omitzero"`
 	// Compared is the digest of a plan whose generated values are known to be the live ones. It saves a held upgrade a render in each poll.
 	Compared string               `json:"compared,omitempty"`
 	Hooks    objects.HookProgress `json:"hooks,omitzero"`
@@ -41,6 +44,36 @@ const (
 // Needed reports whether it takes an upgrade to reach the plan with that digest.
 func (u Upgrade) Needed(digest string) bool {
 	return u.State != UpgradeIdle || u.Applied.Digest != digest
+}
+
+// Source returns the source of the plan that the service runs, or is being upgraded to.
+func (u Upgrade) Source() Source {
+	if u.State == UpgradeIdle {
+		return u.AppliedSource
+	}
+	return u.TargetSource
+}
+
+// Source is what a plan was made from. It tells the operator's changes from the tenant's. v0.2.0 recorded none.
+type Source struct {
+	// Revision is the operator's part.
+	Revision
+	// Ordered is spec.version. Version is what the plan got, which differs for a channel and after a retirement.
+	Ordered string `json:"ordered,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Generation is the generation of the service object, and Spec a digest of its spec.
+	Generation int64  `json:"generation,omitempty"`
+	Spec       string `json:"spec,omitempty"`
+	// References has a short, salted digest of each Secret and ConfigMap of the tenant's that the plan read.
+	References map[string]string `json:"references,omitempty"`
+	// InsteadOf is set if the plan was made from the applied spec. It is the generation of the spec that was refused or blocked.
+	InsteadOf int64 `json:"insteadOf,omitempty"`
+}
+
+// Revision identifies a build of the provider and a spec of its ProviderConfig, each by a digest.
+type Revision struct {
+	Build  string `json:"build,omitempty"`
+	Config string `json:"config,omitempty"`
 }
 
 // Applied identifies a plan, and has what is needed to make it again.

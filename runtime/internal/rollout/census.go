@@ -1,12 +1,7 @@
-// Package rollout knows which versions a provider offers, and counts its services by version and state for the
-// ProviderConfig's status and for metrics.
-//
-// Each reconcile reports its outcome to a [Census]. A [Survey] reads the records of the services that have not been
-// reconciled yet, asks the plan which versions it offers, and writes a [Summary]. Nothing is taken from the status of a
-// service object, because tenants can write it.
 package rollout
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/status/text"
@@ -27,13 +21,15 @@ const maxVersion = 128
 
 // Census keeps the latest state and version of each service object.
 type Census struct {
-	// begun is closed by Begin. changed holds a value if an entry has changed.
-	begun, changed chan struct{}
-	start          time.Time
+	// begun is closed by Begin. changed and moved each hold a value if an entry has changed, for the summary and for the turns.
+	begun, changed, moved chan struct{}
+	start                 time.Time
 
-	mu      sync.Mutex
-	entries map[types.NamespacedName]entry
-	samples samples
+	mu       sync.Mutex
+	entries  map[types.NamespacedName]entry
+	samples  samples
+	grants   map[types.NamespacedName]grant
+	schedule schedule
 }
 
 // class is what services are counted by.
@@ -50,6 +46,7 @@ type runs struct {
 
 type entry struct {
 	class unique.Handle[class]
+	place unique.Handle[place]
 	// since is when this process first saw the state, in Unix time.
 	since int64
 	// versioned is set once the record has been read.
@@ -57,7 +54,10 @@ type entry struct {
 }
 
 func NewCensus() *Census {
-	return &Census{begun: make(chan struct{}), changed: make(chan struct{}, 1), entries: map[types.NamespacedName]entry{}}
+	return &Census{
+		begun: make(chan struct{}), changed: make(chan struct{}, 1), moved: make(chan struct{}, 1),
+		entries: map[types.NamespacedName]entry{}, grants: map[types.NamespacedName]grant{},
+	}
 }
 
 // Begin receives all service objects before the first reconcile. Each of them must then be reconciled.
@@ -73,6 +73,8 @@ type Reconciled struct {
 	Service api.Service
 	Outcome status.Outcome
 	Began   time.Time
+	// Ticket has been closed. It is nil if the reconcile had none.
+	Ticket *Ticket
 }
 
 // Count stores the outcome of a reconcile. If the service has just become Ready, Count returns how long that took.
@@ -81,7 +83,11 @@ func (c *Census) Count(p Reconciled, clock *Clock) (Wait, bool) {
 	if p.Outcome.Over {
 		c.forget(key)
 		return Wait{}, false
-	} else if stop != nil && stop.Cause == status.Retrying {
+	}
+	if p.Ticket != nil {
+		defer c.takeBack(p.Ticket, p.Outcome) // By then the service has an entry.
+	}
+	if stop != nil && stop.Cause == status.Retrying {
 		return Wait{}, false // The reconcile had a write conflict, and is repeated.
 	}
 	phase, reason, _ := p.Outcome.State(p.Service.GetDeletionTimestamp() != nil)
@@ -99,13 +105,14 @@ func (c *Census) Count(p Reconciled, clock *Clock) (Wait, bool) {
 }
 
 // Ignored is Count for an object with the ignore annotation.
-func (c *Census) Ignored(service api.Service, clock *Clock) {
+func (c *Census) Ignored(service api.Service, r Rollout, clock *Clock) {
 	phase := api.PhaseUnmanaged
 	if service.GetDeletionTimestamp() != nil {
 		phase = api.PhaseTerminating
 	}
 	*clock = Clock{}
 	c.enter(client.ObjectKeyFromObject(service), state{phase, reasonIgnored}, nil)
+	c.setPlace(client.ObjectKeyFromObject(service), func(p *place) { p.rollout, p.standing, p.reason, p.message = r.ID, skipped, reasonIgnored, "" })
 }
 
 // Missed is Count for a reconcile that could not read its object or the config.
@@ -174,16 +181,38 @@ func (c *Census) fillVersion(key types.NamespacedName, r runs) {
 	}
 }
 
+// fillPlace sets what the record says about a service's place, unless a reconcile has read the record meanwhile.
+func (c *Census) fillPlace(key types.NamespacedName, rec *record.Record) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, known := c.entries[key]
+	if !known || e.versioned || rec == nil {
+		return
+	}
+	p := recordedPlace(rec)
+	if seen := e.where(); seen.reason == reasonIgnored {
+		p.rollout, p.standing, p.reason = seen.rollout, seen.standing, seen.reason
+	}
+	e.place = unique.Make(p)
+	c.entries[key] = e
+}
+
 func (c *Census) forget(key types.NamespacedName) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.entries, key)
+	delete(c.grants, key)
 	c.notify()
 }
 
 func (c *Census) notify() {
+	signal(c.changed)
+	signal(c.moved)
+}
+
+func signal(c chan<- struct{}) {
 	select {
-	case c.changed <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -215,40 +244,9 @@ func stateOf(phase api.Phase, reason string) state {
 	return state{phase, reason}
 }
 
-// Clock times how long one service takes to become Ready. The zero value is ready to use.
-type Clock struct {
-	// cause is empty unless the clock is running. since is its start, in Unix milliseconds.
-	cause status.WaitCause
-	since int64
-	// ready is set if the last reconcile found the service Ready, at that version.
-	ready   bool
-	version string
-}
-
-type Wait struct {
-	Cause status.WaitCause
-	Took  time.Duration
-}
-
-// tick does not time a wait that began before this process. The exception is a pending install, which is timed from start.
-func (c *Clock) tick(p Reconciled, phase api.Phase, version string, start time.Time) (Wait, bool) {
-	rec := p.Outcome.Record
-	switch {
-	case phase != api.PhaseProgressing && phase != api.PhaseReady:
-		*c = Clock{}
-	case c.ready && (phase != api.PhaseReady || version != c.version):
-		c.cause, c.since = status.Recovery, p.Began.UnixMilli()
-	case c.cause == "" && (rec == nil || rec.Inventory.State == objects.NotInstalled):
-		c.cause, c.since = status.Install, max(p.Service.GetCreationTimestamp().UnixMilli(), start.UnixMilli())
-	}
-	if phase != api.PhaseReady {
-		c.ready = false
-		return Wait{}, false
-	}
-	wait := Wait{c.cause, max(time.Since(time.UnixMilli(c.since)), 0)}
-	if wait.Cause == status.Recovery && version != c.version {
-		wait.Cause = status.Upgrade
-	}
-	*c = Clock{ready: true, version: version}
-	return wait, wait.Cause != ""
+// Keys returns all service objects.
+func (c *Census) Keys() []types.NamespacedName {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Keys(c.entries))
 }

@@ -17,6 +17,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -37,10 +38,14 @@ func (service) GetDeletionTimestamp() *metav1.Time { return nil }
 func (service) GetCreationTimestamp() metav1.Time  { return metav1.NewTime(time.Now().Add(-time.Hour)) }
 func (s service) GetServiceSpec() api.ServiceSpec  { return api.ServiceSpec{Version: s.version} }
 
-type config struct{ api.Config }
+type config struct {
+	api.Config `json:"-"`
+	Spec       api.ConfigSpec `json:"spec"`
+}
 
-func (config) GetUID() types.UID    { return "uid" }
-func (config) GetGeneration() int64 { return 1 }
+func (config) GetUID() types.UID               { return "uid" }
+func (config) GetGeneration() int64            { return 1 }
+func (c config) GetConfigSpec() api.ConfigSpec { return c.Spec }
 
 // reconciled returns a reconcile of tenant n, whose service runs version. An empty version means that none is applied yet.
 func reconciled(n int, version string, stop *status.Stop) Reconciled {
@@ -48,11 +53,14 @@ func reconciled(n int, version string, stop *status.Stop) Reconciled {
 	if version != "" {
 		rec.Inventory.MarkInstalled()
 	}
-	return Reconciled{service{name: fmt.Sprintf("t%05d", n), version: "typed"}, status.Outcome{Record: rec, Stop: stop}, time.Now()}
+	return Reconciled{service{name: fmt.Sprintf("t%05d", n), version: "typed"}, status.Outcome{Record: rec, Stop: stop}, time.Now(), nil}
 }
 
 func surveyOf(c *Census, try Try) *Survey {
-	return &Survey{Census: c, Try: try, Config: func(context.Context) (api.Config, error) { return config{}, nil }}
+	return &Survey{
+		Census: c, Try: try, Clock: clock.RealClock{}, Config: func(context.Context) (api.Config, error) { return config{}, nil },
+		StartTurns: func([]types.NamespacedName) {}, WakeAll: func() {},
+	}
 }
 
 func offering(versions ...string) Try {
@@ -83,9 +91,10 @@ func TestEveryReasonOfTheRuntimeKeepsItsName(t *testing.T) {
 	g := NewWithT(t)
 	source, err := os.ReadFile("../../api/names.go")
 	g.Expect(err).NotTo(HaveOccurred())
-	notOfReady := []string{api.ReasonNothingBlocks, api.ReasonDependentsPresent, api.ReasonNoDependents, api.ReasonNameMismatch, api.ReasonVersionInUse, api.ReasonVersionsOffered}
+	notOfReady := []string{api.ReasonNothingBlocks, api.ReasonDependentsPresent, api.ReasonNoDependents, api.ReasonNameMismatch, api.ReasonVersionInUse, api.ReasonVersionsOffered,
+		api.ReasonNotObserved, api.ReasonInvalidVersion, api.ReasonWaitingForTurn, api.ReasonWaitingForWindow, api.ReasonRolloutPaused, api.ReasonRolloutHalted, api.ReasonPreviewPassed}
 	var declared []string
-	for _, match := range regexp.MustCompile(`\tReason\w+ += "(\w+)"`).FindAllSubmatch(source, -1) {
+	for _, match := range regexp.MustCompile(`(?:\t|const )Reason\w+ += "(\w+)"`).FindAllSubmatch(source, -1) {
 		declared = append(declared, string(match[1]))
 	}
 	g.Expect(slices.Concat(reasons, notOfReady)).To(ConsistOf(declared), "add a new reason of Ready to the causes in the package status")

@@ -20,6 +20,11 @@ type Summary struct {
 	Generation int64
 	// Stranded names some of the services that run a withdrawn version.
 	Stranded []string
+	// Problem says what is wrong with the versions that the config names. Inspected is the config's generation, once they
+	// have all been looked at.
+	Problem   string
+	Inspected int64
+	Rollout   Progress
 }
 
 func summarize(t tally, listed []string) Summary {
@@ -61,7 +66,7 @@ func (s Summary) ReadyServices(previous *int64) *int64 {
 // Withdrawn returns the versions that services run and that are not on offer.
 func (s Summary) Withdrawn() (names []string, services int64) {
 	for _, v := range s.Versions {
-		if v.Offered != nil && !*v.Offered {
+		if v.Offered != nil && !*v.Offered && v.Problem == "" && v.Services > 0 {
 			names, services = append(names, v.Version), services+v.Services
 		}
 	}
@@ -79,7 +84,7 @@ func (s Summary) Withdrawal() (reason, message string) {
 		who = "1 service still runs"
 	}
 	// The lists are cut, because five long names would leave no room for the advice.
-	return api.ReasonVersionInUse, fmt.Sprintf("%s what is no longer on offer (%s): %s. Such a service takes no change, and is repaired only in part. Offer the version again, or have the tenants set spec.version to another",
+	return api.ReasonVersionInUse, fmt.Sprintf("%s what is no longer on offer (%s): %s. Retire the version to move them, offer it again, or have the tenants set spec.version to another",
 		who, text.Truncate(text.List(names, 5), 200), text.Abridge(text.Sample(s.Stranded, services), 600))
 }
 
@@ -144,11 +149,16 @@ func (c *Census) examples(versions []string) (names []string) {
 	defer c.mu.Unlock()
 	for key, e := range c.entries {
 		if slices.Contains(versions, e.class.Value().version) {
-			name := key.String()
-			if i, _ := slices.BinarySearch(names, name); i < maxExamples {
-				names = slices.Insert(names[:min(len(names), maxExamples-1)], i, name)
-			}
+			names = withExample(names, key.String())
 		}
+	}
+	return names
+}
+
+// withExample keeps the first maxExamples names, sorted.
+func withExample(names []string, name string) []string {
+	if i, _ := slices.BinarySearch(names, name); i < maxExamples {
+		return slices.Insert(names[:min(len(names), maxExamples-1)], i, name)
 	}
 	return names
 }

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -19,7 +22,6 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/record"
-	"github.com/spr/spr/runtime/internal/status"
 )
 
 const (
@@ -30,30 +32,53 @@ const (
 	pause = time.Second
 )
 
-// Survey keeps the summary and the metrics of a Census up to date. It runs only on the leader.
+// Survey hands out the turns of a rollout, and keeps the summary and the metrics of a Census up to date. It runs only on the leader.
 type Survey struct {
 	Provider string
-	Census   *Census
+	// Build identifies the provider's executable.
+	Build  string
+	Clock  clock.PassiveClock
+	Census *Census
 	// Platform and Service read live, and only at the start.
 	Platform client.Client
 	Service  func(context.Context, types.NamespacedName) (api.Service, error)
 
 	Records record.Records
 	// Config returns nil if there is no config.
-	Config func(context.Context) (api.Config, error)
-	// Try is nil for a provider with no plan.
-	Try Try
+	Config  func(context.Context) (api.Config, error)
+	Configs *record.Configs
+	// Try is nil for a provider with no plan. So is Render, which is like Try, but pulls and renders charts.
+	Try, Render Try
 	// OwnCode is set if a migrated provider's code serves some tenants, whatever the plan offers.
 	OwnCode bool
 	// Announce is called for each new summary, and must not block.
 	Announce func()
+	// StartTurns asks for a prompt reconcile of some services, and WakeAll for a reconcile of all.
+	StartTurns func([]types.NamespacedName)
+	WakeAll    func()
 
 	latest atomic.Pointer[finding]
+	// inspect signals a new value in requested.
+	inspect              chan struct{}
+	requested, inspected atomic.Pointer[inspection]
+	// pruned is the rollout for which the earlier configs have been pruned.
+	pruned string
 }
 
 type finding struct {
-	summary Summary
-	listed  []string
+	summary   Summary
+	listed    []string
+	available []api.AvailableVersion
+	// retired has the deprecated versions, and whether each is due.
+	retired map[string]bool
+}
+
+// Available returns what tenants can order. It returns false until that is known.
+func (s *Survey) Available() ([]api.AvailableVersion, bool) {
+	if latest := s.latest.Load(); latest != nil {
+		return slices.Clone(latest.available), true
+	}
+	return nil, false
 }
 
 // Summary returns false until the version of every service is known.
@@ -79,6 +104,12 @@ func (s *Survey) Start(ctx context.Context) error {
 		}
 	}
 
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	s.inspect = make(chan struct{}, 1)
+	helpers.Go(func() { s.handOutTurns(ctx) })
+	helpers.Go(func() { s.inspectVersions(ctx) })
+
 	// Registering fails only if this process has a second leader, whose series are then used.
 	if gauges := newGauges(s); metrics.Registry.Register(gauges) == nil {
 		defer metrics.Registry.Unregister(gauges)
@@ -87,7 +118,11 @@ func (s *Survey) Start(ctx context.Context) error {
 	var known offer
 	for {
 		if next := s.take(ctx, &known); ctx.Err() == nil && !reflect.DeepEqual(next, s.latest.Load()) {
+			before, _ := s.Available()
 			s.latest.Store(next)
+			if !equality.Semantic.DeepEqual(before, next.available) {
+				s.WakeAll()
+			}
 			s.Announce()
 			_ = limiter.Wait(ctx) // It fails only when ctx ends.
 		}
@@ -106,10 +141,45 @@ func (s *Survey) take(ctx context.Context, known *offer) *finding {
 	if known.known {
 		summary.Generation = known.generation
 	}
+	found := &finding{listed: known.listed}
+	if cfg != nil {
+		now := s.Clock.Now()
+		r := Of(s.Build, cfg, now)
+		problems := s.problems(cfg, known, s.Census.provenVersions(r))
+		summary.noteProblems(problems, known.wrong)
+		if summary.Problem != "" || !known.known || s.inspected.Load().isOf(cfg.GetUID(), cfg.GetGeneration()) {
+			summary.Inspected = cfg.GetGeneration()
+		}
+		working := slices.DeleteFunc(slices.Clone(known.listed), func(version string) bool { return problems[version] != "" })
+		if !known.known {
+			working = slices.Clone(cfg.GetConfigSpec().OfferedVersions)
+		}
+		slices.SortStableFunc(working, CompareVersions)
+		found.available, found.retired = Available(cfg.GetConfigSpec(), working), map[string]bool{}
+		for _, retirement := range cfg.GetConfigSpec().Retirements {
+			found.retired[retirement.Version] = !retirement.After.After(now)
+		}
+		summary.Rollout = s.progress(ctx, r)
+	}
 	if withdrawn, services := summary.Withdrawn(); services > 0 {
 		summary.Stranded = s.Census.examples(withdrawn)
 	}
-	return &finding{summary, known.listed}
+	found.summary = summary
+	return found
+}
+
+// progress also deletes the earlier configs that no service is planned with, once the rollout is complete.
+func (s *Survey) progress(ctx context.Context, r Rollout) Progress {
+	p, inUse := s.Census.progress(r)
+	if s.Configs == nil || p.Phase != api.RolloutComplete || p.Unseen > 0 || s.pruned == r.ID {
+		return p
+	}
+	if err := s.Configs.Prune(ctx, func(digest string) bool { return inUse[digest] }); err == nil {
+		s.pruned = r.ID
+	} else if ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "Cannot delete the ProviderConfig's earlier revisions")
+	}
+	return p
 }
 
 // await returns false if ctx ends first.
@@ -125,7 +195,7 @@ func await[T any](ctx context.Context, c <-chan T) bool {
 // recordsPerPage is small because a record may hold 1 MiB.
 const recordsPerPage = 100
 
-// readRecords finds the version of every service at start-up, long before each has been reconciled.
+// readRecords finds the version and the turn of every service at start-up, long before each has been reconciled.
 func (s *Survey) readRecords(ctx context.Context) error {
 	var unversioned []types.NamespacedName
 	_, err := kube.EachItem(ctx, s.Platform, &corev1.ConfigMapList{}, recordsPerPage, func(configMap *corev1.ConfigMap) error {
@@ -136,6 +206,7 @@ func (s *Survey) readRecords(ctx context.Context) error {
 		// A record that cannot be read has no version. The service's own reconcile reports the error.
 		rec, _ := s.Records.Store(s.Platform, key, record.SnapshotOf(configMap)).Load(ctx)
 		s.Census.keepSample(rec)
+		s.Census.fillPlace(key, rec)
 		if r, known := recorded(rec); known {
 			s.Census.fillVersion(key, r)
 		} else {
@@ -158,63 +229,4 @@ func (s *Survey) readRecords(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// gauges are computed for each scrape, so that no series outlasts the services that it counts.
-type gauges struct {
-	survey                                    *Survey
-	leader, services, since, blocked, offered *prometheus.Desc
-}
-
-func newGauges(s *Survey) *gauges {
-	gauge := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc(name, help, labels, prometheus.Labels{"provider": s.Provider})
-	}
-	return &gauges{
-		survey:   s,
-		leader:   gauge("spr_leader", "1 in the process that serves the tenants, once it has counted them."),
-		services: gauge("spr_services", "Service objects, by their phase, the reason of Ready, and the version that they run.", "phase", "reason", "version"),
-		since:    gauge("spr_services_since_timestamp_seconds", "Unix time since which the service that has had this phase and reason longest has had them.", "phase", "reason"),
-		blocked:  gauge("spr_changes_blocked", "Services whose upgrade is blocked.", "reason"),
-		offered:  gauge("spr_version_offered", "1 for a version on offer, and 0 for one that services run and that is not.", "version"),
-	}
-}
-
-func (g *gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{g.leader, g.services, g.since, g.blocked, g.offered} {
-		out <- desc
-	}
-}
-
-func (g *gauges) Collect(out chan<- prometheus.Metric) {
-	latest := g.survey.latest.Load()
-	if latest == nil {
-		return
-	}
-	set := func(desc *prometheus.Desc, value int64, labels ...string) {
-		if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...); err == nil {
-			out <- metric
-		}
-	}
-	set(g.leader, 1)
-	t, progressing := g.survey.Census.tally(latest.listed), map[string]int64{}
-	for k, n := range t.services {
-		set(g.services, n, string(k.phase), k.reason, k.version)
-		if k.phase == api.PhaseProgressing {
-			progressing[k.reason] += n
-		}
-	}
-	for s, since := range t.since {
-		set(g.since, since, string(s.phase), s.reason)
-	}
-	for _, reason := range status.Reasons(status.BlocksUpgrade) {
-		set(g.blocked, progressing[reason], reason)
-	}
-	for _, v := range latest.summary.Versions {
-		if v.Offered != nil && *v.Offered {
-			set(g.offered, 1, v.Version)
-		} else if v.Offered != nil {
-			set(g.offered, 0, v.Version)
-		}
-	}
 }

@@ -18,15 +18,8 @@ import (
 
 // CompareVersions compares two versions by their numbers, or as text if either has none.
 func CompareVersions(a, b string) int {
-	// "v2" is a version too, and comes before "v10".
-	parse := func(s string) (*version.Version, error) {
-		if !strings.Contains(s, ".") {
-			s += ".0"
-		}
-		return version.Parse(s)
-	}
-	first, errA := parse(a)
-	second, errB := parse(b)
+	first, errA := parseVersion(a)
+	second, errB := parseVersion(b)
 	switch {
 	case errA != nil || errB != nil:
 		return strings.Compare(a, b)
@@ -37,6 +30,13 @@ func CompareVersions(a, b string) int {
 	default:
 		return 0
 	}
+}
+
+func parseVersion(s string) (*version.Version, error) {
+	if !strings.Contains(s, ".") {
+		s += ".0" // "v2" is a version too, and comes before "v10".
+	}
+	return version.Parse(s)
 }
 
 // OfferedVersions asks the plan for an unknown version, and returns the versions that its error lists. It returns false if
@@ -83,6 +83,8 @@ type offer struct {
 	spec   json.RawMessage
 	known  bool
 	listed []string
+	// wrong has the mistakes in the config's channels, retirements and offered versions.
+	wrong []string
 	// unlisted caches the plan's answers for versions that services run and that it does not list.
 	unlisted map[string]*bool
 }
@@ -99,6 +101,7 @@ func (o *offer) refresh(ctx context.Context, try Try, cfg api.Config, specs samp
 	for ; !o.known && o.tried < len(specs); o.tried++ {
 		o.spec = specs[o.tried]
 		o.listed, o.known = OfferedVersions(func(version string) error { return try(ctx, cfg, o.spec, version) })
+		o.wrong = o.mistakes(ctx, try, cfg)
 	}
 }
 
@@ -112,7 +115,7 @@ func (o *offer) judge(ctx context.Context, try Try, cfg api.Config, entries []ap
 		switch {
 		case !o.known || e.Version == otherVersions:
 		case slices.Contains(o.listed, e.Version):
-			answer = new(true)
+			answer = new(Allows(cfg.GetConfigSpec(), e.Version))
 		case !planned(e.Version):
 			answer = nil
 		case !asked:

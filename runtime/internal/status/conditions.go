@@ -26,7 +26,9 @@ type Condition struct {
 
 // IsRuntimeCondition reports whether only the runtime sets conditions of that type on a service object.
 func IsRuntimeCondition(conditionType string) bool {
-	return conditionType == api.ConditionReady || conditionType == api.ConditionDeletionBlocked || conditionType == api.ConditionUpgradeBlocked
+	return slices.Contains([]string{
+		api.ConditionReady, api.ConditionDeletionBlocked, api.ConditionUpgradeBlocked, api.ConditionUpgradePending, api.ConditionUpgradePreview,
+	}, conditionType)
 }
 
 // Set adds a condition, and reports whether its status or reason is new. Only then does lastTransitionTime change.

@@ -26,10 +26,12 @@ type Notes struct {
 	found    guard.Result
 	finder   *guard.Guard
 	// upgrade is nil if the reconcile stopped before the check.
-	upgrade  *UpgradeBlock
-	warnings []event
-	send     func(event)
-	due      time.Time
+	upgrade *UpgradeBlock
+	// pending and preview are nil unless the condition UpgradePending or UpgradePreview applies.
+	pending, preview *Condition
+	warnings         []event
+	send             func(event)
+	due              time.Time
 	// observed is nil if the reconcile did not reach the author's Status.
 	observed *Observation
 	// secrets and settings hide the values that the plan has read from the tenant's Secrets and ConfigMaps.
@@ -120,6 +122,25 @@ func (n *Notes) UpgradeBlocked(block UpgradeBlock) { n.upgrade = &block }
 // UpgradeNotBlocked removes the condition UpgradeBlocked.
 func (n *Notes) UpgradeNotBlocked() { n.upgrade = &UpgradeBlock{} }
 
+// KeepUpgradeBlock returns a function that undoes any later call of UpgradeBlocked or UpgradeNotBlocked.
+func (n *Notes) KeepUpgradeBlock() (restore func()) {
+	kept := n.upgrade
+	return func() { n.upgrade = kept }
+}
+
+// UpgradePending notes that an operator's change waits.
+func (n *Notes) UpgradePending(reason, message string) {
+	n.pending = &Condition{Type: api.ConditionUpgradePending, True: true, Reason: reason, Message: message}
+}
+
+// Previewed notes the result of a check that the tenant has asked for. why is nil if the upgrade would go ahead.
+func (n *Notes) Previewed(version string, why *Stop) {
+	n.preview = &Condition{Type: api.ConditionUpgradePreview, True: true, Reason: api.ReasonPreviewPassed, Message: "Nothing blocks an upgrade to version " + version}
+	if why != nil {
+		n.preview.True, n.preview.Reason, n.preview.Message = false, why.Reason, n.Concealed(why)
+	}
+}
+
 // Repaired notes the result of repairing a service while stop holds its upgrade or its deletion.
 // held is set if the repair worked, and result only says why an upgrade waits.
 // It returns stop, with a backoff if the repair needs another try.
@@ -202,10 +223,18 @@ func (n *Notes) conceal(stop *Stop) *Stop {
 			o.Conditions[i].Message = n.hide(o.Conditions[i].Message)
 		}
 	}
-	if stop == nil || stop.Has(NamesOnly) {
-		return stop
+	if stop == nil {
+		return nil
 	}
 	hidden := *stop
-	hidden.Message = n.hide(stop.Message)
+	hidden.Message = n.Concealed(stop)
 	return &hidden
+}
+
+// Concealed returns the message of a Stop without the values of the tenant's Secrets and ConfigMaps.
+func (n *Notes) Concealed(stop *Stop) string {
+	if stop.Has(NamesOnly) {
+		return stop.Message
+	}
+	return n.hide(stop.Message)
 }

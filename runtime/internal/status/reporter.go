@@ -81,6 +81,8 @@ type Reporter struct {
 	Service api.Service
 	// OwnFields is set if the author has a Status.
 	OwnFields bool
+	// Available returns what tenants can order, or false if that is not known yet.
+	Available func() ([]api.AvailableVersion, bool)
 }
 
 // Notes returns empty notes for a new reconcile.
@@ -183,6 +185,10 @@ func (r Reporter) status(outcome Outcome, notes *Notes) (status api.ServiceStatu
 		Blockers:           blockers[:min(len(blockers), maxBlockerKinds)],
 		Resources:          bounded(all),
 	}
+	status.AvailableVersions = r.Service.GetServiceStatus().AvailableVersions
+	if available, known := r.Available(); known {
+		status.AvailableVersions = available
+	}
 	status.AppliedVersion = r.Service.GetServiceStatus().AppliedVersion
 	if outcome.Record != nil {
 		status.AppliedVersion = outcome.Record.Upgrade.Applied.Version
@@ -216,6 +222,11 @@ func (r Reporter) status(outcome Outcome, notes *Notes) (status api.ServiceStatu
 	}
 	if upgrade.Reason != "" {
 		c.Set(api.ConditionUpgradeBlocked, true, upgrade.Reason, upgrade.Message)
+	}
+	for _, other := range []*Condition{notes.pending, notes.preview} {
+		if other != nil {
+			c.Set(other.Type, other.True, other.Reason, other.Message)
+		}
 	}
 	c.setAuthors(notes.observed, r.Memory.own)
 	status.Conditions = c.withOthers(r.Memory.own)

@@ -14,7 +14,9 @@ import (
 type check struct {
 	impact impact.Check
 	// from is the applied version, and to is the target version.
-	from, to  string
+	from, to string
+	// unordered is set if the tenant has not asked for the other version, and so cannot take it back.
+	unordered bool
 	hideNames bool
 	notes     *status.Notes
 }
@@ -25,7 +27,7 @@ func (u Upgrader) checkOf(rec *record.Record, on platform.Clusters, target plan.
 			On: on, Owner: u.Owner, Record: rec, Scope: u.Scope, Plan: target.Objects, StoredSecrets: u.Stored.SecretNames,
 			Consent: impact.Consent{Target: target.Version, Token: u.annotation(u.Owner.Group.AllowUpgrade())},
 		},
-		from: rec.Upgrade.Applied.Version, to: target.Version, hideNames: u.HideNames, notes: u.Notes,
+		from: rec.Upgrade.Applied.Version, to: target.Version, unordered: target.Source.Ordered == rec.Upgrade.AppliedSource.Ordered, hideNames: u.HideNames, notes: u.Notes,
 	}
 }
 
@@ -72,7 +74,7 @@ func (c check) note(stop *status.Stop, consent string, block status.UpgradeBlock
 }
 
 func (c check) wayBack() string {
-	if c.from == "" || c.from == c.to {
+	if c.from == "" || c.from == c.to || c.unordered {
 		return ""
 	}
 	return ". To end the wait, set the version back to " + c.from

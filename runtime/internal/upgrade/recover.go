@@ -85,7 +85,7 @@ func (u Upgrader) addPlan(ctx context.Context, rec *record.Record, on platform.C
 	if err != nil {
 		return err
 	}
-	target, err := u.Planner.Make(ctx, on, rec)
+	target, err := u.latest(rec).Make(ctx, on, rec)
 	rec.Upgrade.Applied.DeleteHooks = len(hooks)+len(target.DeleteHooks()) > 0
 	switch stop := status.Explain(err, status.CheckFailed); {
 	case stop == nil:

@@ -8,46 +8,35 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/apply"
+	"github.com/spr/spr/runtime/internal/plan"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/internal/status"
 )
 
-// repairWhileHeld repairs the service while its upgrade is held, and returns the Stop to report.
-func (u Upgrader) repairWhileHeld(ctx context.Context, rec *record.Record, on platform.Clusters, fences *impact.Fences, except []objects.Wave, held Outcome) error {
-	stop := *status.Explain(held.Err, status.ReconcileError)
-	if stop.Cause != status.PlanPending {
-		stop.Severity = max(stop.Severity, status.NeedsAction)
-	}
-	if held.Verdict != Blocked {
-		u.Notes.UpgradeNotBlocked()
-	}
-	err := u.repair(ctx, rec, on, fences, except, held.Verdict)
-	if errors.As(err, new(objects.UnrecordedError)) {
-		return err
-	}
-	return u.Notes.Repaired(&stop, err, false)
-}
-
 // repair applies the last applied plan again. If Plan can no longer produce it, repair applies a copy of the live objects
 // that was taken when the upgrade was first held.
-func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Clusters, fences *impact.Fences, except []objects.Wave, heldBy Verdict) error {
+func (r *run) repair(ctx context.Context, heldBy Verdict) error {
+	u, rec, on, except := r.u, r.rec, r.on, r.except
 	if rec.Upgrade.HoldID == "" {
 		rec.Upgrade.HoldID = string(uuid.NewUUID())
 		if err := u.Records.Save(ctx, rec); err != nil {
 			return err
 		}
 	}
-	applier := u.applier(rec, on, u.repairPermit(rec, on, fences), nil, apply.Repair)
+	applier := u.applier(rec, on, u.repairPermit(rec, on, r.fences), nil, apply.Repair)
+	applied, err := r.appliedPlan(ctx, heldBy)
+	if err != nil {
+		return err
+	}
 	switch rec.Upgrade.State {
 	case record.UpgradeIdle:
-		applier.Plan = u.Planner.MakeApplied(ctx, on, rec, heldBy == NoPlan)
+		applier.Plan = applied.Objects
 	case record.UpgradePreparing:
 		// The CRDs may be the new ones already, and only a checked upgrade may revert them.
-		applier.Plan = withoutWaves(u.Planner.MakeApplied(ctx, on, rec, heldBy == NoPlan), objects.WaveCRD)
+		applier.Plan = withoutWaves(applied.Objects, objects.WaveCRD)
 	case record.UpgradeApplying:
 		// No plan describes a service that is partly upgraded.
 	}
@@ -60,6 +49,8 @@ func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Cl
 		}
 		applier.Mode = apply.RepairFromCopy
 		applier.Plan, missing = apply.Copies(&rec.Inventory, copies)
+		// A renewed object is no longer what the applied plan has.
+		rec.Inventory.Distrust(applied.Renew(ctx, applier.Plan)...)
 	}
 	results, err := applier.Apply(ctx, withoutWaves(applier.Plan, except...))
 	if len(except) == 0 {
@@ -72,10 +63,17 @@ func (u Upgrader) repair(ctx context.Context, rec *record.Record, on platform.Cl
 	if stop := notReady(results); stop != nil {
 		return stop
 	}
-	if heldBy == Blocked && slices.ContainsFunc(results, func(o objects.Outcome) bool { return o.Repaired != "" }) {
+	if (heldBy == Blocked || r.tenantsVerdict == Blocked) && slices.ContainsFunc(results, func(o objects.Outcome) bool { return o.Repaired != "" }) {
 		return status.Waiting(status.Retrying, "The drift that was repaired may be what blocked the upgrade")
 	}
 	return nil
+}
+
+func (r *run) appliedPlan(ctx context.Context, heldBy Verdict) (plan.Reproduction, error) {
+	if r.target.Digest != "" && !r.upgrading() {
+		return plan.Reproduction{Objects: r.target.Objects}, nil
+	}
+	return r.latest.MakeApplied(ctx, r.on, r.rec, heldBy == NoPlan)
 }
 
 // copyOfLiveObjects reads and stores the live objects once for each HoldID.

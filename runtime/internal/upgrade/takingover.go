@@ -171,7 +171,7 @@ func (t takeOver) save(ctx context.Context, c candidate) error {
 		}
 	}
 	if next.Upgrade.State == record.UpgradeIdle && next.Upgrade.Needed(c.target.Digest) {
-		next.Upgrade.State, next.Upgrade.Target = record.UpgradePreparing, c.target.Digest
+		next.Upgrade.State, next.Upgrade.Target, next.Upgrade.TargetSource = record.UpgradePreparing, c.target.Digest, c.target.Source
 	}
 	if err := t.u.track(ctx, next, t.on, c.target); err != nil {
 		return err

@@ -32,6 +32,8 @@ const (
 	Stalled
 	// NoPlan holds the upgrade because the author's Plan gave no usable objects.
 	NoPlan
+	// Kept means that the service keeps its applied plan, although nothing is wrong.
+	Kept
 )
 
 // Held reports whether the upgrade waits while the service is repaired as it was last applied.
@@ -111,7 +113,7 @@ func (r *run) toPreparing() {
 	if state.Target != r.target.Digest {
 		r.rec.Inventory.RestartMigrations()
 	}
-	state.Target = r.target.Digest
+	state.Target, state.TargetSource = r.target.Digest, r.target.Source
 	if state.Applied.Digest == "" {
 		state.State = record.UpgradeApplying
 	} else if state.State == record.UpgradeIdle {
@@ -148,6 +150,7 @@ func (r *run) toUnknownPlan() {
 	if state.Applied.Digest == "" || state.State == record.UpgradeApplying {
 		return
 	}
+	state.TargetSource = state.Source()
 	state.State, state.Applied.Version = record.UpgradeApplying, ""
 	for i := range state.Applied.Releases {
 		state.Applied.Releases[i].Inputs = ""
@@ -163,4 +166,11 @@ func (r *run) toIdle() {
 		r.applied.Spec = nil
 	}
 	r.rec.Upgrade = record.Upgrade{Applied: r.applied}
+	r.toSameSource()
+}
+
+// toSameSource records that the applied plan is also what the target's source gives.
+func (r *run) toSameSource() {
+	r.rec.Upgrade.AppliedSource = r.target.Source
+	r.rec.Upgrade.AppliedSource.InsteadOf = 0
 }

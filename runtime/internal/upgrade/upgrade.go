@@ -1,7 +1,8 @@
 // Package upgrade takes one service from its applied plan to the target, which is the plan that the author's code returns
 // now. A first install is an upgrade from nothing. If the two plans are the same, the package repairs drift.
 //
-// Read this file first. It has the table of phases, and then each phase in the order of that table.
+// Read this file first. It has the table of phases, and then each phase in the order of that table. apply.go runs the
+// table, and choose.go decides which spec and which config the target is made from.
 package upgrade
 
 import (
@@ -62,11 +63,10 @@ type phase struct {
 // phases is the order of an upgrade. Every reconcile starts at the top, so each phase must be safe to repeat. The first
 // phase whose Verdict is not Proceed ends the reconcile. transitions.go has the two middle columns.
 //
-// Up to and including Checking, only a take-over writes to the tenant's clusters. A new phase that delays an upgrade
-// therefore belongs right after Checking, and should return an Outcome that is Held.
+// Up to and including Checking, only a take-over writes to the tenant's clusters.
 var phases = []phase{
 	{Searching, (*run).recordLost, nil, (*run).search},
-	{Planning, always, nil, (*run).makePlan},
+	{Planning, always, nil, (*run).choosePlan},
 	{Probing, (*run).notInstalled, nil, (*run).probe},
 	{CheckingTakeOver, (*run).takeOverNeedsCheck, nil, (*run).checkTakeOver},
 	{HandingOver, (*run).takingOver, nil, (*run).handOver},
@@ -100,9 +100,14 @@ type run struct {
 	wantsTakeOver bool
 	save          func(context.Context) error
 	fences        *impact.Fences
+	// latest is the planner for the run's spec and the operator's latest revision. u.Planner becomes the target's.
+	latest plan.Planner
+	// tenantsVerdict is set in a run for the applied spec, to what holds the current one.
+	tenantsVerdict Verdict
 
 	entered     []Phase           // all phases
 	target      plan.Plan         // Planning, CheckingTakeOver
+	purpose     purpose           // Planning
 	findings    impact.Findings   // Checking
 	preHooksDue bool              // Starting
 	permit      *impact.Permit    // Listing
@@ -111,42 +116,6 @@ type run struct {
 	results     []objects.Outcome // Applying, Pruning
 	postHook    *helmhooks.Wait   // PostHooks: the hook that has not finished
 	applied     record.Applied    // Committing
-}
-
-// Apply brings the service to its plan, except for the given waves. The outcome has no error only if the
-// service is ready. While an upgrade is held, Apply repairs the service as it was last applied.
-func (u Upgrader) Apply(ctx context.Context, rec *record.Record, on platform.Clusters, except ...objects.Wave) Outcome {
-	r := u.newRun(rec, on, except)
-	outcome := r.upgradeOrRepair(ctx)
-	if unrecorded := (objects.UnrecordedError{}); errors.As(outcome.Err, &unrecorded) {
-		if err := r.recoverFrom(ctx, unrecorded.Entry); err != nil {
-			return Outcome{Stopped, err}
-		}
-		r = u.newRun(rec, on, except)
-		outcome = r.upgradeOrRepair(ctx)
-	}
-	return r.liftFences(ctx, outcome)
-}
-
-func (u Upgrader) newRun(rec *record.Record, on platform.Clusters, except []objects.Wave) *run {
-	r := &run{
-		u: u, rec: rec, on: on, except: except,
-		// A service is never taken over only to be removed.
-		wantsTakeOver: u.TakesOver() && u.Planner.Service.GetDeletionTimestamp() == nil,
-		save:          func(ctx context.Context) error { return u.Records.Save(ctx, rec) },
-	}
-	r.fences = &impact.Fences{Cluster: on.ControlPlane, Owner: u.Owner, Record: rec, Save: r.save, Settle: u.Settle, Optional: u.annotation(u.Owner.Group.AllowUnfenced()) == "true"}
-	return r
-}
-
-func (r *run) upgradeOrRepair(ctx context.Context) Outcome {
-	outcome := r.advance(ctx, phases)
-	if outcome.Held() {
-		r.fences.GiveUpProved()
-		r.toHeld()
-		outcome.Err = r.u.repairWhileHeld(ctx, r.rec, r.on, r.fences, r.except, outcome)
-	}
-	return outcome
 }
 
 // advance runs the phases that are due, until one does not proceed.
@@ -186,12 +155,6 @@ func (r *run) search(ctx context.Context) Outcome {
 	return outcomeOf(r.fences.Recover(ctx))
 }
 
-func (r *run) makePlan(ctx context.Context) Outcome {
-	var err error
-	r.target, err = r.u.Planner.Make(ctx, r.on, r.rec)
-	return outcomeOf(err)
-}
-
 // probe finds out whether a service with a new record is running all the same, as an orphaned one is. It then needs the whole check.
 func (r *run) probe(ctx context.Context) Outcome {
 	running, err := plan.Installed(ctx, r.u.Owner.In(r.on), r.target.Objects)
@@ -213,10 +176,20 @@ func (r *run) handOver(ctx context.Context) Outcome {
 }
 
 // check asks the package impact what the upgrade would destroy.
-func (r *run) check(ctx context.Context) Outcome { return r.checkUpgrade(ctx, false) }
+func (r *run) check(ctx context.Context) Outcome { return r.checkUpgrade(ctx, beforeHooks) }
 
-func (r *run) checkUpgrade(ctx context.Context, afterHooks bool) Outcome {
+// occasion says when an upgrade is checked.
+type occasion int
+
+const (
+	beforeHooks occasion = iota
+	afterHooks
+	whenPreviewing
+)
+
+func (r *run) checkUpgrade(ctx context.Context, when occasion) Outcome {
 	c := r.u.checkOf(r.rec, r.on, r.target)
+	c.unordered = c.unordered || when == whenPreviewing
 	// Dry runs protect a running service, so they are made only before the first write for this target.
 	first := r.rec.Upgrade.Target != r.target.Digest
 	if first {
@@ -226,9 +199,9 @@ func (r *run) checkUpgrade(ctx context.Context, afterHooks bool) Outcome {
 	}
 	pre, _ := hookSteps(r.rec.Upgrade, r.target)
 	c.impact.HookMayDelete = !r.hookRunner().Over(pre) && slices.ContainsFunc(pre, func(s helmhooks.Step) bool { return s.RunsToCompletion() })
-	found, err := c.impact.Upgrade(ctx, r.rec.Inventory.State != objects.NotInstalled && (first || afterHooks))
+	found, err := c.impact.Upgrade(ctx, r.rec.Inventory.State != objects.NotInstalled && (first || when == afterHooks))
 	outcome := c.judge(found, err)
-	if outcome.Verdict == Proceed && (first || r.rec.Upgrade.HoldID != "") && !afterHooks {
+	if outcome.Verdict == Proceed && (first || r.rec.Upgrade.HoldID != "") && when == beforeHooks {
 		c.noteAccepted(found)
 	}
 	r.findings, r.postponed = found, nil
@@ -292,7 +265,7 @@ func (r *run) runPreHooks(ctx context.Context) Outcome {
 		return waitForPreHook(wait)
 	}
 	// Widening and the hooks may have changed the CRDs and their resources, and should have deleted what cannot be updated.
-	outcome := r.checkUpgrade(ctx, true)
+	outcome := r.checkUpgrade(ctx, afterHooks)
 	if outcome.Verdict != Proceed {
 		r.toUnchecked()
 		if err := r.save(ctx); err != nil {
@@ -400,7 +373,7 @@ func (r *run) commit(ctx context.Context) Outcome {
 			return outcomeOf(err)
 		}
 	}
-	if idle := !r.upgrading() && !held && state.Applied.Version == r.target.Version; idle || r.u.annotation(r.u.Owner.Group.AllowUpgrade()) == "" {
+	if idle := !r.upgrading() && !held && state.Applied.Version == r.target.Version; idle || !r.usesConsent() || r.u.annotation(r.u.Owner.Group.AllowUpgrade()) == "" {
 		return Outcome{}
 	}
 	// The annotation allow-upgrade applies to one upgrade. Save first, so that the dropped objects are not checked again
@@ -423,7 +396,7 @@ func (r *run) copyStoredObjects(ctx context.Context) Outcome {
 }
 
 func (r *run) verify(context.Context) Outcome {
-	r.u.Notes.Ready("Version " + r.target.Version + " is installed")
+	r.noteReady(r.target.Version)
 	if r.postHook != nil {
 		r.results = slices.Insert(r.results, 0, r.postHook.Outcome)
 	}

@@ -17,12 +17,15 @@ import (
 	"github.com/spr/spr/runtime/internal/plan"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/record"
+	"github.com/spr/spr/runtime/internal/rollout"
 	"github.com/spr/spr/runtime/internal/status"
 )
 
 // Upgrader installs and upgrades the service of one service object.
 type Upgrader struct {
+	// Planner is for the current spec and the latest config. choose.go says when another is used.
 	Planner plan.Planner
+	Ticket  *rollout.Ticket
 	Records *record.Store
 	Stored  record.StoredObjects
 	Owner   objects.Owner
@@ -46,11 +49,15 @@ func (u Upgrader) TakesOver() bool {
 
 // Installed reports whether the plan's objects exist with our owner annotation, whatever the record says.
 func (u Upgrader) Installed(ctx context.Context, rec *record.Record, on platform.Clusters) (bool, error) {
-	target, err := u.Planner.Make(ctx, on, rec)
+	target, err := u.latest(rec).Make(ctx, on, rec)
 	if err != nil {
 		return false, err
 	}
 	return plan.Installed(ctx, u.Owner.In(on), target.Objects)
+}
+
+func (u Upgrader) latest(rec *record.Record) plan.Planner {
+	return u.Planner.Latest(rec, u.Ticket.Revision)
 }
 
 // ranBefore reports whether the service was running before any plan was recorded. That decides between

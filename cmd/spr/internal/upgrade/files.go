@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -78,7 +79,10 @@ func (p *Plan) upgradeFile(ctx context.Context, ours, base edit.File, next []byt
 		p.Generate = p.Generate || isCRD && ownAPI
 	case authored(name):
 		p.note(Kept, name, "it is yours; "+base.Path+" shows the new template")
-		p.Generate = p.Generate || name == deepCopyFile
+		if name == typesFile {
+			p.Additions = newMarkers(ours.Text, base.Text, next)
+		}
+		p.Generate = p.Generate || name == deepCopyFile || len(p.Additions) > 0
 	case name == makefileName:
 		return p.upgradeMakefile(ctx, ours, base, next)
 	default:
@@ -99,4 +103,20 @@ func (p *Plan) upgradeFile(ctx context.Context, ours, base edit.File, next []byt
 	}
 	p.Changes.Write(base, next)
 	return nil
+}
+
+// newMarkers returns the kubebuilder markers that the template has gained and the author's types lack, each with its place.
+// New fields need no edit, because the types embed those of the runtime.
+func newMarkers(ours, base, next []byte) (additions []string) {
+	var markers []string
+	for line := range strings.Lines(string(next)) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "// +kubebuilder:") && !bytes.Contains(base, []byte(line)) && !bytes.Contains(ours, []byte(line)) {
+			markers = append(markers, line)
+		} else if strings.HasPrefix(line, "type ") && len(markers) > 0 {
+			additions = append(append(additions, "Above `"+line+"`, among the other markers:"), markers...)
+			markers = nil
+		}
+	}
+	return additions
 }

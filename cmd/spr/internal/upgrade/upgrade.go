@@ -47,6 +47,8 @@ type Plan struct {
 	From    string
 	Changes edit.Changes
 	Entries []Entry
+	// Additions are lines that say what the author should add to API types that they have edited.
+	Additions []string
 	// Tidy and Generate are set if `go mod tidy` or `make generate` must run afterwards.
 	Tidy, Generate bool
 

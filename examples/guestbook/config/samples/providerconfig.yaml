@@ -10,6 +10,8 @@ spec:
   # imagePullSecrets:
   #   - name: registry
   # caBundleRef: {name: private-ca, key: ca.crt}
+  # A new build or config reaches the tenants in a rollout. See `spr guide rollouts`.
+  # rollout: {first: [platform-team/*], soak: 1m, deadline: 10m}
   versions:
     - version: "0.1.0"
       # With no chartURL, this names a folder or a .tgz file in charts/.

@@ -68,6 +68,8 @@ type ProviderConfigSpec struct {
 // +kubebuilder:printcolumn:name=InUse,type=string,JSONPath=`.status.conditions[?(@.type=="InUse")].status`
 // +kubebuilder:printcolumn:name=Services,type=integer,JSONPath=`.status.services`
 // +kubebuilder:printcolumn:name=Ready,type=integer,JSONPath=`.status.readyServices`
+// +kubebuilder:printcolumn:name=Rollout,type=string,JSONPath=`.status.rollout.phase`
+// +kubebuilder:printcolumn:name=Updated,type=string,JSONPath=`.status.rollout.progress`
 // +kubebuilder:printcolumn:name=Withdrawn,type=string,JSONPath=`.status.conditions[?(@.type=="VersionWithdrawn")].status`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`

@@ -29,6 +29,12 @@ spec:
     - jsonPath: .status.readyServices
       name: Ready
       type: integer
+    - jsonPath: .status.rollout.phase
+      name: Rollout
+      type: string
+    - jsonPath: .status.rollout.progress
+      name: Updated
+      type: string
     - jsonPath: .status.conditions[?(@.type=="VersionWithdrawn")].status
       name: Withdrawn
       type: string
@@ -80,6 +86,33 @@ spec:
                 - key
                 - name
                 type: object
+              channels:
+                description: Channels are names that tenants can order in place of
+                  a version.
+                items:
+                  description: Channel is a name that tenants can put in spec.version.
+                    Its services follow its version, but never to an older one.
+                  properties:
+                    name:
+                      description: Name is what a tenant orders, such as stable.
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    version:
+                      description: Version is the version that the channel stands
+                        for.
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  - version
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               imageMirrors:
                 description: ImageMirrors rewrite the images in the service's pod
                   templates. If several match an image, the longest From wins.
@@ -122,6 +155,14 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              offeredVersions:
+                description: OfferedVersions, if set, limits which of the provider's
+                  versions tenants can order. A service keeps a version that it runs.
+                items:
+                  type: string
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: set
               pollInterval:
                 default: 1m
                 description: PollInterval is how often each service is compared with
@@ -131,6 +172,116 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration of at least 1s, such as 30s or 5m
                   rule: duration(self) >= duration('1s')
+              retirements:
+                description: Retirements deprecate versions, and say when and where
+                  their services move.
+                items:
+                  description: Retirement deprecates a version, and moves its services
+                    to another at a set time.
+                  properties:
+                    after:
+                      description: After is when its services begin to move, such
+                        as 2027-03-01T00:00:00Z.
+                      format: date-time
+                      type: string
+                    moveTo:
+                      description: MoveTo is the version that they get. Their spec
+                        is not edited.
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    version:
+                      description: Version is the version that is retired.
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                  required:
+                  - after
+                  - moveTo
+                  - version
+                  type: object
+                  x-kubernetes-validations:
+                  - message: moveTo must be another version
+                    rule: self.version != self.moveTo
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - version
+                x-kubernetes-list-type: map
+              rollout:
+                description: Rollout sets the pace at which a new build or config
+                  reaches the services.
+                properties:
+                  deadline:
+                    description: Deadline is how long a service may take to become
+                      Ready before it has failed. The default is 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 10m
+                      rule: duration(self) >= duration('1s')
+                  first:
+                    description: First names the canaries, which finish before any
+                      other service starts.
+                    items:
+                      description: ServicePattern matches service objects as namespace/name.
+                        A * matches any part of either.
+                      maxLength: 317
+                      pattern: ^[a-z0-9*-]+/[a-z0-9.*-]+$
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  maxConcurrent:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: MaxConcurrent is the most services that upgrade at
+                      once, as a number or a percentage. The default is 100.
+                    maxLength: 4
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of at least 1, or a percentage such
+                        as 10%
+                      rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                  maxFailures:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: MaxFailures is how many failed services halt the
+                      rollout, as a number or a percentage. The default is 5%, and
+                      at least 2.
+                    maxLength: 4
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of at least 1, or a percentage such
+                        as 10%
+                      rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                  paused:
+                    description: Paused starts no more upgrades. Each waiting service
+                      is checked, and status.rollout shows which would be blocked.
+                    type: boolean
+                  soak:
+                    description: Soak is how long an upgraded service must stay Ready
+                      before it frees its slot. The default is 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration, such as 0s or 5m
+                      rule: duration(self) >= duration('0s')
+                  tolerate:
+                    description: Tolerate names services whose failure holds no slot
+                      and does not count towards MaxFailures.
+                    items:
+                      description: ServicePattern matches service objects as namespace/name.
+                        A * matches any part of either.
+                      maxLength: 317
+                      pattern: ^[a-z0-9*-]+/[a-z0-9.*-]+$
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
             type: object
           status:
             description: ConfigStatus is the part of the status that all ProviderConfigs
@@ -209,6 +360,88 @@ spec:
                 description: ReadyServices is how many of them have the phase Ready.
                 format: int64
                 type: integer
+              rollout:
+                description: Rollout says how far the operator's latest change has
+                  come.
+                properties:
+                  blocked:
+                    description: |-
+                      Blocked is how many are blocked by their own resources. While the rollout is paused, it includes those that the preview
+                      found would be blocked or refused.
+                    format: int64
+                    type: integer
+                  failed:
+                    description: Failed is how many were refused, or did not become
+                      Ready in time.
+                    format: int64
+                    type: integer
+                  pending:
+                    description: Pending is how many wait for their turn, or are upgrading.
+                    format: int64
+                    type: integer
+                  phase:
+                    description: Phase is Progressing, Paused, Halted or Complete.
+                    type: string
+                  progress:
+                    description: Progress is the updated services and all services,
+                      such as 12/1000.
+                    type: string
+                  reasons:
+                    description: Reasons say why services are not updated, with a
+                      few names for each reason.
+                    items:
+                      description: RolloutReason counts the services that are in one
+                        state for one reason.
+                      properties:
+                        count:
+                          description: Count is how many services there are.
+                          format: int64
+                          type: integer
+                        message:
+                          description: Message explains the failure or the block of
+                            the first of them.
+                          type: string
+                        reason:
+                          description: Reason is one word for the cause.
+                          type: string
+                        services:
+                          description: Services names up to five of them, sorted.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        state:
+                          description: State is Failed, Blocked, Pending, Skipped,
+                            or Updated for services that have the change and are not
+                            Ready.
+                          type: string
+                      required:
+                      - count
+                      - reason
+                      - services
+                      - state
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  revision:
+                    description: Revision identifies the rollout. It changes with
+                      the provider's build, with the config, and when a retirement
+                      falls due.
+                    type: string
+                  updated:
+                    description: Updated is how many services have the change, or
+                      are not affected by it.
+                    format: int64
+                    type: integer
+                required:
+                - blocked
+                - failed
+                - pending
+                - phase
+                - progress
+                - revision
+                - updated
+                type: object
               services:
                 description: Services is how many service objects there are.
                 format: int64
@@ -223,6 +456,10 @@ spec:
                       description: Offered is whether a tenant can order this version.
                         It is absent if the provider does not say.
                       type: boolean
+                    problem:
+                      description: Problem says why the version cannot be pulled or
+                        rendered with this config. Such a version is not offered.
+                      type: string
                     services:
                       description: Services is how many services last fully applied
                         this version.

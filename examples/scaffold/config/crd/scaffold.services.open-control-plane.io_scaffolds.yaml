@@ -58,6 +58,29 @@ spec:
           spec:
             description: ScaffoldSpec is what a tenant can choose.
             properties:
+              maintenanceWindow:
+                description: MaintenanceWindow limits when the platform operator's
+                  changes may start. Your own changes start at once.
+                properties:
+                  begin:
+                    description: Begin is a time such as "22:00".
+                    maxLength: 5
+                    pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                    type: string
+                  end:
+                    description: End is a time such as "02:30".
+                    maxLength: 5
+                    pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                    type: string
+                required:
+                - begin
+                - end
+                type: object
+                x-kubernetes-validations:
+                - message: must last at least 30 minutes
+                  rule: (int(self.end.substring(0, 2)) * 60 + int(self.end.substring(3))
+                    - int(self.begin.substring(0, 2)) * 60 - int(self.begin.substring(3))
+                    + 1440) % 1440 >= 30
               managed:
                 default: true
                 description: |-
@@ -65,7 +88,8 @@ spec:
                   Deleting an unmanaged object leaves the service in the ControlPlane.
                 type: boolean
               version:
-                description: Version is the version of the service to install.
+                description: Version is the version of the service to install, or
+                  a channel. status.availableVersions lists them.
                 maxLength: 128
                 minLength: 1
                 type: string
@@ -79,6 +103,33 @@ spec:
               appliedVersion:
                 description: AppliedVersion is the version that was last fully applied.
                 type: string
+              availableVersions:
+                description: AvailableVersions are the versions and channels that
+                  spec.version can name.
+                items:
+                  description: AvailableVersion is a version or a channel that a tenant
+                    can order.
+                  properties:
+                    moveTo:
+                      description: MoveTo is the version that they then get.
+                      type: string
+                    name:
+                      description: Name is what to put in spec.version.
+                      type: string
+                    retiredAfter:
+                      description: RetiredAfter is set for a deprecated version, to
+                        when its services begin to move.
+                      format: date-time
+                      type: string
+                    version:
+                      description: Version is set for a channel, to the version that
+                        it stands for.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               blockers:
                 description: Blockers are the resources in the ControlPlane that block
                   the deletion of the service, or else its upgrade.
@@ -125,8 +176,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: Conditions are Ready, UpgradeBlocked while an upgrade
-                  is blocked, and DeletionBlocked once the object is deleted.
+                description: Conditions are Ready and, while they apply, UpgradePending,
+                  UpgradeBlocked, UpgradePreview and DeletionBlocked.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

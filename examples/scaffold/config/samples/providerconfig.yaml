@@ -10,3 +10,5 @@ spec:
   # imagePullSecrets:
   #   - name: registry
   # caBundleRef: {name: private-ca, key: ca.crt}
+  # A new build or config reaches the tenants in a rollout. See `spr guide rollouts`.
+  # rollout: {first: [platform-team/*], soak: 1m, deadline: 10m}

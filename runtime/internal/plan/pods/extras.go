@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
@@ -44,15 +45,37 @@ func (e Extras) Equip(objs []objects.Object) []objects.Object {
 			copies = appendNew(copies, secret)
 		}
 		if e.CABundle != "" {
-			bundle := beside(obj, "ConfigMap", name(e.Prefix, "custom-ca-bundle"), &corev1.ConfigMap{Data: map[string]string{"ca.crt": e.CABundle}})
+			bundle := beside(obj, "ConfigMap", e.bundleName(), &corev1.ConfigMap{Data: map[string]string{"ca.crt": e.CABundle}})
 			mountCABundle(template.child("spec"), bundle.Name)
 			if obj.Kind != "Job" { // Its template cannot change.
-				template.child("metadata").child("annotations")[caChecksum] = fmt.Sprintf("%.8x", sha256.Sum256([]byte(e.CABundle)))
+				template.child("metadata").child("annotations")[caChecksum] = e.checksum()
 			}
 			copies = appendNew(copies, bundle)
 		}
 	}
 	return append(objs, copies...)
+}
+
+func (e Extras) bundleName() string { return name(e.Prefix, "custom-ca-bundle") }
+
+func (e Extras) checksum() string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(e.CABundle))) }
+
+// Renew updates the credentials in an object that Equip has made or changed earlier. It adds none.
+func (e Extras) Renew(obj objects.Object) {
+	for _, source := range e.PullSecrets {
+		if obj.HoldsKeys() && obj.Kind == "Secret" && obj.Name == name(e.Prefix, source.Name) {
+			obj.Content.Object["data"] = encode(&corev1.Secret{Data: source.Data})["data"]
+		}
+	}
+	if e.CABundle == "" {
+		return
+	}
+	if obj.HoldsKeys() && obj.Kind == "ConfigMap" && obj.Name == e.bundleName() {
+		fields(obj.Content.Object).child("data")["ca.crt"] = e.CABundle
+	}
+	if _, has, _ := unstructured.NestedString(templateOf(obj), "metadata", "annotations", caChecksum); has {
+		templateOf(obj).child("metadata").child("annotations")[caChecksum] = e.checksum()
+	}
 }
 
 func mountCABundle(spec fields, configMap string) {

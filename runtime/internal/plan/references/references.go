@@ -45,6 +45,8 @@ type Reader struct {
 	Notes *status.Notes
 	// Lenient returns placeholders for missing objects and keys. The resulting plan must not be applied.
 	Lenient bool
+	// Seen, if set, collects what is read.
+	Seen *Seen
 }
 
 // ReadsSecrets reports whether a plan may put a tenant's Secret into the service.
@@ -119,7 +121,11 @@ func (r Reader) get(ctx context.Context, kind Kind, name string, into client.Obj
 		// The message does not quote the name, because the tenant may have pasted a credential there.
 		return status.Failing(status.InvalidSpec, "The spec must give the name of a %s in the namespace %s, and gives something else", kind, r.Namespace).UntilChange()
 	}
-	switch found, err := r.Source(ctx, kind, name, into); {
+	found, err := r.Source(ctx, kind, name, into)
+	if r.Seen != nil && err == nil {
+		r.Seen.add(kind, name, into)
+	}
+	switch {
 	case found, err == nil && r.Lenient:
 		return nil
 	case err == nil:

@@ -21,6 +21,15 @@ import (
 
 var clusterNames = []string{"platform", "onboarding", "controlplane", "workload"}
 
+// ownKubeconfigs returns the files that make dev may write.
+func ownKubeconfigs() []string {
+	files, _ := filepath.Glob(kubeconfig("controlplane-[0-9]*")) // The pattern is valid.
+	for _, cluster := range clusterNames {
+		files = append(files, kubeconfig(cluster))
+	}
+	return files
+}
+
 func kubeconfig(cluster string) string { return filepath.Join(stateDir, cluster+".kubeconfig") }
 
 func writeKubeconfigs(l *landscape.Landscape) error {
@@ -34,8 +43,8 @@ func writeKubeconfigs(l *landscape.Landscape) error {
 }
 
 func removeKubeconfigs() error {
-	for _, cluster := range clusterNames {
-		if err := os.Remove(kubeconfig(cluster)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, file := range ownKubeconfigs() {
+		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -58,8 +67,8 @@ func refuseSecondRun(ctx context.Context) error {
 // refuseOwnFile protects a kubeconfig that the user has put where ours go.
 func refuseOwnFile(file string) error {
 	given, _ := os.Stat(file)
-	for _, cluster := range clusterNames {
-		if ours, _ := os.Stat(kubeconfig(cluster)); os.SameFile(given, ours) {
+	for _, own := range ownKubeconfigs() {
+		if ours, _ := os.Stat(own); os.SameFile(given, ours) {
 			return fmt.Errorf("`make dev` overwrites and removes %s; move your kubeconfig out of %s", file, stateDir)
 		}
 	}

@@ -3,7 +3,8 @@
 //
 //	dev [--workload] BINARY
 //
-// SPR_CONTROLPLANE and SPR_WORKLOAD may name the kubeconfigs of clusters with nodes.
+// SPR_CONTROLPLANE and SPR_WORKLOAD may name the kubeconfigs of clusters with nodes. SPR_TENANTS orders the service for that
+// many tenants, each with an API server of its own.
 package main
 
 import (
@@ -59,7 +60,8 @@ func run(ctx context.Context, binary string, workload bool) error {
 		return err
 	}
 	controlPlaneFile, workloadFile := os.Getenv("SPR_CONTROLPLANE"), os.Getenv("SPR_WORKLOAD")
-	if err := cmp.Or(refuseSecondRun(ctx), refuseOwnFile(controlPlaneFile), refuseOwnFile(workloadFile)); err != nil {
+	tenants, err := parseTenants(os.Getenv("SPR_TENANTS"), controlPlaneFile)
+	if err := cmp.Or(err, refuseSecondRun(ctx), refuseOwnFile(controlPlaneFile), refuseOwnFile(workloadFile)); err != nil {
 		return err
 	}
 	out := &console{to: os.Stdout}
@@ -84,6 +86,9 @@ func run(ctx context.Context, binary string, workload bool) error {
 
 	name := config.GetName()
 	if err := errors.Join(writeKubeconfigs(l), l.AddProvider(ctx, name), l.AddControlPlane(ctx, controlPlane)); err != nil {
+		return err
+	}
+	if err := tenants.start(ctx, l); err != nil {
 		return err
 	}
 	output, err := os.Create(logFile)
@@ -122,7 +127,14 @@ func run(ctx context.Context, binary string, workload bool) error {
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
-	out.print(instructions(findKubectl(l)))
+	if err := tenants.order(ctx, l); err != nil {
+		return err
+	}
+	if tenants > 0 {
+		out.print(tenants.instructions(findKubectl(l), config))
+	} else {
+		out.print(instructions(findKubectl(l)))
+	}
 	(&loop{binary: binary, stirred: watch.stirred, builder: maker, supervisor: builds, applyConfig: configure, out: out}).run(ctx)
 	return nil
 }

@@ -131,3 +131,64 @@ tests:
       - {eval_time: 70m, alertname: SprServicesStuck}
       - {eval_time: 70m, alertname: SprDeletionStuck}
       - {eval_time: 70m, alertname: SprVersionWithdrawn}
+
+  - name: a halted rollout and an invalid config
+    interval: 1m
+    input_series:
+      - {series: 'spr_rollout_phase{provider="on",phase="Halted",instance="a"}', values: 0x9 1x20}
+      - {series: 'spr_rollout_phase{provider="on",phase="Halted",instance="b"}', values: 0x9 1x20}
+      - {series: 'spr_rollout_phase{provider="on",phase="Progressing"}', values: 1x9 0x20}
+      - {series: 'spr_config_invalid{provider="on"}', values: 0 1x2 0x5 1x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: SprRolloutHalted}
+      - {eval_time: 9m, alertname: SprConfigInvalid}
+      - eval_time: 20m
+        alertname: SprRolloutHalted
+        exp_alerts:
+          - exp_labels: {provider: "on", severity: critical}
+            exp_annotations: {summary: "A new build or config has failed for the services that got it. The others keep what they had."}
+      - eval_time: 20m
+        alertname: SprConfigInvalid
+        exp_alerts:
+          - exp_labels: {provider: "on", severity: warning}
+            exp_annotations: {summary: "The ProviderConfig offers a version that cannot be installed, or names one that is not on offer."}
+
+  - name: a slow rollout is not stalled until it stops, nor when only maintenance windows are left
+    interval: 1m
+    input_series:
+      - {series: 'spr_rollout_phase{provider="on",phase="Progressing"}', values: 1x400}
+      - {series: 'spr_rollout_services{provider="on",state="updated"}', values: 0+1x120 120x280}
+      - {series: 'spr_rollout_services{provider="on",state="pending"}', values: 9x240 0x160}
+      - {series: 'spr_rollout_services{provider="on",state="waiting_for_window"}', values: 5x400}
+    alert_rule_test:
+      - {eval_time: 3h, alertname: SprRolloutStalled}
+      - eval_time: 200m
+        alertname: SprRolloutStalled
+        exp_alerts:
+          - exp_labels: {provider: "on", severity: warning}
+            exp_annotations: {summary: "Services wait for a rollout, and none has been updated for an hour."}
+      - {eval_time: 6h, alertname: SprRolloutStalled}
+
+  - name: a pause and a retired version may last a day, and a deprecated version longer
+    interval: 4m
+    input_series:
+      - {series: 'spr_rollout_phase{provider="on",phase="Paused"}', values: 1x420}
+      - {series: 'spr_rollout_services{provider="on",state="pending"}', values: 3x420}
+      - {series: 'spr_version_retired{provider="on",version="v1"}', values: 1x420}
+      - {series: 'spr_version_retired{provider="on",version="v2"}', values: 0x420}
+      - {series: 'spr_services{provider="on",phase="Ready",reason="ReconcileSuccess",version="v1"}', values: 2x420}
+      - {series: 'spr_services{provider="on",phase="Unmanaged",reason="Unmanaged",version="v1"}', values: 1x420}
+      - {series: 'spr_services{provider="on",phase="Ready",reason="ReconcileSuccess",version="v2"}', values: 7x420}
+    alert_rule_test:
+      - {eval_time: 23h, alertname: SprRolloutPaused}
+      - {eval_time: 25h, alertname: SprVersionRetired}
+      - eval_time: 27h
+        alertname: SprRolloutPaused
+        exp_alerts:
+          - exp_labels: {provider: "on", severity: warning}
+            exp_annotations: {summary: "A rollout has been paused for a day, and services wait for it."}
+      - eval_time: 27h
+        alertname: SprVersionRetired
+        exp_alerts:
+          - exp_labels: {provider: "on", severity: warning, version: v1}
+            exp_annotations: {summary: "Version v1 was retired over a day ago, and services still run it (3)."}
