@@ -71,7 +71,7 @@ generate: ## Refresh the deepcopy code, the templates that tools derive, and the
 	$(TEST_ENV) hack/refresh-templates.sh
 	$(TEST_ENV) hack/refresh-examples.sh
 
-demo: ## Generate a provider, run it, and show a blocked deletion
+demo: ## Generate a provider, run it, and show a halted rollout and a blocked deletion
 	@hack/demo.sh
 
 soak: ## Run HISTORIES generated histories. Then run SEQUENCES random sequences, and a separate crash on each side of each write, under the race detector

@@ -61,35 +61,3 @@ func (w *world) poolBindings() {
 		must(w.B, w.ControlPlane.Client.Delete(w.ctx, &granted.Items[i]))
 	}
 }
-
-// BenchmarkStorm times orders and deletions, idle and while a new mirror changes every tenant's Deployment.
-func BenchmarkStorm(b *testing.B) {
-	const probes = 3
-	p := newWorld(b, manyTenants+probes).start()
-	p.fill(manyTenants)
-	p.settle()
-	measure := func(phase string, before func()) {
-		var ordered, deleted []time.Duration
-		for i := range probes {
-			before()
-			name := tenant(manyTenants + i)
-			must(b, p.order(name, "a"))
-			ordered = append(ordered, p.await(name, ready))
-			before()
-			must(b, p.cancel(name))
-			deleted = append(deleted, p.await(name, gone))
-		}
-		b.ReportMetric(percentile(ordered, 50).Seconds(), phase+"-order-s")
-		b.ReportMetric(percentile(deleted, 50).Seconds(), phase+"-deletion-s")
-	}
-	measure("calm", func() {})
-	var storms int
-	var began time.Time
-	measure("storm", func() {
-		storms, began = storms+1, time.Now()
-		p.configure(fmt.Sprintf(`{"imageMirrors":[{"from":"example.com","to":"mirror%d.example.com"}]}`, storms))
-		time.Sleep(time.Second)
-	})
-	p.settle()
-	b.ReportMetric(time.Since(began).Seconds(), "last-storm-s")
-}

@@ -21,12 +21,17 @@ const (
 
 func (w *world) served() (total served) {
 	for _, cluster := range []landscape.Cluster{w.Platform, w.Onboarding, w.ControlPlane} {
-		text, err := discovery.NewDiscoveryClientForConfigOrDie(cluster.Config).RESTClient().Get().AbsPath("/metrics").DoRaw(w.ctx)
-		must(w.B, err)
+		text := w.metricsOf(cluster)
 		total.requests += w.sum(text, servedRequests)
 		total.writes += w.sum(text, servedWrites) - w.sum(text, servedLeases)
 	}
 	return total
+}
+
+func (w *world) metricsOf(cluster landscape.Cluster) []byte {
+	text, err := discovery.NewDiscoveryClientForConfigOrDie(cluster.Config).RESTClient().Get().AbsPath("/metrics").DoRaw(w.ctx)
+	must(w.B, err)
+	return text
 }
 
 func (w *world) servedDuring(work func()) served {

@@ -76,15 +76,21 @@ func run(b *testing.B, dir, name string, args ...string) {
 
 // buildSpr builds this checkout, or the one that SPR_BENCH_CHECKOUT names, for a comparison.
 func buildSpr(b *testing.B) string {
+	return buildCheckout(b, cmp.Or(os.Getenv("SPR_BENCH_CHECKOUT"), "../.."))
+}
+
+func buildCheckout(b *testing.B, checkout string) string {
 	spr := filepath.Join(b.TempDir(), "spr")
-	run(b, cmp.Or(os.Getenv("SPR_BENCH_CHECKOUT"), "../.."), "go", "build", "-o", spr, "./cmd/spr")
+	run(b, checkout, "go", "build", "-o", spr, "./cmd/spr")
 	return spr
 }
 
 // generate builds a provider whose only edit is a namespace for each tenant.
-func generate(b *testing.B) string {
+func generate(b *testing.B) string { return generateWith(b, buildSpr(b)) }
+
+func generateWith(b *testing.B, spr string) string {
 	project := b.TempDir()
-	run(b, project, buildSpr(b), "init", "bench", "--dir", ".")
+	run(b, project, spr, "init", "bench", "--dir", ".")
 	plan, err := os.ReadFile(filepath.Join(project, "plan.go"))
 	must(b, err)
 	files := map[string]string{

@@ -54,7 +54,7 @@ var _ = Describe("make dev", func() {
 		project.write("repository.yaml", gitRepository)
 		kubectl("controlplane", "apply", "-f", "repository.yaml")
 		Eventually(func() string { return kubectl("platform", "get", "providerconfig") }).WithTimeout(time.Minute).WithPolling(time.Second).
-			Should(MatchRegexp(`SERVICES +READY +WITHDRAWN .*\nflux +Ready +True +1 +1 +False `))
+			Should(MatchRegexp(`SERVICES +READY +ROLLOUT +UPDATED +WITHDRAWN .*\nflux +Ready +True +1 +1 +Complete +1/1 +False `))
 
 		By("showing the provider's log, and a compile error")
 		Eventually(dev).Should(gbytes.Say(`\d default/dev: Reconciled\n`))
@@ -100,6 +100,17 @@ var _ = Describe("make dev", func() {
 		Expect(err).To(HaveOccurred())
 		Expect(string(output)).To(ContainSubstring("such as 30s or 5m"))
 
+		By("refusing a pace or a window that makes no sense")
+		for patch, message := range map[string]string{
+			`platform providerconfig/flux {"spec":{"rollout":{"maxFailures":0}}}`:       "at least 1",
+			`platform providerconfig/flux {"spec":{"rollout":{"maxConcurrent":"lot"}}}`: "such as 10%",
+		} {
+			args := strings.Fields(patch)
+			Expect(project.fail(binary, "--kubeconfig", ".dev/"+args[0]+".kubeconfig", "--cache-dir", ".dev/cache", "patch", args[1], "--type=merge", "-p", args[2])).To(ContainSubstring(message))
+		}
+		project.write("brief.yaml", project.read("config/samples/service.yaml")+`  maintenanceWindow: {begin: "23:50", end: "00:10"}`)
+		Expect(project.fail(binary, "--kubeconfig", ".dev/onboarding.kubeconfig", "--cache-dir", ".dev/cache", "apply", "-f", "brief.yaml")).To(ContainSubstring("at least 30 minutes"))
+
 		By("stopping everything on SIGTERM")
 		server := regexp.MustCompile(`server: https://(127\.0\.0\.1:\d+)`).FindStringSubmatch(project.read(".dev/platform.kubeconfig"))[1]
 		Eventually(dev.Signal(syscall.SIGTERM)).Should(gexec.Exit())
@@ -117,6 +128,6 @@ var _ = Describe("make dev", func() {
 	})
 
 	It("is what `make demo` shows, with the sample service", func() {
-		Expect(folder(checkout).run("make", "demo")).To(MatchRegexp(`(?s)Terminating +UserResourcesPresent .*1 Note \(default/shopping\).*The service is gone`))
+		Expect(folder(checkout).run("make", "demo")).To(MatchRegexp(`(?s)3 +1 +Halted +0/3.*Complete +3/3.*Terminating +UserResourcesPresent .*1 Note \(default/shopping\).*The service is gone`))
 	})
 })

@@ -95,3 +95,33 @@ func TestWorkForAllTenantsRunsAfterTenantRequestsAndBeforePolls(t *testing.T) {
 		g.Expect(order).To(HaveExactElements("deletion", "order", "storm", "rolling out the storm", "poll"))
 	})
 }
+
+func TestWorkForAllTenantsYieldsToATenantButIsNotStarved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, q := NewWithT(t), NewQueue(4)
+		q.controllerOptions().NewQueue("", kube.Retries())
+		defer q.ShutDown()
+		q.wake(types.NamespacedName{Name: "order"})
+		q.WakeRoutinely([]types.NamespacedName{{Name: "a"}, {Name: "b"}, {Name: "c"}})
+		synctest.Wait()
+		started := make(chan reconcile.Request, 4)
+		go func() {
+			for range 4 {
+				req, _, _ := q.GetWithPriority()
+				started <- req
+			}
+		}()
+		order, first, _ := <-started, <-started, <-started
+
+		began := time.Now()
+		cluster := q.GiveWayIfSlow(first.NamespacedName)(kube.RoundTripper(func(*http.Request) (*http.Response, error) { return nil, nil }))
+		for range 3 {
+			_, _ = cluster.RoundTrip(nil) //nolint:bodyclose // There is no response.
+		}
+		g.Expect(time.Since(began)).To(Equal(maxYield))
+		g.Expect(started).To(BeEmpty(), "a slot stays free for the tenant's next reconcile")
+		q.Done(order)
+		time.Sleep(tenantLull + 2*yieldStep)
+		g.Expect(started).To(Receive())
+	})
+}
