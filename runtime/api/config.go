@@ -49,6 +49,10 @@ type ConfigSpec struct {
 	// +optional
 	Rollout *RolloutSpec `json:"rollout,omitempty"`
 
+	// Workload says how tenants are kept apart on a workload cluster, if the provider uses one.
+	// +optional
+	Workload *WorkloadSpec `json:"workload,omitempty"`
+
 	// OfferedVersions, if set, limits which of the provider's versions tenants can order. A service keeps a version that it runs.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=100
@@ -68,6 +72,23 @@ type ConfigSpec struct {
 	// +kubebuilder:validation:MaxItems=100
 	// +optional
 	Retirements []Retirement `json:"retirements,omitempty"`
+}
+
+// WorkloadSpec says how tenants are kept apart on a workload cluster.
+type WorkloadSpec struct {
+	// PodSecurity is the Pod Security level of each tenant's namespace. The default is baseline.
+	// +kubebuilder:validation:Enum=privileged;baseline;restricted
+	// +optional
+	PodSecurity string `json:"podSecurity,omitempty"`
+
+	// AllowedNamespaces, if set, are the only other namespaces whose pods can reach a tenant's pods. It must include the
+	// gateway's. By default, every namespace can that is not a tenant's.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=50
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`
+	// +optional
+	AllowedNamespaces []string `json:"allowedNamespaces,omitempty"`
 }
 
 // ImageMirror replaces the start of an image's name.
@@ -128,7 +149,7 @@ type ConfigStatus struct {
 	// +optional
 	Rollout *RolloutStatus `json:"rollout,omitempty"`
 
-	// Conditions are Ready, InUse, VersionWithdrawn and, once the object is deleted, DeletionBlocked.
+	// Conditions are Ready, InUse, VersionWithdrawn, IsolationViolated while it applies and, once the object is deleted, DeletionBlocked.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -123,6 +123,16 @@ const (
 	ReasonVersionsOffered = "VersionsOffered"
 )
 
+// ConditionIsolationViolated is on a ProviderConfig while services on a workload cluster break a rule of isolation that is
+// newer than they are.
+const ConditionIsolationViolated = "IsolationViolated"
+
+// ReasonViolationsTolerated is the reason of that condition.
+const ReasonViolationsTolerated = "ViolationsTolerated"
+
+// TenantLabel is on every tenant's namespace on a workload cluster, whichever provider has made it.
+const TenantLabel = "spr-tenant"
+
 // The platform's annotation for steering a controller, and its values.
 const (
 	OperationAnnotation = "openmcp.cloud/operation"
@@ -170,8 +180,12 @@ const TakeOverForce = "force"
 func (g Group) AllowUnfenced() string { return string(g) + "/allow-unfenced" }
 
 // Retained is the label on a namespace of the workload cluster that stays for its
-// volume claims.
+// volume claims, and on the ClusterRequest that keeps that cluster.
 func (g Group) Retained() string { return string(g) + "/retained" }
+
+// ControlPlane is the annotation on a tenant's namespace on the workload cluster. It identifies the ControlPlane to which
+// the volume claims there belong, by the UID of its namespace kube-system.
+func (g Group) ControlPlane() string { return string(g) + "/control-plane" }
 
 // InUse is the finalizer and the label on a held object.
 func (g Group) InUse() string { return string(g) + "/in-use" }

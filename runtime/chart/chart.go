@@ -34,7 +34,7 @@ type Release struct {
 	Values any
 }
 
-// Render returns the objects of the release, rendered against the tenant's ControlPlane. Like Helm, it renders again
+// Render returns the objects of the release, rendered against the tenant's clusters. Like Helm, it renders again
 // only when the chart or the values change. Otherwise it returns the objects that it stored on the platform cluster, so
 // that random values stay the same and no registry is needed. Unlike Helm, a new render keeps the generated values of
 // its Secrets, except for certificates.
@@ -83,10 +83,14 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 				return nil, err
 			}
 		}
+		var workload *helm.Workload
+		if cluster := (*plan.Builder)(p).Env().Workload(); cluster != nil {
+			workload = &helm.Workload{Config: cluster.Config, Namespace: cluster.Namespace}
+		}
 		return chart.Render(ctx, helm.Release{
 			Name: r.Name, Namespace: r.Namespace, Values: values,
 			Revision: history.Revision, Previous: history.Previous, Cluster: p.ControlPlaneConfig(), Ours: history.Ours,
-			InstalledAs: history.ChartVersion,
+			InstalledAs: history.ChartVersion, Workload: workload,
 		})
 	}
 	return (*plan.Builder)(p).Chart(ctx, plan.Chart{

@@ -32,6 +32,10 @@ func (s *suite) describeLife() {
 		s.userResource = s.findUserResource(ctx)
 	})
 
+	if s.Landscape.Workload {
+		It("routes its webhooks through the gateway", func(ctx SpecContext) { s.expectRoutedWebhooks(ctx) })
+	}
+
 	if s.onPods() {
 		It("makes nothing for itself that blocks its deletion", func(ctx SpecContext) { s.expectNoSelfMadeBlockers(ctx) })
 	}

@@ -56,6 +56,19 @@ func (l *Landscape) startCluster(cluster *Cluster, bin binaries, crds []*apiexte
 	if !webhooks {
 		args.Append("disable-admission-plugins", "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook")
 	}
+	controllers := "namespace-controller,garbage-collector-controller,clusterrole-aggregation-controller"
+	if cluster.workerless {
+		args.Set("runtime-config", WorkerlessAPIs)
+	} else {
+		controllers += ",ttl-after-finished-controller"
+	}
+	if cluster.workerless && !webhooks {
+		file, err := l.writeTemporary("egress.yaml", []byte(noEgress))
+		if err != nil {
+			return err
+		}
+		args.Set("egress-selector-config-file", file)
+	}
 
 	config, err := env.Start()
 	if config != nil {
@@ -67,27 +80,44 @@ func (l *Landscape) startCluster(cluster *Cluster, bin binaries, crds []*apiexte
 		return err
 	}
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
-	*cluster = Cluster{Config: config, Kubeconfig: env.KubeConfig, server: &clientcmdapi.Cluster{Server: config.Host, CertificateAuthorityData: config.CAData}}
+	*cluster = Cluster{workerless: cluster.workerless, Config: config, Kubeconfig: env.KubeConfig, server: &clientcmdapi.Cluster{Server: config.Host, CertificateAuthorityData: config.CAData}}
 	cluster.Client, err = client.New(config, client.Options{Scheme: env.Scheme})
 	if err != nil || !l.CollectsGarbage {
 		return err
 	}
-	return l.startControllerManager(bin.find("kube-controller-manager"), env.KubeConfig)
+	return l.startControllerManager(bin.find("kube-controller-manager"), env.KubeConfig, controllers)
 }
 
-func (l *Landscape) startControllerManager(path string, kubeconfig []byte) error {
+// WorkerlessAPIs is the value of an API server's --runtime-config that switches off what Gardener does in a workerless cluster.
+const WorkerlessAPIs = "apps/v1=false,batch/v1=false,autoscaling/v1=false,autoscaling/v2=false,policy/v1=false,discovery.k8s.io/v1=false"
+
+// noEgress sends the calls to a conversion webhook's URL to a socket that does not exist. The gateway's host name would
+// otherwise be looked up off the machine.
+const noEgress = `
+apiVersion: apiserver.k8s.io/v1beta1
+kind: EgressSelectorConfiguration
+egressSelections:
+  - name: controlplane
+    connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: /the-landscape-has-no-real-gateway}}}
+`
+
+// writeTemporary returns the path of a file that lasts until Stop.
+func (l *Landscape) writeTemporary(name string, content []byte) (string, error) {
 	dir, err := os.MkdirTemp("", "spr-landscape-")
+	if err != nil {
+		return "", err
+	}
+	l.onStop(func() error { return os.RemoveAll(dir) })
+	return filepath.Join(dir, name), os.WriteFile(filepath.Join(dir, name), content, 0o600)
+}
+
+func (l *Landscape) startControllerManager(path string, kubeconfig []byte, controllers string) error {
+	file, err := l.writeTemporary("kubeconfig", kubeconfig)
 	if err != nil {
 		return err
 	}
-	l.onStop(func() error { return os.RemoveAll(dir) })
-	file := filepath.Join(dir, "kubeconfig")
-	if err := os.WriteFile(file, kubeconfig, 0o600); err != nil {
-		return err
-	}
 	cmd := exec.Command(path, "--kubeconfig="+file, "--secure-port=0", "--leader-elect=false", //nolint:noctx // It lives until Stop.
-		"--kube-api-qps=500", "--kube-api-burst=1000",
-		"--controllers=namespace-controller,garbage-collector-controller,clusterrole-aggregation-controller,ttl-after-finished-controller")
+		"--kube-api-qps=500", "--kube-api-burst=1000", "--controllers="+controllers)
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("starting kube-controller-manager: %w", err)
 	}

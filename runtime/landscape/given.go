@@ -8,14 +8,13 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -120,17 +119,29 @@ func (c Cluster) addressForPods(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if ip := net.ParseIP(server.Hostname()); server.Hostname() != "localhost" && !ip.IsLoopback() && !ip.IsUnspecified() {
+	if !isLocal(server) {
 		return server.String(), nil
 	}
-	slice := &discoveryv1.EndpointSlice{}
-	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "kubernetes"}, slice); client.IgnoreNotFound(err) != nil {
+	// A workerless cluster has no EndpointSlices, but every API server says this in its discovery.
+	var versions metav1.APIVersions
+	api, err := discovery.NewDiscoveryClientForConfig(c.Config)
+	if err == nil {
+		err = api.RESTClient().Get().AbsPath("/api").Do(ctx).Into(&versions)
+	}
+	if err != nil {
 		return "", err
 	}
-	if len(slice.Endpoints) == 0 || len(slice.Ports) == 0 {
-		return "", fmt.Errorf("pods cannot reach CONTROLPLANE at %s, and it advertises no other address; put one that they can reach in its kubeconfig", server.Host)
+	for _, advertised := range versions.ServerAddressByClientCIDRs {
+		if address := (&url.URL{Scheme: "https", Host: advertised.ServerAddress}); advertised.ClientCIDR == "0.0.0.0/0" && !isLocal(address) {
+			return address.String(), nil
+		}
 	}
-	return (&url.URL{Scheme: "https", Host: net.JoinHostPort(slice.Endpoints[0].Addresses[0], strconv.Itoa(int(*slice.Ports[0].Port)))}).String(), nil
+	return "", fmt.Errorf("pods cannot reach CONTROLPLANE at %s, and it advertises no other address; put one that they can reach in its kubeconfig", server.Host)
+}
+
+func isLocal(server *url.URL) bool {
+	ip := net.ParseIP(server.Hostname())
+	return server.Hostname() == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
 }
 
 // revokeOutstanding takes back the access that is left in given clusters, which outlive the landscape.

@@ -18,7 +18,11 @@ import (
 const StalledAnnotation = "landscape.spr.example.com/stalled"
 
 // kubelet stands in for all that would make a workload ready in a real cluster.
-func kubelet(cluster client.Client) []standIn {
+func kubelet(c Cluster) []standIn {
+	if c.workerless {
+		return nil
+	}
+	cluster := c.Client
 	return []standIn{
 		markReady(cluster, "deployment", &appsv1.Deployment{}, func(d *appsv1.Deployment) {
 			n := *d.Spec.Replicas

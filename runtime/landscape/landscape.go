@@ -38,7 +38,10 @@ type Options struct {
 	// the built-in ones, which accept any content.
 	PlatformCRDs string
 	// Workload starts a workload cluster too. Without one, requests for it stay pending.
+	// It has a gateway that accepts every route and carries no traffic. The ControlPlanes are then workerless.
 	Workload bool
+	// Workers keeps the APIs for pods in the ControlPlanes, although there is a workload cluster.
+	Workers bool
 	// AdmissionWebhooks makes the ControlPlane call the webhooks registered in it.
 	AdmissionWebhooks bool
 	// ControlPlaneKubeconfig is the path of a kubeconfig whose current context has an
@@ -64,6 +67,8 @@ type Cluster struct {
 	// Given is true for a cluster that came from a kubeconfig in Options.
 	Given bool
 
+	// workerless is set if the server has no APIs for pods.
+	workerless bool
 	// server is the part of a kubeconfig that says how to reach it.
 	server *clientcmdapi.Cluster
 }
@@ -126,10 +131,11 @@ func Start(ctx context.Context, opts Options) (*Landscape, error) {
 	servers.Go(func() error { return l.startCluster(&l.Platform, bin, crds[platformRole], false) })
 	servers.Go(func() error { return l.startCluster(&l.Onboarding, bin, crds[onboardingRole], false) })
 	if !l.ControlPlane.Given {
+		l.ControlPlane.workerless = opts.Workload && !opts.Workers
 		servers.Go(func() error { return l.startCluster(&l.ControlPlane, bin, nil, opts.AdmissionWebhooks) })
 	}
 	if opts.Workload && !l.Workload.Given {
-		servers.Go(func() error { return l.startCluster(&l.Workload, bin, nil, false) })
+		servers.Go(func() error { return l.startCluster(&l.Workload, bin, gatewayCRDs(), false) })
 	}
 	err = cmp.Or(servers.Wait(), ctx.Err())
 	if err == nil {
@@ -137,6 +143,8 @@ func Start(ctx context.Context, opts Options) (*Landscape, error) {
 	}
 	if err == nil && l.Workload.Given {
 		err = l.publishEndpoint(ctx)
+	} else if err == nil && opts.Workload {
+		err = addGateway(ctx, l.Workload.Client)
 	}
 	if err == nil {
 		err = l.startStandIns(ctx, opts.Log)
@@ -193,10 +201,18 @@ func (l *Landscape) AddControlPlane(ctx context.Context, key types.NamespacedNam
 
 // StartControlPlane is like AddControlPlane, and starts an API server for that ControlPlane alone. The server runs until Stop.
 func (l *Landscape) StartControlPlane(ctx context.Context, key types.NamespacedName) (Cluster, error) {
-	var cluster Cluster
+	return l.startControlPlane(ctx, key, Cluster{workerless: l.ControlPlane.workerless})
+}
+
+// StartWorkerlessControlPlane is like StartControlPlane. As in Gardener, the server has no APIs for pods.
+func (l *Landscape) StartWorkerlessControlPlane(ctx context.Context, key types.NamespacedName) (Cluster, error) {
+	return l.startControlPlane(ctx, key, Cluster{workerless: true})
+}
+
+func (l *Landscape) startControlPlane(ctx context.Context, key types.NamespacedName, cluster Cluster) (Cluster, error) {
 	err := l.startCluster(&cluster, l.binaries, nil, l.options.AdmissionWebhooks)
 	if err == nil {
-		err = l.run(ctx, errorsTo(l.options.Log), cluster, kubelet(cluster.Client)...)
+		err = l.run(ctx, errorsTo(l.options.Log), cluster, kubelet(cluster)...)
 	}
 	if err != nil {
 		return cluster, fmt.Errorf("starting the ControlPlane %s: %w", key, err)

@@ -43,7 +43,7 @@ func errorsTo(log io.Writer) logr.Logger {
 func (l *Landscape) startStandIns(ctx context.Context, log io.Writer) error {
 	logger := errorsTo(log)
 	if l.Workload.Client != nil && !l.Workload.Given {
-		standIns := kubelet(l.Workload.Client)
+		standIns := append(kubelet(l.Workload), acceptRoutes(l.Workload.Client))
 		if !l.CollectsGarbage {
 			standIns = append(standIns, standIn{"namespace", &corev1.Namespace{}, l.finalizeWorkloadNamespace})
 		}
@@ -52,7 +52,7 @@ func (l *Landscape) startStandIns(ctx context.Context, log io.Writer) error {
 		}
 	}
 	if !l.ControlPlane.Given {
-		if err := l.run(ctx, logger, l.ControlPlane, kubelet(l.ControlPlane.Client)...); err != nil {
+		if err := l.run(ctx, logger, l.ControlPlane, kubelet(l.ControlPlane)...); err != nil {
 			return err
 		}
 	}

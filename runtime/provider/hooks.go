@@ -63,7 +63,7 @@ func clustersOf(tenant platform.Tenant, on platform.Clusters) Clusters {
 		clusters.ControlPlane = on.ControlPlane.Client
 	}
 	if on.Workload != nil {
-		clusters.Workload, clusters.WorkloadNamespace = on.Workload.Client, tenant.WorkloadNamespace()
+		clusters.Workload, clusters.WorkloadNamespace = on.Workload.Client, on.Workload.Namespace
 	}
 	return clusters
 }

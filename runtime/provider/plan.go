@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/plan"
+	"github.com/spr/spr/runtime/internal/plan/pods"
 )
 
 // Plan collects the objects of one service, and gives access to their inputs. In a preview (the command `plan`) there is no
@@ -24,11 +26,38 @@ func (p *Plan) ControlPlane(namespace string) Target {
 }
 
 // Workload is like ControlPlane, for a service whose pods run on a workload cluster. The workloads are placed there,
-// together with the objects that they mount and the objects that select them. The pods reach the ControlPlane as their
-// ServiceAccount. Workload needs [Provider.Workload].
+// together with the objects that they mount, the objects that select them and the routes to them. The pods reach the
+// ControlPlane as their ServiceAccount, and it reaches their webhooks through the platform's gateway. Workload needs [Provider.Workload].
 func (p *Plan) Workload(namespace string) Target {
 	return Target{plan: p, namespace: namespace, relocate: true}
 }
+
+// WorkloadOnly is like Workload, but puts each object into the tenant's namespace on the workload cluster and nowhere else,
+// whatever its kind. namespace is the one by which the plan's other objects refer to it.
+func (p *Plan) WorkloadOnly(namespace string) Target {
+	return Target{plan: p, namespace: namespace, relocate: true, onWorkload: true}
+}
+
+// Expose routes TLS connections from the platform's gateway to a port of one of the plan's Services on the workload cluster.
+// It returns the address at which clients reach that port. The pods need a certificate for the host name. If the Service is
+// a webhook's, Expose means that the service makes that certificate and sets the caBundle itself.
+func (p *Plan) Expose(service string, port int32) (Address, error) {
+	host, port, err := p.builder().Expose(pods.Backend{Service: service, Port: port})
+	return Address{host, port}, err
+}
+
+// Address is where the platform's gateway serves an exposed Service.
+type Address struct {
+	Host string
+	Port int32
+}
+
+// String returns host:port.
+func (a Address) String() string { return fmt.Sprintf("%s:%d", a.Host, a.Port) }
+
+// SkipWebhooks leaves out the webhook configurations of these names, for a service that must run on a workload cluster with
+// no gateway. A CRD of such a name is installed, and its conversion fails. In a name, * matches any text.
+func (p *Plan) SkipWebhooks(names ...string) { p.builder().SkipWebhooks(names) }
 
 // Once calls build once for this tenant, name and inputs, and from then on returns the stored result. Use it for objects
 // with random content. Results are stored in a Secret on the platform cluster, and must fit 1 MiB compressed. The result
@@ -84,9 +113,9 @@ func (p *Plan) Warn(reason, message string) { p.builder().Env().Warn(reason, mes
 
 // Target is a place for objects.
 type Target struct {
-	plan      *Plan
-	namespace string
-	relocate  bool
+	plan                 *Plan
+	namespace            string
+	relocate, onWorkload bool
 }
 
 // Add installs objs. An existing object that no spr provider created is reported and left alone. An object with the
@@ -101,6 +130,6 @@ func (t Target) Keep(objs ...client.Object) { t.add(objects.Options{Keep: true},
 func (t Target) Adopt(objs ...client.Object) { t.add(objects.Options{Adopt: true}, objs) }
 
 func (t Target) add(options objects.Options, objs []client.Object) {
-	options.Relocate = t.relocate
+	options.Relocate, options.OnWorkload = t.relocate, t.onWorkload
 	t.plan.builder().Add(t.namespace, options, objs)
 }

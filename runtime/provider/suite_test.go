@@ -38,7 +38,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	var err error
-	land, err = landscape.Start(ctx, landscape.Options{PlatformCRDs: realCRDs(), Workload: true, AdmissionWebhooks: true, Log: GinkgoWriter})
+	land, err = landscape.Start(ctx, landscape.Options{PlatformCRDs: realCRDs(), Workload: true, Workers: true, AdmissionWebhooks: true, Log: GinkgoWriter})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(land.Stop)
 	for _, cluster := range []landscape.Cluster{land.Platform, land.Onboarding, land.ControlPlane} {

@@ -25,7 +25,7 @@ import (
 const tokenRetry = 30 * time.Second
 
 type podTokens struct {
-	Session  *platform.Session
+	Session  access
 	Owner    objects.Owner
 	Lifetime time.Duration
 	Notes    *status.Notes
@@ -45,7 +45,7 @@ func (t podTokens) Renew(ctx context.Context, rec *record.Record) error {
 }
 
 func (t podTokens) renewAll(ctx context.Context, rec *record.Record, holders []objects.Entry) error {
-	if !t.Session.Connected() {
+	if t.Session.Connected() == nil {
 		if hasCluster, err := t.Session.HasCluster(ctx); !hasCluster {
 			return err
 		}

@@ -26,9 +26,10 @@ import (
 // wire builds the lifecycle.Machine for one reconcile, and a function that returns a copy of the object with a given status.
 func (r *Reconciler) wire(input plan.AuthorInput, cfg providerconfig.Current, memory *memory, notes *status.Notes, records *record.Store, granted bool, ticket *rollout.Ticket) (lifecycle.Machine, func(api.ServiceStatus) api.Service) {
 	service, key := input.Service, client.ObjectKeyFromObject(input.Service)
-	tenant := platform.Tenant{Platform: r.platform, Controller: r.TenantController, Key: key, Roles: r.Roles}
+	tenant := platform.Tenant{Platform: r.platform, Controller: r.TenantController, Key: key, Roles: r.Roles, RetainedLabel: r.Group.Retained()}
 	owner := objects.Owner{Group: r.Group, Key: key}
-	session := &platform.Session{SessionOptions: platform.SessionOptions{
+	session := access{group: r.Group, records: records, notes: notes, ownCode: r.Plan == nil}
+	session.Session = &platform.Session{SessionOptions: platform.SessionOptions{
 		Tenant: tenant, Unchanged: granted, Scheme: r.Scheme, ReleaseTimeout: r.releaseTimeout, Memory: &memory.access, Clock: r.clock, Renamed: r.Adapter != nil,
 		Configure: func(config *rest.Config) *rest.Config {
 			config = r.bounded(config)
@@ -68,8 +69,8 @@ func (r *Reconciler) wire(input plan.AuthorInput, cfg providerconfig.Current, me
 			return kube.Patch(ctx, r.onboarding, service.DeepCopyObject().(api.Service), patch)
 		},
 	}
-	remover := teardown.ObjectRemover{Records: records, Stored: stored, Owner: owner, Exempt: r.Scope.Exempt, Settle: r.fenceSettle, Workload: r.Workload, Notes: notes}
-	remover.HideOutput = planner.References.ReadsSecrets()
+	remover := teardown.ObjectRemover{Tenant: tenant, Records: records, Stored: stored, Owner: owner, Exempt: r.Scope.Exempt, Settle: r.fenceSettle, Workload: r.Workload, Notes: notes}
+	remover.ReadsSecrets = planner.References.ReadsSecrets()
 	remover.AllowUnfenced = service.GetAnnotations()[r.Group.AllowUnfenced()] == "true"
 	machine.Installer, machine.Remover, machine.Traits = upgrader, remover, teardown.Traits{LastReversible: record.StageWorkloads}
 	if r.code != nil {

@@ -33,6 +33,8 @@ type Release struct {
 	Previous []client.Object
 	// Cluster answers `lookup` and .Capabilities, unless it is nil. With no cluster, an upgrade looks up Previous.
 	Cluster *rest.Config
+	// Workload, if set, answers for the kinds that go to a workload cluster.
+	Workload *Workload
 	// Ours reports whether `lookup` should show a live object as part of the release.
 	Ours func(metav1.Object) bool
 }
@@ -47,6 +49,12 @@ func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) 
 	j.MayBeEmpty = r.Cluster != nil && (r.Revision <= 1 || r.Previous != nil) && !slices.ContainsFunc(r.Previous, func(obj client.Object) bool {
 		return obj.GetObjectKind().GroupVersionKind().Kind != "Namespace" && !helmhooks.Is(obj)
 	})
+	if r.Cluster != nil {
+		var err error
+		if j.Cluster, r.Cluster, err = connect(r); err != nil {
+			return nil, err
+		}
+	}
 	cluster, upgrade := asRelease(r), r.Revision > 1
 	if cluster == nil && upgrade && len(r.Previous) > 0 {
 		var err error
@@ -92,6 +100,23 @@ func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) 
 		}
 	}
 	return objs, nil
+}
+
+// connect returns what .Capabilities has, and the config that answers `lookup`.
+func connect(r Release) (*features, *rest.Config, error) {
+	found, err := discover(r.Cluster)
+	if err != nil {
+		return nil, nil, fmt.Errorf("asking the ControlPlane for its version and APIs: %w", err)
+	} else if r.Workload == nil {
+		return found, r.Cluster, nil
+	}
+	theirs, err := discover(r.Workload.Config)
+	if err != nil {
+		return nil, nil, fmt.Errorf("asking the workload cluster for its version and APIs: %w", err)
+	}
+	found.merge(theirs)
+	routed, err := r.Workload.route(r.Cluster)
+	return found, routed, err
 }
 
 func isCRD(obj client.Object) bool {

@@ -53,12 +53,7 @@ type history struct {
 func (s *scheduler) render(ctx context.Context, j job, cluster *rest.Config) ([]client.Object, error) {
 	var host string
 	if cluster != nil {
-		var err error
 		host = cluster.Host
-		j.Cluster, err = discover(cluster)
-		if err != nil {
-			return nil, fmt.Errorf("asking the ControlPlane for its version and APIs: %w", err)
-		}
 	}
 	key := sha256.Sum256(fmt.Appendf(nil, "%s %q %q %q %d %s", (&Chart{Files: j.Files}).Digest(), host, j.Name, j.Namespace, j.Revision, j.Values))
 	entry, heavy := s.known.Get(key)

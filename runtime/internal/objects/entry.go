@@ -2,6 +2,7 @@ package objects
 
 import (
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -43,6 +44,14 @@ func (id ID) HoldsKeys() bool {
 
 // IsAdmission reports whether the object is an admission webhook configuration, policy or policy binding.
 func (id ID) IsAdmission() bool { return id.Group == admissionGroup }
+
+// GatewayGroup is the API group of Gateway API.
+const GatewayGroup = "gateway.networking.k8s.io"
+
+// IsRoute reports whether the object is an Ingress, or a route of Gateway API.
+func (id ID) IsRoute() bool {
+	return id.Group == GatewayGroup && strings.HasSuffix(id.Kind, "Route") || id.GroupKind().String() == "Ingress.networking.k8s.io"
+}
 
 // NamespaceID returns the ID of the object's namespace.
 func (id ID) NamespaceID() ID {
@@ -133,6 +142,15 @@ var (
 var workloadKinds = []schema.GroupKind{
 	{Kind: "Pod"}, {Kind: "ReplicationController"}, {Group: "batch", Kind: "Job"}, {Group: "batch", Kind: "CronJob"},
 	{Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "StatefulSet"}, {Group: "apps", Kind: "DaemonSet"}, {Group: "apps", Kind: "ReplicaSet"},
+}
+
+// WaveOf returns an object's wave. A route on the workload cluster is no resource of the service's, and must outlast the
+// webhooks that use it.
+func WaveOf(id ID) Wave {
+	if id.Location == api.LocationWorkload && id.IsRoute() {
+		return WaveBase
+	}
+	return waveOf(id.GroupKind())
 }
 
 func waveOf(kind schema.GroupKind) Wave {

@@ -184,8 +184,14 @@ func (inv Inventory) Leaving(wanted []Object) []Entry {
 }
 
 // OnWorkload reports whether any entry is on the workload cluster.
-func (inv Inventory) OnWorkload() bool {
-	return slices.ContainsFunc(inv.Entries, func(e Entry) bool { return e.Location == api.LocationWorkload })
+func (inv Inventory) OnWorkload() bool { return inv.WorkloadNamespace() != "" }
+
+// WorkloadNamespace returns the namespace that has the entries on the workload cluster, or "" if there are none.
+func (inv Inventory) WorkloadNamespace() string {
+	if i := slices.IndexFunc(inv.Entries, func(e Entry) bool { return e.Location == api.LocationWorkload }); i >= 0 {
+		return cmp.Or(inv.Entries[i].Namespace, inv.Entries[i].Name)
+	}
+	return ""
 }
 
 // HasVolumesOnWorkload reports whether the service may have data on the workload cluster.

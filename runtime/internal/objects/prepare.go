@@ -35,6 +35,10 @@ type Options struct {
 	Keep, Adopt bool
 	// Relocate is set for an object of a service whose pods run on the workload cluster.
 	Relocate bool
+	// OnWorkload is set for an object that goes to the workload cluster, and only there, whatever its kind.
+	OnWorkload bool
+	// NoWebhook is set for a webhook configuration or a CRD that is not routed through the gateway.
+	NoWebhook bool
 	// Ceded are the fields that the author lets other controllers or users set.
 	Ceded []string
 	// Skipped is set for an object that is left out if it is a hook.
@@ -46,10 +50,12 @@ type Options struct {
 // Object is a desired object whose cluster and namespace are resolved. Delete hooks are stored in this form.
 type Object struct {
 	Entry
-	Adopt     bool `json:"adopt,omitempty"`
-	Relocate  bool `json:"-"`
-	Skipped   bool `json:"-"`
-	FromChart bool `json:"-"`
+	Adopt      bool `json:"adopt,omitempty"`
+	Relocate   bool `json:"-"`
+	OnWorkload bool `json:"-"`
+	NoWebhook  bool `json:"-"`
+	Skipped    bool `json:"-"`
+	FromChart  bool `json:"-"`
 	// ScopeUnknown is set if the ControlPlane did not serve the kind, so that the namespace may be wrong.
 	ScopeUnknown bool `json:"-"`
 	// Schedule is set for a hook, and for an ordinary object that has the same ID as a hook.
@@ -57,6 +63,8 @@ type Object struct {
 	// AfterHooks is set unless the object must be there before the first hook runs.
 	AfterHooks bool                       `json:"afterHooks,omitempty"`
 	Content    *unstructured.Unstructured `json:"content"`
+	// Awaits are objects of earlier waves. The object is not written while one of them is not ready.
+	Awaits []ID `json:"-"`
 	// Stamp and Witness are explained in stamp.go. Prepare sets them.
 	Stamp   string `json:"-"`
 	Witness bool   `json:"-"`
@@ -68,7 +76,7 @@ type Object struct {
 func NewObject(location api.Location, content *unstructured.Unstructured) Object {
 	gvk := content.GroupVersionKind()
 	id := ID{Location: location, Group: gvk.Group, Kind: gvk.Kind, Namespace: content.GetNamespace(), Name: content.GetName()}
-	return Object{Entry: Entry{ID: id, Version: gvk.Version, Wave: waveOf(gvk.GroupKind())}, Content: content}
+	return Object{Entry: Entry{ID: id, Version: gvk.Version, Wave: WaveOf(id)}, Content: content}
 }
 
 // NewNamespace returns an Object for a namespace with no labels or annotations.
@@ -104,6 +112,7 @@ func Resolve(desired []DesiredObject, scheme *runtime.Scheme, mapper meta.RESTMa
 			mergeDuplicates(content.Object)
 		}
 		objs[i].Ceded, objs[i].Skipped, objs[i].FromChart = wanted.Ceded, wanted.Skipped, wanted.FromChart
+		objs[i].OnWorkload, objs[i].NoWebhook = wanted.OnWorkload, wanted.NoWebhook
 		objs[i].Keep, objs[i].Adopt, objs[i].Relocate = wanted.Keep || AskedToKeep(content), wanted.Adopt, wanted.Relocate
 	}
 	planned := plannedScopes(objs)

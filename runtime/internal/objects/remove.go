@@ -183,7 +183,17 @@ func (c Clusters) retainForClaims(ctx context.Context, namespace Entry) ([]strin
 		return claims, err
 	}
 	labelled := NewNamespace(api.LocationWorkload, namespace.Name)
-	labelled.Content.SetLabels(map[string]string{c.Owner.Group.Retained(): "true"})
+	// The claims stay their ControlPlane's, and any pod that is kept stays under the namespace's rules.
+	kept := map[string]string{c.Owner.Group.Retained(): "true"}
+	for key, value := range live.Labels {
+		if key == api.TenantLabel || strings.HasPrefix(key, "pod-security.kubernetes.io/") {
+			kept[key] = value
+		}
+	}
+	labelled.Content.SetLabels(kept)
+	if identity := live.Annotations[c.Owner.Group.ControlPlane()]; identity != "" {
+		labelled.Content.SetAnnotations(map[string]string{c.Owner.Group.ControlPlane(): identity})
+	}
 	c.Owner.Annotate(labelled.Content)
 	if _, err := c.Write(ctx, labelled.ID, labelled.Content, live); err != nil {
 		return nil, fmt.Errorf("labelling %s: %w", namespace, err)

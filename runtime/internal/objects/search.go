@@ -30,7 +30,7 @@ const (
 // Search lists the metadata of every kind in the ControlPlane, and in the service's namespace on the workload cluster. It
 // returns an entry for each object that we have applied, in the order of the waves. The entries are Dropped until a plan
 // names them. A cluster that is nil is left out.
-func (o Owner) Search(ctx context.Context, on platform.Clusters, workloadNamespace string) ([]Entry, error) {
+func (o Owner) Search(ctx context.Context, on platform.Clusters) ([]Entry, error) {
 	var found []Entry
 	if on.ControlPlane != nil {
 		var err error
@@ -40,11 +40,11 @@ func (o Owner) Search(ctx context.Context, on platform.Clusters, workloadNamespa
 		}
 	}
 	if on.Workload != nil {
-		inside, err := o.In(on).searchCluster(ctx, on.Workload, ID{Location: api.LocationWorkload, Namespace: workloadNamespace})
+		inside, err := o.In(on).searchCluster(ctx, on.Workload, ID{Location: api.LocationWorkload, Namespace: on.Workload.Namespace})
 		if err != nil {
 			return nil, err
 		}
-		namespace := NewNamespace(api.LocationWorkload, workloadNamespace).Entry
+		namespace := NewNamespace(api.LocationWorkload, on.Workload.Namespace).Entry
 		namespace.Keep = slices.ContainsFunc(inside, func(e Entry) bool { return e.Keep && !e.IsClaim() })
 		found = append(append(found, namespace), inside...)
 	}
@@ -114,8 +114,9 @@ func (c Clusters) searchKind(ctx context.Context, where ID, kind schema.GroupVer
 func (o Owner) entryFor(location api.Location, kind schema.GroupVersionKind, live metav1.Object) (e Entry, ok bool) {
 	e = Entry{
 		ID:      ID{Location: location, Group: kind.Group, Kind: kind.Kind, Namespace: live.GetNamespace(), Name: live.GetName()},
-		Version: kind.Version, Wave: waveOf(kind.GroupKind()), Dropped: true, Fingerprint: unknownFingerprint,
+		Version: kind.Version, Dropped: true, Fingerprint: unknownFingerprint,
 	}
+	e.Wave = WaveOf(e.ID)
 	e.Hook = live.GetAnnotations()[HookAnnotation] != "" && !e.IsCRD() && !e.IsNamespace()
 	// A Secret that is not Leaving is retained. It may have a generated password.
 	e.Leaving = !e.IsCRD() && e.GroupKind().String() != "Secret"

@@ -51,7 +51,7 @@ func (p Planner) MakeApplied(ctx context.Context, on platform.Clusters, rec *rec
 	return made, nil
 }
 
-// Renew gives copies of the live objects the operator's current credentials, and nothing else of a newer plan. Those are
+// Renew gives copies of the live objects the current credentials, and nothing else of a newer plan. Those are
 // the pull secrets, the CA bundle, and each key of a Secret or ConfigMap that holds exactly one of the values that the
 // plan has read. It returns the objects that it has changed.
 func (r Reproduction) Renew(ctx context.Context, copies []objects.Object) (changed []objects.Entry) {
@@ -77,7 +77,7 @@ func (r Reproduction) renewKeys(copied, planned *unstructured.Unstructured) {
 	data, _ := copied.Object["data"].(map[string]any)
 	values, _, _ := unstructured.NestedStringMap(planned.Object, "data")
 	for key, value := range values {
-		isCredential := slices.ContainsFunc(r.attempt.credentials, func(credential string) bool {
+		isCredential := slices.ContainsFunc(r.attempt.Credentials, func(credential string) bool {
 			return value == credential || value == base64.StdEncoding.EncodeToString([]byte(credential))
 		})
 		if _, has := data[key]; has && isCredential && value != "" {

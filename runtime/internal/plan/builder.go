@@ -23,7 +23,9 @@ import (
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/objects/helmhooks"
+	"github.com/spr/spr/runtime/internal/plan/pods"
 	"github.com/spr/spr/runtime/internal/plan/references"
+	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/internal/status"
 	"github.com/spr/spr/runtime/internal/status/text"
@@ -35,6 +37,8 @@ type Func func(context.Context, api.Service, api.Config, *Builder) error
 // Env is what a plan can read. provider.Plan documents these methods.
 type Env interface {
 	ControlPlaneConfig() *rest.Config
+	// Workload returns nil in a preview, and for a provider with no workload cluster.
+	Workload() *platform.Cluster
 	Secret(ctx context.Context, name string) (*corev1.Secret, error)
 	CABundle(ctx context.Context) (string, error)
 	Tenant() references.Reader
@@ -50,8 +54,9 @@ type Builder struct {
 	env     Env
 	desired []objects.DesiredObject
 	ceded   []cededFields
-	// skippedHooks has a regular expression for each name.
-	skippedHooks []string
+	// remote is nil for a provider with no workload cluster.
+	remote                        *pods.Remote
+	skippedHooks, skippedWebhooks namePatterns
 	// fromChart has the kind and name of each object that a chart has rendered.
 	fromChart sync.Map
 }
@@ -77,10 +82,21 @@ func (b *Builder) Cede(kind, name string, fields []string) {
 }
 
 // SkipHooks implements provider.Plan.SkipHooks.
-func (b *Builder) SkipHooks(names []string) {
-	for _, name := range names {
-		b.skippedHooks = append(b.skippedHooks, strings.ReplaceAll(regexp.QuoteMeta(name), `\*`, ".*"))
-	}
+func (b *Builder) SkipHooks(names []string) { b.skippedHooks = append(b.skippedHooks, names...) }
+
+// SkipWebhooks implements provider.Plan.SkipWebhooks.
+func (b *Builder) SkipWebhooks(names []string) {
+	b.skippedWebhooks = append(b.skippedWebhooks, names...)
+}
+
+// namePatterns are names in which * matches any text.
+type namePatterns []string
+
+func (patterns namePatterns) match(name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := regexp.MatchString("^"+strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")+"$", name)
+		return matched
+	})
 }
 
 // Chart returns the objects of a chart's release, and annotates each hook with that release.
@@ -100,8 +116,8 @@ func kindAndName(obj client.Object) string {
 }
 
 // run calls the author's Plan, and returns the objects that it added with their options filled in.
-func (f Func) run(ctx context.Context, obj api.Service, cfg api.Config, env Env, scheme *runtime.Scheme) ([]objects.DesiredObject, error) {
-	b := &Builder{env: env}
+func (f Func) run(ctx context.Context, obj api.Service, cfg api.Config, env Env, remote *pods.Remote, scheme *runtime.Scheme) ([]objects.DesiredObject, error) {
+	b := &Builder{env: env, remote: remote}
 	if err := f(ctx, obj, cfg, b); err != nil {
 		return nil, err
 	}
@@ -111,9 +127,7 @@ func (f Func) run(ctx context.Context, obj api.Service, cfg api.Config, env Env,
 			continue // objects.Resolve reports it.
 		}
 		_, d.FromChart = b.fromChart.Load(kindAndName(d.Object))
-		if len(b.skippedHooks) > 0 {
-			d.Skipped, _ = regexp.MatchString("^("+strings.Join(b.skippedHooks, "|")+")$", d.Object.GetName())
-		}
+		d.Skipped, d.NoWebhook = b.skippedHooks.match(d.Object.GetName()), b.skippedWebhooks.match(d.Object.GetName())
 		for _, c := range b.ceded {
 			if kind, _ := apiutil.GVKForObject(d.Object, scheme); kind.Kind == c.kind && d.Object.GetName() == c.name {
 				d.Ceded = slices.Concat(d.Ceded, c.fields)

@@ -56,7 +56,7 @@ type History struct {
 }
 
 // OnceName returns the name under which the rendered objects of a release are stored.
-func OnceName(release string) string { return "chart." + release }
+func OnceName(release string) string { return record.ChartPrefix + release }
 
 func (l *liveEnv) chart(ctx context.Context, c Chart) (objs []client.Object, err error) {
 	release := record.Release{Name: c.Name, Inputs: fmt.Sprintf("%.12x", sha256.Sum256([]byte(c.Inputs)))}

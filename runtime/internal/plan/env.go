@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/plan/generated"
@@ -86,12 +85,7 @@ func (l *liveEnv) Tenant() references.Reader { return l.references }
 
 func (l *liveEnv) AppliedVersion() string { return l.rec.Upgrade.Applied.Version }
 
-func (l *liveEnv) workload() client.Client {
-	if l.on.Workload == nil {
-		return nil
-	}
-	return l.on.Workload.Client
-}
+func (l *liveEnv) Workload() *platform.Cluster { return l.on.Workload }
 
 func (l *liveEnv) Warn(reason, message string) {
 	if l.mode == making {

@@ -26,9 +26,8 @@ type layout struct {
 
 // arrangement is the objects of each cluster, hooks included.
 type arrangement struct {
-	objs []objects.Object
-	// problems describe what cannot work with the pods on a workload cluster.
-	problems []string
+	pods.Placement
+	remote *pods.Remote
 	// lacking describes objects that pods need and the plan lacks. Only a preview sets it.
 	lacking []string
 	// desiredDigest is a digest of the desired objects if the plan has hooks from outside a chart, and "-" otherwise.
@@ -51,11 +50,14 @@ func (l layout) arrange(desired []objects.DesiredObject, scheme *runtime.Scheme)
 		made.lacking = pods.Lacking(objs)
 	}
 	if l.remote != nil {
-		objs, made.problems = l.remote.Relocate(objs)
+		if made.Placement, err = l.remote.Relocate(objs); err != nil {
+			return made, err
+		}
+		objs = made.Objects
 	} else if slices.ContainsFunc(objs, func(obj objects.Object) bool { return obj.Relocate }) {
 		return made, objects.InvalidError{Err: errors.New("it uses Workload, which needs Provider.Workload")}
 	}
-	made.objs, err = l.owner.Prepare(l.extras.Equip(objs))
+	made.Objects, err = l.owner.Prepare(l.extras.Equip(objs))
 	return made, err
 }
 

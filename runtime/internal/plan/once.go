@@ -53,13 +53,13 @@ func (l *liveEnv) once(ctx context.Context, call onceCall) ([]client.Object, err
 		return l.inherit(ctx, call)
 	}
 	if l.mode == reproducing {
-		objs, err := l.stored.Applied(ctx, l.workload(), call.name)
+		objs, err := l.stored.Applied(ctx, l.on.Workload, call.name)
 		if err == nil && objs == nil {
 			err = fmt.Errorf("no objects are stored as %q", call.name)
 		}
 		return objs, err
 	}
-	slot, err := l.stored.Find(ctx, l.workload(), call.name, call.inputs)
+	slot, err := l.stored.Find(ctx, l.on.Workload, call.name, call.inputs)
 	objs := slot.Objects
 	if call.previous = objs; slot.Pending {
 		call.previous = slot.Previous

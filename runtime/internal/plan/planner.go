@@ -58,8 +58,12 @@ type Plan struct {
 	// Unstored are the results of Once in a plan from Inherit, and Charts are its charts.
 	Unstored []record.StoredResult
 	Charts   []RenderedChart
-	// credentials are the values that the plan has read from the operator's Secrets and CA bundle.
-	credentials []string
+	// Credentials are the values that the plan has read from Secrets, and the CA bundle.
+	Credentials []string
+	// Refused and Violations are as in pods.Placement. Remote is nil for a provider with no workload cluster.
+	Refused    []objects.Outcome
+	Violations []pods.Violation
+	Remote     *pods.Remote
 }
 
 // All returns the objects and the hooks.
@@ -147,17 +151,18 @@ func (p Planner) run(ctx context.Context, env *liveEnv) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Pending: env.pending, Unstored: env.unstored, Charts: env.charts, credentials: env.credentials}
+	plan := Plan{Pending: env.pending, Unstored: env.unstored, Charts: env.charts, Credentials: append(env.credentials, env.seen.Secrets()...)}
+	plan.Refused, plan.Violations, plan.Remote = made.Refused, made.Violations, made.remote
 	plan.Releases = append([]record.Release{{Inputs: made.desiredDigest}}, env.releases...)
 	slices.SortFunc(plan.Releases, func(a, b record.Release) int { return cmp.Compare(a.Name, b.Name) })
-	for _, obj := range made.objs {
+	for _, obj := range made.Objects {
 		if obj.Hook {
 			plan.Hooks = append(plan.Hooks, obj)
 		} else {
 			plan.Objects = append(plan.Objects, obj)
 		}
 	}
-	plan.Digest = objects.Digest(made.objs...)
+	plan.Digest = objects.Digest(made.Objects...)
 	if len(plan.Hooks) > 0 {
 		// New chart values are an upgrade even if they render the same objects, because the hooks must run.
 		for _, release := range plan.Releases {
@@ -168,32 +173,29 @@ func (p Planner) run(ctx context.Context, env *liveEnv) (Plan, error) {
 }
 
 func (p Planner) arrange(ctx context.Context, env *liveEnv) (*arrangement, error) {
-	on := env.on
+	remote, err := p.remote(ctx, env)
+	if err != nil {
+		return nil, err
+	}
 	var desired []objects.DesiredObject
-	err := AuthorInput{Service: withVersion(p.Service, p.Source.Version), Config: p.Config.Object}.Call(ctx, AuthorTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) (err error) {
-		desired, err = p.Plan.run(ctx, obj, cfg, env, p.Scheme)
+	err = AuthorInput{Service: withVersion(p.Service, p.Source.Version), Config: p.Config.Object}.Call(ctx, AuthorTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) (err error) {
+		desired, err = p.Plan.run(ctx, obj, cfg, env, remote, p.Scheme)
 		return err
 	})
 	if err != nil {
 		return nil, p.explain(err)
 	}
 
-	layout := layout{owner: p.Owner, mapper: on.ControlPlane.Client.RESTMapper()}
+	layout := layout{owner: p.Owner, mapper: env.on.ControlPlane.Client.RESTMapper(), remote: remote}
 	layout.extras, err = readExtras(ctx, env, p.Provider, p.Config.Object)
 	if err != nil {
 		return nil, err
 	}
-	if p.Workload {
-		server, err := p.Tenant.PodEndpoint(ctx, on.ControlPlane.Credentials)
-		if err != nil {
-			return nil, err
-		}
-		layout.remote = &pods.Remote{Namespace: p.Tenant.WorkloadNamespace(), Server: server, Lacks: pods.Ask(ctx, env.workload())}
-	}
 	made, err := layout.arrange(desired, p.Scheme)
-	if len(made.problems) > 0 && env.mode == making && env.outdated == nil {
-		p.Notes.Warn("NotAcrossClusters", "With its pods on a workload cluster, parts of the service cannot work: "+text.List(made.problems, 4))
+	if len(made.Problems) > 0 && env.mode == making && env.outdated == nil {
+		p.Notes.Warn("NotAcrossClusters", "With its pods on a workload cluster, parts of the service cannot work: "+text.List(made.Problems, 4))
 	}
+	made.remote = remote
 	return &made, ExplainInvalid(err)
 }
 

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -81,25 +80,22 @@ func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 	if ordered := obj.GetServiceSpec().Version; !c.exact {
 		obj = withVersion(obj, rollout.Resolve(config.GetConfigSpec(), ordered, record.Upgrade{}, time.Now()))
 	}
-	desired, err := p.Plan.run(ctx, obj, config, env, p.Scheme)
+	tenant := platform.Tenant{Controller: cmp.Or(p.Controller, config.GetName()), Key: client.ObjectKeyFromObject(obj)}
+	layout := layout{owner: objects.Owner{Group: p.Group, Key: tenant.Key}, remote: p.remote(config, tenant)}
+	desired, err := p.Plan.run(ctx, obj, config, env, layout.remote, p.Scheme)
 	if err != nil {
 		return Result{}, failure{explain(err), fmt.Errorf("the plan failed: %w", err)}
 	}
 
-	tenant := platform.Tenant{Controller: cmp.Or(p.Controller, config.GetName()), Key: client.ObjectKeyFromObject(obj)}
-	layout := layout{owner: objects.Owner{Group: p.Group, Key: tenant.Key}}
 	layout.extras, _ = readExtras(ctx, env, config.GetName(), config) // Only a trial reads, and the config reports what is missing.
 	if c.unmirrored {
 		layout.extras.Mirrors = nil
-	}
-	if p.Workload {
-		layout.remote = &pods.Remote{Namespace: tenant.WorkloadNamespace(), Server: &url.URL{Host: "controlplane.example.com"}}
 	}
 	made, err := layout.arrange(desired, p.Scheme)
 	if err != nil {
 		return Result{}, failure{status.Explain(ExplainInvalid(err), status.PlanFailed), fmt.Errorf("the plan is not valid: %w", err)}
 	}
-	checked := validation.Check(made.objs)
+	checked := validation.Check(made.Objects)
 	if err := checked.Err(); err != nil {
 		return Result{}, failure{status.Failing(status.ResourcesFailed, "Failed: %s", text.Cause(err)), fmt.Errorf("the plan cannot be applied: %w", err)}
 	}
@@ -109,11 +105,23 @@ func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 	for _, need := range made.lacking {
 		env.Warn("NotProvided", need)
 	}
-	for _, problem := range made.problems {
+	for _, problem := range made.Problems {
 		env.Warn("NotAcrossClusters", problem)
 	}
-	slices.SortStableFunc(made.objs, func(a, b objects.Object) int { return cmp.Compare(a.Location, b.Location) })
-	return Result{Objects: made.objs, Warnings: env.warnings, Charts: env.charts}, nil
+	for _, refusal := range made.Refusals() {
+		env.Warn(api.ReasonChangeRefused, refusal)
+	}
+	slices.SortStableFunc(made.Objects, func(a, b objects.Object) int { return cmp.Compare(a.Location, b.Location) })
+	return Result{Objects: made.Objects, Warnings: env.warnings, Charts: env.charts}, nil
+}
+
+func (p Preview) remote(config api.Config, tenant platform.Tenant) *pods.Remote {
+	if !p.Workload {
+		return nil
+	}
+	remote := pods.Example(tenant.WorkloadNamespace())
+	remote.Isolation = isolationOf(config, p.Group, tenant, "uid-of-kube-system")
+	return &remote
 }
 
 // failure is an error for the author. It also wraps the Stop that a tenant would see.
@@ -184,6 +192,8 @@ type previewEnv struct {
 }
 
 func (*previewEnv) ControlPlaneConfig() *rest.Config { return nil }
+
+func (*previewEnv) Workload() *platform.Cluster { return nil }
 
 func (o *previewEnv) Tenant() references.Reader { return o.references }
 

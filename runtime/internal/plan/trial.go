@@ -10,6 +10,7 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/plan/references"
+	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/providerconfig"
 )
 
@@ -24,7 +25,7 @@ func (p Preview) Try(ctx context.Context, config api.Config, spec json.RawMessag
 	err := p.trial(ctx, config, spec, version, func(ctx context.Context, c Case) error {
 		namespace := c.Service.GetNamespace()
 		env := &previewEnv{Case: c, references: references.Reader{Kinds: p.TenantKinds, Namespace: namespace, Source: c.Tenant.Source(namespace), Lenient: true}}
-		_, err := p.Plan.run(ctx, c.Service, c.Config, trialEnv{env}, p.Scheme)
+		_, err := p.Plan.run(ctx, c.Service, c.Config, trialEnv{env}, p.remote(c.Config, platform.Tenant{}), p.Scheme)
 		return err
 	})
 	if errors.Is(err, errAccepted) {

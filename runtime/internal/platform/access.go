@@ -70,8 +70,8 @@ func (p Platform) RESTConfig(c Credentials) (*rest.Config, error) {
 	return cfg, nil
 }
 
-// cluster requests a cluster, and returns nil once one is assigned.
-func (p Platform) cluster(ctx context.Context, meta metav1.ObjectMeta, purpose string) error {
+// cluster requests a cluster, and returns the request once one is assigned.
+func (p Platform) cluster(ctx context.Context, meta metav1.ObjectMeta, purpose string) (*ClusterRequest, error) {
 	key, request := client.ObjectKey{Namespace: meta.Namespace, Name: meta.Name}, &ClusterRequest{}
 	err := p.Client.Get(ctx, key, request)
 	if apierrors.IsNotFound(err) {
@@ -80,17 +80,17 @@ func (p Platform) cluster(ctx context.Context, meta metav1.ObjectMeta, purpose s
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("ClusterRequest %s: %w", key, err)
+		return nil, fmt.Errorf("ClusterRequest %s: %w", key, err)
 	case !hasLabels(request, meta.Labels):
-		return fmt.Errorf("ClusterRequest %s: its labels say that it belongs to another controller", key)
+		return nil, fmt.Errorf("ClusterRequest %s: its labels say that it belongs to another controller", key)
 	case request.DeletionTimestamp != nil:
-		return cmp.Or(p.dropFinalizer(ctx, request), fmt.Errorf("%w to remove the old ClusterRequest %s", ErrPending, key))
+		return nil, cmp.Or(p.dropFinalizer(ctx, request), fmt.Errorf("%w to remove the old ClusterRequest %s", ErrPending, key))
 	case request.Status.Phase == Denied:
-		return fmt.Errorf("ClusterRequest %s: the platform denied it", key)
+		return nil, fmt.Errorf("ClusterRequest %s: the platform denied it", key)
 	case request.Status.Phase != Granted:
-		return fmt.Errorf("%w to grant ClusterRequest %s%s", ErrPending, key, request.Status.cause())
+		return nil, fmt.Errorf("%w to grant ClusterRequest %s%s", ErrPending, key, request.Status.cause())
 	}
-	return nil
+	return request, nil
 }
 
 // access creates or updates an AccessRequest, and returns the credentials that it grants.

@@ -41,6 +41,8 @@ type connection struct {
 	guard       *guard.Guard
 	// refused is set after a failure that may mean that the credentials no longer work.
 	refused atomic.Bool
+	// identity caches the result of Cluster.Identity.
+	identity atomic.Pointer[string]
 }
 
 // refresh reads the credentials, and reconnects if they have changed.
@@ -76,7 +78,7 @@ func (l *link) open(ctx context.Context, o SessionOptions, tenant Tenant, role R
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{Client: live, Config: c.config, Credentials: c.credentials, Guard: c.guard}, nil
+	return &Cluster{Client: live, Config: c.config, Credentials: c.credentials, Guard: c.guard, connection: c}, nil
 }
 
 // renew gets new credentials from the platform, which notices neither that a tenant has deleted the ServiceAccount or

@@ -73,7 +73,7 @@ func (o Onboarding) credentials(ctx context.Context) (Credentials, error) {
 		Name:      RequestName(o.Controller, "onboarding-"+o.Command, ""),
 		Labels:    map[string]string{ManagedByLabel: ManagedBy(o.Controller)},
 	}
-	if err := o.cluster(ctx, *meta.DeepCopy(), "onboarding"); err != nil {
+	if _, err := o.cluster(ctx, *meta.DeepCopy(), "onboarding"); err != nil {
 		return Credentials{}, err
 	}
 	return o.access(ctx, &AccessRequest{ObjectMeta: meta, Spec: AccessRequestSpec{

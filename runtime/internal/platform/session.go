@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
@@ -30,6 +31,23 @@ type Cluster struct {
 	Config      *rest.Config
 	Credentials Credentials
 	Guard       *guard.Guard
+	// Namespace is set for a workload cluster, to the tenant's namespace there.
+	Namespace string
+
+	connection *connection
+}
+
+// Identity returns the UID of the namespace kube-system. It tells a cluster from an earlier one of the same name.
+func (c *Cluster) Identity(ctx context.Context) (string, error) {
+	if known := c.connection.identity.Load(); known != nil {
+		return *known, nil
+	}
+	system := kube.Metadata(corev1.SchemeGroupVersion.WithKind("Namespace"))
+	if err := c.Client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
+		return "", fmt.Errorf("identifying the ControlPlane: %w", err)
+	}
+	c.connection.identity.Store(new(string(system.UID)))
+	return string(system.UID), nil
 }
 
 // Clusters are the clusters that a step may use. A cluster that it must not use, or does not need, is nil.
@@ -155,5 +173,5 @@ func (s *Session) Release(ctx context.Context) (unrevoked []string, err error) {
 	return tenant.Release(ctx, s.ReleaseTimeout)
 }
 
-// Connected reports whether this session has access to the ControlPlane already.
-func (s *Session) Connected() bool { return s.opened.ControlPlane != nil }
+// Connected returns the ControlPlane if this session has access to it already, or else nil.
+func (s *Session) Connected() *Cluster { return s.opened.ControlPlane }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/spr/spr/runtime/internal/objects/kube"
 )
@@ -25,6 +26,10 @@ type Tenant struct {
 	// Key is the namespace and name of the service object and its ControlPlane.
 	Key types.NamespacedName
 	Roles
+	// RetainedLabel marks a ClusterRequest that stays for a deleted service's volume claims.
+	RetainedLabel string
+	// OnWorkload is set once the service has objects on the workload cluster. The request then loses that label.
+	OnWorkload bool
 }
 
 // Namespace is the tenant's namespace on the platform cluster.
@@ -108,7 +113,11 @@ func (t Tenant) Access(ctx context.Context, role Role) (Credentials, error) {
 		Token:      &role.Token,
 	}}
 	if role.Purpose != "" {
-		if err := t.cluster(ctx, t.meta(role), role.Purpose); err != nil {
+		cluster, err := t.cluster(ctx, t.meta(role), role.Purpose)
+		if err == nil && t.OnWorkload && cluster.Labels[t.RetainedLabel] != "" {
+			err = t.setRetained(ctx, cluster, false)
+		}
+		if err != nil {
 			return Credentials{}, err
 		}
 		request.Spec.RequestRef.Name = request.Name
@@ -164,12 +173,33 @@ func (t Tenant) meta(role Role) metav1.ObjectMeta {
 	}
 }
 
-// WorkloadNamespace is this provider's namespace for the tenant on the workload cluster.
+// RetainCluster says whether the workload cluster has volume claims that must outlast the service. If so, Release leaves the
+// ClusterRequest, because the platform may delete a cluster with its last request.
+func (t Tenant) RetainCluster(ctx context.Context, retain bool) error {
+	request := &ClusterRequest{}
+	if found, err := t.find(ctx, t.Workload, request); !found || request.DeletionTimestamp != nil {
+		return err
+	}
+	return t.setRetained(ctx, request, retain)
+}
+
+func (t Tenant) setRetained(ctx context.Context, request *ClusterRequest, retain bool) error {
+	return kube.PatchMetadata(ctx, t.Client, request, func() {
+		if retain {
+			metav1.SetMetaDataLabel(&request.ObjectMeta, t.RetainedLabel, "true")
+		} else if request.Labels[t.RetainedLabel] != "" {
+			delete(request.Labels, t.RetainedLabel)
+			controllerutil.AddFinalizer(request, AccessFinalizer)
+		}
+	})
+}
+
+// WorkloadNamespace is the usual name of this provider's namespace for the tenant on the workload cluster.
 func (t Tenant) WorkloadNamespace() string {
 	return "spr-" + Hash(t.Controller) + strings.TrimPrefix(t.Namespace(), "mcp-")
 }
 
-// Release deletes all of the tenant's requests. The ControlPlane's AccessRequest is last, because HasRequest looks for it.
+// Release deletes the tenant's requests, except a retained one. The ControlPlane's AccessRequest is last, because HasRequest looks for it.
 //
 // The platform cannot finalize a request once its cluster is gone, and the cluster may be deleted right after the
 // service object. Release therefore returns ErrPending until the platform has revoked each request, or the request has
@@ -205,6 +235,9 @@ func (t Tenant) Release(ctx context.Context, patience time.Duration) (unrevoked 
 
 func (t Tenant) release(ctx context.Context, role Role, request client.Object, patience time.Duration) (left bool, err error) {
 	found, err := t.find(ctx, role, request)
+	if found && request.GetDeletionTimestamp() == nil && request.GetLabels()[t.RetainedLabel] != "" {
+		return false, t.dropFinalizer(ctx, request) // It would keep the tenant's namespace from being deleted.
+	}
 	if found && request.GetDeletionTimestamp() == nil {
 		if err := t.Client.Delete(ctx, request); client.IgnoreNotFound(err) != nil {
 			return false, fmt.Errorf("deleting the request %s: %w", request.GetName(), err)

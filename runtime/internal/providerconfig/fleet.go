@@ -79,6 +79,7 @@ func (r *Reconciler) showRollout(config api.Config, shown *api.ConfigStatus) (an
 		return announce
 	}
 	summary, _ := r.fleet.Summary()
+	showViolations(config, summary.Rollout, shown)
 	shown.Rollout = summary.Rollout.Show(previous, rollout.Of(r.Build, config, r.Clock.Now()))
 	if shown.Rollout.Phase != api.RolloutHalted || previous == nil || previous.Phase == api.RolloutHalted && previous.Revision == shown.Rollout.Revision {
 		return announce
@@ -93,6 +94,18 @@ func (r *Reconciler) showRollout(config api.Config, shown *api.ConfigStatus) (an
 	return func() {
 		r.Events.Eventf(config, nil, corev1.EventTypeWarning, api.ReasonRolloutHalted, "Reconcile", "%s", message)
 	}
+}
+
+// showViolations adds the condition IsolationViolated. It keeps the previous one until every service has been reconciled.
+func showViolations(config api.Config, p rollout.Progress, shown *api.ConfigStatus) {
+	c := status.Conditions{Generation: config.GetGeneration(), Previous: config.GetConfigStatus().Conditions}
+	if last := meta.FindStatusCondition(c.Previous, api.ConditionIsolationViolated); last != nil && (p.Revision == "" || p.Unseen > 0) {
+		c.List = append(c.List, *last)
+	} else if p.Violating > 0 {
+		c.Set(api.ConditionIsolationViolated, true, api.ReasonViolationsTolerated,
+			"These services break a rule of isolation that is newer than they are, as their own messages explain: "+text.Abridge(text.Sample(p.Violators, p.Violating), 700))
+	}
+	shown.Conditions = append(shown.Conditions, c.List...)
 }
 
 // versionProblem returns what is wrong with the versions that the config names. Until they have been looked at after a

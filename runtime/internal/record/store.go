@@ -62,7 +62,11 @@ type Store struct {
 	unchanged []byte
 	// live is nil until the ConfigMap has been read or written.
 	live *corev1.ConfigMap
+	last *Record
 }
+
+// Last returns the record that was last loaded or given to Save, or nil if there is none.
+func (s *Store) Last() *Record { return s.last }
 
 // Snapshot is a record as it was stored. It has no ResourceVersion if there was none.
 type Snapshot struct {
@@ -98,13 +102,14 @@ func (s *Store) Load(ctx context.Context) (*Record, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("the record %s %w", s.key, err)
 	}
+	s.last = rec
 	s.unchanged, err = json.Marshal(rec)
 	return rec, err
 }
 
 // Save writes the record if it has changed.
 func (s *Store) Save(ctx context.Context, rec *Record) error {
-	rec.Format = recordFormat
+	rec.Format, s.last = recordFormat, rec
 	data, err := json.Marshal(rec)
 	if err != nil || bytes.Equal(s.unchanged, data) {
 		return err
@@ -142,6 +147,6 @@ func (s *Store) Delete(ctx context.Context) error {
 	if err := s.client.Delete(ctx, s.configMap()); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting the record %s: %w", s.key, err)
 	}
-	s.stored, s.live, s.unchanged = Snapshot{}, nil, nil
+	s.stored, s.live, s.unchanged, s.last = Snapshot{}, nil, nil, nil
 	return nil
 }

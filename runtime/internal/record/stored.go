@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
@@ -20,9 +19,6 @@ import (
 	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 )
-
-// copyName is the name of the Secret's copy on the workload cluster.
-const copyName = "spr-stored"
 
 // StoredObjects keeps one tenant's results of Plan.Once, such as a rendered chart with its generated passwords.
 type StoredObjects struct {
@@ -44,22 +40,19 @@ func (o StoredObjects) named(suffix string) *corev1.Secret {
 	}}
 }
 
-func (o StoredObjects) secretCopy() *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: o.Tenant.WorkloadNamespace(), Name: copyName}}
-}
-
 // creatorKey is the annotation with the UID of the service object that created the Secret.
 func (o StoredObjects) creatorKey() string { return string(o.Group) + "/created-for" }
 
 // read returns the Secret, with no resourceVersion if it does not exist. It restores a lost Secret from the copy on the
 // workload cluster.
-func (o StoredObjects) read(ctx context.Context, workload client.Client) (*corev1.Secret, error) {
-	secret, saved := o.secret(), o.secretCopy()
+func (o StoredObjects) read(ctx context.Context, workload *platform.Cluster) (*corev1.Secret, error) {
+	secret := o.secret()
 	err := o.Tenant.Client.Get(ctx, client.ObjectKeyFromObject(secret), secret)
 	if !apierrors.IsNotFound(err) || workload == nil {
 		return secret, client.IgnoreNotFound(err)
 	}
-	if err := workload.Get(ctx, client.ObjectKeyFromObject(saved), saved); err != nil {
+	saved := secretCopy(workload)
+	if err := workload.Client.Get(ctx, client.ObjectKeyFromObject(saved), saved); err != nil {
 		return secret, client.IgnoreNotFound(err)
 	}
 	secret.Data = saved.Data
@@ -72,23 +65,6 @@ func (o StoredObjects) Creator(ctx context.Context) (exist bool, creator types.U
 	live := kube.Metadata(corev1.SchemeGroupVersion.WithKind("Secret"))
 	err = o.Tenant.Client.Get(ctx, client.ObjectKeyFromObject(o.secret()), live)
 	return err == nil, types.UID(live.Annotations[o.creatorKey()]), client.IgnoreNotFound(err)
-}
-
-// CopyTo copies the stored objects to the tenant's namespace on the workload cluster. Volume claims there outlast a
-// ControlPlane, but the tenant's namespace on the platform cluster does not.
-func (o StoredObjects) CopyTo(ctx context.Context, workload client.Client) error {
-	secret, saved := o.secret(), o.secretCopy()
-	if err := o.Tenant.Client.Get(ctx, client.ObjectKeyFromObject(secret), secret); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	_, err := controllerutil.CreateOrUpdate(ctx, workload, saved, func() error {
-		saved.Data = secret.Data
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("copying the stored objects to the workload cluster: %s", apierror.Redacted(err))
-	}
-	return nil
 }
 
 // Forget deletes the stored objects.
@@ -118,7 +94,7 @@ type Slot struct {
 }
 
 // Find returns the slot for a name and its inputs. workload is nil if the provider uses no workload cluster.
-func (o StoredObjects) Find(ctx context.Context, workload client.Client, name, inputs string) (Slot, error) {
+func (o StoredObjects) Find(ctx context.Context, workload *platform.Cluster, name, inputs string) (Slot, error) {
 	secret, applied, err := o.applied(ctx, workload, name)
 	if err != nil {
 		return Slot{}, err
@@ -183,12 +159,12 @@ func (o StoredObjects) write(ctx context.Context, secret *corev1.Secret, name st
 }
 
 // Applied returns the result that the service was last applied with, whatever its inputs. It is nil if there is none.
-func (o StoredObjects) Applied(ctx context.Context, workload client.Client, name string) ([]client.Object, error) {
+func (o StoredObjects) Applied(ctx context.Context, workload *platform.Cluster, name string) ([]client.Object, error) {
 	_, applied, err := o.applied(ctx, workload, name)
 	return applied.objects(), err
 }
 
-func (o StoredObjects) applied(ctx context.Context, workload client.Client, name string) (*corev1.Secret, *result, error) {
+func (o StoredObjects) applied(ctx context.Context, workload *platform.Cluster, name string) (*corev1.Secret, *result, error) {
 	secret, err := o.read(ctx, workload)
 	if err != nil {
 		return nil, nil, fmt.Errorf("reading the stored objects: %w", err)
@@ -223,10 +199,10 @@ type StoredResult struct {
 	Objects      []client.Object
 }
 
-// Replace overwrites the applied results. A take-over uses it, because the running service has other values.
-func (o StoredObjects) Replace(ctx context.Context, results []StoredResult) error {
+// Replace overwrites the applied results. A take-over uses it, because the running service has other values. workload may be nil.
+func (o StoredObjects) Replace(ctx context.Context, workload *platform.Cluster, results []StoredResult) error {
 	for _, r := range results {
-		secret, err := o.read(ctx, nil)
+		secret, err := o.read(ctx, workload)
 		if err == nil {
 			_, err = Slot{owner: o, secret: secret, name: r.Name, inputs: r.Inputs}.Store(ctx, r.Objects)
 		}

@@ -92,7 +92,7 @@ func TestEveryReasonOfTheRuntimeKeepsItsName(t *testing.T) {
 	source, err := os.ReadFile("../../api/names.go")
 	g.Expect(err).NotTo(HaveOccurred())
 	notOfReady := []string{api.ReasonNothingBlocks, api.ReasonDependentsPresent, api.ReasonNoDependents, api.ReasonNameMismatch, api.ReasonVersionInUse, api.ReasonVersionsOffered,
-		api.ReasonNotObserved, api.ReasonInvalidVersion, api.ReasonWaitingForTurn, api.ReasonWaitingForWindow, api.ReasonRolloutPaused, api.ReasonRolloutHalted, api.ReasonPreviewPassed}
+		api.ReasonNotObserved, api.ReasonViolationsTolerated, api.ReasonInvalidVersion, api.ReasonWaitingForTurn, api.ReasonWaitingForWindow, api.ReasonRolloutPaused, api.ReasonRolloutHalted, api.ReasonPreviewPassed}
 	var declared []string
 	for _, match := range regexp.MustCompile(`(?:\t|const )Reason\w+ += "(\w+)"`).FindAllSubmatch(source, -1) {
 		declared = append(declared, string(match[1]))

@@ -43,6 +43,9 @@ type Progress struct {
 	// Skipped services are in none of the status's counts. InWindow are the pending services that do not wait for their
 	// maintenance window.
 	Skipped, InWindow int64
+	// Violating counts the services that break a rule of isolation, and Violators names some.
+	Violating int64
+	Violators []string
 }
 
 // progress has an empty Revision until a decision has been made about that rollout. It also returns the configs that
@@ -63,6 +66,9 @@ func (c *Census) progress(r Rollout) (p Progress, configs map[string]bool) {
 		configs[where.source.Config], configs[where.appliedConfig] = true, true
 		if where.reason == api.ReasonNotObserved {
 			p.Unseen++
+		}
+		if where.violates {
+			p.Violating, p.Violators = p.Violating+1, withExample(p.Violators, key.String())
 		}
 		if state == api.RolloutStatePending && where.standing != waitingForWindow {
 			p.InWindow++

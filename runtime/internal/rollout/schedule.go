@@ -27,6 +27,8 @@ type place struct {
 	appliedConfig string
 	// retry is as in member, and unfinished says the same for the next rollout. isolated is as in record.Turn.
 	retry, unfinished, isolated bool
+	// violates is set if the service breaks a rule of isolation.
+	violates bool
 	// previewed is set if the service is blocked only in a preview.
 	previewed       bool
 	reason, message string
@@ -125,7 +127,10 @@ func (c *Census) takeBack(t *Ticket, outcome status.Outcome) {
 			p.rollout, p.standing, p.reason = t.ID, skipped, t.place.reason
 		case t.repeated && !holdsSlot(t.ownTurn(outcome.Record)):
 		default:
+			// A reconcile that has not applied the plan cannot tell whether the violation has ended.
+			violates := t.violates || p.violates && !t.seen.ready
 			*p = t.place
+			p.violates = violates
 		}
 	})
 }

@@ -43,7 +43,8 @@ type Ticket struct {
 	untilWindow time.Duration
 	now         func() time.Time
 
-	seen observation
+	seen     observation
+	violates bool
 	// subject names the change for the tenant. why is set if the change is, or would be, blocked or refused.
 	subject string
 	why     *status.Stop
@@ -121,6 +122,9 @@ func (t *Ticket) Waits(from, to string) {
 		t.subject = "The move to version " + to
 	}
 }
+
+// Violates notes that the service breaks a rule of isolation, which the ProviderConfig reports.
+func (t *Ticket) Violates() { t.violates = true }
 
 // SetReady notes whether the service is Ready on the plan that it runs. The last call counts.
 func (t *Ticket) SetReady(ready bool) { t.seen.ready = ready }

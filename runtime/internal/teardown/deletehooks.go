@@ -43,7 +43,7 @@ func (o ObjectRemover) RunHooks(ctx context.Context, rec *record.Record, on plat
 
 	runner := helmhooks.Runner{
 		Applier: apply.Applier{
-			Clusters: o.Owner.In(on), Permit: o.permit(rec, on), Inventory: &rec.Inventory, TakenOver: rec.TakeOver.EverFinished(), Plan: objs, Mode: apply.Change, HideOutput: o.HideOutput,
+			Clusters: o.Owner.In(on), Permit: o.permit(rec, on), Inventory: &rec.Inventory, TakenOver: rec.TakeOver.EverFinished(), Plan: objs, Mode: apply.Change, HideOutput: o.ReadsSecrets,
 		},
 		Progress: &rec.Teardown.DeleteHooks, Gate: gate, Failed: o.Notes.Metrics.CountHookFailure,
 		Save: func(ctx context.Context) error { return o.Records.Save(ctx, rec) },

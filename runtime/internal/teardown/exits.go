@@ -3,6 +3,7 @@ package teardown
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -217,6 +218,9 @@ func (m Machine) leaveControlPlane(ctx context.Context, row exitRow, chosen choi
 		}
 	}
 	if row.workload != empty && rec != nil && m.Remover.UsesWorkload(rec) {
+		if err := m.removeRoutedWebhooks(ctx, chosen, rec); err != nil {
+			return on, err
+		}
 		on.Workload, err = m.Access.Workload(ctx)
 		if errors.Is(err, platform.ErrAccessClosed) {
 			m.Notes.WarningEvent("WorkloadLeft", "The pods cannot be removed: "+err.Error())
@@ -244,6 +248,31 @@ func (m Machine) leaveControlPlane(ctx context.Context, row exitRow, chosen choi
 			"kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy "+strings.Join(names, " "))
 	}
 	return on, nil
+}
+
+// removeRoutedWebhooks deletes the webhooks of a service that stays in the ControlPlane while its pods are removed. With no
+// pods, they would fail every request that they match.
+func (m Machine) removeRoutedWebhooks(ctx context.Context, chosen choice, rec *record.Record) error {
+	if !chosen.hasCluster || !slices.ContainsFunc(rec.Inventory.Entries, func(e objects.Entry) bool { return e.Location == api.LocationWorkload && e.IsRoute() }) {
+		return nil
+	}
+	var err error
+	var controlPlane *platform.Cluster
+	unreachable := chosen.unreachable
+	if unreachable == nil {
+		unreachable, err = m.tryControlPlane(ctx, rec, m.Access.Reach)
+	}
+	if unreachable != nil {
+		m.Notes.WarningEvent("RegistrationsLeft", "The service's webhooks stay in the ControlPlane without their pods, so the requests that they match may fail. Delete them there")
+		return nil
+	}
+	if err == nil {
+		controlPlane, err = m.Access.ControlPlane(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return m.Remover.Remove(ctx, rec, platform.Clusters{ControlPlane: controlPlane}, Part{Stage: record.StageTeardown})
 }
 
 func (m Machine) liftFence(ctx context.Context, rec *record.Record) error {

@@ -39,11 +39,16 @@ func (o ObjectRemover) ReportLeftovers(ctx context.Context, rec *record.Record, 
 		return false, err
 	}
 	onWorkload, err := l.claims(ctx, api.LocationWorkload)
-	if err != nil || !anyStored {
-		return false, err
+	if err == nil && on.Workload != nil && rec.Inventory.OnWorkload() {
+		err = o.Tenant.RetainCluster(ctx, onWorkload)
 	}
-	if onWorkload {
-		return true, o.Stored.CopyTo(ctx, on.Workload.Client)
+	switch {
+	case err != nil || !anyStored:
+		return false, err
+	case onWorkload && o.ReadsSecrets:
+		return true, nil // Only a plan knows which values are the tenant's. The last apply has made a copy without them.
+	case onWorkload:
+		return true, o.Stored.CopyTo(ctx, on.Workload, nil)
 	}
 	if crdsStay || slices.ContainsFunc(staying, mayHoldData) {
 		return true, nil
@@ -149,7 +154,7 @@ func (l leftovers) claims(ctx context.Context, location api.Location) (bool, err
 		}
 		if len(claims) > 0 && location == api.LocationWorkload {
 			l.notes.WarningEvent("VolumeClaimsKept", "The namespace "+namespace.Name+" stays on the workload cluster, because it holds the volume claims "+
-				text.List(claims, shown)+". A new service object of this name gets them back; otherwise the platform operator has to delete it")
+				text.List(claims, shown)+". A new service object of this ControlPlane gets them back; otherwise the platform operator has to delete it")
 		}
 		if len(claims) > 0 {
 			return true, nil

@@ -3,6 +3,7 @@ package teardown
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -13,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/plan/pods"
 	"github.com/spr/spr/runtime/internal/record"
 )
 
@@ -63,11 +64,11 @@ type registration struct {
 
 func registrations(ctx context.Context, clusters objects.Clusters, rec *record.Record) ([]registration, error) {
 	if clusters.ControlPlane == nil || !slices.ContainsFunc(rec.Inventory.Entries, func(e objects.Entry) bool {
-		return e.Location == api.LocationControlPlane && e.GroupKind() == serviceKind
+		return e.GroupKind() == serviceKind
 	}) {
 		return nil, nil
 	}
-	services := backends{clusters, rec.Inventory.Index(), map[objects.ID]bool{}}
+	services := backends{clusters, rec.Inventory.Index(), map[objects.ID]bool{}, rec.Inventory.WorkloadNamespace()}
 	var found []registration
 	for _, kind := range registrationKinds {
 		list := &unstructured.UnstructuredList{}
@@ -95,6 +96,8 @@ type backends struct {
 	clusters objects.Clusters
 	entries  map[objects.ID]*objects.Entry
 	deleted  map[objects.ID]bool
+	// namespace is the tenant's on the workload cluster, if the service has one.
+	namespace string
 }
 
 // calls has the fields of a webhook configuration or APIService that say what it calls.
@@ -108,6 +111,7 @@ type calls struct {
 // target has no Service if it is a URL, or the API server itself.
 type target struct {
 	Service *metav1.ObjectMeta `json:"service"`
+	URL     string             `json:"url"`
 }
 
 func (b backends) calledBy(ctx context.Context, obj *unstructured.Unstructured) (ours, others bool, _ error) {
@@ -135,7 +139,8 @@ func (b backends) calledBy(ctx context.Context, obj *unstructured.Unstructured) 
 // isDeleted reports whether the teardown deletes the target's Service, or has already done so.
 func (b backends) isDeleted(ctx context.Context, t target) (bool, error) {
 	if t.Service == nil {
-		return false, nil
+		address, err := url.Parse(t.URL)
+		return err == nil && b.namespace != "" && pods.IsHostOf(b.namespace, address.Hostname()), nil
 	}
 	e := b.entries[objects.InControlPlane(serviceKind, t.Service.Namespace, t.Service.Name)]
 	if e == nil || e.Keep {

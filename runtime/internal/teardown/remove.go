@@ -29,6 +29,7 @@ import (
 
 // ObjectRemover is the Remover for a service whose objects are in the inventory.
 type ObjectRemover struct {
+	Tenant  platform.Tenant
 	Records *record.Store
 	Stored  record.StoredObjects
 	Owner   objects.Owner
@@ -40,9 +41,9 @@ type ObjectRemover struct {
 	Workload bool
 	// AllowUnfenced is set if the tenant accepts that a CRD is deleted with no fence.
 	AllowUnfenced bool
-	// HideOutput is passed on to the apply.Applier of the hooks.
-	HideOutput bool
-	Notes      *status.Notes
+	// ReadsSecrets is set if the plan may put a tenant's Secret into the service.
+	ReadsSecrets bool
+	Notes        *status.Notes
 }
 
 func (o ObjectRemover) UsesWorkload(rec *record.Record) bool {

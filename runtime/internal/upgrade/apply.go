@@ -180,6 +180,11 @@ func (r *run) preview(ctx context.Context, planner plan.Planner, report bool) (O
 	outcome := outcomeOf(err)
 	if trial.target = target; err == nil {
 		trial.toUnchecked()
+		if trial.latest = planner; trial.upgradesOnWorkload() {
+			outcome = trial.admit(ctx)
+		}
+	}
+	if outcome.Verdict == Proceed {
 		outcome = trial.checkUpgrade(ctx, whenPreviewing)
 	}
 	return outcome, trial.changeAfter(outcome)

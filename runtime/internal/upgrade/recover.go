@@ -21,7 +21,7 @@ func (u Upgrader) FindUnrecorded(ctx context.Context, rec *record.Record, on pla
 
 // search is FindUnrecorded, and returns all that it found, whether or not the inventory had it.
 func (u Upgrader) search(ctx context.Context, rec *record.Record, on platform.Clusters) ([]objects.Entry, error) {
-	found, err := u.Owner.Search(ctx, on, u.Planner.Tenant.WorkloadNamespace())
+	found, err := u.Owner.Search(ctx, on)
 	index := rec.Inventory.Index()
 	// A kept object that no plan names is the tenant's. A kept CRD still guards its resources.
 	found = slices.DeleteFunc(found, func(e objects.Entry) bool { return e.Keep && !e.IsCRD() && !e.IsNamespace() && index[e.ID] == nil })

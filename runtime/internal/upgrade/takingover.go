@@ -155,7 +155,7 @@ func (t takeOver) check(ctx context.Context, c candidate) (candidate, Outcome) {
 
 // save stores the live values before the record, because they are not looked for again once the record is saved.
 func (t takeOver) save(ctx context.Context, c candidate) error {
-	if err := t.u.Stored.Replace(ctx, c.target.Unstored); err != nil {
+	if err := t.u.Stored.Replace(ctx, nil, c.target.Unstored); err != nil {
 		return err
 	}
 	next := t.rec.Clone()

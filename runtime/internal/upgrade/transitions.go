@@ -57,6 +57,8 @@ func always(*run) bool { return true }
 
 func (r *run) upgrading() bool { return r.rec.Upgrade.Needed(r.target.Digest) }
 
+func (r *run) upgradesOnWorkload() bool { return r.target.Remote != nil && r.upgrading() }
+
 func (r *run) notInstalled() bool { return r.rec.Inventory.State == objects.NotInstalled }
 
 func (r *run) recordLost() bool { return r.rec.Inventory.State == objects.Lost }

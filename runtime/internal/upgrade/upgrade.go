@@ -33,6 +33,7 @@ const (
 	Searching        Phase = "Searching"
 	Planning         Phase = "Planning"
 	Probing          Phase = "Probing"
+	Admitting        Phase = "Admitting"
 	CheckingTakeOver Phase = "CheckingTakeOver"
 	HandingOver      Phase = "HandingOver"
 	Checking         Phase = "Checking"
@@ -68,6 +69,7 @@ var phases = []phase{
 	{Searching, (*run).recordLost, nil, (*run).search},
 	{Planning, always, nil, (*run).choosePlan},
 	{Probing, (*run).notInstalled, nil, (*run).probe},
+	{Admitting, (*run).upgradesOnWorkload, nil, (*run).admit},
 	{CheckingTakeOver, (*run).takeOverNeedsCheck, nil, (*run).checkTakeOver},
 	{HandingOver, (*run).takingOver, nil, (*run).handOver},
 	{Checking, (*run).upgrading, nil, (*run).check},
@@ -193,7 +195,7 @@ func (r *run) checkUpgrade(ctx context.Context, when occasion) Outcome {
 	// Dry runs protect a running service, so they are made only before the first write for this target.
 	first := r.rec.Upgrade.Target != r.target.Digest
 	if first {
-		if unserved, err := r.unservedAPIs(); err != nil || len(unserved) > 0 {
+		if unserved, err := r.unservedAPIs(ctx); err != nil || len(unserved) > 0 {
 			return c.judge(impact.Findings{Refused: unserved}, err)
 		}
 	}
@@ -389,7 +391,7 @@ func (r *run) commit(ctx context.Context) Outcome {
 func (r *run) copyStoredObjects(ctx context.Context) Outcome {
 	for _, o := range objects.InPhase(r.results, api.ResourceReady, api.ResourceProgressing) {
 		if o.Location == api.LocationWorkload && !o.Unapplied && (o.IsClaim() || o.IsStatefulSet()) {
-			return outcomeOf(r.u.Stored.CopyTo(ctx, r.on.Workload.Client))
+			return outcomeOf(r.u.Stored.CopyTo(ctx, r.on.Workload, r.target.Credentials))
 		}
 	}
 	return Outcome{}
@@ -397,6 +399,10 @@ func (r *run) copyStoredObjects(ctx context.Context) Outcome {
 
 func (r *run) verify(context.Context) Outcome {
 	r.noteReady(r.target.Version)
+	if len(r.target.Violations) > 0 {
+		r.u.Ticket.Violates()
+		r.u.Notes.Warn(api.ConditionIsolationViolated, "The service is older than a rule of the workload cluster, and no change may add to this: "+text.List(text.Strings(r.target.Violations), 2))
+	}
 	if r.postHook != nil {
 		r.results = slices.Insert(r.results, 0, r.postHook.Outcome)
 	}

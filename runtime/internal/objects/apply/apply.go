@@ -78,7 +78,9 @@ func (a Applier) Apply(ctx context.Context, objs []objects.Object) ([]objects.Ou
 				seen, err = a.observe(ctx, obj, entries[obj.ID], known[obj.ID])
 			}
 			outcome := seen.outcome
-			if err == nil && seen.live != nil {
+			if awaited := firstAwaited(obj, outcomes); err == nil && seen.stale && awaited != "" {
+				outcome = unapplied(obj.ID, api.ResourceProgressing, "waits for "+awaited)
+			} else if err == nil && seen.live != nil {
 				outcome, err = a.apply(ctx, obj, entries[obj.ID], seen)
 				creator.empty[obj.ID] = obj.IsNamespace() && seen.live.GetUID() == "" && !outcome.Unapplied
 			}
@@ -101,6 +103,16 @@ func (a Applier) Apply(ctx context.Context, objs []objects.Object) ([]objects.Ou
 		return ready, nil
 	})
 	return outcomes, err
+}
+
+// firstAwaited names an object that obj awaits and that is not ready, if there is one.
+func firstAwaited(obj objects.Object, earlier []objects.Outcome) string {
+	for _, id := range obj.Awaits {
+		if slices.ContainsFunc(earlier, func(o objects.Outcome) bool { return o.ID == id && o.Phase != api.ResourceReady }) {
+			return id.String()
+		}
+	}
+	return ""
 }
 
 func (a Applier) hasBecomeReady(ctx context.Context, obj objects.Object) bool {
@@ -243,7 +255,7 @@ func drift(before, after *unstructured.Unstructured, manager string) string {
 func (a Applier) create(ctx context.Context, objs []objects.Object, entries map[objects.ID]*objects.Entry) map[objects.ID]observation {
 	var fresh []objects.Object
 	for _, obj := range objs {
-		if entry := entries[obj.ID]; a.Mode == Change && entry.Fingerprint == "" && entry.Replicas == nil {
+		if entry := entries[obj.ID]; a.Mode == Change && entry.Fingerprint == "" && entry.Replicas == nil && obj.Awaits == nil {
 			fresh = append(fresh, obj)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
@@ -29,6 +30,9 @@ const selectedNode = "volume.kubernetes.io/selected-node"
 
 // readiness judges a live object with kstatus, and corrects the cases that kstatus gets wrong.
 func (a Applier) readiness(ctx context.Context, cluster client.Reader, live *unstructured.Unstructured, custom bool) (api.ResourcePhase, string) {
+	if live.GetKind() == "TLSRoute" && live.GetLabels()[api.TenantLabel] != "" {
+		return routeReadiness(live)
+	}
 	if custom {
 		live = withStandardStatus(live)
 	}
@@ -50,6 +54,28 @@ func (a Applier) readiness(ctx context.Context, cluster client.Reader, live *uns
 	}
 	if result.Status == status.FailedStatus {
 		return api.ResourceFailed, message
+	}
+	return api.ResourceProgressing, message
+}
+
+// routeReadiness judges a route that the runtime has made for the platform's gateway.
+func routeReadiness(live *unstructured.Unstructured) (api.ResourcePhase, string) {
+	type route struct {
+		Status struct {
+			Parents []struct {
+				Conditions []metav1.Condition `json:"conditions"`
+			} `json:"parents"`
+		} `json:"status"`
+	}
+	message := "is not accepted by the gateway yet"
+	for _, parent := range kube.Typed[route](live).Status.Parents {
+		switch accepted := meta.FindStatusCondition(parent.Conditions, "Accepted"); {
+		case accepted == nil || accepted.ObservedGeneration != 0 && accepted.ObservedGeneration != live.GetGeneration():
+		case accepted.Status == metav1.ConditionTrue:
+			return api.ResourceReady, ""
+		default:
+			message = joinReason("is not accepted by the gateway", accepted.Reason)
+		}
 	}
 	return api.ResourceProgressing, message
 }

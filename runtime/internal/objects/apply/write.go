@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -163,7 +165,9 @@ func (w writer) ceded(ctx context.Context) ([]string, error) {
 // autoscaled reports whether any HorizontalPodAutoscaler will target the object once the plan is applied.
 func (w writer) autoscaled(ctx context.Context) (bool, error) {
 	list := &autoscalingv2.HorizontalPodAutoscalerList{}
-	if err := w.Clusters.At(w.obj.ID).List(ctx, list, client.InNamespace(w.obj.Namespace)); err != nil {
+	if err := w.Clusters.At(w.obj.ID).List(ctx, list, client.InNamespace(w.obj.Namespace)); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+		return false, nil // A workerless ControlPlane has no autoscalers.
+	} else if err != nil {
 		return false, fmt.Errorf("listing autoscalers: %w", err)
 	}
 	scalers := list.Items

@@ -71,3 +71,7 @@ var BuiltIn = sync.OnceValue(func() *runtime.Scheme {
 	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
 	return scheme
 })
+
+// PodGroups are the API groups that only a cluster with nodes needs. A workerless ControlPlane does not serve them, whatever
+// StableMapping says.
+var PodGroups = []string{"apps", "batch", "autoscaling", "policy", "discovery.k8s.io"}

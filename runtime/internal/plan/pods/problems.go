@@ -11,7 +11,6 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -109,32 +108,13 @@ func argsAndEnv(spec corev1.PodSpec) []string {
 	return all
 }
 
-// callsService reports whether obj makes the API server call a Service in its own cluster.
-func callsService(obj objects.Object) bool {
-	has := func(f fields, path ...string) bool {
-		value, _, _ := unstructured.NestedFieldNoCopy(f, path...)
-		return value != nil
-	}
-	content := fields(obj.Content.Object)
-	switch obj.Wave {
-	case objects.WaveCRD:
-		return has(content, "spec", "conversion", "webhook", "clientConfig", "service")
-	case objects.WaveRegistration:
-		return has(content, "spec", "service") ||
-			slices.ContainsFunc(content.items("webhooks"), func(hook fields) bool { return has(hook, "clientConfig", "service") })
-	default:
-		return false
-	}
-}
-
 // Uses reports whether the pods of a workload refer to a Secret or a ConfigMap.
 func Uses(workload objects.Object, id objects.ID) bool {
 	return id.NamespaceID() == workload.NamespaceID() &&
 		slices.ContainsFunc(uses(specOf(workload)), func(u use) bool { return u.kind == id.Kind && u.name == id.Name })
 }
 
-// Lacks reports whether the workload cluster is known to lack a cluster-scoped object. With an empty name, it reports
-// whether the cluster does not serve the kind in that version.
+// Lacks reports whether the workload cluster is known to lack a cluster-scoped object.
 type Lacks func(kind schema.GroupVersionKind, name string) bool
 
 // Ask returns a Lacks that asks the cluster, and caches the answers. After a failed request it reports nothing as
@@ -149,10 +129,7 @@ func Ask(ctx context.Context, cluster client.Client) Lacks {
 		if lacks, known := answers[question{kind, name}]; known || failed {
 			return lacks
 		}
-		_, err := cluster.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-		if err == nil && name != "" {
-			err = cluster.Get(ctx, client.ObjectKey{Name: name}, kube.Metadata(kind))
-		}
+		err := cluster.Get(ctx, client.ObjectKey{Name: name}, kube.Metadata(kind))
 		lacks := meta.IsNoMatchError(err) || apierrors.IsNotFound(err)
 		answers[question{kind, name}], failed = lacks, err != nil && !lacks
 		return lacks
@@ -178,15 +155,6 @@ func (r Remote) classProblems(pod objects.Object, spec corev1.PodSpec) []string 
 	}
 	need(nodev1.SchemeGroupVersion.WithKind("RuntimeClass"), ptr.Deref(spec.RuntimeClassName, ""))
 	return problems
-}
-
-// versionProblems reports an API version that the workload cluster does not serve. A chart chooses versions by asking
-// the ControlPlane.
-func (r Remote) versionProblems(obj objects.Object) []string {
-	if r.Lacks == nil || !r.Lacks(obj.Content.GroupVersionKind(), "") {
-		return nil
-	}
-	return []string{obj.ID.String() + " is of " + obj.Content.GetAPIVersion() + ", which the workload cluster does not serve"}
 }
 
 // tokenProblems reports projected tokens, which would come from the workload cluster instead of the ControlPlane.

@@ -2,6 +2,7 @@ package pods
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"reflect"
 	"slices"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
+	"github.com/spr/spr/runtime/internal/plan/serving"
+	"github.com/spr/spr/runtime/internal/status/text"
 )
 
 // tokenPath is where every Kubernetes client looks for in-cluster credentials.
@@ -28,42 +31,84 @@ type Remote struct {
 	Server *url.URL
 	// Lacks is nil where there is no cluster to ask.
 	Lacks Lacks
+	Isolation
+
+	// Gateway returns nil if the cluster has none. It and Certificate are called only for a plan that needs them.
+	Gateway     func() (*Gateway, error)
+	Certificate func(domain string) (serving.Certificate, error)
+	// Exposed are the Services that the author has asked a route for.
+	Exposed []Backend
+}
+
+// Example returns a Remote for a plan that runs with no cluster.
+func Example(namespace string) Remote {
+	return Remote{Namespace: namespace, Server: &url.URL{Host: "controlplane.example.com"}, Gateway: exampleGateway, Certificate: serving.Placeholder}
+}
+
+// Placement is a plan's objects on both clusters.
+type Placement struct {
+	Objects []objects.Object
+	// Problems describe what cannot work across the two clusters. Refused are the objects that keep the plan from being applied.
+	Problems []string
+	Refused  []objects.Outcome
+	// Violations are the ways in which the plan breaks the rules of isolation.
+	Violations []Violation
+}
+
+// Refusals returns a sentence for each reason for which a new tenant would not get the plan.
+func (p Placement) Refusals() (sentences []string) {
+	for _, refused := range p.Refused {
+		sentences = append(sentences, refused.ID.String()+" "+refused.Message)
+	}
+	return append(sentences, text.Strings(p.Violations)...)
 }
 
 // Relocate moves the workloads that have Relocate set, and their companions, into the tenant's namespace on the
 // workload cluster. The ConfigMaps and Secrets that they use are put on both clusters, because a service may also read
-// them through the API. problems describes what cannot work across the two clusters.
-func (r Remote) Relocate(objs []objects.Object) (placed []objects.Object, problems []string) {
+// them through the API. Webhooks are routed through the gateway, and the namespace is isolated.
+func (r Remote) Relocate(objs []objects.Object) (Placement, error) {
+	var p Placement
+	objs, err := r.throughGateway(slices.Clone(objs), &p)
+	if err == nil {
+		err = r.place(objs, &p)
+	}
+	if err == nil {
+		err = r.isolate(&p)
+	}
+	return p, err
+}
+
+func (r Remote) place(objs []objects.Object, p *Placement) error {
 	var extra []objects.Object
 	var homes []string
 	for _, obj := range objs {
 		switch template := templateOf(obj); {
-		case !obj.Relocate:
-			placed = append(placed, obj)
+		case !obj.Relocate || obj.Location == api.LocationWorkload:
+			p.Objects = append(p.Objects, obj)
 		case template != nil:
 			spec := specOf(obj)
 			used, _ := usedBy(obj, spec, objs)
 			for _, source := range used {
-				extra = append(extra, r.moved(source))
+				if !source.OnWorkload {
+					extra = append(extra, r.moved(source))
+				}
 			}
 			effective := withoutCredentials(spec)
 			_, missing := usedBy(obj, effective, objs)
-			problems = slices.Concat(problems, missing, nodeProblems(obj, spec), tokenProblems(obj, effective), r.classProblems(obj, spec), r.versionProblems(obj))
+			p.Problems = slices.Concat(p.Problems, missing, nodeProblems(obj, spec), tokenProblems(obj, effective), r.classProblems(obj, spec))
 			moved := r.moved(obj)
 			extra = append(extra, r.connect(moved, obj.Namespace, spec))
-			placed = append(placed, moved)
+			p.Objects = append(p.Objects, moved)
 			homes = append(homes, obj.Namespace)
-		case slices.Contains(companions, obj.GroupKind().String()):
-			problems = append(problems, r.versionProblems(obj)...)
-			placed = append(placed, r.moved(obj))
-		case obj.Wave == objects.WaveRegistration && callsService(obj):
-			// The API server cannot reach the Service, so it would fail every matching request.
-			problems = append(problems, obj.ID.String()+" calls a Service, and is left out")
-		case callsService(obj):
-			problems = append(problems, obj.ID.String()+" calls a Service for conversion")
-			fallthrough
+		case obj.IsRoute() && (obj.OnWorkload || followsService(obj, objs)):
+			extra = append(extra, r.movedAll(secretsOfIngress(obj, objs))...)
+			p.Objects = append(p.Objects, r.movedRoute(obj, objs))
+		case obj.OnWorkload && obj.Namespace == "" && !obj.ScopeUnknown:
+			return objects.InvalidError{Err: fmt.Errorf("%s is cluster-scoped, and a tenant has only a namespace on the workload cluster", obj.ID)}
+		case obj.OnWorkload, slices.Contains(companions, obj.GroupKind().String()):
+			p.Objects = append(p.Objects, r.moved(obj))
 		default:
-			placed = append(placed, obj)
+			p.Objects = append(p.Objects, obj)
 		}
 	}
 	var unique []objects.Object
@@ -75,14 +120,28 @@ func (r Remote) Relocate(objs []objects.Object) (placed []objects.Object, proble
 	}
 	// The pod's original namespace must exist in the ControlPlane, because its ServiceAccount is there.
 	for _, home := range homes {
-		placed = appendNew(placed, objects.NewNamespace(api.LocationControlPlane, home))
+		p.Objects = appendNew(p.Objects, objects.NewNamespace(api.LocationControlPlane, home))
 	}
-	return append(placed, unique...), problems
+	p.Objects = append(p.Objects, unique...)
+	return nil
+}
+
+func (r Remote) movedID(id objects.ID) objects.ID {
+	id.Location, id.Namespace = api.LocationWorkload, r.Namespace
+	return id
+}
+
+func (r Remote) movedAll(objs []objects.Object) (moved []objects.Object) {
+	for _, obj := range objs {
+		moved = append(moved, r.moved(obj))
+	}
+	return moved
 }
 
 func (r Remote) moved(obj objects.Object) objects.Object {
 	obj.Content = obj.Content.DeepCopy()
-	obj.Location, obj.Namespace, obj.Adopt = api.LocationWorkload, r.Namespace, false
+	obj.ID, obj.Adopt = r.movedID(obj.ID), false
+	obj.Wave = objects.WaveOf(obj.ID)
 	obj.Content.SetNamespace(r.Namespace)
 	return obj
 }

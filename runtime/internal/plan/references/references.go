@@ -66,6 +66,9 @@ func (r Reader) Secret(ctx context.Context, name string, keys []string) (*corev1
 		if r.Notes != nil {
 			r.Notes.ConcealSecret(string(value))
 		}
+		if r.Seen != nil {
+			r.Seen.addSecret(value)
+		}
 	}
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Type: typeFor(live, data), Data: data}, err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 type Seen struct {
 	mu      sync.Mutex
 	digests map[string]string
+	secrets []string
 }
 
 func (s *Seen) add(kind Kind, name string, obj client.Object) {
@@ -32,6 +34,19 @@ func (s *Seen) add(kind Kind, name string, obj client.Object) {
 		s.digests = map[string]string{}
 	}
 	s.digests[string(kind)+"/"+name] = fmt.Sprintf("%.4x", sha256.Sum256(append(data, obj.GetUID()...)))
+}
+
+func (s *Seen) addSecret(value []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.secrets = append(s.secrets, string(value))
+}
+
+// Secrets returns the values that were read from Secrets.
+func (s *Seen) Secrets() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.secrets)
 }
 
 // Digests returns nil if nothing was read.

@@ -4,7 +4,6 @@ package forecast
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -83,7 +82,14 @@ func (s Site) Arrange(objs []client.Object) (Plan, error) {
 	plan, fault := Plan{Desired: helmhooks.Schedule(resolved)}, "is not valid"
 	placed := slices.Clone(plan.Desired)
 	if s.Workload {
-		placed, plan.Problems = pods.Remote{Namespace: "tenant", Server: &url.URL{}}.Relocate(placed)
+		for i, obj := range placed {
+			placed[i] = obj.With(obj.Content.DeepCopy()) // Routing a webhook changes it in place.
+		}
+		placement, err := pods.Example("tenant").Relocate(placed)
+		if err != nil {
+			return Plan{}, fmt.Errorf("the service is not valid: %w", err)
+		}
+		placed, plan.Problems = placement.Objects, append(placement.Problems, placement.Refusals()...)
 		fault = "does not fit into one namespace on a workload cluster"
 	}
 	plan.Placed, err = objects.Owner{}.Prepare(placed)

@@ -1,7 +1,7 @@
 // Command dev is `make dev`: it runs a provider's binary against a local landscape until it gets SIGINT or SIGTERM. Run it
 // in the provider's folder. When a source is saved, it rebuilds BINARY with `make build`, and restarts it.
 //
-//	dev [--workload] BINARY
+//	dev [--workload] [--workers] BINARY
 //
 // SPR_CONTROLPLANE and SPR_WORKLOAD may name the kubeconfigs of clusters with nodes. SPR_TENANTS orders the service for that
 // many tenants, each with an API server of its own.
@@ -34,10 +34,12 @@ const (
 var controlPlane = types.NamespacedName{Namespace: "default", Name: "dev"}
 
 func main() {
-	workload := flag.Bool("workload", false, "start a workload cluster too")
+	var clusters landscape.Options
+	flag.BoolVar(&clusters.Workload, "workload", false, "start a workload cluster too, and make the ControlPlanes workerless")
+	flag.BoolVar(&clusters.Workers, "workers", false, "keep the ControlPlanes' APIs for pods all the same")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "Usage: dev [--workload] BINARY")
+		fmt.Fprintln(os.Stderr, "Usage: dev [--workload] [--workers] BINARY")
 		os.Exit(2)
 	}
 	log.SetLogger(logr.Discard())
@@ -45,7 +47,7 @@ func main() {
 	// In a pipe, Ctrl-C ends the reader first. The next line of the log must not end us before the clusters.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, flag.Arg(0), *workload)
+	err := run(ctx, flag.Arg(0), clusters)
 	interrupted := ctx.Err() != nil
 	stop()
 	if err != nil && !interrupted {
@@ -54,7 +56,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, binary string, workload bool) error {
+func run(ctx context.Context, binary string, clusters landscape.Options) error {
 	config, err := readSample(configSample)
 	if err != nil {
 		return err
@@ -72,7 +74,8 @@ func run(ctx context.Context, binary string, workload bool) error {
 	watch.stir()
 
 	fmt.Println("Starting the clusters...")
-	l, err := landscape.Start(ctx, landscape.Options{Workload: workload, ControlPlaneKubeconfig: controlPlaneFile, WorkloadKubeconfig: workloadFile, Log: os.Stderr})
+	clusters.ControlPlaneKubeconfig, clusters.WorkloadKubeconfig, clusters.Log = controlPlaneFile, workloadFile, os.Stderr
+	l, err := landscape.Start(ctx, clusters)
 	if err != nil {
 		return err
 	}
