@@ -52,6 +52,10 @@ func (l *Landscape) startCluster(cluster *Cluster, bin binaries, crds []*apiexte
 		Set("enable-garbage-collector", strconv.FormatBool(l.CollectsGarbage)).
 		// Open watches would otherwise hold up the shutdown for a minute.
 		Set("shutdown-send-retry-after", "true").
+		// Queueing for fairness costs processor time, and there are few clients.
+		Set("enable-priority-and-fairness", "false").
+		Set("max-requests-inflight", "0").
+		Set("max-mutating-requests-inflight", "0").
 		Append("disable-admission-plugins", "ServiceAccount", "StorageObjectInUseProtection")
 	if !webhooks {
 		args.Append("disable-admission-plugins", "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook")

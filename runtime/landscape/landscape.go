@@ -201,24 +201,33 @@ func (l *Landscape) AddControlPlane(ctx context.Context, key types.NamespacedNam
 
 // StartControlPlane is like AddControlPlane, and starts an API server for that ControlPlane alone. The server runs until Stop.
 func (l *Landscape) StartControlPlane(ctx context.Context, key types.NamespacedName) (Cluster, error) {
-	return l.startControlPlane(ctx, key, Cluster{workerless: l.ControlPlane.workerless})
+	cluster, err := l.startAnother(ctx, Cluster{workerless: l.ControlPlane.workerless})
+	if err != nil {
+		return cluster, err
+	}
+	return cluster, l.AddControlPlaneOn(ctx, key, cluster)
 }
 
-// StartWorkerlessControlPlane is like StartControlPlane. As in Gardener, the server has no APIs for pods.
-func (l *Landscape) StartWorkerlessControlPlane(ctx context.Context, key types.NamespacedName) (Cluster, error) {
-	return l.startControlPlane(ctx, key, Cluster{workerless: true})
+// StartWorkerlessCluster starts an API server for AddControlPlaneOn. As in Gardener, it has no APIs for pods. It runs until Stop.
+func (l *Landscape) StartWorkerlessCluster(ctx context.Context) (Cluster, error) {
+	return l.startAnother(ctx, Cluster{workerless: true})
 }
 
-func (l *Landscape) startControlPlane(ctx context.Context, key types.NamespacedName, cluster Cluster) (Cluster, error) {
+// AddControlPlaneOn is like AddControlPlane, and assigns that cluster.
+func (l *Landscape) AddControlPlaneOn(ctx context.Context, key types.NamespacedName, cluster Cluster) error {
+	l.separate.Store(platform.TenantNamespace(key), cluster)
+	return l.AddControlPlane(ctx, key)
+}
+
+func (l *Landscape) startAnother(ctx context.Context, cluster Cluster) (Cluster, error) {
 	err := l.startCluster(&cluster, l.binaries, nil, l.options.AdmissionWebhooks)
 	if err == nil {
 		err = l.run(ctx, errorsTo(l.options.Log), cluster, kubelet(cluster)...)
 	}
 	if err != nil {
-		return cluster, fmt.Errorf("starting the ControlPlane %s: %w", key, err)
+		return cluster, fmt.Errorf("starting another API server: %w", err)
 	}
-	l.separate.Store(platform.TenantNamespace(key), cluster)
-	return cluster, l.AddControlPlane(ctx, key)
+	return cluster, nil
 }
 
 // DeleteControlPlane starts the deletion of a ControlPlane. As on the platform, its services are deleted first, then its

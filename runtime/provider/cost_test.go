@@ -140,12 +140,13 @@ var _ = Describe("The objects of one wave", Label("cost", "race"), func() {
 })
 
 var _ = Describe("The wait for pods", Label("cost"), func() {
-	It("has a higher priority after a tenant's own change than after a change of the config", func() {
+	It("has a higher priority after a tenant's own change than after any other", func() {
 		d := newDriver(newSeparateWorld().initialize(), "urgent")
 		DeferCleanup(d.cleanUp)
+		credential := "first"
 		d.planWith(func(obj *widget, t Target) error {
 			pods := stalled(d.deployment())
-			pods.Spec.Template.Annotations = map[string]string{"generation": fmt.Sprint(obj.Generation)}
+			pods.Spec.Template.Annotations = map[string]string{"checksum": fmt.Sprint(obj.Generation, credential)}
 			t.Add(pods)
 			return nil
 		})
@@ -169,8 +170,8 @@ var _ = Describe("The wait for pods", Label("cost"), func() {
 		}
 		d.order()
 		Expect(priorityUntilReady()).To(BeZero(), "after an order")
-		patch(d.platform, d.config(), `{"spec":{"imageMirrors":[{"from":"example.com","to":"mirror.example.com"}]}}`)
-		Expect(priorityUntilReady()).To(BeNumerically("<", 0), "after a change of the config")
+		credential = "renewed"
+		Expect(priorityUntilReady()).To(BeNumerically("<", 0), "after a change of something else that the plan reads")
 		d.setVersion("2")
 		Expect(priorityUntilReady()).To(BeZero(), "after a change of the spec")
 	})

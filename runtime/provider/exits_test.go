@@ -137,6 +137,8 @@ var _ = Describe("Deleting a service", func() {
 			expectAll(present, land.Workload.Client, w.workloadNamespace(), data())
 			expectAll(absent, land.Workload.Client, w.remoteDeployment(), &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: w.workloadNamespace().Name, Name: "db"}})
 			Expect(labels()).To(HaveKey(w.group.Retained()))
+			Expect(read(w.platform, w.workloadRequest())).To(And(
+				HaveField("DeletionTimestamp", BeNil()), HaveField("Labels", HaveKey(w.group.Retained())), HaveField("Finalizers", Not(ContainElement(platform.AccessFinalizer)))))
 		},
 			Entry("for a StatefulSet under delete", statefulSet, deleted),
 			Entry("for a StatefulSet under force", statefulSet, func() { w.setPolicy(api.PolicyForce); deleted() }),
@@ -174,6 +176,22 @@ var _ = Describe("Deleting a service", func() {
 			w.reorder()
 			Expect(w.password()).To(Equal(before))
 			Expect(labels()).NotTo(HaveKey(w.group.Retained()))
+		})
+
+		It("gives the claims to the next service, and releases the cluster once they are deleted", func() {
+			requireControllerManager()
+			statefulSet()
+			before := read(w.platform, w.workloadRequest()).UID
+			deleted()
+			w.awaitReleased()
+			w.reorder()
+			w.reconcile()
+			Expect(read(w.platform, w.workloadRequest())).To(And(HaveField("UID", before), HaveField("Labels", Not(HaveKey(w.group.Retained())))))
+			expectAll(present, land.Workload.Client, w.remoteDeployment(), data())
+
+			remove(land.Workload.Client, data())
+			deleted()
+			w.awaitWorkloadReleased()
 		})
 	})
 

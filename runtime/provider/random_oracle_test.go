@@ -160,7 +160,12 @@ func (s *sequence) checkEnd() (ending string) {
 		}
 	}
 	s.expectNoLeak()
-	awaitGone(s.platform, &platform.AccessRequest{ObjectMeta: s.onPlatform("wl")}, &platform.ClusterRequest{ObjectMeta: s.onPlatform("wl")})
+	awaitGone(s.platform, &platform.AccessRequest{ObjectMeta: s.onPlatform("wl")})
+	if s.provider.Workload && s.claim != nil {
+		expectAll(present, s.platform, s.workloadRequest())
+	} else {
+		awaitGone(s.platform, s.workloadRequest())
+	}
 	if !s.installed {
 		return "nothing installed"
 	}

@@ -95,6 +95,7 @@ func (s *sequence) define() {
 		target := p.ControlPlane(s.id)
 		if s.provider.Workload {
 			target = p.Workload(s.id)
+			p.SkipWebhooks("*")
 		}
 		target.Add(s.standardObjects()...)
 		target.Add(map[string][]client.Object{"1": {s.configMap("old")}, "2": {s.boardCRD()}, "3": {s.ownNote()}}[obj.Spec.Version]...)

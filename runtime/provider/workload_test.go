@@ -14,13 +14,11 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
-	"github.com/spr/spr/runtime/internal/objects/kube"
 	"github.com/spr/spr/runtime/internal/platform"
 )
 
@@ -64,6 +62,10 @@ func (w *world) onWorkloadCluster(extra ...client.Object) *world {
 
 func (w *world) workloadNamespace() *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: platform.Tenant{Controller: w.id, Key: w.key}.WorkloadNamespace()}}
+}
+
+func (w *world) workloadRequest() *platform.ClusterRequest {
+	return &platform.ClusterRequest{ObjectMeta: w.onPlatform("wl")}
 }
 
 func (w *world) remoteDeployment() *appsv1.Deployment {
@@ -118,7 +120,7 @@ func (w *world) awaitWorkloadReleased() {
 	GinkgoHelper()
 	w.awaitReleased()
 	expectAll(absent, land.Workload.Client, w.remoteDeployment())
-	awaitGone(w.platform, &platform.AccessRequest{ObjectMeta: w.onPlatform("wl")}, &platform.ClusterRequest{ObjectMeta: w.onPlatform("wl")})
+	awaitGone(w.platform, &platform.AccessRequest{ObjectMeta: w.onPlatform("wl")}, w.workloadRequest())
 	Expect(presenceOf(land.Workload.Client, w.workloadNamespace())).NotTo(Equal(present))
 }
 
@@ -192,25 +194,15 @@ var _ = Describe("A service on a workload cluster", func() {
 		Expect([]client.Object{read(land.Workload.Client, other.remoteDeployment()), other.mounted()}).To(Equal(before))
 	})
 
-	It("reports a webhook that points at a Service, and leaves it out", func() {
+	It("says which classes the workload cluster lacks", func() {
 		w := newWorld()
-		w.onWorkloadCluster(w.webhook()).ready()
-		w.awaitReason(api.ReasonReconcileSuccess, "ValidatingWebhookConfiguration "+w.id+" calls a Service")
-		w.awaitEvent("NotAcrossClusters", w.id)
-		expectAll(absent, w.cluster, w.webhook())
-	})
-
-	It("says which classes and API versions the workload cluster lacks", func() {
-		w := newWorld()
-		class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: w.id}}
-		other, budget := w.deployment(), kube.Untyped(schema.GroupVersionKind{Group: "policy", Version: "v1beta1", Kind: "PodDisruptionBudget"})
+		class, other := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: w.id}}, w.deployment()
 		other.Name, other.Spec.Template.Spec.PriorityClassName = "other", class.Name
-		budget.SetName("other")
-		w.onWorkloadCluster(class, other, budget).initialize().start().order()
-		w.awaitEvent("NotAcrossClusters", "needs the PriorityClass "+w.id+", which the workload cluster lacks", "is of policy/v1beta1")
+		w.onWorkloadCluster(class, other).ready()
+		w.awaitEvent("NotAcrossClusters", "needs the PriorityClass "+w.id+", which the workload cluster lacks")
 		create(land.Workload.Client, class)
 		w.reconcile()
-		Eventually(w.condition).WithArguments(api.ConditionReady).Should(HaveField("Message", And(ContainSubstring("policy/v1beta1"), Not(ContainSubstring("PriorityClass")))))
+		Eventually(w.condition).WithArguments(api.ConditionReady).ShouldNot(HaveField("Message", ContainSubstring("PriorityClass")))
 	})
 
 	It("removes the pods before their rights, and waits for a workload cluster that is down", func() {

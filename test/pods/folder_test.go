@@ -78,8 +78,11 @@ const pot = "{apiVersion: kiln.example.com/v1, kind: Pot, metadata: {name: vase,
 // contents names what a service or a landscape could leave in a cluster.
 func contents(cluster *node.Cluster) []string {
 	GinkgoHelper()
-	return strings.Fields(kubectl(cluster.Kubeconfig, "get", "--all-namespaces", "--output=name", "namespaces,crds,clusterroles,clusterrolebindings,"+
-		"serviceaccounts,secrets,services,deployments,jobs,pods,validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicies"))
+	kinds := "namespaces,crds,clusterroles,clusterrolebindings,serviceaccounts,secrets,services,pods,validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicies"
+	if !cluster.Workerless {
+		kinds += ",deployments,jobs,tlsroutes"
+	}
+	return strings.Fields(kubectl(cluster.Kubeconfig, "get", "--all-namespaces", "--output=name", kinds))
 }
 
 // traces are those of the contents that come from the service or a landscape.

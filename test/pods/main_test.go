@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,7 +30,7 @@ var (
 )
 
 var (
-	// withNode runs pods. nodeless is a ControlPlane whose pods run elsewhere.
+	// withNode runs pods. nodeless is a workerless ControlPlane whose pods run elsewhere.
 	withNode, nodeless *node.Cluster
 	// scratch has the programs, and the projects "local" and "remote". That has a workload cluster.
 	scratch folder
@@ -40,7 +42,7 @@ func TestPods(t *testing.T) {
 		scratch = folder(*prepared)
 		RegisterFailHandler(Fail)
 		SetDefaultEventuallyTimeout(5 * time.Minute)
-		SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
+		SetDefaultEventuallyPollingInterval(500 * time.Millisecond)
 		RunSpecs(t, "Real pods")
 		return
 	}
@@ -49,6 +51,9 @@ func TestPods(t *testing.T) {
 	}
 	if err := node.Possible(t.Context()); err != nil {
 		t.Skipf("no pod ran, since this machine cannot run a node: %v", err)
+	}
+	if _, err := exec.LookPath("traefik"); err != nil {
+		t.Skip("no pod ran, since traefik is not on the PATH")
 	}
 	RegisterTestingT(t)
 	scratch = folder(t.TempDir())
@@ -71,10 +76,13 @@ func prepare(t *testing.T) string {
 	chart, err := filepath.Abs("testdata/chart")
 	Expect(err).NotTo(HaveOccurred())
 	scratch.write("local.yaml", "defaultGlaze: true\n")
-	scratch.write("remote.yaml", "{webhooks: false, reading: false}\n")
+	scratch.write("remote.yaml", "{ownCertificate: false, conversion: true, reading: false}\n")
 	scratch.run("./spr", "init", "kiln", "--chart", chart, "--values", "local.yaml", "--dir", "local")
 	scratch.run("./spr", "init", "kiln", "--chart", chart, "--values", "remote.yaml", "--dir", "remote", "--workload")
 	scratch.in("local").run("go", "list", "-deps", "-test", ".", "tool")
+	scratch.run("go", "mod", "download", gatewayAPI)
+	standard := filepath.Join(strings.TrimSpace(scratch.run("go", "env", "GOMODCACHE")), gatewayAPI, "config/crd/standard")
+	Expect(os.CopyFS(scratch.path("gateway-api"), os.DirFS(standard))).To(Succeed())
 
 	l, err := landscape.Start(t.Context(), landscape.Options{Log: os.Stderr})
 	Expect(err).NotTo(HaveOccurred())
@@ -96,11 +104,12 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 
 	var clusters errgroup.Group
 	clusters.Go(func() (err error) {
-		nodeless, err = node.StartCluster(os.Getenv("KUBEBUILDER_ASSETS"), scratch.path("nodeless"), netip.MustParseAddrPort("10.97.0.1:6443"))
+		nodeless, err = node.StartCluster(os.Getenv("KUBEBUILDER_ASSETS"), scratch.path("nodeless"), netip.MustParseAddrPort("10.97.0.1:6443"), true)
 		return err
 	})
-	withNode, err = node.StartCluster(os.Getenv("KUBEBUILDER_ASSETS"), scratch.path("with node"), netip.MustParseAddrPort("10.96.0.1:443"))
+	withNode, err = node.StartCluster(os.Getenv("KUBEBUILDER_ASSETS"), scratch.path("with node"), netip.MustParseAddrPort("10.96.0.1:443"), false)
 	Expect(errors.Join(err, clusters.Wait())).To(Succeed())
+	addGateway()
 	Expect(withNode.AddNode(ctx, scratch.path("kiln"))).To(Succeed())
 	Expect(node.LoadImage("example.com/kiln:1", scratch.path("kiln"))).To(Succeed())
 })

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spr/spr/runtime/internal/controller/migrated"
+	"github.com/spr/spr/runtime/internal/plan/serving"
 )
 
 const (
@@ -50,6 +51,8 @@ type Options struct {
 	fenceSettle    time.Duration
 	tokenLifetime  time.Duration
 	releaseTimeout time.Duration
+
+	certificatePeriod time.Duration
 
 	serviceFile, configFile string
 	json                    bool
@@ -93,6 +96,8 @@ func ParseOptions(args []string, adapter *migrated.Adapter, help io.Writer) (Opt
 		return o, errors.New("--kube-api-qps cannot be negative, and --kube-api-burst must be at least 1")
 	case o.command == commandRun && o.tokenLifetime < 10*time.Minute:
 		return o, errors.New("--token-lifetime must be at least 10m, the least that an API server issues")
+	case o.command == commandRun && (o.certificatePeriod <= 0 || o.certificatePeriod > serving.Period):
+		return o, fmt.Errorf("--certificate-period must be positive, and at most %s", serving.Period)
 	}
 	return o, nil
 }
@@ -125,6 +130,7 @@ func (o *Options) flags() *flag.FlagSet {
 		flags.IntVar(&o.burst, "kube-api-burst", 100, "how many requests may exceed --kube-api-qps at once")
 		flags.StringVar(&o.pprofAddress, "pprof-bind-address", "0", "address for Go's profiles; 0 switches them off")
 		flags.DurationVar(&o.tokenLifetime, "token-lifetime", 24*time.Hour, "lifetime of the tokens with which pods on a workload cluster reach the ControlPlane")
+		flags.DurationVar(&o.certificatePeriod, "certificate-period", serving.Period, "time between two renewals of the certificate of webhooks on a workload cluster")
 		flags.DurationVar(&o.releaseTimeout, "release-timeout", time.Minute, "how long the platform gets to revoke each request of a deleted service")
 		flags.DurationVar(&o.fenceSettle, "fence-settle", defaultFenceSettle, "time for a proved fence, or a CRD's new storage version, to reach all API servers of a ControlPlane")
 	}

@@ -57,7 +57,7 @@ func (r *Reconciler) wire(input plan.AuthorInput, cfg providerconfig.Current, me
 
 	stored := record.StoredObjects{Tenant: tenant, Group: r.Group, UID: service.GetUID(), Scheme: r.Scheme}
 	planner := plan.Planner{
-		Plan: r.Plan, Scheme: r.Scheme, Provider: r.name, Workload: r.Workload,
+		Plan: r.Plan, Scheme: r.Scheme, Provider: r.name, Workload: r.Workload, CertificatePeriod: r.certificatePeriod,
 		Service: service, Now: r.clock.Now(), Undecodable: input.Undecodable, Config: cfg, Tenant: tenant, Owner: owner, Stored: stored, Notes: notes,
 		References: references.Reader{Kinds: r.TenantKinds, Namespace: key.Namespace, Source: r.references.Begin(r.onboarding, key), Notes: notes},
 	}

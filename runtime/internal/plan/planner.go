@@ -44,6 +44,8 @@ type Planner struct {
 	Stored      record.StoredObjects
 	References  references.Reader
 	Notes       *status.Notes
+	// CertificatePeriod is the time between two renewals of the webhooks' certificate.
+	CertificatePeriod time.Duration
 }
 
 // Plan is the result of the author's Plan, with each object assigned to its cluster.

@@ -63,7 +63,7 @@ func (p Planner) certificate(ctx context.Context, env *liveEnv, domain string) (
 	// Only a service that has all of the last renewal gets the next. The upgrade that the renewal causes must be its only one.
 	state := env.rec.Upgrade
 	settled := env.mode == making && state.State == record.UpgradeIdle && state.HoldID == "" && state.AppliedSource.Revision == p.Source.Revision
-	if set.Covers(domain) && (!settled || p.Now.Before(set.Due())) {
+	if set.Covers(domain) && (!settled || p.Now.Sub(set.Issued()) < p.CertificatePeriod) {
 		return set.Current(), nil
 	}
 	if env.mode == comparing || env.mode == reproducing {

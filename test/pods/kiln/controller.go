@@ -23,7 +23,8 @@ var version = schema.GroupVersion{Group: group, Version: "v1"}
 
 func (k kiln) serve(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("serve", flag.ExitOnError)
-	webhooks := flags.Bool("webhooks", false, "serve the webhooks, and register one of them")
+	webhooks := flags.Bool("webhooks", false, "serve the webhooks")
+	register := flags.Bool("register", false, "register one of them")
 	reading := flags.Bool("reading", false, "keep a Reading that this pod owns")
 	glaze := flags.Bool("default-glaze", false, "keep a Glaze with no owner")
 	_ = flags.Parse(args) // It exits.
@@ -31,6 +32,8 @@ func (k kiln) serve(ctx context.Context, args []string) error {
 	duties := []func(context.Context) error{k.firePots}
 	if *webhooks {
 		go func() { log.Fatal(serveWebhooks()) }()
+	}
+	if *register {
 		duties = append(duties, k.registerWebhook)
 	}
 	if *reading {
@@ -45,7 +48,7 @@ func (k kiln) serve(ctx context.Context, args []string) error {
 				log.Print(err)
 			}
 		}
-	}, 200*time.Millisecond)
+	}, 500*time.Millisecond)
 	return nil
 }
 

@@ -7,7 +7,10 @@ import (
 	"os"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
@@ -18,7 +21,37 @@ func serveWebhooks() error {
 	http.Handle("/pots", &admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
 		return admission.Allowed("")
 	})})
-	return http.ListenAndServeTLS(":8443", certificate, key, nil)
+	http.HandleFunc("/convert", convertRacks)
+	// Each request then checks the certificate.
+	server := &http.Server{Addr: ":8443"}
+	server.SetKeepAlivesEnabled(false)
+	return server.ListenAndServeTLS(certificate, key)
+}
+
+// convertRacks renames the one field of a Rack, which is size in v1 and capacity in v2.
+func convertRacks(w http.ResponseWriter, r *http.Request) {
+	var review apiextensionsv1.ConversionReview
+	if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	request := review.Request
+	review.Request, review.Response = nil, &apiextensionsv1.ConversionResponse{UID: request.UID, Result: metav1.Status{Status: metav1.StatusSuccess}}
+	from, to := "size", "capacity"
+	if request.DesiredAPIVersion == version.String() {
+		from, to = to, from
+	}
+	for _, raw := range request.Objects {
+		rack := &unstructured.Unstructured{}
+		_ = rack.UnmarshalJSON(raw.Raw) // The API server has encoded it.
+		rack.SetAPIVersion(request.DesiredAPIVersion)
+		if value, found, _ := unstructured.NestedInt64(rack.Object, "spec", from); found {
+			rack.Object["spec"] = map[string]any{to: value}
+		}
+		review.Response.ConvertedObjects = append(review.Response.ConvertedObjects, runtime.RawExtension{Object: rack})
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(review) // The API server reports a broken answer.
 }
 
 // judgeGlaze asks for more than the schema does.

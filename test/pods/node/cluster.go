@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/spr/spr/runtime/landscape"
 )
 
 // Cluster is an API server with all controllers, and no node until AddNode.
@@ -23,6 +25,8 @@ type Cluster struct {
 	Kubeconfig string
 	Config     *rest.Config
 	Client     client.Client
+	// Workerless is set if the server has no APIs for pods.
+	Workerless bool
 
 	bin, dir string
 	address  netip.Addr
@@ -31,12 +35,14 @@ type Cluster struct {
 // StartCluster needs furnished namespaces, and runs until they end. bin has the programs
 // of Kubernetes, and dir takes the data and logs. With the port 443, pods reach the
 // API server as the Service kubernetes, with no kube-proxy.
-func StartCluster(bin, dir string, server netip.AddrPort) (*Cluster, error) {
-	c := &Cluster{bin: bin, dir: dir, address: server.Addr(), Kubeconfig: filepath.Join(dir, "kubeconfig")}
+func StartCluster(bin, dir string, server netip.AddrPort, workerless bool) (*Cluster, error) {
+	c := &Cluster{Workerless: workerless, bin: bin, dir: dir, address: server.Addr(), Kubeconfig: filepath.Join(dir, "kubeconfig")}
 	if err := errors.Join(os.MkdirAll(dir, 0o700), run("ip", "address", "add", c.address.String()+"/32", "dev", "lo")); err != nil {
 		return nil, err
 	}
 	env := &envtest.Environment{UseExistingCluster: new(false), BinaryAssetsDirectory: bin, ControlPlaneStartTimeout: 3 * time.Minute}
+	env.ControlPlane.Etcd = &envtest.Etcd{}
+	env.ControlPlane.Etcd.Configure().Set("unsafe-no-fsync", "true")
 	api := env.ControlPlane.GetAPIServer()
 	api.SecureServing.Address, api.SecureServing.Port = c.address.String(), port(server)
 	api.Configure().
@@ -46,6 +52,11 @@ func StartCluster(bin, dir string, server netip.AddrPort) (*Cluster, error) {
 		Set("enable-aggregator-routing", "true"). // Webhooks are then called at the addresses of pods.
 		Set("kubelet-preferred-address-types", "InternalIP").
 		Disable("disable-admission-plugins")
+	controllers := "*"
+	if workerless {
+		api.Configure().Set("runtime-config", landscape.WorkerlessAPIs).Set("endpoint-reconciler-type", "none")
+		controllers = "namespace-controller,garbage-collector-controller,clusterrole-aggregation-controller,serviceaccount-controller"
+	}
 	config, err := env.Start()
 	if err != nil {
 		return nil, err
@@ -66,7 +77,7 @@ func StartCluster(bin, dir string, server netip.AddrPort) (*Cluster, error) {
 	if err := errors.Join(clientcmd.WriteToFile(*kubeconfig, c.Kubeconfig), os.WriteFile(authority, config.CAData, 0o600)); err != nil {
 		return nil, err
 	}
-	return c, c.startController("kube-controller-manager", "--root-ca-file="+authority)
+	return c, c.startController("kube-controller-manager", "--root-ca-file="+authority, "--controllers="+controllers)
 }
 
 func port(server netip.AddrPort) string { return strconv.Itoa(int(server.Port())) }
@@ -82,6 +93,6 @@ func (c *Cluster) start(program string, args ...string) error {
 	}
 	defer log.Close()
 	cmd := exec.Command(program, args...)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig), log, log
 	return cmd.Start()
 }

@@ -1,7 +1,6 @@
 package pods
 
 import (
-	"net/url"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -53,7 +52,7 @@ func TestEveryKindOfPodTemplateIsEquipped(t *testing.T) {
 
 func TestWhatCannotWorkAcrossClustersIsReported(t *testing.T) {
 	g := NewWithT(t)
-	_, problems := Remote{Namespace: "tenant", Server: &url.URL{Host: "example.com"}}.Relocate(parseObjects(g, `
+	placed, err := Example("tenant").Relocate(parseObjects(g, `
 {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {template: {spec: {containers: [{name: a, args: [--to=api.home.svc]}]}}}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: api}, spec: {volumes: [{name: a, secret: {secretName: tls}}, {name: b, secret: {secretName: extra, optional: true}}]}}
@@ -64,7 +63,8 @@ func TestWhatCannotWorkAcrossClustersIsReported(t *testing.T) {
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: outside}, webhooks: [{clientConfig: {url: "https://example.com"}}]}
 `))
-	g.Expect(problems).To(ConsistOf(
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(placed.Problems).To(ConsistOf(
 		"DaemonSet home/agent acts on nodes, and gets those of the workload cluster",
 		"DaemonSet home/agent names a Service by its namespace, which is another there",
 		"Pod home/api uses the Secret tls, whose content is not in the plan",
@@ -119,7 +119,7 @@ subjects: [{kind: ServiceAccount, name: db, namespace: home}]
 	}))
 }
 
-func TestTokensClassesAndVersionsOfTheWrongClusterAreReported(t *testing.T) {
+func TestTokensAndClassesOfTheWrongClusterAreReported(t *testing.T) {
 	g := NewWithT(t)
 	objs := parseObjects(g, `
 apiVersion: v1
@@ -134,20 +134,18 @@ spec:
   - {name: vault, projected: {sources: [{serviceAccountToken: {path: token, audience: vault}}]}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: critical}, spec: {priorityClassName: system-cluster-critical}}
----
-{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: api}}
 `)
 	const token = "Pod home/api has a projected token in the volume vault, and gets one of the workload cluster"
-	remote := Remote{Namespace: "tenant", Server: &url.URL{Host: "example.com"}}
-	unasked, problems := remote.Relocate(objs)
-	g.Expect(problems).To(ConsistOf(token,
+	remote := Example("tenant")
+	unasked, err := remote.Relocate(objs)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(unasked.Problems).To(ConsistOf(token,
 		"Pod home/api needs the PriorityClass high, which an operator has to make on the workload cluster",
 		"Pod home/api needs the RuntimeClass sandbox, which an operator has to make on the workload cluster"))
 
-	remote.Lacks = func(kind schema.GroupVersionKind, name string) bool { return name == "sandbox" || kind.Version != "v1" }
-	asked, problems := remote.Relocate(objs)
-	g.Expect(problems).To(ConsistOf(token,
-		"Pod home/api needs the RuntimeClass sandbox, which the workload cluster lacks",
-		"PodDisruptionBudget home/api is of policy/v1beta1, which the workload cluster does not serve"))
-	g.Expect(asked).To(Equal(unasked), "what the cluster says must restart no pod")
+	remote.Lacks = func(_ schema.GroupVersionKind, name string) bool { return name == "sandbox" }
+	asked, err := remote.Relocate(objs)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(asked.Problems).To(ConsistOf(token, "Pod home/api needs the RuntimeClass sandbox, which the workload cluster lacks"))
+	g.Expect(asked.Objects).To(Equal(unasked.Objects), "what the cluster says must restart no pod")
 }

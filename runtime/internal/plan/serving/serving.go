@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// Period is the time between two renewals.
+	// Period is the time between two renewals, unless the operator shortens it.
 	Period = 120 * 24 * time.Hour
 	// lifetime leaves a service that is unmanaged, or whose upgrade is held, two years without a renewal.
 	lifetime = 9 * Period
@@ -62,8 +62,8 @@ func (s Set) next() *x509.Certificate {
 // Covers reports whether the set is for the host names in a domain.
 func (s Set) Covers(domain string) bool { return slices.Contains(s.next().DNSNames, "*."+domain) }
 
-// Due returns when the set should be renewed.
-func (s Set) Due() time.Time { return s.next().NotBefore.Add(clockSkew + Period) }
+// Issued returns when the set was made or last renewed.
+func (s Set) Issued() time.Time { return s.next().NotBefore.Add(clockSkew) }
 
 // Renewed returns the set after one renewal. If s does not cover the domain, it returns a new one.
 func (s Set) Renewed(domain string, now time.Time) (Set, error) {

@@ -12,11 +12,11 @@ import (
 func TestPodsAndWebhooksMayBeOneRenewalApart(t *testing.T) {
 	g, now := NewWithT(t), time.Now()
 	var sets []Set
-	for set := (Set{}); len(sets) < 4; now = set.Due() {
+	for set := (Set{}); len(sets) < 4; now = now.Add(Period) {
 		var err error
 		set, err = set.Renewed("example.com", now)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(set.Due()).To(BeTemporally("~", now.Add(Period), time.Second))
+		g.Expect(set.Issued()).To(BeTemporally("~", now, time.Second))
 		sets = append(sets, set)
 	}
 	for i, pods := range sets {

@@ -1,7 +1,9 @@
 image: example.com/kiln:1
 nodeSelector: {}
-# These two need the pod to be in the ControlPlane.
 webhooks: true
+conversion: false
+# These two need the pod to be in the ControlPlane.
+ownCertificate: true
 reading: true
 defaultGlaze: false
 hook:

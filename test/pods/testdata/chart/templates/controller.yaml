@@ -30,13 +30,17 @@ spec:
       containers:
         - name: kiln
           image: {{ .Values.image }}
-          args: [serve, --webhooks={{ .Values.webhooks }}, --reading={{ .Values.reading }}, --default-glaze={{ .Values.defaultGlaze }}]
+          args: [serve, --webhooks={{ .Values.webhooks }}, --register={{ and .Values.webhooks .Values.ownCertificate }}, --reading={{ .Values.reading }}, --default-glaze={{ .Values.defaultGlaze }}]
           env:
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
       {{- if .Values.webhooks }}
-          # As with many controllers, the pod is ready a moment before its webhook answers.
+          # With ownCertificate, the pod is ready a moment before its webhook answers, as with many controllers.
+          {{- if not .Values.ownCertificate }}
+          readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1, timeoutSeconds: 10}
+          lifecycle: {preStop: {sleep: {seconds: 5}}}
+          {{- end }}
           volumeMounts: [{name: certs, mountPath: /certs}]
       volumes: [{name: certs, secret: {secretName: kiln-webhook}}]
       {{- end }}

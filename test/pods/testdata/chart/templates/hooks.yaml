@@ -1,7 +1,7 @@
 {{- define "hook" -}}
 {helm.sh/hook: {{ quote . }}, helm.sh/hook-delete-policy: "before-hook-creation,hook-succeeded"}
 {{- end }}
-{{- if .Values.webhooks }}
+{{- if and .Values.webhooks .Values.ownCertificate }}
 {{- $before := "pre-install,pre-upgrade" }}
 {{- $after := "post-install,post-upgrade" }}
 {{- $both := include "hook" (printf "%s,%s" $before $after) }}
