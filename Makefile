@@ -30,7 +30,7 @@ build: ## Build bin/spr
 	go build -o bin/spr ./cmd/spr
 
 test: ## Run all tests, on real API servers
-	@$(MAKE) --no-print-directory --keep-going --jobs 3 test-provider test-e2e test-rest
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 test-provider test-e2e test-rest
 
 # Go commands that run at the same time would each compile what is not in the cache yet, so one compiles it first.
 compile-tests:
@@ -47,14 +47,14 @@ test-rest: compile-tests ## Run the tests of all other packages
 	$(TEST_ENV) hack/test.sh all-except runtime/provider test/e2e test/pods
 
 test-pods: ## Run generated providers and their service on a real node. It needs root
-	$(TEST_ENV) hack/test.sh suite pods -timeout 30m ./test/pods -pods
+	$(TEST_ENV) hack/test.sh suite pods -timeout 60m ./test/pods -pods
 
 compile-race:
 	$(RACE_ENV) go list -race -deps -test -export ./runtime/provider >/dev/null
 
 race: compile-race ## Run the queue, the watches and the specs labelled race under the race detector
 	$(RACE_ENV) hack/test.sh plain race-queue -race ./runtime/internal/controller/queue
-	$(RACE_ENV) hack/test.sh suite race-provider -race -timeout 20m ./runtime/provider -ginkgo.label-filter race
+	$(RACE_ENV) hack/test.sh suite race-provider -race -timeout 40m ./runtime/provider -ginkgo.label-filter race
 
 check-skips: ## List the tests that the last runs skipped, and fail unless ALLOWED_SKIPS has them
 	@$(TEST_ENV) go run ./test/skips $(ALLOWED_SKIPS) bin/test

@@ -45,8 +45,9 @@ refresh() {
 }
 
 # The copy of the runtime requires all that the root does, so that a project's
-# go.mod is tidy against either.
+# go.mod is tidy against either. The release tool is built in that module.
 requirements go.mod templates/runtime/go.mod.tmpl
+cp go.sum templates/runtime/go.sum.tmpl
 go build -o "$work/spr" ./cmd/spr
 refresh project
 crd xplural templates/project/config/crd/service.yaml.tmpl

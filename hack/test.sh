@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 results=$PWD/bin/test
 mkdir -p "$results"
-timeout=45m
+# This only ends a run that hangs. It must leave room for a machine that is half as fast.
+timeout=75m
 
 # A long suite mostly waits, so even two cores keep two of its processes busy. Each process has its own
 # API servers, so memory sets the upper limit.

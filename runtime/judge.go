@@ -66,6 +66,15 @@ func OpenFolder(dir string) (fs.FS, error) { return input.Folder(dir) }
 // AliasGrowth returns about how many bytes YAML gains when its aliases are expanded.
 func AliasGrowth(data []byte) int { return input.AliasGrowth(data) }
 
+// CountValues returns the number that MaxValues limits, without parsing the YAML.
+func CountValues(data []byte) int { return input.Values(data) }
+
+// MaxValues limits the memory that parsing takes.
+const MaxValues = input.MaxValues
+
+// TooManyValues is the error for input that is past MaxValues.
+func TooManyValues(name string) error { return input.TooManyValues(name) }
+
 // Judgement is what the runtime finds in a service's objects without a cluster.
 type Judgement struct {
 	// Hooks describes the hooks that would run.
@@ -74,6 +83,10 @@ type Judgement struct {
 	Lacking []string
 	// Problems are what cannot work with the pods on a workload cluster.
 	Problems []string
+	// Images describes the arguments and variables that look like images.
+	Images []string
+	// InstallsCRDs is set if the service has the right to create CRDs.
+	InstallsCRDs bool
 	// UnknownFields describes the fields of built-in kinds that only a newer Kubernetes may have.
 	UnknownFields []string
 }
@@ -87,6 +100,7 @@ func Judge(objs []client.Object, namespace string, workload bool) (Judgement, er
 	}
 	checked := validation.Check(plan.Desired)
 	j := Judgement{Lacking: pods.Lacking(plan.Desired), Problems: plan.Problems, UnknownFields: checked.Warnings()}
+	j.Images, j.InstallsCRDs = pods.UndeclaredImages(plan.Desired, nil), pods.MayCreateCRDs(plan.Desired)
 	for _, obj := range plan.Desired {
 		if obj.Hook {
 			j.Hooks = append(j.Hooks, helmhooks.Describe(obj))

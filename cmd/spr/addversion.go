@@ -72,7 +72,7 @@ func (o addVersionOptions) run(cmd *cobra.Command, version string) error {
 		defer held.Close()
 	}
 	plan, err := addversion.Prepare(cmd.Context(), addversion.Request{
-		Dir: o.dir, Version: version, From: o.from, Manifests: o.manifests, Chart: o.chart, Values: o.values, Stdin: cmd.InOrStdin(),
+		Dir: o.dir, Version: version, From: o.from, Manifests: o.manifests, Chart: o.chart, Values: o.values, SkipSchema: o.skipSchema, Stdin: cmd.InOrStdin(),
 	})
 	if err != nil {
 		return err

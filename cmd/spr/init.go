@@ -109,7 +109,7 @@ func (o initOptions) readService(ctx context.Context, in io.Reader) (project.Ans
 		if err != nil {
 			return o.answers, project.Service{}, err
 		}
-		return project.ReadChart(ctx, o.answers, o.chart, values)
+		return project.ReadChart(ctx, o.answers, o.chart, project.Chart{Values: values, SkipSchemaValidation: o.skipSchema})
 	}
 	service, err := project.SampleService()
 	o.answers.Sample = o.manifests == ""

@@ -48,6 +48,8 @@ func (s summary) made() string {
 		hint := ""
 		if name == ".gitignore" {
 			hint = " Add /bin/ to it."
+		} else if name == ".gitattributes" {
+			hint = " To fold the runtime in reviews, add: /third_party/spr/** linguist-generated"
 		}
 		fmt.Fprintf(&out, "Your %s stays as it is.%s\n", name, hint)
 	}
@@ -104,7 +106,9 @@ func fetched(service project.Service) string {
 func (s summary) blocks() string {
 	kinds := s.service.Kinds()
 	const advice = "If the service has user resources, name their kinds, or their CRDs' category, in Guard, in main.go. See `spr guide deletion`.\n"
-	if len(kinds) == 0 && s.answers.Chart != nil {
+	if len(kinds) == 0 && s.judged.InstallsCRDs {
+		return "Warning: the service brings no CRDs, and has the right to install them when it runs.\nNothing will block deletion until you name them. See `spr guide own-crds`.\n"
+	} else if len(kinds) == 0 && s.answers.Chart != nil {
 		return "Warning: the chart renders no CRDs, so nothing will block deletion.\nIf a value switches them on, give it with --values, or in helmValues later.\n" + advice
 	} else if len(kinds) == 0 {
 		return "Warning: the manifests have no CRDs, so nothing will block deletion.\n" + advice
@@ -124,6 +128,7 @@ func (s summary) blocks() string {
 func warnings(judged project.Judgement) string {
 	out := warning("pods need what the service does not bring", judged.Lacking) +
 		warning("these cannot work from a workload cluster (see `spr guide workload`)", judged.Problems) +
+		warning("these images are neither listed nor mirrored unless Plan names them in DeclareImages", judged.Images) +
 		warning("these fields may keep the service from being installed", judged.UnknownFields)
 	if judged.NoUpgrade != nil {
 		out += "Warning: the chart fails when it is rendered as an upgrade with no cluster:\n" + judged.NoUpgrade.Detail() +

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spr/spr"
 	"github.com/spr/spr/cmd/spr/internal/lock"
 	"github.com/spr/spr/cmd/spr/internal/project"
 	"github.com/spr/spr/cmd/spr/internal/scaffold"
@@ -75,6 +76,9 @@ func (o upgradeOptions) run(plan *upgrade.Plan, out io.Writer) error {
 		}
 		verb = "Upgraded"
 	}
+	if !o.check {
+		fmt.Fprint(out, upgrade.ReleaseNotes(spr.Changelog, plan.From, project.Version))
+	}
 	fmt.Fprintf(out, "%s the project from spr %s to %s.\n%s", verb, plan.From, project.Version, describeUpgrade(plan))
 	switch {
 	case o.check:
@@ -98,6 +102,9 @@ func (o upgradeOptions) run(plan *upgrade.Plan, out io.Writer) error {
 
 func describeUpgrade(plan *upgrade.Plan) string {
 	var out strings.Builder
+	if plan.RuntimeFiles > 0 {
+		fmt.Fprintf(&out, "The copy of the runtime in %s/ changes in %d files. Only the files below are yours to review.\n", scaffold.RuntimeDir, plan.RuntimeFiles)
+	}
 	for _, outcome := range []upgrade.Outcome{upgrade.Updated, upgrade.Added, upgrade.Removed, upgrade.Merged, upgrade.Kept, upgrade.Conflict} {
 		var lines []string
 		for _, e := range plan.Entries {

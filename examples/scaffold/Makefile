@@ -4,6 +4,8 @@ IMAGE ?= $(REGISTRY)/scaffold:$(VERSION)
 SOURCE ?= https://example.com/scaffold
 GOVULNCHECK ?= go run golang.org/x/vuln/cmd/govulncheck@v1.10.0
 GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
+# The release tool is built in the runtime's module, so that go.mod has none of its libraries.
+BUILD_RELEASE = go build -C "$$(go list -m -f '{{.Dir}}' github.com/spr/spr)" -buildvcs=false -o "$$PWD/bin/release" ./runtime/cmd/release
 
 # A go.work in a folder above would otherwise decide which modules are used.
 export GOWORK := off
@@ -58,12 +60,14 @@ dev: build ## Run the provider against local clusters, and rebuild it on every s
 	@exec bin/dev bin/provider
 
 image: ## Build the container image $(IMAGE)
-	go run github.com/spr/spr/runtime/cmd/release image "$(IMAGE)"
+	$(BUILD_RELEASE)
+	bin/release image "$(IMAGE)"
 
 release: ## Push the image for amd64 and arm64, and the OCM component, to $(REGISTRY)
 	@echo "$(VERSION)" | grep -Eq '^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.]+)?$$' || { echo 'Give a version, as in: make release VERSION=v0.1.0 REGISTRY=registry.example.com/team' >&2; exit 1; }
 	@git rev-parse --quiet --verify HEAD >/dev/null && test -z "$$(git status --porcelain .)" || { echo 'Commit everything first: the component names the commit.' >&2; exit 1; }
 	@mkdir -p bin
 	go run . images --json >bin/artifacts.json
-	go run github.com/spr/spr/runtime/cmd/release push bin/artifacts.json bin/component "VERSION=$(VERSION)" "IMAGE=$(IMAGE)" "SOURCE=$(SOURCE)" "COMMIT=$$(git rev-parse HEAD)"
+	$(BUILD_RELEASE)
+	bin/release push bin/artifacts.json bin/component "VERSION=$(VERSION)" "IMAGE=$(IMAGE)" "SOURCE=$(SOURCE)" "COMMIT=$$(git rev-parse HEAD)"
 	ocm transfer componentversions bin/component "$(REGISTRY)/components"

@@ -51,4 +51,9 @@ type ChartVersion struct {
 	// the chart's own values, is not dropped by kubectl.
 	// +optional
 	HelmValuesYAML string `json:"helmValuesYAML,omitempty"`
+
+	// SkipSchemaValidation renders the chart without checking the values against its values.schema.json. A schema that
+	// refers to an address cannot be read in a closed network.
+	// +optional
+	SkipSchemaValidation bool `json:"skipSchemaValidation,omitempty"`
 }

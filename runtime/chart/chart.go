@@ -88,7 +88,7 @@ func Render(ctx context.Context, p *provider.Plan, r Release) ([]client.Object, 
 			workload = &helm.Workload{Config: cluster.Config, Namespace: cluster.Namespace}
 		}
 		return chart.Render(ctx, helm.Release{
-			Name: r.Name, Namespace: r.Namespace, Values: values,
+			Name: r.Name, Namespace: r.Namespace, Values: values, SkipSchema: version.SkipSchemaValidation,
 			Revision: history.Revision, Previous: history.Previous, Cluster: p.ControlPlaneConfig(), Ours: history.Ours,
 			InstalledAs: history.ChartVersion, Workload: workload,
 		})

@@ -23,8 +23,8 @@ type Options struct {
 	// Samples holds service.yaml and providerconfig.yaml. Any Secrets and ConfigMaps
 	// in the first are created beside the service object. It may hold
 	// user-resource.yaml, with one object that blocks deletion, which the suite
-	// otherwise makes from the schemas of the service's CRDs. The default is the
-	// folder config/samples.
+	// otherwise makes from the schemas of the service's CRDs. Its folder crds has the
+	// CRDs that the service installs when it runs. The default is the folder config/samples.
 	Samples fs.FS
 
 	// Landscape is passed to landscape.Start. If it names no kubeconfig, those in
@@ -62,7 +62,7 @@ func Run[S api.Service, C api.Config](t *testing.T, p provider.Provider[S, C], o
 	}
 	opts.Timeout = cmp.Or(opts.Timeout, 2*time.Minute)
 	opts.Landscape.Workload = opts.Landscape.Workload || p.Workload
-	s := &suite{Options: opts, noOrphan: p.DisableOrphan || p.Workload, noForce: p.DisableForce, hideNames: p.HideBlockerNames, exempt: p.Exempt}
+	s := &suite{Options: opts, noOrphan: p.DisableOrphan || p.Workload, noForce: p.DisableForce, hideNames: p.HideBlockerNames, exempt: p.Exempt, guarded: p.Guard}
 	s.execute = rereleasable(p, &s.rereleased).Execute
 	if s.Versions == nil {
 		s.Versions = s.offered(t.Context(), t.TempDir())

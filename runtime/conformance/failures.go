@@ -3,12 +3,14 @@ package conformance
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/objects"
 )
 
 // failurePatience is how long a failure may last before the provider gets its last tries.
@@ -29,11 +31,15 @@ type failureWatch struct {
 func (w *failureWatch) stopIfLasting(ctx context.Context, ready *metav1.Condition) {
 	// On real pods, objects may fail for as long as a webhook is starting.
 	failed := ready.Reason == api.ReasonPlanFailed || ready.Reason == api.ReasonResourcesFailed && !w.onPods()
+	unserved := ready.Reason == api.ReasonWaitingForResources && !w.onPods() && strings.Contains(ready.Message, objects.NotServed)
 	switch {
-	case !failed:
+	case !failed && !unserved:
 		w.message = ""
 	case ready.Message != w.message:
 		w.message, w.since, w.retried = ready.Message, time.Now(), false
+	case w.retried && unserved:
+		StopTrying(fmt.Sprintf("The service says: %s\nNo pod runs here, so a service cannot install its own CRDs. Put a copy of them into config/samples/crds/. "+
+			"See `spr guide own-crds`.", ready.Message)).Now()
 	case w.retried && ready.Reason == api.ReasonPlanFailed:
 		StopTrying(fmt.Sprintf("The service says %s: %s\n%s", ready.Reason, ready.Message, w.advice)).Now()
 	case w.retried:

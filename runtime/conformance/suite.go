@@ -39,7 +39,7 @@ type suite struct {
 	Options
 	execute                      func(context.Context, provider.Environment, ...string) error
 	noOrphan, noForce, hideNames bool
-	exempt                       []guard.Match
+	exempt, guarded              []guard.Match
 
 	landscape       *landscape.Landscape
 	service, config *unstructured.Unstructured
@@ -88,7 +88,9 @@ func (s *suite) start(ctx context.Context) {
 	if s.Landscape.Log == nil {
 		s.Landscape.Log = GinkgoWriter
 	}
-	var err error
+	crds, err := landscape.ReadServiceCRDs(s.Samples)
+	Expect(err).NotTo(HaveOccurred())
+	s.Landscape.ServiceCRDs = append(s.Landscape.ServiceCRDs, crds...)
 	s.landscape, err = landscape.Start(ctx, s.Landscape)
 	if err != nil {
 		Fail("No landscape: " + err.Error())
@@ -112,6 +114,7 @@ func (s *suite) start(ctx context.Context) {
 		Expect(s.landscape.Onboarding.Client.Create(ctx, obj)).To(Succeed())
 	}
 	Expect(s.run(ctx, "init")).To(Succeed())
+	Expect(s.landscape.ReportConditions(ctx, s.service.GroupVersionKind())).To(Succeed())
 	s.create(ctx, s.landscape.Platform, s.config)
 	s.startProvider(ctx)
 	if s.onPods() {

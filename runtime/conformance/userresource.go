@@ -64,12 +64,19 @@ func (s *suite) findUserResource(ctx context.Context) *unstructured.Unstructured
 func (s *suite) makeUserResource(ctx context.Context, installed []api.Resource) (_ *unstructured.Unstructured, refusals []string) {
 	GinkgoHelper()
 	c := s.landscape.ControlPlane.Client
+	var crds []*apiextensionsv1.CustomResourceDefinition
 	for _, r := range installed {
-		if !isCRD(r) {
-			continue
+		if isCRD(r) {
+			crds = append(crds, &apiextensionsv1.CustomResourceDefinition{})
+			Expect(c.Get(ctx, client.ObjectKey{Name: r.Name}, crds[len(crds)-1])).To(Succeed())
 		}
-		crd := &apiextensionsv1.CustomResourceDefinition{}
-		Expect(c.Get(ctx, client.ObjectKey{Name: r.Name}, crd)).To(Succeed())
+	}
+	for _, crd := range s.Landscape.ServiceCRDs {
+		if s.guards(crd) {
+			crds = append(crds, crd)
+		}
+	}
+	for _, crd := range crds {
 		obj := fromSchema(crd)
 		if s.exempts(obj.GroupVersionKind().GroupKind(), obj) {
 			continue
@@ -81,6 +88,15 @@ func (s *suite) makeUserResource(ctx context.Context, installed []api.Resource) 
 		refusals = append(refusals, fmt.Sprintf("%s: %v", obj.GetKind(), err))
 	}
 	return nil, refusals
+}
+
+// guards reports whether an entry of Guard selects every resource of a CRD.
+func (s *suite) guards(crd *apiextensionsv1.CustomResourceDefinition) bool {
+	return slices.ContainsFunc(s.guarded, func(m guard.Match) bool {
+		selector, err := metav1.LabelSelectorAsSelector(cmp.Or(m.CRDSelector, &metav1.LabelSelector{}))
+		return err == nil && selector.Matches(labels.Set(crd.Labels)) && m.Covers(schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}) &&
+			(m.Category == "" || slices.Contains(crd.Spec.Names.Categories, m.Category)) && m.Selector == nil && m.Namespace == "" && m.Name == ""
+	})
 }
 
 func (s *suite) exempts(kind schema.GroupKind, obj metav1.Object) bool {

@@ -1,7 +1,9 @@
 package landscape
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -34,13 +36,16 @@ func findBinaries(ctx context.Context, log io.Writer) (binaries, error) {
 	if err != nil {
 		return binaries{}, fmt.Errorf("set KUBEBUILDER_ASSETS, since there is no cache for Kubernetes binaries: %w", err)
 	}
-	prefix := filepath.Join(cache, "spr", "kubernetes-"+kubernetesVersion)
+	version := cmp.Or(os.Getenv("SPR_KUBERNETES"), kubernetesVersion)
+	prefix := filepath.Join(cache, "spr", "kubernetes-"+filepath.Base(version))
 	if _, err := os.Stat(prefix); err != nil {
-		if _, err := exec.LookPath("micromamba"); err != nil {
+		if _, err := exec.LookPath("micromamba"); err != nil && version != kubernetesVersion {
+			return binaries{}, errors.New("SPR_KUBERNETES needs micromamba; without it, set KUBEBUILDER_ASSETS")
+		} else if err != nil {
 			return download(filepath.Join(cache, "spr", "envtest"), log)
 		}
-		fmt.Fprintf(log, "Installing Kubernetes %s into %s\n", kubernetesVersion, prefix)
-		if err := install(ctx, prefix); err != nil {
+		fmt.Fprintf(log, "Installing Kubernetes %s into %s\n", version, prefix)
+		if err := install(ctx, prefix, version); err != nil {
 			return binaries{}, err
 		}
 	}
@@ -60,7 +65,7 @@ func binariesIn(dir, origin string) (binaries, error) {
 
 // install builds the environment beside prefix and renames it, so that tests
 // that start together never see half of one. The binaries do not mind the move.
-func install(ctx context.Context, prefix string) error {
+func install(ctx context.Context, prefix, version string) error {
 	if err := os.MkdirAll(filepath.Dir(prefix), 0o755); err != nil {
 		return err
 	}
@@ -73,7 +78,7 @@ func install(ctx context.Context, prefix string) error {
 	env := filepath.Join(staging, "env")
 	output, err := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", env,
 		"--override-channels", "--channel", "conda-forge",
-		"kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion, "etcd").CombinedOutput()
+		"kubernetes-server="+version, "kubernetes-client="+version, "etcd").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("installing Kubernetes with micromamba (or set KUBEBUILDER_ASSETS): %w\n%s", err, output)
 	}

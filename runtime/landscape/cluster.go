@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -32,6 +33,10 @@ func newScheme() *runtime.Scheme {
 }
 
 func (l *Landscape) startCluster(cluster *Cluster, bin binaries, crds []*apiextensionsv1.CustomResourceDefinition, webhooks bool) error {
+	crds = slices.Clone(crds)
+	for i := range crds {
+		crds[i] = crds[i].DeepCopy() // envtest writes to them.
+	}
 	env := &envtest.Environment{
 		Scheme:                   newScheme(),
 		UseExistingCluster:       new(false),

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -42,6 +43,8 @@ type Options struct {
 	Workload bool
 	// Workers keeps the APIs for pods in the ControlPlanes, although there is a workload cluster.
 	Workers bool
+	// ServiceCRDs are installed in each ControlPlane that has no real pods, in place of a service that installs them itself.
+	ServiceCRDs []*apiextensionsv1.CustomResourceDefinition
 	// AdmissionWebhooks makes the ControlPlane call the webhooks registered in it.
 	AdmissionWebhooks bool
 	// ControlPlaneKubeconfig is the path of a kubeconfig whose current context has an
@@ -132,7 +135,7 @@ func Start(ctx context.Context, opts Options) (*Landscape, error) {
 	servers.Go(func() error { return l.startCluster(&l.Onboarding, bin, crds[onboardingRole], false) })
 	if !l.ControlPlane.Given {
 		l.ControlPlane.workerless = opts.Workload && !opts.Workers
-		servers.Go(func() error { return l.startCluster(&l.ControlPlane, bin, nil, opts.AdmissionWebhooks) })
+		servers.Go(func() error { return l.startCluster(&l.ControlPlane, bin, opts.ServiceCRDs, opts.AdmissionWebhooks) })
 	}
 	if opts.Workload && !l.Workload.Given {
 		servers.Go(func() error { return l.startCluster(&l.Workload, bin, gatewayCRDs(), false) })
@@ -220,7 +223,7 @@ func (l *Landscape) AddControlPlaneOn(ctx context.Context, key types.NamespacedN
 }
 
 func (l *Landscape) startAnother(ctx context.Context, cluster Cluster) (Cluster, error) {
-	err := l.startCluster(&cluster, l.binaries, nil, l.options.AdmissionWebhooks)
+	err := l.startCluster(&cluster, l.binaries, l.options.ServiceCRDs, l.options.AdmissionWebhooks)
 	if err == nil {
 		err = l.run(ctx, errorsTo(l.options.Log), cluster, kubelet(cluster)...)
 	}

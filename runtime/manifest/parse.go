@@ -23,8 +23,14 @@ import (
 	"github.com/spr/spr/runtime/internal/status/text"
 )
 
+// maxDocuments leaves room beyond MaxObjects for empty documents and repeated objects.
+const maxDocuments = 10 * MaxObjects
+
+// maxDocumentValues applies to YAML, whose parser needs far more memory than its result. No API server would store so large an object.
+const maxDocumentValues = input.MaxValues / 4
+
 var (
-	separator    = regexp.MustCompile(`(?m)^\x{FEFF}?(---|\.\.\.|%YAML +[0-9.]+)([ \t]|$)`)
+	separator    = regexp.MustCompile(`^\x{FEFF}?(---|\.\.\.|%YAML +[0-9.]+)([ \t]|$)`)
 	kindKey      = regexp.MustCompile(`(?m)^kind:`)
 	yamlError    = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
 	grammarError = regexp.MustCompile(`^did not find expected (key|node content|<document start>|'-' indicator|',' or)`)
@@ -36,15 +42,21 @@ var (
 // Parse returns the objects in files, as *unstructured.Unstructured. It reads
 // YAML as kubectl does, skips empty documents and unpacks lists. An object that
 // appears twice is returned once if the two are equal, and is an error if not.
-// Aliases may not take the files past MaxSize.
+// Aliases may not take the files past MaxSize. Files with too many values or documents are refused before they are parsed.
 func Parse(files ...File) ([]client.Object, error) {
 	var docs []document
+	values := 0
 	for _, file := range files {
 		data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file.Data)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Name, err)
 		}
-		docs = append(docs, split(file.Name, []byte(lineBreaks.Replace(string(data))))...)
+		if values += input.Values(data); values > input.MaxValues {
+			return nil, input.TooManyValues(file.Name)
+		}
+		if docs = append(docs, split(file.Name, []byte(lineBreaks.Replace(string(data))))...); len(docs) > maxDocuments {
+			return nil, fmt.Errorf("%s takes the manifests past the limit of %d documents", file.Name, maxDocuments)
+		}
 	}
 	if err := checkAliases(docs); err != nil {
 		return nil, err
@@ -92,10 +104,14 @@ func (d document) from(offset int) document {
 
 func split(file string, data []byte) []document {
 	var docs []document
-	rest, offset := document{file, 1, data}, 0
-	for _, match := range separator.FindAllIndex(data, -1) {
-		docs = append(docs, document{file, rest.line, data[offset:match[0]]})
-		rest, offset = rest.from(match[1]-offset), match[1]
+	rest, offset, lineStart := document{file, 1, data}, 0, 0
+	for line := range bytes.Lines(data) {
+		if match := separator.Find(bytes.TrimSuffix(line, newline)); match != nil {
+			end := lineStart + len(match)
+			docs = append(docs, document{file, rest.line, data[offset:lineStart]})
+			rest, offset = rest.from(end-offset), end
+		}
+		lineStart += len(line)
 	}
 	return append(docs, rest)
 }
@@ -105,13 +121,13 @@ func (d document) values() ([]json.RawMessage, error) {
 	var values []json.RawMessage
 	stream := json.NewDecoder(bytes.NewReader(d.data))
 	for bytes.HasPrefix(bytes.TrimSpace(d.data), []byte("{")) && stream.More() {
-		at := d.from(int(stream.InputOffset()))
+		offset := int(stream.InputOffset())
 		var value json.RawMessage
 		if err := stream.Decode(&value); err != nil {
 			if len(values) == 0 {
 				break // YAML in flow style, or a mistake that the YAML parser will report.
 			}
-			rest, err := at.values()
+			rest, err := d.from(offset).values()
 			return append(values, rest...), err
 		}
 		values = append(values, value)
@@ -120,6 +136,9 @@ func (d document) values() ([]json.RawMessage, error) {
 		return values, nil
 	}
 
+	if input.Values(d.data) > maxDocumentValues {
+		return nil, fmt.Errorf("%s: the document is past the limit of %d lines, commas and brackets", d, maxDocumentValues)
+	}
 	// Left to the parser, the second object would silently overwrite the first.
 	if kinds := kindKey.FindAllIndex(d.data, 2); len(kinds) == 2 {
 		return nil, fmt.Errorf("%s: a second kind in one document; is a --- line missing?", d.from(kinds[1][0]))
@@ -204,6 +223,9 @@ func (c *collector) add(at document, value json.RawMessage) error {
 		return fmt.Errorf("the %s has no metadata.name", head.Kind)
 	}
 
+	if len(c.objects) == maxDocuments {
+		return fmt.Errorf("there are over %d objects, and the limit is %d", maxDocuments, MaxObjects)
+	}
 	obj := &unstructured.Unstructured{}
 	if err := utiljson.Unmarshal(value, &obj.Object); err != nil {
 		return err

@@ -43,8 +43,8 @@ func onWorkload[T client.Object](w *world, obj T) T {
 	return with(clone(obj), func(obj T) { obj.SetNamespace(w.workloadNamespace().Name) })
 }
 
-func (w *world) route(name string) client.Object {
-	return onWorkload(w, fromYAML(`{apiVersion: gateway.networking.k8s.io/v1, kind: TLSRoute, metadata: {name: %s}}`, name))
+func (w *world) route(name string) *unstructured.Unstructured {
+	return onWorkload(w, fromYAML(`{apiVersion: gateway.networking.k8s.io/v1, kind: TLSRoute, metadata: {name: %s}}`, name).(*unstructured.Unstructured))
 }
 
 func (w *world) servedCertificate() *x509.Certificate {
@@ -105,7 +105,7 @@ var _ = Describe("A webhook whose pods are on a workload cluster", Label("worklo
 		w.awaitReason(api.ReasonReconcileSuccess)
 
 		first, old := read(w.cluster, w.webhook()).Webhooks[0].ClientConfig, w.servedCertificate()
-		hosts := pods.Hosts(read(land.Workload.Client, w.route("spr-webhook-443")).(*unstructured.Unstructured))
+		hosts := pods.Hosts(read(land.Workload.Client, w.route("spr-webhook-443")))
 		Expect(first.URL).To(HaveValue(Equal("https://" + hosts[0] + ":9443")))
 		Expect(hosts[0]).To(HaveSuffix("." + landscape.GatewayDomain))
 		expectTrust(first.URL, first.CABundle, old)

@@ -249,7 +249,7 @@ var _ = Describe("An author's match", func() {
 	It("guards the CRDs of a category, which the service installs in any group", func() {
 		w := newWorld()
 		w.provider.Guard = []guard.Match{{Category: w.id}}
-		w.ready().awaitEvent("GuardedKindUnknown", "CRDs in the category "+w.id)
+		Expect(w.ready().condition(api.ConditionReady).Message).To(Equal("Version 1 is installed"))
 		boards := w.boardCRD()
 		boards.Spec.Names.Categories = []string{w.id}
 		create(w.cluster, boards)

@@ -59,6 +59,14 @@ func (a Address) String() string { return fmt.Sprintf("%s:%d", a.Host, a.Port) }
 // no gateway. A CRD of such a name is installed, and its conversion fails. In a name, * matches any text.
 func (p *Plan) SkipWebhooks(names ...string) { p.builder().SkipWebhooks(names) }
 
+// ReadyWhen makes the plan's custom resources of a kind ready only while all these conditions are True, as in
+// ReadyWhen("Provider", "Installed", "Healthy"). Without it, a resource that has no condition Ready counts as ready.
+func (p *Plan) ReadyWhen(kind string, conditions ...string) { p.builder().ReadyWhen(kind, conditions) }
+
+// DeclareImages names images that the service starts by itself. Wherever an object other than a Secret has one of them, with
+// any tag, it is listed by `make images` and gets the operator's mirror. An image that is declared with a tag is always listed.
+func (p *Plan) DeclareImages(names ...string) { p.builder().DeclareImages(names) }
+
 // Once calls build once for this tenant, name and inputs, and from then on returns the stored result. Use it for objects
 // with random content. Results are stored in a Secret on the platform cluster, and must fit 1 MiB compressed. The result
 // that the service runs with is kept until a result for other inputs is applied. In a take-over, and after a

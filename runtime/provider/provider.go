@@ -114,7 +114,7 @@ func Wait(reason string) error { return plan.Wait(reason) }
 // the next edit or poll.
 func InvalidSpec(message string) error { return plan.InvalidSpec(message) }
 
-// Main runs the subcommand on the command line, `init`, `run`, `plan` or `images`, until it
+// Main runs the subcommand on the command line, such as `init` or `run`, until it
 // is done or the process gets SIGINT or SIGTERM. On failure it exits with status 1.
 func Main[S api.Service, C api.Config](p Provider[S, C]) {
 	env := Environment{
@@ -141,7 +141,7 @@ type Environment struct {
 	Namespace string
 	// Output receives the log and the help text. Nil discards them.
 	Output io.Writer
-	// Stdout receives what `plan` and `images` print. Nil discards it.
+	// Stdout receives what `plan`, `images`, `inspect` and `version` print. Nil discards it.
 	Stdout io.Writer
 
 	useLogger func(logr.Logger)

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -189,6 +190,37 @@ var _ = Describe("A service that is not being deleted", func() {
 		w.ready()
 		Expect(w.condition(api.ConditionReady).Message).To(HaveSuffix("block nothing: " + w.userGroup() + "/Ntoe"))
 		w.awaitEvent("GuardedKindUnknown", "Ntoe")
+
+		By("not warning once the service may install CRDs itself")
+		w.plansAlso(fromYAML(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %s},
+  roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: %[1]s}]}`, w.id))
+		w.changeTo("2")
+		w.awaitReason(api.ReasonReconcileSuccess)
+		Expect(w.condition(api.ConditionReady).Message).To(Equal("Version 2 is installed"))
+	})
+
+	It("waits for the conditions that the author names, and fails a plan that cedes fields of an object which it lacks", func() {
+		ours := w.custom("Note", w.id, "package")
+		w.provider.Plan = func(_ context.Context, obj *widget, _ *settings, p *Plan) error {
+			p.ControlPlane(w.id).Add(w.noteCRD(), clone(ours))
+			p.ReadyWhen("Note", "Installed", "Healthy")
+			if obj.Spec.Version == "2" {
+				p.Cede("Note", "renamed", "spec.size")
+			}
+			return nil
+		}
+		w.initialize().start().order()
+		w.awaitReason(api.ReasonWaitingForResources, "has not reported Installed yet")
+		const reported = `{"conditions":[{"type":"Installed","status":"True"},{"type":"Healthy","status":%q,"reason":"NoPods"}]}`
+		setStatus(w.cluster, ours, reported, "False")
+		w.reconcile()
+		w.awaitReason(api.ReasonWaitingForResources, "is not Healthy (NoPods")
+		setStatus(w.cluster, ours, reported, "True")
+		w.reconcile()
+		w.awaitReason(api.ReasonReconcileSuccess)
+
+		w.setVersion("2")
+		w.awaitReason(api.ReasonPlanFailed, "cedes fields of the Note renamed")
 	})
 
 	Describe("with a conflicting object in the cluster", func() {

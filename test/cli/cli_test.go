@@ -2,7 +2,9 @@
 package cli
 
 import (
+	"context"
 	"encoding/pem"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -10,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -19,18 +22,34 @@ import (
 	"github.com/spr/spr/test/fixture"
 )
 
-func TestScripts(t *testing.T) {
+var (
+	root, _ = filepath.Abs("../..")
+	// binaries is the folder with spr and older-spr.
+	binaries string
+	build    = sync.OnceValue(func() error { return fixture.Build(context.Background(), root, binaries) })
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	if binaries, err = os.MkdirTemp("", "spr-cli-"); err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(binaries)
+	m.Run()
+}
+
+func built(t *testing.T) string {
 	if testing.Short() {
 		t.Skip("it builds spr twice")
 	}
-	bin := t.TempDir()
-	root, err := filepath.Abs("../..")
-	if err == nil {
-		err = fixture.Build(t.Context(), root, bin)
-	}
-	if err != nil {
+	if err := build(); err != nil {
 		t.Fatal(err)
 	}
+	return binaries
+}
+
+func TestScripts(t *testing.T) {
+	bin := built(t)
 	git, err := exec.LookPath("git")
 	if err != nil {
 		t.Fatal(err)

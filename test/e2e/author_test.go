@@ -41,8 +41,9 @@ var _ = Describe("A new author", func() {
 		for _, bin := range []string{"installed", "unpacked"} {
 			project := folder(home.path(bin + "/notes"))
 			home.run(bin+"/spr", "init", "notes", "--dir", string(project))
-			home.run("diff", "-r", "-I", "^version: v", string(reference), string(project))
+			home.run("diff", "-r", "-I", "^version: v", "-I", "^const runtimeVersion", "-I", "controller/build.go: ", string(reference), string(project))
 			project.run("make", "build")
+			Expect(project.run("bin/provider", "version")).To(ContainSubstring("\nruntime " + strings.Fields(home.run(bin+"/spr", "version"))[1] + "\n"))
 			Expect(home.run(bin+"/spr", "guide", "deletion")).To(HavePrefix("# Deletion"))
 		}
 	})

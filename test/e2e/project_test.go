@@ -80,6 +80,10 @@ var _ = Describe("A generated project", Label("project"), func() {
 		By("linking no test code, no Helm and no image builder into its binary")
 		Expect(project.run("env", "GOWORK=off", "go", "list", "-deps", ".")).NotTo(MatchRegexp(`(?m)ginkgo|gomega|envtest|landscape|helm\.sh|internal/helm$|internal/tooling|containerregistry|^testing$`))
 
+		Expect(project.read("go.mod")).NotTo(MatchRegexp("containerregistry|docker|x509roots"))
+		Expect(project.glob("third_party/spr/runtime/internal/tooling/*")).NotTo(ContainElement(HaveSuffix("forecast")))
+		Expect(clone.run("git", "check-attr", "linguist-generated", "third_party/spr/go.mod", "plan.go")).To(MatchRegexp(`: set\n.*: unspecified`))
+
 		By("pinning the versions that spr is tested with")
 		tested := map[string]string{}
 		for _, require := range requirements(folder(checkout)) {
@@ -92,7 +96,8 @@ var _ = Describe("A generated project", Label("project"), func() {
 		}
 	})
 
-	// Building golangci-lint and letting it analyse Kubernetes' libraries would take a sixth of `make test`.
+	// `make lint` in the checkout gives the same code, in examples/, to every linter of the template. This spec leaves out those
+	// that would analyse Kubernetes' libraries a second time.
 	It("passes the lint step of its own CI, in a path with spaces and inside a workspace", slow, func() {
 		if _, err := exec.LookPath("golangci-lint"); err != nil {
 			Skip("golangci-lint is not on the PATH")
@@ -103,7 +108,10 @@ var _ = Describe("A generated project", Label("project"), func() {
 		outer.run(spr, "init", "my-provider", "--dir", "my providers/one", "--module", "github.com/Acme/My-Provider.git/v2")
 		project := folder(outer.path("my providers/one"))
 		Expect(project.workflowCommands("ci.yml")).To(ContainElement("make lint"))
-		Expect(project.run("make", "lint")).To(ContainSubstring("0 issues"))
+		enabled, ours := regexp.MustCompile(`(?m)^ +(- \w+|default: \w+)$`), folder(checkout).read(".golangci.yml")
+		Expect(enabled.FindAllString(ours, -1)).To(ContainElements(enabled.FindAllString(project.read(".golangci.yml"), -1)))
+		outer.write("lint", `golangci-lint "$@" --enable-only errcheck,ineffassign,misspell`)
+		Expect(project.run("make", "lint", "GOLANGCI_LINT=sh ../../lint")).To(ContainSubstring("0 issues"))
 	})
 
 	It("has under 50 lines of code for a chart, beyond its API types", func() {
@@ -152,7 +160,10 @@ var _ = Describe("The examples", func() {
 			MatchRegexp(`(?s)From v2 to v1, the plan refuses.*InvalidSpec.*Status held back Ready.*StorageAvailable`)))
 	})
 
-	It("pass their tests: guestbook", func() {
+	It("pass their tests: guestbook, on the oldest supported Kubernetes", func() {
+		if _, err := exec.LookPath("micromamba"); err == nil {
+			GinkgoT().Setenv("SPR_KUBERNETES", "1.30.3")
+		}
 		// It has a workload cluster, and so no policy orphan.
 		Expect(example("guestbook").run("make", "test")).To(MatchRegexp(`SUCCESS! -- [1-9]\d* Passed \| 0 Failed \| 0 Pending \| 1 Skipped`))
 		Expect(example("guestbook").run("make", "plan")).To(MatchRegexp(`(?s)# Cluster: Workload\napiVersion: apps/v1\n.*--title=Guests of dev`))

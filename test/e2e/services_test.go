@@ -85,6 +85,7 @@ var _ = Describe("A generated provider's binary", Ordered, ContinueOnFailure, sl
 		for _, older := range [][]string{{url + ":0.9.0"}, {url + "@" + digest}, {url, "--service-version", "0.9.0"}} {
 			Expect(author.run("env", generate(append(older, "--dry-run")...)...)).To(ContainSubstring("installs version 0.9.0"))
 		}
+		Expect(author.fail("env", generate(url+":1.0.0@"+digest)...)).To(ContainSubstring("and not the pinned one"))
 		Expect(author.run("env", generate(url)...)).To(And(ContainSubstring("installs version 1.0.0"), ContainSubstring("Job migrate")))
 
 		By("saying what the provider lacks to pull")

@@ -1,12 +1,28 @@
 package controller
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
+	"strings"
 	"sync"
 )
+
+const runtimeVersion = "v0.3.0"
+
+// providerVersion is set by the linker, to the tag of the image.
+var providerVersion string
+
+// versions returns the provider's and the runtime's. Outside an image, Go takes the provider's from Git.
+func versions() (provider, runtime string) {
+	if info, found := debug.ReadBuildInfo(); found && providerVersion == "" && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version, runtimeVersion
+	}
+	return cmp.Or(providerVersion, "dev"), runtimeVersion
+}
 
 // executableDigest identifies the build. The executable has the plan, its manifests and the runtime, so it changes whenever they do.
 var executableDigest = sync.OnceValues(func() (string, error) {

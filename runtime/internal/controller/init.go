@@ -10,6 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/randfill"
@@ -34,6 +37,9 @@ func (p *Process) initialize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := requireSupported(platformCluster, p.bounded(p.platformConfig)); err != nil {
+		return err
+	}
 	serviceProvider := kube.Metadata(platform.ServiceProviderKind)
 	if err := p.platform.Client.Get(ctx, client.ObjectKey{Name: p.name}, serviceProvider); err != nil {
 		return fmt.Errorf("reading the ServiceProvider that --provider-name names: %w", err)
@@ -42,6 +48,9 @@ func (p *Process) initialize(ctx context.Context) error {
 
 	cfg, err := p.connectOnboarding(ctx, p.rightsToInstall(own)...)
 	if err != nil {
+		return err
+	}
+	if err := requireSupported(onboardingCluster, p.bounded(cfg)); err != nil {
 		return err
 	}
 	onboarding, err := p.LiveClient(cfg)
@@ -59,6 +68,24 @@ func (p *Process) initialize(ctx context.Context) error {
 		return fmt.Errorf("registering the kind with the ServiceProvider: %w", err)
 	}
 	log.FromContext(ctx).Info("Installed the CRDs and registered the service kind", "kind", p.ServiceKind.Kind)
+	return nil
+}
+
+// oldestKubernetes is the first version that serves admission policies as v1. Holds and fences are such policies.
+var oldestKubernetes = version.MajorMinor(1, 30)
+
+func requireSupported(cluster string, cfg *rest.Config) error {
+	server, err := discovery.NewDiscoveryClientForConfig(cfg)
+	if err != nil {
+		return err
+	}
+	info, err := server.ServerVersion()
+	if err != nil {
+		return fmt.Errorf("asking the %s cluster for its version: %w", cluster, err)
+	}
+	if running, err := version.ParseGeneric(info.GitVersion); err == nil && running.LessThan(oldestKubernetes) {
+		return fmt.Errorf("the %s cluster runs Kubernetes %s, and the provider needs %s or later", cluster, info.GitVersion, oldestKubernetes)
+	}
 	return nil
 }
 

@@ -7,17 +7,23 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/spr/spr/runtime/internal/controller/migrated"
 	"github.com/spr/spr/runtime/internal/plan/serving"
 )
 
 const (
-	commandInit   = "init"
-	commandRun    = "run"
-	commandPlan   = "plan"
-	commandImages = "images"
+	commandInit    = "init"
+	commandRun     = "run"
+	commandPlan    = "plan"
+	commandImages  = "images"
+	commandInspect = "inspect"
+	commandVersion = "version"
 
 	usage = `Usage: <provider> COMMAND [flags]
 
@@ -25,9 +31,11 @@ const (
   run      serve tenants until stopped
   plan     print what a service object would put on each cluster; needs no cluster
   images   list the images of every version; needs no cluster
+  inspect  explain the service object NAMESPACE/NAME; changes nothing
+  version  print the versions of the provider and of its runtime
 
-init and run need --provider-name and POD_NAMESPACE, and reach the platform cluster
-through KUBECONFIG or the pod's service account. Add --help to a command for its flags.
+init and run need --provider-name and POD_NAMESPACE. They and inspect reach the platform
+cluster through KUBECONFIG or the pod's service account. Add --help to a command for its flags.
 `
 )
 
@@ -56,6 +64,9 @@ type Options struct {
 
 	serviceFile, configFile string
 	json                    bool
+
+	inspected types.NamespacedName
+	output    string
 }
 
 // ParseOptions parses and validates args. adapter is nil unless the provider was migrated.
@@ -66,7 +77,7 @@ func ParseOptions(args []string, adapter *migrated.Adapter, help io.Writer) (Opt
 	case slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]):
 		_, _ = io.WriteString(help, usage)
 		return Options{}, flag.ErrHelp
-	case !slices.Contains([]string{commandInit, commandRun, commandPlan, commandImages}, args[0]):
+	case !slices.Contains([]string{commandInit, commandRun, commandPlan, commandImages, commandInspect, commandVersion}, args[0]):
 		return Options{}, fmt.Errorf("unknown command %q\n\n%s", args[0], usage)
 	}
 
@@ -75,7 +86,13 @@ func ParseOptions(args []string, adapter *migrated.Adapter, help io.Writer) (Opt
 	if adapter != nil && adapter.Flags != nil {
 		adapter.Flags(flags)
 	}
-	switch err := flags.Parse(args[1:]); {
+	err := flags.Parse(args[1:])
+	if err == nil && o.command == commandInspect {
+		// Flags may follow the name.
+		o.inspected.Namespace, o.inspected.Name, _ = strings.Cut(flags.Arg(0), "/")
+		err = flags.Parse(flags.Args()[min(1, flags.NArg()):])
+	}
+	switch {
 	case errors.Is(err, flag.ErrHelp):
 		flags.SetOutput(help)
 		flags.Usage()
@@ -84,7 +101,11 @@ func ParseOptions(args []string, adapter *migrated.Adapter, help io.Writer) (Opt
 		return o, err
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case o.offline():
+	case o.command == commandInspect && len(validation.IsDNS1123Label(o.inspected.Namespace))+len(validation.IsDNS1123Subdomain(o.inspected.Name)) > 0:
+		return o, errors.New("inspect needs the NAMESPACE/NAME of a service object")
+	case o.command == commandInspect && o.output != "text" && o.output != "json":
+		return o, errors.New("-o must be text or json")
+	case o.offline(), o.command == commandInspect, o.command == commandVersion:
 		return o, nil
 	case o.name == "":
 		return o, errors.New("--provider-name is required: it is the name of the ServiceProvider")
@@ -107,7 +128,15 @@ func (o *Options) offline() bool { return o.command == commandPlan || o.command 
 func (o *Options) flags() *flag.FlagSet {
 	flags := flag.NewFlagSet(o.command, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	if o.offline() {
+	switch o.command {
+	case commandVersion:
+		return flags
+	case commandInspect:
+		flags.StringVar(&o.name, "provider-name", "", "name of the ServiceProvider; needed only if there are several for this kind")
+		flags.StringVar(&o.output, "o", "text", "text or json")
+		flags.DurationVar(&o.requestTimeout, "request-timeout", 15*time.Second, "how long one request to a cluster may take")
+		return flags
+	case commandPlan, commandImages:
 		flags.StringVar(&o.serviceFile, "service", "config/samples/service.yaml", "file with the service object")
 		flags.StringVar(&o.configFile, "config", "config/samples/providerconfig.yaml", "file with the ProviderConfig")
 		if o.command == commandImages {

@@ -1,4 +1,4 @@
-// Package controller is the process of a provider. It has the commands init, run, plan and images, wires up each reconcile,
+// Package controller is the process of a provider. It has its commands, wires up each reconcile,
 // and calls the author's hooks and Status. The flow of a reconcile is in the package lifecycle.
 package controller
 
@@ -104,14 +104,23 @@ func (d *Definition) Execute(ctx context.Context, env Environment, args ...strin
 	} else if err != nil {
 		return err
 	}
-	if opts.offline() {
-		return printPlan(ctx, d, opts, cmp.Or(env.Stdout, io.Discard))
+	env.Stdout = cmp.Or(env.Stdout, io.Discard)
+	version, runtimeVersion := versions()
+	switch opts.command {
+	case commandVersion:
+		_, err := fmt.Fprintf(env.Stdout, "provider %s\nruntime %s\n", version, runtimeVersion)
+		return err
+	case commandInspect:
+		return d.inspect(ctx, opts, env)
+	case commandPlan, commandImages:
+		return printPlan(ctx, d, opts, env.Stdout, env.Output)
 	}
 	logger := logr.FromSlogHandler(slog.NewJSONHandler(env.Output, &slog.HandlerOptions{Level: opts.verbosity})).
 		WithValues("provider", opts.name, "environment", opts.environment)
 	if env.UseLogger != nil {
 		env.UseLogger(logger)
 	}
+	logger.Info("Starting", "command", opts.command, "version", version, "runtimeVersion", runtimeVersion)
 
 	proc, err := NewProcess(d, opts, env)
 	if err != nil {
@@ -123,7 +132,7 @@ func (d *Definition) Execute(ctx context.Context, env Environment, args ...strin
 	return proc.run(log.IntoContext(ctx, logger))
 }
 
-func printPlan(ctx context.Context, d *Definition, opts Options, out io.Writer) error {
+func printPlan(ctx context.Context, d *Definition, opts Options, out, warnings io.Writer) error {
 	if d.Plan == nil {
 		return errors.New("a migrated provider has no plan to print")
 	}
@@ -133,6 +142,9 @@ func printPlan(ctx context.Context, d *Definition, opts Options, out io.Writer) 
 	}
 	if opts.command == commandImages {
 		list, err := preview.Artifacts(ctx, c)
+		for _, image := range list.Undeclared {
+			fmt.Fprintf(warnings, "Warning: %s, is not listed unless Plan names it in DeclareImages\n", image)
+		}
 		if err == nil && opts.json {
 			return json.NewEncoder(out).Encode(list)
 		}
@@ -163,7 +175,7 @@ type Process struct {
 
 // NewProcess connects to the platform cluster.
 func NewProcess(def *Definition, opts Options, env Environment) (*Process, error) {
-	if env.Namespace == "" {
+	if env.Namespace == "" && opts.command != commandInspect {
 		return nil, errors.New("POD_NAMESPACE must name the provider's namespace on the platform cluster")
 	}
 	if env.Platform == nil {

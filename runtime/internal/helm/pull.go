@@ -91,6 +91,10 @@ func fromRegistry(ctx context.Context, w wanted, with Access) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("pulling %s%s: %w", ociScheme, name, err)
 	}
+	// Given a tag and a digest, Helm's client pulls the tag and ignores the digest. A repository's index has the archive's digest.
+	if w.digest != "" && w.digest != result.Manifest.Digest && w.digest != result.Chart.Digest {
+		return nil, fmt.Errorf("%s:%s has the digest %s, and not the pinned one", w, w.version, result.Manifest.Digest)
+	}
 	return result.Chart.Data, nil
 }
 
@@ -135,7 +139,7 @@ func fromRepository(ctx context.Context, w wanted, with Access) ([]byte, error) 
 		name, tag, _ := strings.Cut(file, ":")
 		return fromRegistry(ctx, wanted{repository: dir, name: name, version: cmp.Or(tag, entry.Version), digest: w.digest}, with)
 	}
-	data, err := download.Get(ctx, address, with.CABundle)
+	data, err := download.Archive(ctx, address, with.CABundle)
 	if digest := fmt.Sprintf("sha256:%x", sha256.Sum256(data)); err == nil && w.digest != "" && w.digest != digest {
 		return nil, fmt.Errorf("%s has the digest %s, and not the pinned one", download.Name(address), digest)
 	}
@@ -149,6 +153,9 @@ func lookUp(ctx context.Context, address *url.URL, w wanted, caBundle string) (i
 	}
 	parsing.Lock()
 	defer parsing.Unlock()
+	if input.Values(data) > input.MaxValues {
+		return indexEntry{}, input.TooManyValues(download.Name(address))
+	}
 	if len(data)+input.AliasGrowth(data) > manifest.MaxSize {
 		return indexEntry{}, fmt.Errorf("expanding the YAML aliases takes %s past the limit of %d MiB", download.Name(address), manifest.MaxSize>>20)
 	}

@@ -47,6 +47,7 @@ func TestARepositoryPasswordIsSentOnlyToItsHost(t *testing.T) {
 		case req.URL.Path == "/charts/moved.tgz":
 			http.Redirect(w, req, elsewhere.URL, http.StatusFound)
 		default:
+			w.Header().Set("Content-Encoding", "gzip") // As some object stores say of a .tgz file.
 			_, _ = w.Write(archive)
 		}
 	}))

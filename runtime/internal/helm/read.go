@@ -38,7 +38,7 @@ func Read(ctx context.Context, source string) (*Chart, error) {
 		return Pull(ctx, source, Access{})
 	}
 	if address, err := url.Parse(source); err == nil && strings.HasPrefix(source, httpsScheme) {
-		data, err := download.Get(ctx, address, "")
+		data, err := download.Archive(ctx, address, "")
 		if err != nil {
 			return nil, err
 		}

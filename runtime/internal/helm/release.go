@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +26,8 @@ type Release struct {
 	Name, Namespace string
 	// Values is YAML or JSON.
 	Values []byte
+	// SkipSchema leaves out the check of Values against the chart's schema.
+	SkipSchema bool
 	// Revision is more than 1 for an upgrade.
 	Revision int
 	// InstalledAs is the chart's version in a release that is being taken over.
@@ -45,7 +48,7 @@ type Release struct {
 // Some charts render a CRD or a kept object only on install, by testing .Release.IsInstall or `lookup`. Render carries
 // such an object over from the last render.
 func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) {
-	j := job{Files: c.Files, Name: r.Name, Namespace: r.Namespace, Values: r.Values, Revision: r.Revision, InstalledAs: r.InstalledAs}
+	j := job{Files: c.Files, Name: r.Name, Namespace: r.Namespace, Values: r.Values, Revision: r.Revision, InstalledAs: r.InstalledAs, SkipSchema: r.SkipSchema}
 	j.MayBeEmpty = r.Cluster != nil && (r.Revision <= 1 || r.Previous != nil) && !slices.ContainsFunc(r.Previous, func(obj client.Object) bool {
 		return obj.GetObjectKind().GroupVersionKind().Kind != "Namespace" && !helmhooks.Is(obj)
 	})
@@ -64,7 +67,9 @@ func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) 
 		}
 	}
 	objs, err := renders.render(ctx, j, cluster)
-	if err != nil {
+	if err != nil && !r.SkipSchema && !errors.As(err, new(templateError)) && slices.ContainsFunc(c.Files, isRemoteSchema) {
+		return nil, fmt.Errorf("the chart's schema refers to an address, which skipSchemaValidation in the ProviderConfig, or spr's --skip-schema-validation, does without: %w", err)
+	} else if err != nil {
 		return nil, err
 	}
 	for _, obj := range r.Previous {
@@ -100,6 +105,12 @@ func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) 
 		}
 	}
 	return objs, nil
+}
+
+var remoteReference = regexp.MustCompile(`"\$ref"\s*:\s*"https?:`)
+
+func isRemoteSchema(file manifest.File) bool {
+	return inSubchart(file.Name) == "values.schema.json" && remoteReference.Match(file.Data)
 }
 
 // connect returns what .Capabilities has, and the config that answers `lookup`.

@@ -55,7 +55,7 @@ func (s *scheduler) render(ctx context.Context, j job, cluster *rest.Config) ([]
 	if cluster != nil {
 		host = cluster.Host
 	}
-	key := sha256.Sum256(fmt.Appendf(nil, "%s %q %q %q %d %s", (&Chart{Files: j.Files}).Digest(), host, j.Name, j.Namespace, j.Revision, j.Values))
+	key := sha256.Sum256(fmt.Appendf(nil, "%s %q %q %q %d %t %s", (&Chart{Files: j.Files}).Digest(), host, j.Name, j.Namespace, j.Revision, j.SkipSchema, j.Values))
 	entry, heavy := s.known.Get(key)
 	past, _ := entry.(history)
 	if !heavy {

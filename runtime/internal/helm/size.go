@@ -89,6 +89,8 @@ func (b *budget) expand(files []manifest.File) error {
 	for _, file := range files {
 		var err error
 		switch name := inSubchart(file.Name); {
+		case slices.Contains(parsedFiles, name) && input.Values(file.Data) > input.MaxValues:
+			err = input.TooManyValues(file.Name)
 		case slices.Contains(parsedFiles, name):
 			err = b.spend("expanding the YAML aliases in "+file.Name, input.AliasGrowth(file.Data))
 		case path.Dir(name) == "charts" && path.Ext(name) == ".tgz":

@@ -43,6 +43,7 @@ type job struct {
 	Revision int
 	// InstalledAs is Release.InstalledAs.
 	InstalledAs string
+	SkipSchema  bool
 	// NoLookup makes `lookup` find nothing.
 	NoLookup bool
 	// MayBeEmpty is set if the release has no objects yet, so that a render with none removes nothing.
@@ -97,7 +98,7 @@ func (j job) template(lookups *rest.Config) ([]client.Object, error) {
 		capabilities.APIVersions = apisOf(installed.crds()).addTo(capabilities.APIVersions)
 	}
 	options := common.ReleaseOptions{Name: j.Name, Namespace: j.Namespace, Revision: max(j.Revision, 1), IsInstall: j.Revision <= 1, IsUpgrade: j.Revision > 1}
-	scope, err := commonutil.ToRenderValues(chart, overrides, options, capabilities)
+	scope, err := commonutil.ToRenderValuesWithSchemaValidation(chart, overrides, options, capabilities, j.SkipSchema)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -41,11 +42,19 @@ type Options struct {
 	NoWebhook bool
 	// Ceded are the fields that the author lets other controllers or users set.
 	Ceded []string
+	// ReadyWhen are the conditions that the author has named for the kind.
+	ReadyWhen []string
 	// Skipped is set for an object that is left out if it is a hook.
 	Skipped bool
 	// FromChart is set for an object that a chart has rendered.
 	FromChart bool
 }
+
+// NotServed starts the message for an object whose kind its cluster lacks. The API version follows.
+const NotServed = "the cluster does not serve this kind in "
+
+// ReadyWhenAnnotation lists the conditions that must be True for a custom resource to be ready.
+const ReadyWhenAnnotation = "spr-ready-when"
 
 // Object is a desired object whose cluster and namespace are resolved. Delete hooks are stored in this form.
 type Object struct {
@@ -112,6 +121,9 @@ func Resolve(desired []DesiredObject, scheme *runtime.Scheme, mapper meta.RESTMa
 			mergeDuplicates(content.Object)
 		}
 		objs[i].Ceded, objs[i].Skipped, objs[i].FromChart = wanted.Ceded, wanted.Skipped, wanted.FromChart
+		if len(wanted.ReadyWhen) > 0 {
+			content.SetAnnotations(labels.Merge(content.GetAnnotations(), labels.Set{ReadyWhenAnnotation: strings.Join(wanted.ReadyWhen, ",")}))
+		}
 		objs[i].OnWorkload, objs[i].NoWebhook = wanted.OnWorkload, wanted.NoWebhook
 		objs[i].Keep, objs[i].Adopt, objs[i].Relocate = wanted.Keep || AskedToKeep(content), wanted.Adopt, wanted.Relocate
 	}

@@ -54,6 +54,9 @@ type Builder struct {
 	env     Env
 	desired []objects.DesiredObject
 	ceded   []cededFields
+	// conditions has the conditions that make a kind ready, and images the names of the declared images.
+	conditions map[string][]string
+	images     []string
 	// remote is nil for a provider with no workload cluster.
 	remote                        *pods.Remote
 	skippedHooks, skippedWebhooks namePatterns
@@ -80,6 +83,14 @@ func (b *Builder) Add(namespace string, options objects.Options, objs []client.O
 func (b *Builder) Cede(kind, name string, fields []string) {
 	b.ceded = append(b.ceded, cededFields{kind, name, fields})
 }
+
+// ReadyWhen implements provider.Plan.ReadyWhen.
+func (b *Builder) ReadyWhen(kind string, conditions []string) {
+	b.conditions[kind] = append(b.conditions[kind], conditions...)
+}
+
+// DeclareImages implements provider.Plan.DeclareImages.
+func (b *Builder) DeclareImages(names []string) { b.images = append(b.images, names...) }
 
 // SkipHooks implements provider.Plan.SkipHooks.
 func (b *Builder) SkipHooks(names []string) { b.skippedHooks = append(b.skippedHooks, names...) }
@@ -115,26 +126,38 @@ func kindAndName(obj client.Object) string {
 	return obj.GetObjectKind().GroupVersionKind().Kind + "/" + obj.GetName()
 }
 
-// run calls the author's Plan, and returns the objects that it added with their options filled in.
-func (f Func) run(ctx context.Context, obj api.Service, cfg api.Config, env Env, remote *pods.Remote, scheme *runtime.Scheme) ([]objects.DesiredObject, error) {
-	b := &Builder{env: env, remote: remote}
+// collected is what the author's Plan has added.
+type collected struct {
+	objects []objects.DesiredObject
+	images  []string
+}
+
+// run calls the author's Plan, and fills in the options of the objects that it added.
+func (f Func) run(ctx context.Context, obj api.Service, cfg api.Config, env Env, remote *pods.Remote, scheme *runtime.Scheme) (collected, error) {
+	b := &Builder{env: env, remote: remote, conditions: map[string][]string{}}
 	if err := f(ctx, obj, cfg, b); err != nil {
-		return nil, err
+		return collected{}, err
 	}
+	matched := make([]bool, len(b.ceded))
 	for i := range b.desired {
 		d := &b.desired[i]
 		if d.Object == nil || reflect.ValueOf(d.Object).IsNil() {
 			continue // objects.Resolve reports it.
 		}
+		kind, _ := apiutil.GVKForObject(d.Object, scheme)
 		_, d.FromChart = b.fromChart.Load(kindAndName(d.Object))
-		d.Skipped, d.NoWebhook = b.skippedHooks.match(d.Object.GetName()), b.skippedWebhooks.match(d.Object.GetName())
-		for _, c := range b.ceded {
-			if kind, _ := apiutil.GVKForObject(d.Object, scheme); kind.Kind == c.kind && d.Object.GetName() == c.name {
-				d.Ceded = slices.Concat(d.Ceded, c.fields)
+		d.Skipped, d.NoWebhook, d.ReadyWhen = b.skippedHooks.match(d.Object.GetName()), b.skippedWebhooks.match(d.Object.GetName()), b.conditions[kind.Kind]
+		for j, c := range b.ceded {
+			if kind.Kind == c.kind && d.Object.GetName() == c.name {
+				d.Ceded, matched[j] = slices.Concat(d.Ceded, c.fields), true
 			}
 		}
 	}
-	return b.desired, nil
+	// The provider would otherwise overwrite the fields of an object that a new version has renamed.
+	if i := slices.Index(matched, false); i >= 0 {
+		return collected{}, fmt.Errorf("it cedes fields of the %s %s, and has no such object", b.ceded[i].kind, b.ceded[i].name)
+	}
+	return collected{b.desired, b.images}, nil
 }
 
 // AuthorTimeout is the timeout of the context that the author's Plan, Status and hook functions get.

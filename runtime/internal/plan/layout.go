@@ -28,14 +28,16 @@ type layout struct {
 type arrangement struct {
 	pods.Placement
 	remote *pods.Remote
-	// lacking describes objects that pods need and the plan lacks. Only a preview sets it.
-	lacking []string
+	// lacking describes objects that pods need and the plan lacks, and undeclared what looks like an image. Only a preview sets them.
+	lacking, undeclared []string
+	// declared are the images that the author has declared, with the tags that the objects have.
+	declared []string
 	// desiredDigest is a digest of the desired objects if the plan has hooks from outside a chart, and "-" otherwise.
 	desiredDigest string
 }
 
-func (l layout) arrange(desired []objects.DesiredObject, scheme *runtime.Scheme) (made arrangement, err error) {
-	objs, err := objects.Resolve(desired, scheme, l.mapper)
+func (l layout) arrange(desired collected, scheme *runtime.Scheme) (made arrangement, err error) {
+	objs, err := objects.Resolve(desired.objects, scheme, l.mapper)
 	if err != nil {
 		return made, err
 	}
@@ -47,7 +49,7 @@ func (l layout) arrange(desired []objects.DesiredObject, scheme *runtime.Scheme)
 		made.desiredDigest = objects.Digest(objs...)
 	}
 	if l.mapper == nil {
-		made.lacking = pods.Lacking(objs)
+		made.lacking, made.undeclared = pods.Lacking(objs), pods.UndeclaredImages(objs, desired.images)
 	}
 	if l.remote != nil {
 		if made.Placement, err = l.remote.Relocate(objs); err != nil {
@@ -57,7 +59,9 @@ func (l layout) arrange(desired []objects.DesiredObject, scheme *runtime.Scheme)
 	} else if slices.ContainsFunc(objs, func(obj objects.Object) bool { return obj.Relocate }) {
 		return made, objects.InvalidError{Err: errors.New("it uses Workload, which needs Provider.Workload")}
 	}
-	made.Objects, err = l.owner.Prepare(l.extras.Equip(objs))
+	objs = l.extras.Equip(objs)
+	made.declared = pods.MirrorDeclared(objs, desired.images, l.extras.Mirrors)
+	made.Objects, err = l.owner.Prepare(objs)
 	return made, err
 }
 

@@ -179,7 +179,7 @@ func (p Planner) arrange(ctx context.Context, env *liveEnv) (*arrangement, error
 	if err != nil {
 		return nil, err
 	}
-	var desired []objects.DesiredObject
+	var desired collected
 	err = AuthorInput{Service: withVersion(p.Service, p.Source.Version), Config: p.Config.Object}.Call(ctx, AuthorTimeout, func(ctx context.Context, obj api.Service, cfg api.Config) (err error) {
 		desired, err = p.Plan.run(ctx, obj, cfg, env, remote, p.Scheme)
 		return err

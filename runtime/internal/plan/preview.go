@@ -70,6 +70,8 @@ type Result struct {
 	Warnings []string
 	// Charts are the charts that the plan pulled.
 	Charts []artifact.Chart
+
+	declared, undeclared []string
 }
 
 // Run runs the plan for one case. Its error wraps the Stop that a tenant would see in status.
@@ -105,6 +107,9 @@ func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 	for _, need := range made.lacking {
 		env.Warn("NotProvided", need)
 	}
+	for _, image := range made.undeclared {
+		env.Warn("ImageNotDeclared", image+", is neither listed nor mirrored unless Plan names it in DeclareImages")
+	}
 	for _, problem := range made.Problems {
 		env.Warn("NotAcrossClusters", problem)
 	}
@@ -112,7 +117,7 @@ func (p Preview) Run(ctx context.Context, c Case) (Result, error) {
 		env.Warn(api.ReasonChangeRefused, refusal)
 	}
 	slices.SortStableFunc(made.Objects, func(a, b objects.Object) int { return cmp.Compare(a.Location, b.Location) })
-	return Result{Objects: made.Objects, Warnings: env.warnings, Charts: env.charts}, nil
+	return Result{Objects: made.Objects, Warnings: env.warnings, Charts: env.charts, declared: made.declared, undeclared: made.undeclared}, nil
 }
 
 func (p Preview) remote(config api.Config, tenant platform.Tenant) *pods.Remote {
@@ -249,6 +254,7 @@ func (p Preview) Artifacts(ctx context.Context, c Case) (artifact.List, error) {
 			for _, obj := range result.Objects {
 				list.Images = append(list.Images, pods.Images(obj)...)
 			}
+			list.Images, list.Undeclared = append(list.Images, result.declared...), append(list.Undeclared, result.undeclared...)
 			list.Charts = append(list.Charts, result.Charts...)
 		}
 	}
@@ -256,7 +262,7 @@ func (p Preview) Artifacts(ctx context.Context, c Case) (artifact.List, error) {
 	slices.SortFunc(list.Charts, func(a, b artifact.Chart) int {
 		return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.Version, b.Version))
 	})
-	return artifact.List{Images: slices.Compact(list.Images), Charts: slices.Compact(list.Charts)}, nil
+	return artifact.List{Images: slices.Compact(list.Images), Charts: slices.Compact(list.Charts), Undeclared: slices.Compact(slices.Sorted(slices.Values(list.Undeclared)))}, nil
 }
 
 func (c Case) at(version string) Case {

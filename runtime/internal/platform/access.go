@@ -144,15 +144,7 @@ func (p Platform) access(ctx context.Context, want *AccessRequest) (Credentials,
 	if err != nil {
 		return failed(err)
 	}
-	credentials := Credentials{Secret: client.ObjectKeyFromObject(secret), kubeconfig: string(secret.Data["kubeconfig"])}
-	credentials.grant = grant{key: key, uid: request.UID, created: request.CreationTimestamp.Unix()}
-	if request.Spec.ClusterRef != nil {
-		credentials.cluster = *request.Spec.ClusterRef
-	}
-	if p.LocalAccess {
-		credentials.server = request.Annotations[localAccessAnnotation]
-	}
-	return credentials, nil
+	return p.credentialsIn(secret, request), nil
 }
 
 // align updates the permissions and finalizers of an existing request.
@@ -247,4 +239,28 @@ func (p Platform) Issued(ctx context.Context, secret *corev1.Secret) (bool, erro
 		}
 		return request.Status.SecretRef.Name == secret.Name
 	}), nil
+}
+
+// Granted returns the credentials that an existing AccessRequest has been given. It writes nothing.
+func (p Platform) Granted(ctx context.Context, key client.ObjectKey) (Credentials, error) {
+	request, secret := &AccessRequest{}, &corev1.Secret{}
+	if err := p.Client.Get(ctx, key, request); err != nil {
+		return Credentials{}, err
+	} else if request.Status.SecretRef == nil {
+		return Credentials{}, fmt.Errorf("%w to grant AccessRequest %s%s", ErrPending, key, request.Status.cause())
+	}
+	err := p.Client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: request.Status.SecretRef.Name}, secret)
+	return p.credentialsIn(secret, request), err
+}
+
+func (p Platform) credentialsIn(secret *corev1.Secret, request *AccessRequest) Credentials {
+	credentials := Credentials{Secret: client.ObjectKeyFromObject(secret), kubeconfig: string(secret.Data["kubeconfig"])}
+	credentials.grant = grant{key: client.ObjectKeyFromObject(request), uid: request.UID, created: request.CreationTimestamp.Unix()}
+	if request.Spec.ClusterRef != nil {
+		credentials.cluster = *request.Spec.ClusterRef
+	}
+	if p.LocalAccess {
+		credentials.server = request.Annotations[localAccessAnnotation]
+	}
+	return credentials
 }

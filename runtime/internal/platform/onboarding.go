@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/spr/spr/runtime/internal/objects/kube"
 )
 
 const (
@@ -200,4 +202,15 @@ func (t *rotatingTransport) use(credentials Credentials) error {
 	}
 	t.next, t.server = next, server
 	return nil
+}
+
+// Find returns the AccessRequest that an earlier Connect has made. It looks in all namespaces if o has none.
+func (o Onboarding) Find(ctx context.Context) (client.ObjectKey, error) {
+	name, list := RequestName(o.Controller, "onboarding-"+o.Command, ""), kube.MetadataList(ClustersVersion.WithKind("AccessRequest"))
+	if err := o.Client.List(ctx, list, client.InNamespace(o.Namespace), client.MatchingFields{"metadata.name": name}); err != nil {
+		return client.ObjectKey{}, fmt.Errorf("looking for the AccessRequest %s: %w", name, err)
+	} else if len(list.Items) != 1 {
+		return client.ObjectKey{}, fmt.Errorf("there are %d AccessRequests named %s; if the provider has run, set POD_NAMESPACE to its namespace", len(list.Items), name)
+	}
+	return client.ObjectKeyFromObject(&list.Items[0]), nil
 }

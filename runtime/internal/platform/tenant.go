@@ -125,6 +125,11 @@ func (t Tenant) Access(ctx context.Context, role Role) (Credentials, error) {
 	return t.access(ctx, request)
 }
 
+// RequestKey names the tenant's AccessRequest for a cluster.
+func (t Tenant) RequestKey(role Role) client.ObjectKey {
+	return client.ObjectKey{Namespace: t.Namespace(), Name: t.meta(role).Name}
+}
+
 // HasRequest reports whether access was requested and has not been released.
 func (t Tenant) HasRequest(ctx context.Context) (bool, error) {
 	request := &AccessRequest{}

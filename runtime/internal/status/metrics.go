@@ -16,6 +16,11 @@ import (
 
 // The labels avoid "namespace" and "name", which Prometheus takes for the pod's own.
 var (
+	buildInfo = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spr_build_info",
+		Help: "Always 1. The labels have the versions of the provider and of its runtime.",
+	}, []string{"provider", "version", "runtime_version"})
+
 	blockedSince = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "spr_deletion_blocked_since_timestamp_seconds",
 		Help: "Unix time since which the deletion of a service object has been blocked for this reason.",
@@ -70,7 +75,8 @@ func (m Metrics) CountCheck(verdict guard.Verdict) {
 }
 
 // Begin creates the series with the value zero, because increase() would otherwise miss their first increment.
-func (m Metrics) Begin() {
+func (m Metrics) Begin(version, runtimeVersion string) {
+	buildInfo.WithLabelValues(string(m), version, runtimeVersion).Set(1)
 	driftRepairs.WithLabelValues(string(m))
 	for _, cause := range []WaitCause{Install, Upgrade, Recovery} {
 		timeToReady.WithLabelValues(string(m), string(cause))
@@ -124,6 +130,7 @@ func (m Metrics) showFailingHook(key types.NamespacedName, rec *record.Record) {
 // Clear removes every series of the gauges.
 func (m Metrics) Clear() {
 	ours := prometheus.Labels{"provider": string(m)}
+	buildInfo.DeletePartialMatch(ours)
 	blockedSince.DeletePartialMatch(ours)
 	blockerCount.DeletePartialMatch(ours)
 	hookFailing.DeletePartialMatch(ours)

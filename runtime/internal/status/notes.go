@@ -20,6 +20,8 @@ import (
 // [Reporter.Notes] creates them.
 type Notes struct {
 	Metrics Metrics
+	// KindsVary is set if the service may install CRDs that are not in its plan.
+	KindsVary bool
 
 	ready    string
 	outcomes []objects.Outcome

@@ -50,9 +50,13 @@ func (c UserResources) Preview(ctx context.Context, rec *record.Record, on platf
 }
 
 // WarnOfUnknownKinds warns of guarded kinds that do not exist. Call it once the service is ready and has installed its own
-// CRDs.
+// CRDs. A category or a label may well select nothing, and a service that installs CRDs has other ones for each tenant and version.
 func (c UserResources) WarnOfUnknownKinds(ctx context.Context, on platform.Clusters) error {
-	unmatched, err := on.ControlPlane.Guard.Unmatched(ctx, c.Scope)
+	named := slices.DeleteFunc(slices.Clone(c.Scope.Kinds), func(m guard.Match) bool { return m.Category != "" || m.CRDSelector != nil })
+	if len(named) == 0 || c.Notes.KindsVary {
+		return nil
+	}
+	unmatched, err := on.ControlPlane.Guard.Unmatched(ctx, guard.Scope{Kinds: named})
 	if len(unmatched) > 0 {
 		c.Notes.Warn("GuardedKindUnknown", "The provider guards kinds that the ControlPlane does not have, so they block nothing: "+text.List(slices.Compact(text.Strings(unmatched)), 5))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spr/spr/runtime/internal/impact"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/plan"
+	"github.com/spr/spr/runtime/internal/plan/pods"
 	"github.com/spr/spr/runtime/internal/platform"
 	"github.com/spr/spr/runtime/internal/record"
 	"github.com/spr/spr/runtime/internal/rollout"
@@ -161,6 +162,7 @@ func needsAction(held Outcome) *status.Stop {
 
 func (r *run) noteReady(version string) {
 	r.u.Notes.Ready("Version " + version + " is installed")
+	r.u.Notes.KindsVary = len(r.u.Scope.Kinds) > 0 && (r.target.Objects == nil || pods.MayCreateCRDs(r.target.Objects))
 	if retirement := rollout.RetirementOf(r.latest.Config.Object.GetConfigSpec(), version); retirement != nil {
 		r.u.Notes.Warn("VersionDeprecated", "This version is deprecated. After "+retirement.After.UTC().Format(time.RFC3339)+" the service is moved to "+retirement.MoveTo)
 	}

@@ -32,7 +32,7 @@ func (r *run) unservedAPIs(ctx context.Context) (unserved []objects.Outcome, _ e
 		_, err := clusters.At(obj.ID).RESTMapper().RESTMapping(obj.GroupKind(), obj.Version)
 		if meta.IsNoMatchError(err) {
 			unserved = append(unserved, objects.Outcome{
-				ID: obj.ID, Phase: api.ResourceFailed, Unapplied: true, Message: "the cluster does not serve this kind in " + obj.Content.GetAPIVersion(),
+				ID: obj.ID, Phase: api.ResourceFailed, Unapplied: true, Message: objects.NotServed + obj.Content.GetAPIVersion(),
 			})
 		} else if err != nil {
 			return nil, fmt.Errorf("looking up the kind of %s: %w", obj.ID, err)

@@ -21,8 +21,9 @@ type Request struct {
 	Dir, Version string
 	// From is the version to compare with, or empty for the one before Version.
 	From string
-	// Manifests, Chart and Values are as for `spr init`.
+	// These are as for `spr init`.
 	Manifests, Chart, Values string
+	SkipSchema               bool
 	Stdin                    io.Reader
 }
 

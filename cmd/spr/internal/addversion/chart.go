@@ -68,6 +68,8 @@ func (p *Plan) addChart(ctx context.Context) ([]client.Object, error) {
 // readChart reads the new chart, and returns its entry in the ProviderConfig.
 func (p *Plan) readChart(ctx context.Context, old api.ChartVersion) (entry api.ChartVersion, inputs runtime.ChartInputs, err error) {
 	entry, err = p.withValues(old)
+	inputs.SkipSchema = p.SkipSchema || old.SkipSchemaValidation
+	entry.SkipSchemaValidation = inputs.SkipSchema
 	if err == nil {
 		inputs.Values, err = runtime.ValuesOf(entry)
 	}
@@ -79,7 +81,7 @@ func (p *Plan) readChart(ctx context.Context, old api.ChartVersion) (entry api.C
 	}
 	answers := p.answers
 	answers.ServiceVersion = p.Version
-	answers, service, err := project.ReadChart(ctx, answers, p.Chart, inputs.Values)
+	answers, service, err := project.ReadChart(ctx, answers, p.Chart, project.Chart{Values: inputs.Values, SkipSchemaValidation: inputs.SkipSchema})
 	if err == nil {
 		err = p.accept(ctx, answers, service)
 	}
@@ -160,7 +162,7 @@ func (p *Plan) offeredChart(ctx context.Context, v api.ChartVersion) (inputs run
 	if err != nil {
 		return inputs, err
 	}
-	inputs.Source = sourceOf(v, inputs.Chart)
+	inputs.Source, inputs.SkipSchema = sourceOf(v, inputs.Chart), v.SkipSchemaValidation
 	inputs.Values, err = runtime.ValuesOf(v)
 	return inputs, err
 }

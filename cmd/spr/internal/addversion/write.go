@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/spr/spr/cmd/spr/internal/edit"
 	"github.com/spr/spr/cmd/spr/internal/scaffold"
 )
 
@@ -14,12 +15,20 @@ import (
 // removes what a killed run left behind.
 const staging = ".spr-new"
 
-// fill plans to write the files of the service into a new folder.
+// fill plans to write the files of the service into a new folder, or its archive.
 func (p *Plan) fill(folder, what string) error {
+	if p.Service.Archive != nil {
+		folder += ".tgz"
+	}
 	if _, err := os.Lstat(filepath.Join(p.Dir, folder)); err == nil {
 		return fmt.Errorf("%s is in the way; move it, or choose another version", folder)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
+	}
+	if p.Service.Archive != nil {
+		p.Samples.Write(edit.File{Path: folder}, p.Service.Archive)
+		p.Entries = append(p.Entries, Entry{folder, what})
+		return nil
 	}
 	p.folder = folder
 	p.Entries = append(p.Entries, Entry{folder + "/", what})

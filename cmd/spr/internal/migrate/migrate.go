@@ -189,7 +189,7 @@ func (g *migration) collectChanges() error {
 		return err
 	}
 	for _, file := range slices.Concat(r.Files, r.Runtime, r.Bases(), []scaffold.File{state}) {
-		if file.Path == "go.mod" || file.Path == "go.sum" {
+		if file.Path == "go.mod" || file.Path == "go.sum" || file.Optional && g.has(file.Path) {
 			continue
 		} else if g.has(file.Path) {
 			return inTheWay(file.Path)

@@ -1,8 +1,10 @@
 package project
 
 import (
+	"archive/tar"
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,6 +37,8 @@ type Chart struct {
 	URL     string          `json:"url,omitempty"`
 	Version string          `json:"version"`
 	Values  json.RawMessage `json:"values,omitempty"`
+
+	SkipSchemaValidation bool `json:"skipSchemaValidation,omitempty"`
 }
 
 // Reference is the address of a chart that is pulled, with its version.
@@ -64,15 +68,15 @@ func keepNulls(values map[string]any) (found bool) {
 }
 
 // ReadChart reads the chart at source, completes the answers from it, and renders it
-// as the provider will. values may be nil.
-func ReadChart(ctx context.Context, a Answers, source string, values json.RawMessage) (Answers, Service, error) {
+// as the provider will. with has no URL or version yet.
+func ReadChart(ctx context.Context, a Answers, source string, with Chart) (Answers, Service, error) {
 	_, err := a.Complete() // Before a pull, which may be slow.
 	if err != nil {
 		return a, Service{}, err
 	}
 	var loaded *runtime.Chart
 	var service Service
-	a.Chart = &Chart{Values: values}
+	a.Chart = &with
 	if runtime.IsPulled(source) {
 		loaded, err = a.Chart.pull(ctx, source, a.ServiceVersion)
 	} else {
@@ -82,7 +86,11 @@ func ReadChart(ctx context.Context, a Answers, source string, values json.RawMes
 		return a, service, err
 	}
 	if a.Chart.URL == "" {
-		a.Chart.Version, service.Files = loaded.Version, loaded.Files
+		if service.Archive, err = archiveIfNeeded(loaded.Files); err != nil {
+			return a, service, err
+		} else if a.Chart.Version = loaded.Version; service.Archive == nil {
+			service.Files = loaded.Files
+		}
 	}
 
 	service.Chart = loaded
@@ -99,7 +107,7 @@ func ReadChart(ctx context.Context, a Answers, source string, values json.RawMes
 }
 
 func (a Answers) chartRelease() runtime.Release {
-	return runtime.Release{Name: a.Release(), Namespace: a.Namespace, Values: a.Chart.Values}
+	return runtime.Release{Name: a.Release(), Namespace: a.Namespace, Values: a.Chart.Values, SkipSchema: a.Chart.SkipSchemaValidation}
 }
 
 // pull downloads the chart, and fills in the URL and the version. If source has no version, it uses fallback, or else
@@ -148,16 +156,30 @@ func readLocalChart(ctx context.Context, source string) (loaded *runtime.Chart, 
 	loaded.Files = slices.DeleteFunc(loaded.Files, func(file manifest.File) bool {
 		return slices.Contains(strings.Split(file.Name, "/"), ".git")
 	})
-	for _, file := range loaded.Files {
-		err := checkEmbeddable(file.Name)
-		if path.Base(file.Name) == "go.mod" || path.Ext(file.Name) == ".go" {
-			err = errors.New("it would become part of the provider's Go code")
+	return loaded, fetched, nil
+}
+
+// archiveIfNeeded returns nil if the chart can be embedded as a folder. Go refuses some file names, such as one with a
+// colon, and would compile others.
+func archiveIfNeeded(files []manifest.File) ([]byte, error) {
+	if !slices.ContainsFunc(files, func(file manifest.File) bool {
+		return checkEmbeddable(file.Name) != nil || path.Base(file.Name) == "go.mod" || path.Ext(file.Name) == ".go"
+	}) {
+		return nil, nil
+	}
+	var archive bytes.Buffer
+	compressed := gzip.NewWriter(&archive)
+	w := tar.NewWriter(compressed)
+	for _, file := range files {
+		if err := w.WriteHeader(&tar.Header{Name: "chart/" + file.Name, Mode: 0o644, Size: int64(len(file.Data))}); err != nil {
+			return nil, err
 		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("the chart's file %s: %w; list it in .helmignore", file.Name, err)
+		if _, err := w.Write(file.Data); err != nil {
+			return nil, err
 		}
 	}
-	return loaded, fetched, nil
+	err := errors.Join(w.Close(), compressed.Close())
+	return archive.Bytes(), err
 }
 
 // shown removes the credentials and the query from an address.

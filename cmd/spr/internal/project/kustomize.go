@@ -65,6 +65,7 @@ type boundedDisk struct {
 	left   int
 	// refusal is the first rejected read. The library treats any error as a missing file, and then tries a folder.
 	refusal error
+	values  int
 }
 
 func (d *boundedDisk) ReadFile(name string) ([]byte, error) {
@@ -86,7 +87,7 @@ func (d *boundedDisk) ReadFile(name string) ([]byte, error) {
 	if err == nil && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
-	return data, cmp.Or(d.spend(name, spr.AliasGrowth(data)), err)
+	return data, cmp.Or(d.spend(name, 0, data), err)
 }
 
 func (d *boundedDisk) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -96,15 +97,20 @@ func (d *boundedDisk) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
-	if err := cmp.Or(err, d.spend(spr.AddressName(req.URL), readCost+len(data)+spr.AliasGrowth(data))); err != nil {
+	if err := cmp.Or(err, d.spend(spr.AddressName(req.URL), readCost+len(data), data)); err != nil {
 		return nil, err
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(data))
 	return resp, nil
 }
 
-func (d *boundedDisk) spend(name string, size int) error {
-	d.left -= size
+// spend charges size, and what parsing data would take.
+func (d *boundedDisk) spend(name string, size int, data []byte) error {
+	if d.values += spr.CountValues(data); d.values > spr.MaxValues {
+		d.refusal = cmp.Or(d.refusal, spr.TooManyValues(name))
+		return d.refusal
+	}
+	d.left -= size + spr.AliasGrowth(data)
 	if d.left < 0 && d.refusal == nil {
 		d.refusal = fmt.Errorf("%s takes the manifests past the limit of %d MiB", name, manifest.MaxSize>>20)
 	}

@@ -19,7 +19,9 @@ import (
 // Service is what a provider installs.
 type Service struct {
 	// Files are manifests or a chart to embed, named as they will be in their folder.
-	Files   []manifest.File
+	Files []manifest.File
+	// Archive replaces Files for a chart that cannot be embedded as a folder.
+	Archive []byte
 	Objects []client.Object
 	// Chart is nil for manifests.
 	Chart *spr.Chart

@@ -102,6 +102,9 @@ func (c Config) appended(version api.ChartVersion, like int) (string, error) {
 		entry += pad + field[0] + ": " + value + "\n"
 	}
 	entry += pad + "chartVersion: " + strconv.Quote(version.ChartVersion) + "\n"
+	if version.SkipSchemaValidation {
+		entry += pad + "skipSchemaValidation: true\n"
+	}
 
 	old := c.Versions[like]
 	if values := version.HelmValues; values != nil {

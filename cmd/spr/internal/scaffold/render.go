@@ -9,6 +9,7 @@ import (
 	"go/format"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +28,7 @@ import (
 const RuntimeDir = "third_party/spr"
 
 // optional are the files that a new repository often has already.
-var optional = []string{"README.md", "CONTRIBUTING.md", "MAINTAINERS.md", ".gitignore", ".github/CODEOWNERS", ".github/dependabot.yml"}
+var optional = []string{"README.md", "CONTRIBUTING.md", "MAINTAINERS.md", ".gitignore", ".gitattributes", ".github/CODEOWNERS", ".github/dependabot.yml"}
 
 // File is one file of a project.
 type File struct {
@@ -63,7 +64,7 @@ func Generate(answers project.Answers) (Rendering, error) {
 		layers = append(layers, "sample")
 	}
 	if answers.Migrated {
-		layers = []string{"project/go.mod.tmpl", "project/go.sum.tmpl", "migrated"}
+		layers = []string{"project/go.mod.tmpl", "project/go.sum.tmpl", "project/.gitattributes.tmpl", "migrated"}
 	}
 	var err error
 	r.Files, err = renderLayers(data, layers...)
@@ -84,6 +85,9 @@ func Render(answers project.Answers, service project.Service) ([]File, error) {
 	serviceDir := path.Join("manifests", answers.ServiceVersion)
 	if answers.Chart != nil {
 		serviceDir = path.Join("charts", answers.Chart.Version)
+	}
+	if service.Archive != nil {
+		files = append(files, File{Path: serviceDir + ".tgz", Data: service.Archive})
 	}
 	for _, file := range service.Files {
 		files = append(files, File{Path: path.Join(serviceDir, file.Name), Data: file.Data})
@@ -233,7 +237,12 @@ func formatCRD(crd []byte) ([]byte, error) {
 	return append([]byte("---\n"), formatted...), err
 }
 
-// renderRuntime returns the runtime as a module, without its tests.
+// The copy gets the version of the spr that makes it, which `make dist` may have stamped.
+const versionFile = "internal/controller/build.go"
+
+var versionLine = regexp.MustCompile(`(const runtimeVersion = )".*"`)
+
+// renderRuntime returns the runtime as a module. It leaves out tests, and what only spr itself or a migrated provider uses.
 func renderRuntime(data templateData) ([]File, error) {
 	files, err := renderLayers(data, "runtime")
 	if err != nil {
@@ -241,12 +250,15 @@ func renderRuntime(data templateData) ([]File, error) {
 	}
 	err = fs.WalkDir(runtime.Source, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
-		case err == nil && entry.Name() == "testdata":
+		case err == nil && (entry.Name() == "testdata" || name == "internal/tooling/forecast" || name == "compat" && !data.Migrated):
 			return fs.SkipDir
-		case err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go"):
+		case err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || strings.HasSuffix(name, "_cli.go"):
 			return err
 		}
 		content, err := runtime.Source.ReadFile(name)
+		if name == versionFile {
+			content = versionLine.ReplaceAll(content, []byte("${1}"+strconv.Quote(project.Version)))
+		}
 		files = append(files, File{Path: path.Join("runtime", name), Data: content})
 		return err
 	})

@@ -49,9 +49,7 @@ func (p *Plan) swapRuntime(state scaffold.State, next []scaffold.File, ours *mod
 	if len(edited) > 0 {
 		return fmt.Errorf("nothing was changed, because an upgrade would discard your edits in:\n  %s\nSave what you need, then restore or delete these files", strings.Join(edited, "\n  "))
 	}
-	if count := len(p.Changes) - before; count > 0 {
-		p.note(Updated, scaffold.RuntimeDir+"/", fmt.Sprintf("the runtime, in %d files", count))
-	}
+	p.RuntimeFiles = len(p.Changes) - before
 	return nil
 }
 
@@ -102,6 +100,14 @@ func mergeModule(ours *modfile.File, baseText, nextText []byte, migrated bool) (
 			}
 		}
 	}
+	for _, tool := range base.Tool {
+		if !slices.ContainsFunc(next.Tool, func(t *modfile.Tool) bool { return t.Path == tool.Path }) {
+			if err := ours.DropTool(tool.Path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	ours.Cleanup()
 	if err := edit.Raise(ours, base, next); err != nil {
 		return nil, err
 	}

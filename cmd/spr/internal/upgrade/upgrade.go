@@ -46,7 +46,9 @@ type Plan struct {
 	// From is the version that the project has.
 	From    string
 	Changes edit.Changes
-	Entries []Entry
+	// Entries are about the author's files. RuntimeFiles counts the changes to the copy of the runtime.
+	Entries      []Entry
+	RuntimeFiles int
 	// Additions are lines that say what the author should add to API types that they have edited.
 	Additions []string
 	// Tidy and Generate are set if `go mod tidy` or `make generate` must run afterwards.

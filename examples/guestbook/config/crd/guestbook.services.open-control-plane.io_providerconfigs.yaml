@@ -314,6 +314,11 @@ spec:
                         HelmValuesYAML overrides HelmValues. It is text, so that a null, which removes one of
                         the chart's own values, is not dropped by kubectl.
                       type: string
+                    skipSchemaValidation:
+                      description: |-
+                        SkipSchemaValidation renders the chart without checking the values against its values.schema.json. A schema that
+                        refers to an address cannot be read in a closed network.
+                      type: boolean
                     version:
                       description: Version is what a tenant puts in spec.version.
                       minLength: 1
@@ -326,14 +331,38 @@ spec:
                 x-kubernetes-list-map-keys:
                 - version
                 x-kubernetes-list-type: map
+              workload:
+                description: Workload says how tenants are kept apart on a workload
+                  cluster, if the provider uses one.
+                properties:
+                  allowedNamespaces:
+                    description: |-
+                      AllowedNamespaces, if set, are the only other namespaces whose pods can reach a tenant's pods. It must include the
+                      gateway's. By default, every namespace can that is not a tenant's.
+                    items:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                      type: string
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: set
+                  podSecurity:
+                    description: PodSecurity is the Pod Security level of each tenant's
+                      namespace. The default is baseline.
+                    enum:
+                    - privileged
+                    - baseline
+                    - restricted
+                    type: string
+                type: object
             type: object
           status:
             description: ConfigStatus is the part of the status that all ProviderConfigs
               share.
             properties:
               conditions:
-                description: Conditions are Ready, InUse, VersionWithdrawn and, once
-                  the object is deleted, DeletionBlocked.
+                description: Conditions are Ready, InUse, VersionWithdrawn, IsolationViolated
+                  while it applies and, once the object is deleted, DeletionBlocked.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -282,14 +282,38 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              workload:
+                description: Workload says how tenants are kept apart on a workload
+                  cluster, if the provider uses one.
+                properties:
+                  allowedNamespaces:
+                    description: |-
+                      AllowedNamespaces, if set, are the only other namespaces whose pods can reach a tenant's pods. It must include the
+                      gateway's. By default, every namespace can that is not a tenant's.
+                    items:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                      type: string
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: set
+                  podSecurity:
+                    description: PodSecurity is the Pod Security level of each tenant's
+                      namespace. The default is baseline.
+                    enum:
+                    - privileged
+                    - baseline
+                    - restricted
+                    type: string
+                type: object
             type: object
           status:
             description: ConfigStatus is the part of the status that all ProviderConfigs
               share.
             properties:
               conditions:
-                description: Conditions are Ready, InUse, VersionWithdrawn and, once
-                  the object is deleted, DeletionBlocked.
+                description: Conditions are Ready, InUse, VersionWithdrawn, IsolationViolated
+                  while it applies and, once the object is deleted, DeletionBlocked.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -68,7 +68,16 @@ func (l limited) Read(p []byte) (int, error) {
 
 // Get returns a file. Its errors leave out the password and the query, which may be a signature.
 func Get(ctx context.Context, address *url.URL, caBundle string) ([]byte, error) {
-	data, err := get(ctx, address, caBundle)
+	return explained(ctx, address, caBundle, "")
+}
+
+// Archive is Get for a compressed file. Some servers declare that compression as a Content-Encoding, which Go would undo.
+func Archive(ctx context.Context, address *url.URL, caBundle string) ([]byte, error) {
+	return explained(ctx, address, caBundle, "identity")
+}
+
+func explained(ctx context.Context, address *url.URL, caBundle, encoding string) ([]byte, error) {
+	data, err := get(ctx, address, caBundle, encoding)
 	var request *url.Error
 	if errors.As(err, &request) {
 		err = request.Err
@@ -84,7 +93,7 @@ func Name(address *url.URL) string {
 	return (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
 }
 
-func get(ctx context.Context, address *url.URL, caBundle string) ([]byte, error) {
+func get(ctx context.Context, address *url.URL, caBundle, encoding string) ([]byte, error) {
 	transport, done, err := Transport(ctx, caBundle)
 	if err != nil {
 		return nil, err
@@ -92,8 +101,11 @@ func get(ctx context.Context, address *url.URL, caBundle string) ([]byte, error)
 	defer done()
 	// The password is sent after a redirect only if the host is the same.
 	loggedIn := kube.RoundTripper(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		if encoding != "" {
+			req.Header.Set("Accept-Encoding", encoding)
+		}
 		if password, _ := address.User.Password(); address.User != nil && req.URL.Host == address.Host {
-			req = req.Clone(req.Context())
 			req.SetBasicAuth(address.User.Username(), password)
 		}
 		return transport.RoundTrip(req)

@@ -140,7 +140,7 @@ func (a Applier) observe(ctx context.Context, obj objects.Object, entry *objects
 	case err != nil:
 		return observation{}, fmt.Errorf("reading %s: %w", obj.ID, err)
 	case state == kindNotServed:
-		return settled(api.ResourceProgressing, fmt.Sprintf("the cluster does not serve this kind in %s", obj.Content.GetAPIVersion()))
+		return settled(api.ResourceProgressing, objects.NotServed+obj.Content.GetAPIVersion())
 	case state == missing && hasRun(obj, entry):
 		return settled(api.ResourceReady, "")
 	case state == missing:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -34,6 +35,9 @@ func (a Applier) readiness(ctx context.Context, cluster client.Reader, live *uns
 		return routeReadiness(live)
 	}
 	if custom {
+		if message := a.unmetCondition(live); message != "" {
+			return api.ResourceProgressing, message
+		}
 		live = withStandardStatus(live)
 	}
 	if waits, action := waitsForSomeone(live); waits && action == "" {
@@ -56,6 +60,29 @@ func (a Applier) readiness(ctx context.Context, cluster client.Reader, live *uns
 		return api.ResourceFailed, message
 	}
 	return api.ResourceProgressing, message
+}
+
+// unmetCondition describes the first of the conditions that the author has named which is not True for the current spec.
+func (a Applier) unmetCondition(live *unstructured.Unstructured) string {
+	conditions, _, _ := unstructured.NestedSlice(live.Object, "status", "conditions")
+	for name := range strings.FieldsFuncSeq(live.GetAnnotations()[objects.ReadyWhenAnnotation], func(r rune) bool { return r == ',' }) {
+		var found map[string]any
+		for _, item := range conditions {
+			if condition, _ := item.(map[string]any); condition["type"] == name {
+				found = condition
+			}
+		}
+		observed, _ := found["observedGeneration"].(int64)
+		reason, _ := found["reason"].(string)
+		message, _ := found["message"].(string)
+		switch {
+		case found == nil, observed != 0 && observed < live.GetGeneration() && !fields.StatusWrittenWithSpec(live):
+			return "has not reported " + name + " yet"
+		case found["status"] != "True" && found["status"] != true:
+			return fmt.Sprintf("is not %s (%s)", name, a.quote(reason, message))
+		}
+	}
+	return ""
 }
 
 // routeReadiness judges a route that the runtime has made for the platform's gateway.

@@ -8,6 +8,8 @@ type List struct {
 	Images []string `json:"images,omitempty"`
 	// Charts does not include the charts that are embedded in the provider.
 	Charts []Chart `json:"charts,omitempty"`
+	// Undeclared describes the arguments and variables that look like images, and are not among Images.
+	Undeclared []string `json:"-"`
 }
 
 // Chart is a chartURL and its chartVersion.

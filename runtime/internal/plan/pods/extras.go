@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -90,60 +89,4 @@ func mountCABundle(spec fields, configMap string) {
 		}
 		container.setEnv("SSL_CERT_DIR", cmp.Or(own, systemCerts)+":"+caPath)
 	}
-}
-
-// Images returns the fully qualified images in an object's pod template.
-func Images(obj objects.Object) (images []string) {
-	eachImage(obj, func(image string) string {
-		images = append(images, qualified(image))
-		return image
-	})
-	return images
-}
-
-// eachImage replaces each container image and image volume with the result of change.
-func eachImage(obj objects.Object, change func(string) string) {
-	visit := func(holder fields, key string) {
-		if image, _ := holder[key].(string); image != "" {
-			holder[key] = change(image)
-		}
-	}
-	spec, _ := templateOf(obj)["spec"].(map[string]any)
-	for _, container := range fields(spec).containers() {
-		visit(container, "image")
-	}
-	for _, volume := range fields(spec).items("volumes") {
-		source, _ := volume["image"].(map[string]any)
-		visit(source, "reference")
-	}
-}
-
-// mirrored applies the mirror with the longest matching prefix. It returns the image unchanged if none matches.
-func mirrored(image string, mirrors []api.ImageMirror) string {
-	full, longest := qualified(image), 0
-	for _, mirror := range mirrors {
-		from := strings.TrimSuffix(mirror.From, "/")
-		rest, found := strings.CutPrefix(full, from)
-		// After a host, a colon starts a port, and so another registry.
-		whole := rest == "" || rest[0] == '/' || strings.Contains(from, "/") && strings.ContainsAny(rest[:1], ":@")
-		if found && whole && len(from) > longest {
-			image, longest = strings.TrimSuffix(mirror.To, "/")+rest, len(from)
-		}
-	}
-	return image
-}
-
-// qualified expands an image name as a container runtime does: nginx becomes docker.io/library/nginx.
-func qualified(image string) string {
-	host, rest, found := strings.Cut(image, "/")
-	switch {
-	case !found || !strings.ContainsAny(host, ".:") && host != "localhost":
-		rest = image
-	case host != "docker.io" && host != "index.docker.io":
-		return image
-	}
-	if !strings.Contains(rest, "/") {
-		rest = "library/" + rest
-	}
-	return "docker.io/" + rest
 }

@@ -19,8 +19,9 @@ import (
 type Chart struct {
 	*helm.Chart
 	// Source says where the provider gets the chart. If Source and Values are unchanged, the provider does not render again.
-	Source string
-	Values []byte
+	Source     string
+	Values     []byte
+	SkipSchema bool
 }
 
 // Rendering says why the comparison of two charts may be incomplete.
@@ -40,14 +41,14 @@ func (s Site) Charts(ctx context.Context, release string, from, to Chart) (Repor
 	var old, next [2][]client.Object
 	for i := range 2 {
 		var err error
-		old[i], err = from.Render(ctx, helm.Release{Name: release, Namespace: s.Namespace, Values: from.Values})
+		old[i], err = from.Render(ctx, helm.Release{Name: release, Namespace: s.Namespace, Values: from.Values, SkipSchema: from.SkipSchema})
 		if err != nil {
 			return Report{}, nil, fmt.Errorf("rendering the old chart: %w", err)
 		}
 		if from.Source == to.Source && slices.Equal(from.Values, to.Values) {
 			return Report{}, old[i], nil
 		}
-		release := helm.Release{Name: release, Namespace: s.Namespace, Values: to.Values}
+		release := helm.Release{Name: release, Namespace: s.Namespace, Values: to.Values, SkipSchema: to.SkipSchema}
 		if rendering.NoUpgrade == nil {
 			next[i], err = to.RenderUpgrade(ctx, release, old[i])
 		}

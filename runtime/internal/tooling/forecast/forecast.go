@@ -43,6 +43,8 @@ type Report struct {
 	// Hooks are in the order in which they run.
 	Hooks []Hook
 
+	// InstallsCRDs is set if either version has the right to create CRDs. The report cannot see those.
+	InstallsCRDs bool
 	// Chart is nil for manifests.
 	Chart *Rendering
 }
@@ -112,7 +114,7 @@ func (s Site) compare(from, to []client.Object, newInputs bool) (Report, error) 
 	if err != nil {
 		return Report{}, err
 	}
-	var r Report
+	r := Report{InstallsCRDs: pods.MayCreateCRDs(old.Desired) || pods.MayCreateCRDs(next.Desired)}
 	applied := slices.DeleteFunc(slices.Clone(next.Placed), func(obj objects.Object) bool { return obj.Hook })
 	if newInputs || objects.Digest(old.Desired...) != objects.Digest(next.Desired...) {
 		for _, event := range []objects.HookEvent{objects.PreUpgrade, objects.PostUpgrade} {

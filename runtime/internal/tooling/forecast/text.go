@@ -19,6 +19,9 @@ func (r Report) Text(from, to string, all bool) string {
 	fmt.Fprintf(&p, "Objects from %s to %s: %d new, %d changed, %d dropped.\n", from, to, r.Added, r.Changed, r.Dropped)
 	head := p.Len()
 
+	if r.InstallsCRDs {
+		p.WriteString("\nWarning: the service may install CRDs itself. If it removes or changes those, that is\nneither shown here nor checked before the change. Read its release notes.\n")
+	}
 	if r.Chart != nil && r.Chart.NoUpgrade != nil {
 		p.WriteString(failedUpgrade(r.Chart.NoUpgrade, from))
 	}

@@ -19,9 +19,9 @@ import (
 )
 
 // build returns the image for one platform. It has no dates, so the same sources give the same digest.
-func (p Project) build(ctx context.Context, platform v1.Platform, labels map[string]string) (v1.Image, error) {
+func (p Project) build(ctx context.Context, platform v1.Platform, version string, labels map[string]string) (v1.Image, error) {
 	fmt.Fprintf(p.Log, "Building for %s\n", platform)
-	binary, err := p.compile(ctx, platform.Architecture)
+	binary, err := p.compile(ctx, platform.Architecture, version)
 	if err != nil {
 		return nil, err
 	}
@@ -48,14 +48,17 @@ func (p Project) build(ctx context.Context, platform v1.Platform, labels map[str
 	return mutate.AppendLayers(base, certificates, program)
 }
 
-func (p Project) compile(ctx context.Context, arch string) ([]byte, error) {
+// versionVariable is what `provider version` prints.
+const versionVariable = "github.com/spr/spr/runtime/internal/controller.providerVersion"
+
+func (p Project) compile(ctx context.Context, arch, version string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "spr-image")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "provider")
-	cmd := p.command(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", binary, ".")
+	cmd := p.command(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -X "+versionVariable+"="+version, "-o", binary, ".")
 	// The image has no C library, and must run on older processors than the author's.
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0")
 	if err := cmd.Run(); err != nil {

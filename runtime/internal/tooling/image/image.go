@@ -45,13 +45,13 @@ func (p Project) Local(ctx context.Context, image string) error {
 	if edited, err := p.dockerfileEdited(); err != nil {
 		return err
 	} else if edited {
-		return p.useDockerfile(ctx, "build", "-t", tag.String(), ".")
+		return p.useDockerfile(ctx, "build", "--build-arg", "VERSION="+tag.TagStr(), "-t", tag.String(), ".")
 	}
 	platform, err := v1.ParsePlatform(cmp.Or(os.Getenv("DOCKER_DEFAULT_PLATFORM"), "linux/"+runtime.GOARCH))
 	if err != nil || platform.OS != "linux" || platform.Architecture == "" {
 		return fmt.Errorf("DOCKER_DEFAULT_PLATFORM is %q; unset it, or give one such as linux/amd64", os.Getenv("DOCKER_DEFAULT_PLATFORM"))
 	}
-	built, err := p.build(ctx, *platform, nil)
+	built, err := p.build(ctx, *platform, tag.TagStr(), nil)
 	if err != nil {
 		return err
 	}
@@ -81,12 +81,12 @@ func (p Project) Push(ctx context.Context, image, source string) error {
 	if edited, err := p.dockerfileEdited(); err != nil {
 		return err
 	} else if edited {
-		return p.useDockerfile(ctx, "buildx", "build", "--platform", "linux/amd64,linux/arm64", "--label", sourceLabel+"="+source, "--push", "-t", tag.String(), ".")
+		return p.useDockerfile(ctx, "buildx", "build", "--platform", "linux/amd64,linux/arm64", "--label", sourceLabel+"="+source, "--build-arg", "VERSION="+tag.TagStr(), "--push", "-t", tag.String(), ".")
 	}
 	var index v1.ImageIndex = empty.Index
 	for _, arch := range []string{"amd64", "arm64"} {
 		platform := v1.Platform{OS: "linux", Architecture: arch}
-		built, err := p.build(ctx, platform, map[string]string{sourceLabel: source})
+		built, err := p.build(ctx, platform, tag.TagStr(), map[string]string{sourceLabel: source})
 		if err != nil {
 			return err
 		}

@@ -73,6 +73,9 @@ func run(ctx context.Context, binary string, clusters landscape.Options) error {
 	maker.seen.forgetNewerThan(binary)
 	watch.stir()
 
+	if clusters.ServiceCRDs, err = landscape.ReadServiceCRDs(os.DirFS(samplesDir)); err != nil {
+		return err
+	}
 	fmt.Println("Starting the clusters...")
 	clusters.ControlPlaneKubeconfig, clusters.WorkloadKubeconfig, clusters.Log = controlPlaneFile, workloadFile, os.Stderr
 	l, err := landscape.Start(ctx, clusters)
@@ -128,6 +131,12 @@ func run(ctx context.Context, binary string, clusters landscape.Options) error {
 		case <-builds.ended():
 			return builds.running.err
 		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	// The service's sample is not needed to start, and may be broken.
+	if service, err := readSample("service.yaml"); err == nil {
+		if err := l.ReportConditions(ctx, service.GroupVersionKind()); err != nil {
+			return err
 		}
 	}
 	if err := tenants.order(ctx, l); err != nil {
