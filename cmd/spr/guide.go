@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -57,13 +56,16 @@ func newGuideCommand() *cobra.Command {
 }
 
 func printTopics(out io.Writer, pages []guide.Page) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "Read a topic with `spr guide TOPIC`. New authors begin with getting-started.")
-	for _, page := range pages {
-		fmt.Fprintf(table, "\n  %s\t%s", page.Topic, page.Title)
+	var list strings.Builder
+	list.WriteString("Read a topic with `spr guide TOPIC`. New authors begin with getting-started.\n")
+	for i, page := range pages {
+		if i == 0 || page.Group != pages[i-1].Group {
+			fmt.Fprintf(&list, "\n%s\n", page.Group)
+		}
+		fmt.Fprintf(&list, "  %-17s%s\n", page.Topic, page.Title)
 	}
-	fmt.Fprintln(table)
-	return table.Flush()
+	_, err := io.WriteString(out, list.String())
+	return err
 }
 
 func printHits(out io.Writer, pages []guide.Page, word string) error {

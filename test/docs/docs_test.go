@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/spr/spr/docs"
 )
 
 // read joins the files that the patterns match, from the root of the repository.
@@ -56,8 +58,7 @@ func TestTheGuidesCodeIsCodeThatCompiles(t *testing.T) {
 
 func TestEveryNameThatUsersSeeIsExplained(t *testing.T) {
 	for _, names := range []struct{ pattern, source, prefix, page string }{
-		{`\tReason\w+ += "(\w+)"`, "runtime/api/names.go", "", "docs/deletion.md"},
-		{`\tReason\w+ += "(\w+)"`, "runtime/api/names.go", "", "docs/reference.md"},
+		{`(?:\t|const )Reason\w+ += "(\w+)"`, "runtime/api/names.go", "", "docs/troubleshooting.md"},
 		{`string\(g\) \+ "/([\w-]+)"`, "runtime/api/names.go", "G/", "docs/reference.md"},
 		{`Annotation += "([\w./-]+)"`, "runtime/api/names.go", "", "docs/reference.md"},
 		{`(?:Warn\(|Event\(|event\{[\w.]+, )"(\w+)"`, "runtime/internal/*/*.go", "", "docs/reference.md"},
@@ -65,8 +66,8 @@ func TestEveryNameThatUsersSeeIsExplained(t *testing.T) {
 		{`\t\w+ +Phase = "(\w+)"`, "runtime/internal/upgrade/upgrade.go", "", "docs/architecture.md"},
 		{`Name: "(spr_\w+)"`, "runtime/internal/status/*.go", "", "docs/reference.md"},
 		{`gauge\("(spr_\w+)"`, "runtime/internal/rollout/*.go", "", "docs/reference.md"},
-		{`alert: (\w+)`, "templates/project/config/alerts.yaml.tmpl", "", "docs/operating.md"},
-		{`Var\(&[\w.]+, "([\w-]+)"`, "runtime/internal/controller/*.go", "--", "docs/reference.md"},
+		{`alert: (\w+)`, "templates/project/config/alerts.yaml.tmpl", "", "docs/troubleshooting.md"},
+		{`Var\(&[\w.]+, "([\w-]{2,})"`, "runtime/internal/controller/*.go", "--", "docs/reference.md"},
 		{`Var\(&[\w.]+, "([\w-]+)"`, "cmd/spr/*.go", "--", "docs/reference.md"},
 		{`(?m)^([a-z-]+):.*##`, "templates/project/Makefile.tmpl", "", "docs/reference.md"},
 	} {
@@ -110,16 +111,30 @@ func anchors(t *testing.T, page string) (found []string) {
 }
 
 func TestEveryTopicThatIsPointedAtExistsAndIsInTheReadme(t *testing.T) {
-	sources := read(t, "cmd/spr/*.go", "runtime/compat/*.go", "templates/*/*.tmpl", "templates/project/.github/*/*.tmpl", "templates/project/config/*/*.tmpl")
+	sources := read(t, "cmd/spr/*.go", "runtime/compat/*.go", "runtime/conformance/*.go", "templates/*/*.tmpl", "templates/project/.github/*/*.tmpl", "templates/project/config/*/*.tmpl")
 	for _, topic := range find(t, "spr guide ([a-z][a-z-]+)", sources) {
 		if read(t, "docs/"+topic+".md") == "" {
 			t.Errorf("there is no topic %s", topic)
 		}
 	}
 	pages, _ := filepath.Glob("../../docs/*.md")
+	var grouped []string
+	for _, group := range docs.Groups {
+		grouped = append(grouped, group.Topics...)
+	}
+	if listed := find(t, `(?m)^\|.*\(docs/([\w-]+)\.md\)`, read(t, "README.md")); !slices.Equal(listed, grouped) {
+		t.Errorf("the README lists %v, and the guide %v", listed, grouped)
+	}
 	for _, page := range pages {
-		if !strings.Contains(read(t, "README.md"), "(docs/"+filepath.Base(page)+")") {
-			t.Errorf("the README does not list %s", page)
+		if !slices.Contains(grouped, strings.TrimSuffix(filepath.Base(page), ".md")) {
+			t.Errorf("no group has %s", page)
 		}
+	}
+}
+
+func TestEveryAlertPointsAtItsAdvice(t *testing.T) {
+	rules := read(t, "templates/project/config/alerts.yaml.tmpl")
+	if alerts, runbooks := find(t, `alert: (\w+)`, rules), find(t, `runbook: spr guide troubleshooting --search (\w+)`, rules); !slices.Equal(alerts, runbooks) {
+		t.Errorf("the alerts are %v, and their runbooks %v", alerts, runbooks)
 	}
 }

@@ -3,23 +3,22 @@ package guide
 
 import (
 	"fmt"
-	"io/fs"
 	"strings"
 
 	"github.com/spr/spr/docs"
 )
 
 // Page is one topic.
-type Page struct{ Topic, Title, Markdown string }
+type Page struct{ Group, Topic, Title, Markdown string }
 
-// Pages returns all pages, sorted by topic.
-func Pages() []Page {
-	names, _ := fs.Glob(docs.Pages, "*.md")
-	pages := make([]Page, len(names))
-	for i, name := range names {
-		text, _ := docs.Pages.ReadFile(name)
-		title, _, _ := strings.Cut(string(text), "\n")
-		pages[i] = Page{strings.TrimSuffix(name, ".md"), strings.TrimPrefix(title, "# "), string(text)}
+// Pages returns all pages, by group.
+func Pages() (pages []Page) {
+	for _, group := range docs.Groups {
+		for _, topic := range group.Topics {
+			text, _ := docs.Pages.ReadFile(topic + ".md") // A test compares the groups with the files.
+			title, _, _ := strings.Cut(string(text), "\n")
+			pages = append(pages, Page{group.Name, topic, strings.TrimPrefix(title, "# "), string(text)})
+		}
 	}
 	return pages
 }

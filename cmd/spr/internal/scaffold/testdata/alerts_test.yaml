@@ -15,7 +15,7 @@ tests:
         alertname: SprProviderDown
         exp_alerts:
           - exp_labels: {provider: "on", severity: critical}
-            exp_annotations: {summary: "No process of the provider serves its tenants, or none is scraped."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprProviderDown, summary: "No process of the provider serves its tenants, or none is scraped."}
 
   - name: a failure fires once, however often it is scraped
     interval: 1m
@@ -31,9 +31,9 @@ tests:
         alertname: SprServicesFailing
         exp_alerts:
           - exp_labels: {provider: "on", severity: warning, reason: CheckFailed}
-            exp_annotations: {summary: "A service has had the reason CheckFailed for over 15 minutes."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprServicesFailing, summary: "A service has had the reason CheckFailed for over 15 minutes."}
           - exp_labels: {provider: "on", severity: warning, reason: PlanFailed}
-            exp_annotations: {summary: "A service has had the reason PlanFailed for over 15 minutes."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprServicesFailing, summary: "A service has had the reason PlanFailed for over 15 minutes."}
 
   - name: a rollout in which some service always waits is not stuck, but a single one is
     interval: 1m
@@ -48,7 +48,7 @@ tests:
         alertname: SprServicesStuck
         exp_alerts:
           - exp_labels: {provider: "on", severity: warning, reason: NotObserved}
-            exp_annotations: {summary: "A service has had the reason NotObserved for over an hour."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprServicesStuck, summary: "A service has had the reason NotObserved for over an hour."}
 
   - name: deletions that cannot be checked are one alert
     interval: 1m
@@ -61,7 +61,7 @@ tests:
         alertname: SprDeletionStuck
         exp_alerts:
           - exp_labels: {provider: "on", severity: warning, reason: CheckFailed}
-            exp_annotations: {summary: "A deletion has been held by CheckFailed for over 15 minutes."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprDeletionStuck, summary: "A deletion has been held by CheckFailed for over 15 minutes."}
 
   - name: a hook that fails every ten minutes fires, and one that failed once does not
     interval: 1m
@@ -74,7 +74,7 @@ tests:
         alertname: SprHooksFailing
         exp_alerts:
           - exp_labels: {provider: "on", severity: warning, hook: Teardown}
-            exp_annotations: {summary: "Teardown hooks have kept failing for 30 minutes."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprHooksFailing, summary: "Teardown hooks have kept failing for 30 minutes."}
 
   - name: a Helm hook fires until it succeeds, however slow its attempts are, and across a restart
     interval: 1m
@@ -86,7 +86,7 @@ tests:
         alertname: SprHooksFailing
         exp_alerts:
           - exp_labels: {provider: "on", severity: warning, hook: Helm}
-            exp_annotations: {summary: "Helm hooks have kept failing for 30 minutes."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprHooksFailing, summary: "Helm hooks have kept failing for 30 minutes."}
       - {eval_time: 215m, alertname: SprHooksFailing}
 
   - name: a withdrawn version fires with its count, unless only unmanaged services run it
@@ -106,7 +106,7 @@ tests:
         alertname: SprVersionWithdrawn
         exp_alerts:
           - exp_labels: {provider: "on", severity: warning, version: v1}
-            exp_annotations: {summary: "Version v1 is no longer on offer, and services still run it (3)."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprVersionWithdrawn, summary: "Version v1 is no longer on offer, and services still run it (3)."}
 
   - name: what waits for a tenant never fires
     interval: 1m
@@ -146,12 +146,12 @@ tests:
         alertname: SprRolloutHalted
         exp_alerts:
           - exp_labels: {provider: "on", severity: critical}
-            exp_annotations: {summary: "A new build or config has failed for the services that got it. The others keep what they had."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprRolloutHalted, summary: "A new build or config has failed for the services that got it. The others keep what they had."}
       - eval_time: 20m
         alertname: SprConfigInvalid
         exp_alerts:
           - exp_labels: {provider: "on", severity: warning}
-            exp_annotations: {summary: "The ProviderConfig offers a version that cannot be installed, or names one that is not on offer."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprConfigInvalid, summary: "The ProviderConfig offers a version that cannot be installed, or names one that is not on offer."}
 
   - name: a slow rollout is not stalled until it stops, nor when only maintenance windows are left
     interval: 1m
@@ -166,7 +166,7 @@ tests:
         alertname: SprRolloutStalled
         exp_alerts:
           - exp_labels: {provider: "on", severity: warning}
-            exp_annotations: {summary: "Services wait for a rollout, and none has been updated for an hour."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprRolloutStalled, summary: "Services wait for a rollout, and none has been updated for an hour."}
       - {eval_time: 6h, alertname: SprRolloutStalled}
 
   - name: a pause and a retired version may last a day, and a deprecated version longer
@@ -186,9 +186,9 @@ tests:
         alertname: SprRolloutPaused
         exp_alerts:
           - exp_labels: {provider: "on", severity: warning}
-            exp_annotations: {summary: "A rollout has been paused for a day, and services wait for it."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprRolloutPaused, summary: "A rollout has been paused for a day, and services wait for it."}
       - eval_time: 27h
         alertname: SprVersionRetired
         exp_alerts:
           - exp_labels: {provider: "on", severity: warning, version: v1}
-            exp_annotations: {summary: "Version v1 was retired over a day ago, and services still run it (3)."}
+            exp_annotations: {runbook: spr guide troubleshooting --search SprVersionRetired, summary: "Version v1 was retired over a day ago, and services still run it (3)."}
