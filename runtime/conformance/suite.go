@@ -88,9 +88,8 @@ func (s *suite) start(ctx context.Context) {
 	if s.Landscape.Log == nil {
 		s.Landscape.Log = GinkgoWriter
 	}
-	crds, err := landscape.ReadServiceCRDs(s.Samples)
-	Expect(err).NotTo(HaveOccurred())
-	s.Landscape.ServiceCRDs = append(s.Landscape.ServiceCRDs, crds...)
+	s.Landscape.Samples = s.Samples
+	var err error
 	s.landscape, err = landscape.Start(ctx, s.Landscape)
 	if err != nil {
 		Fail("No landscape: " + err.Error())

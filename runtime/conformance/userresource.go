@@ -71,7 +71,7 @@ func (s *suite) makeUserResource(ctx context.Context, installed []api.Resource) 
 			Expect(c.Get(ctx, client.ObjectKey{Name: r.Name}, crds[len(crds)-1])).To(Succeed())
 		}
 	}
-	for _, crd := range s.Landscape.ServiceCRDs {
+	for _, crd := range s.landscape.ServiceCRDs {
 		if s.guards(crd) {
 			crds = append(crds, crd)
 		}

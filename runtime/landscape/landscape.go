@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"sync"
 
@@ -43,8 +44,9 @@ type Options struct {
 	Workload bool
 	// Workers keeps the APIs for pods in the ControlPlanes, although there is a workload cluster.
 	Workers bool
-	// ServiceCRDs are installed in each ControlPlane that has no real pods, in place of a service that installs them itself.
-	ServiceCRDs []*apiextensionsv1.CustomResourceDefinition
+	// Samples are a project's. The CRDs in their folder crds are installed in each ControlPlane that has no real pods, in place
+	// of a service that installs them itself.
+	Samples fs.FS
 	// AdmissionWebhooks makes the ControlPlane call the webhooks registered in it.
 	AdmissionWebhooks bool
 	// ControlPlaneKubeconfig is the path of a kubeconfig whose current context has an
@@ -88,6 +90,8 @@ type Landscape struct {
 
 	// Kubectl is the path of the kubectl that came with the servers, if one did.
 	Kubectl string
+	// ServiceCRDs are those of Options.Samples.
+	ServiceCRDs []*apiextensionsv1.CustomResourceDefinition
 
 	// outstanding has the given Cluster for the UID of each AccessRequest that has access to one.
 	outstanding sync.Map
@@ -126,6 +130,9 @@ func Start(ctx context.Context, opts Options) (*Landscape, error) {
 	if err != nil {
 		return nil, err
 	}
+	if l.ServiceCRDs, err = readServiceCRDs(opts.Samples); err != nil {
+		return nil, err
+	}
 
 	l.CollectsGarbage, l.Kubectl = bin.find("kube-controller-manager") != "", bin.find("kubectl")
 	l.binaries, l.options = bin, opts
@@ -135,7 +142,7 @@ func Start(ctx context.Context, opts Options) (*Landscape, error) {
 	servers.Go(func() error { return l.startCluster(&l.Onboarding, bin, crds[onboardingRole], false) })
 	if !l.ControlPlane.Given {
 		l.ControlPlane.workerless = opts.Workload && !opts.Workers
-		servers.Go(func() error { return l.startCluster(&l.ControlPlane, bin, opts.ServiceCRDs, opts.AdmissionWebhooks) })
+		servers.Go(func() error { return l.startCluster(&l.ControlPlane, bin, l.ServiceCRDs, opts.AdmissionWebhooks) })
 	}
 	if opts.Workload && !l.Workload.Given {
 		servers.Go(func() error { return l.startCluster(&l.Workload, bin, gatewayCRDs(), false) })
@@ -223,7 +230,7 @@ func (l *Landscape) AddControlPlaneOn(ctx context.Context, key types.NamespacedN
 }
 
 func (l *Landscape) startAnother(ctx context.Context, cluster Cluster) (Cluster, error) {
-	err := l.startCluster(&cluster, l.binaries, l.options.ServiceCRDs, l.options.AdmissionWebhooks)
+	err := l.startCluster(&cluster, l.binaries, l.ServiceCRDs, l.options.AdmissionWebhooks)
 	if err == nil {
 		err = l.run(ctx, errorsTo(l.options.Log), cluster, kubelet(cluster)...)
 	}

@@ -25,8 +25,10 @@ import (
 
 // This file stands in for what a service's own pods would do.
 
-// ReadServiceCRDs returns the CRDs in the folder crds of a project's samples, for Options.ServiceCRDs. There may be none.
-func ReadServiceCRDs(samples fs.FS) (crds []*apiextensionsv1.CustomResourceDefinition, _ error) {
+func readServiceCRDs(samples fs.FS) (crds []*apiextensionsv1.CustomResourceDefinition, _ error) {
+	if samples == nil {
+		return nil, nil
+	}
 	files, err := manifest.Files(samples, "crds")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

@@ -26,9 +26,6 @@ import (
 // maxDocuments leaves room beyond MaxObjects for empty documents and repeated objects.
 const maxDocuments = 10 * MaxObjects
 
-// maxDocumentValues applies to YAML, whose parser needs far more memory than its result. No API server would store so large an object.
-const maxDocumentValues = input.MaxValues / 4
-
 var (
 	separator    = regexp.MustCompile(`^\x{FEFF}?(---|\.\.\.|%YAML +[0-9.]+)([ \t]|$)`)
 	kindKey      = regexp.MustCompile(`(?m)^kind:`)
@@ -136,9 +133,6 @@ func (d document) values() ([]json.RawMessage, error) {
 		return values, nil
 	}
 
-	if input.Values(d.data) > maxDocumentValues {
-		return nil, fmt.Errorf("%s: the document is past the limit of %d lines, commas and brackets", d, maxDocumentValues)
-	}
 	// Left to the parser, the second object would silently overwrite the first.
 	if kinds := kindKey.FindAllIndex(d.data, 2); len(kinds) == 2 {
 		return nil, fmt.Errorf("%s: a second kind in one document; is a --- line missing?", d.from(kinds[1][0]))

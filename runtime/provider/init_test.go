@@ -62,7 +62,7 @@ var _ = DescribeTable("A provider's CRD that lacks a status field is refused bef
 
 var _ = It("A platform whose Kubernetes is too old is refused before any write", func() {
 	w := newSeparateWorld()
-	w.net.inject(call(http.MethodGet, "/version"), func(req *http.Request, _ func() (*http.Response, error)) (*http.Response, error) {
+	w.net.inject(func(r request) bool { return r.path == "/version" }, func(req *http.Request, _ func() (*http.Response, error)) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Request: req, Body: io.NopCloser(strings.NewReader(`{"gitVersion":"v1.29.4-gke.1"}`))}, nil
 	})
 	Expect(w.execute(ctx, "init")).To(MatchError("the platform cluster runs Kubernetes v1.29.4-gke.1, and the provider needs 1.30 or later"))

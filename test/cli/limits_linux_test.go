@@ -30,15 +30,12 @@ func TestLargeInputIsDecidedWithinLimits(t *testing.T) {
 	}{
 		"a list of 30 MB":      {func() string { return object + "  items: [" + strings.Repeat("1,", 15e6) + "1]" }, "lines, commas and brackets"},
 		"7 million separators": {func() string { return strings.Repeat("---\n", 7e6) }, "lines, commas and brackets"},
-		"900,000 separators":   {func() string { return strings.Repeat("---\n", 9e5) }, "20000 documents"},
+		"390,000 separators":   {func() string { return strings.Repeat("---\n", 39e4) }, "20000 documents"},
 		"300,000 objects":      {func() string { return numbered(3e5, "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: a%d}\n") }, "past the limit"},
-		"150,000 in JSON": {func() string {
-			return numbered(15e4, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a%d"}}`)
+		"70,000 in JSON": {func() string {
+			return numbered(7e4, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a%d"}}`)
 		}, "the limit is 2000"},
-		"one large object": {func() string { return object + numbered(99e4, "  k%d: v\n") }, "lines, commas and brackets"},
-		"many large objects": {func() string {
-			return numbered(4, "---\n"+strings.Replace(object, "name: a", "name: a%d", 1)+numbered(24e4, "  k%d: v\n"))
-		}, "4 objects"},
+		"the largest object": {func() string { return object + numbered(399e3, "  k%d: v\n") }, "1 objects"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, file := NewWithT(t), filepath.Join(t.TempDir(), "in.yaml")

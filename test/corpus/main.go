@@ -1,5 +1,9 @@
 // Command corpus installs each chart of a folder, changes a value and deletes it, first under Helm and then under a
-// provider. It prints a table, and fails if Helm succeeds at a step at which spr does not. See docs/charts.md.
+// provider. It prints a table, and fails if Helm succeeds at a step at which spr does not.
+//
+// A chart is a sub-folder or a .tgz file, with its subcharts in charts/. Both tools use its default values and wait for
+// readiness, on a landscape where no pods run. The change adds an annotation to every empty podAnnotations, or else repeats
+// one default. rule.go has what spr must do. Charts run side by side unless they have objects outside their namespace.
 package main
 
 import (

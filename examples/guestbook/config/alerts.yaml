@@ -1,4 +1,4 @@
-# Prometheus rules for what needs an operator. `spr guide operating` says what to do about each.
+# Prometheus rules for what needs an operator. `spr guide troubleshooting` says what to do about each.
 # The label provider is the name of the ServiceProvider. A pod may be scraped twice, by its
 # annotations and through its Service, so no rule adds up its targets.
 groups:
@@ -11,6 +11,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No process of the provider serves its tenants, or none is scraped.
+          runbook: spr guide troubleshooting --search SprProviderDown
 
       - alert: SprServicesFailing
         expr: |
@@ -23,6 +24,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A service has had the reason {{ $labels.reason }} for over 15 minutes.
+          runbook: spr guide troubleshooting --search SprServicesFailing
 
       - alert: SprServicesStuck
         expr: |
@@ -33,6 +35,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A service has had the reason {{ $labels.reason }} for over an hour.
+          runbook: spr guide troubleshooting --search SprServicesStuck
 
       - alert: SprDeletionStuck
         expr: |
@@ -42,6 +45,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A deletion has been held by {{ $labels.reason }} for over 15 minutes.
+          runbook: spr guide troubleshooting --search SprDeletionStuck
 
       - alert: SprHooksFailing
         expr: |
@@ -51,6 +55,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.hook }} hooks have kept failing for 30 minutes."
+          runbook: spr guide troubleshooting --search SprHooksFailing
 
       - alert: SprVersionWithdrawn
         expr: |
@@ -61,6 +66,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Version {{ $labels.version }} is no longer on offer, and services still run it ({{ $value }}).
+          runbook: spr guide troubleshooting --search SprVersionWithdrawn
 
       - alert: SprConfigInvalid
         expr: |
@@ -69,6 +75,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The ProviderConfig offers a version that cannot be installed, or names one that is not on offer.
+          runbook: spr guide troubleshooting --search SprConfigInvalid
 
       - alert: SprRolloutHalted
         expr: |
@@ -77,6 +84,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A new build or config has failed for the services that got it. The others keep what they had.
+          runbook: spr guide troubleshooting --search SprRolloutHalted
 
       - alert: SprRolloutStalled
         expr: |
@@ -87,6 +95,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Services wait for a rollout, and none has been updated for an hour.
+          runbook: spr guide troubleshooting --search SprRolloutStalled
 
       - alert: SprRolloutPaused
         expr: |
@@ -96,6 +105,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A rollout has been paused for a day, and services wait for it.
+          runbook: spr guide troubleshooting --search SprRolloutPaused
 
       - alert: SprVersionRetired
         expr: |
@@ -106,3 +116,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Version {{ $labels.version }} was retired over a day ago, and services still run it ({{ $value }}).
+          runbook: spr guide troubleshooting --search SprVersionRetired

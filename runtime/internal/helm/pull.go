@@ -109,6 +109,9 @@ type indexEntry struct {
 	URLs    []string `json:"urls"`
 }
 
+// maxIndexValues is more than input.MaxValues, because large repositories list every version that they ever had.
+const maxIndexValues = 1_000_000
+
 // parsing lets only one index be parsed at a time, because parsing takes many times its size in memory.
 var parsing sync.Mutex
 
@@ -153,8 +156,8 @@ func lookUp(ctx context.Context, address *url.URL, w wanted, caBundle string) (i
 	}
 	parsing.Lock()
 	defer parsing.Unlock()
-	if input.Values(data) > input.MaxValues {
-		return indexEntry{}, input.TooManyValues(download.Name(address))
+	if input.Values(data) > maxIndexValues {
+		return indexEntry{}, fmt.Errorf("%s is past the limit of %d lines, commas and brackets", download.Name(address), maxIndexValues)
 	}
 	if len(data)+input.AliasGrowth(data) > manifest.MaxSize {
 		return indexEntry{}, fmt.Errorf("expanding the YAML aliases takes %s past the limit of %d MiB", download.Name(address), manifest.MaxSize>>20)

@@ -67,7 +67,7 @@ func (c *Chart) Render(ctx context.Context, r Release) ([]client.Object, error) 
 		}
 	}
 	objs, err := renders.render(ctx, j, cluster)
-	if err != nil && !r.SkipSchema && !errors.As(err, new(templateError)) && slices.ContainsFunc(c.Files, isRemoteSchema) {
+	if err != nil && !r.SkipSchema && (!errors.As(err, new(templateError)) || strings.Contains(err.Error(), "failing loading")) && slices.ContainsFunc(c.Files, isRemoteSchema) {
 		return nil, fmt.Errorf("the chart's schema refers to an address, which skipSchemaValidation in the ProviderConfig, or spr's --skip-schema-validation, does without: %w", err)
 	} else if err != nil {
 		return nil, err

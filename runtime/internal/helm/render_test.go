@@ -51,6 +51,9 @@ func newScheduler(light, heavy time.Duration) *scheduler {
 }
 
 func failureOf(ctx context.Context, s *scheduler, j job, cluster *rest.Config) error {
+	if cluster != nil {
+		j.Cluster = &features{Version: assumedKubernetes}
+	}
 	_, err := s.render(ctx, j, cluster)
 	return err
 }

@@ -5,8 +5,9 @@ import (
 	"fmt"
 )
 
-// MaxValues limits the memory that parsing YAML or JSON takes, which is some hundred bytes for each value however short it is.
-const MaxValues = 1_000_000
+// MaxValues limits the time and the memory that parsing YAML takes, which depend on the number of values more than on their size.
+// The largest public charts have a little over half as many.
+const MaxValues = 400_000
 
 // Values returns at least half the number of values in YAML or JSON, without parsing it. It counts what can start one:
 // lines, commas, opening brackets, and the dashes of lists.

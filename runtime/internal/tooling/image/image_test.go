@@ -14,7 +14,7 @@ const dockerfile = "FROM scratch\nUSER 65532\n"
 // newProject fakes the go and docker commands. The fake docker logs its arguments, and exits with the given status.
 func newProject(t *testing.T, dockerStatus string, files map[string]string) (Project, *strings.Builder) {
 	dir, log := t.TempDir(), &strings.Builder{}
-	files["tools/go"] = "#!/bin/sh\necho $GOARCH >\"$5\""
+	files["tools/go"] = "#!/bin/sh\necho $GOARCH >\"$6\""
 	files["tools/docker"] = "#!/bin/sh\necho docker \"$@\"; exit " + dockerStatus
 	for name, content := range files {
 		NewWithT(t).Expect(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700)).To(Succeed())
@@ -26,7 +26,7 @@ func newProject(t *testing.T, dockerStatus string, files map[string]string) (Pro
 }
 
 func TestOnlyAnEditedDockerfileIsBuiltWithDocker(t *testing.T) {
-	const built, handedOn = "Building for linux/arm64\ndocker load --input bin/image.tar\n", "builds the image.\ndocker build -t r.io/shop:1 .\n"
+	const built, handedOn = "Building for linux/arm64\ndocker load --input bin/image.tar\n", "builds the image.\ndocker build --build-arg VERSION=1 -t r.io/shop:1 .\n"
 	for name, c := range map[string]struct {
 		files map[string]string
 		want  string
@@ -59,5 +59,5 @@ func TestAnEditedDockerfileIsNeverIgnored(t *testing.T) {
 	g := NewWithT(t)
 	p, log := newProject(t, "1", map[string]string{generatedDockerfile: dockerfile, "Dockerfile": "FROM alpine"})
 	g.Expect(p.Push(t.Context(), "http://r.io/shop:1", "https://r.io/src")).To(MatchError(ContainSubstring("An edited one needs Docker")))
-	g.Expect(log.String()).To(HaveSuffix("docker buildx build --platform linux/amd64,linux/arm64 --label org.opencontainers.image.source=https://r.io/src --push -t r.io/shop:1 .\n"))
+	g.Expect(log.String()).To(HaveSuffix("docker buildx build --platform linux/amd64,linux/arm64 --label org.opencontainers.image.source=https://r.io/src --build-arg VERSION=1 --push -t r.io/shop:1 .\n"))
 }

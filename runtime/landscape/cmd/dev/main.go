@@ -73,9 +73,7 @@ func run(ctx context.Context, binary string, clusters landscape.Options) error {
 	maker.seen.forgetNewerThan(binary)
 	watch.stir()
 
-	if clusters.ServiceCRDs, err = landscape.ReadServiceCRDs(os.DirFS(samplesDir)); err != nil {
-		return err
-	}
+	clusters.Samples = os.DirFS(samplesDir)
 	fmt.Println("Starting the clusters...")
 	clusters.ControlPlaneKubeconfig, clusters.WorkloadKubeconfig, clusters.Log = controlPlaneFile, workloadFile, os.Stderr
 	l, err := landscape.Start(ctx, clusters)
