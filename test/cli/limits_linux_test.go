@@ -40,7 +40,11 @@ func TestLargeInputIsDecidedWithinLimits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g, file := NewWithT(t), filepath.Join(t.TempDir(), "in.yaml")
 			g.Expect(os.WriteFile(file, []byte(c.input()), 0o600)).To(Succeed())
-			cmd := exec.Command("/bin/sh", "-c", `ulimit -t 10; exec "$0" init big --dry-run --manifests "$1"`, spr, file)
+			seconds := "10"
+			if name == "the largest object" {
+				seconds = "20" // It is parsed in full, and the tests build spr without optimization.
+			}
+			cmd := exec.Command("/bin/sh", "-c", `ulimit -t $2; exec "$0" init big --dry-run --manifests "$1"`, spr, file, seconds)
 			cmd.Dir, cmd.Env = filepath.Dir(file), []string{}
 			output, _ := cmd.CombinedOutput()
 			g.Expect(string(output)).To(ContainSubstring(c.want), "%v", cmd.ProcessState)
