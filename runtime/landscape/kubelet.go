@@ -24,7 +24,7 @@ func kubelet(c Cluster) []standIn {
 	}
 	cluster := c.Client
 	return []standIn{
-		markReady(cluster, "deployment", &appsv1.Deployment{}, func(d *appsv1.Deployment) {
+		withFailingPod(cluster, markReady(cluster, "deployment", &appsv1.Deployment{}, func(d *appsv1.Deployment) {
 			n := *d.Spec.Replicas
 			if !canPull(d.Spec.Template.Spec) {
 				failRollingUpdate(d)
@@ -37,7 +37,7 @@ func kubelet(c Cluster) []standIn {
 					{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"},
 				},
 			}
-		}),
+		})),
 		markReady(cluster, "statefulset", &appsv1.StatefulSet{}, func(s *appsv1.StatefulSet) {
 			n := *s.Spec.Replicas
 			if !canPull(s.Spec.Template.Spec) {
@@ -104,6 +104,30 @@ func failRollingUpdate(d *appsv1.Deployment) {
 			{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "ReplicaSetUpdated"},
 		},
 	}
+}
+
+// withFailingPod gives a Deployment the pod that says why it does not start, for as long as its image cannot be pulled.
+func withFailingPod(cluster client.Client, deployments standIn) standIn {
+	mark := deployments.act
+	deployments.act = func(ctx context.Context, obj client.Object) error {
+		d := obj.(*appsv1.Deployment)
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: d.Name + "-failing", Labels: d.Spec.Template.Labels}}
+		if canPull(d.Spec.Template.Spec) && d.Status.UnavailableReplicas > 0 {
+			_ = cluster.Delete(ctx, pod)
+		} else if !canPull(d.Spec.Template.Spec) && d.Status.ObservedGeneration != d.Generation {
+			pod.Spec.Containers = []corev1.Container{{Name: "main", Image: "landscape.invalid/none"}}
+			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: d.Name, UID: d.UID}}
+			// The pod only explains the failure, so it does not matter if the cluster refuses it.
+			if cluster.Create(ctx, pod) == nil {
+				pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{
+					Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "no registry under .invalid exists"},
+				}}}
+				_ = cluster.Status().Update(ctx, pod)
+			}
+		}
+		return mark(ctx, obj)
+	}
+	return deployments
 }
 
 func markReady[T client.Object](cluster client.Client, name string, kind T, mark func(T)) standIn {
