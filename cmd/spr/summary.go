@@ -46,9 +46,10 @@ func (s summary) made() string {
 	}
 	for _, name := range s.kept {
 		hint := ""
-		if name == ".gitignore" {
+		switch name {
+		case ".gitignore":
 			hint = " Add /bin/ to it."
-		} else if name == ".gitattributes" {
+		case ".gitattributes":
 			hint = " To fold the runtime in reviews, add: /third_party/spr/** linguist-generated"
 		}
 		fmt.Fprintf(&out, "Your %s stays as it is.%s\n", name, hint)
@@ -106,11 +107,12 @@ func fetched(service project.Service) string {
 func (s summary) blocks() string {
 	kinds := s.service.Kinds()
 	const advice = "If the service has user resources, name their kinds, or their CRDs' category, in Guard, in main.go. See `spr guide deletion`.\n"
-	if len(kinds) == 0 && s.judged.InstallsCRDs {
+	switch {
+	case len(kinds) == 0 && s.judged.InstallsCRDs:
 		return "Warning: the service brings no CRDs, and has the right to install them when it runs.\nNothing will block deletion until you name them. See `spr guide own-crds`.\n"
-	} else if len(kinds) == 0 && s.answers.Chart != nil {
+	case len(kinds) == 0 && s.answers.Chart != nil:
 		return "Warning: the chart renders no CRDs, so nothing will block deletion.\nIf a value switches them on, give it with --values, or in helmValues later.\n" + advice
-	} else if len(kinds) == 0 {
+	case len(kinds) == 0:
 		return "Warning: the manifests have no CRDs, so nothing will block deletion.\n" + advice
 	}
 	var out strings.Builder

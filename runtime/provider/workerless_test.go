@@ -115,7 +115,7 @@ var _ = Describe("A workerless ControlPlane", Ordered, ContinueOnFailure, Label(
 
 func unpacked(stored []byte) string {
 	GinkgoHelper()
-	reader, err := gzip.NewReader(bytes.NewReader(stored[bytes.Index(stored, []byte{0x1f, 0x8b}):]))
+	reader, err := gzip.NewReader(bytes.NewReader(stored))
 	Expect(err).NotTo(HaveOccurred())
 	text, err := io.ReadAll(reader)
 	Expect(err).NotTo(HaveOccurred())

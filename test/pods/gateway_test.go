@@ -66,7 +66,8 @@ var _ = Describe("A workerless ControlPlane that calls a pod through the gateway
 
 	provider := func(args ...string) *gexec.Session {
 		cmd := project.command("bin/provider", append(args, "--provider-name=kiln")...)
-		cmd.Env = append(os.Environ(), "KUBECONFIG="+scratch.path("gateway-platform"), "POD_NAMESPACE="+landscape.PodNamespace)
+		// With DEV_DEBUG, the pods get the ControlPlane's own address, and not the one on loopback.
+		cmd.Env = append(os.Environ(), "DEV_DEBUG=true", "KUBECONFIG="+scratch.path("gateway-platform"), "POD_NAMESPACE="+landscape.PodNamespace)
 		session, err := gexec.Start(cmd, GinkgoWriter, GinkgoWriter)
 		Expect(err).NotTo(HaveOccurred())
 		return session

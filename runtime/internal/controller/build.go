@@ -16,12 +16,12 @@ const runtimeVersion = "v0.3.0"
 // providerVersion is set by the linker, to the tag of the image.
 var providerVersion string
 
-// versions returns the provider's and the runtime's. Outside an image, Go takes the provider's from Git.
-func versions() (provider, runtime string) {
+// ownVersion returns the provider's version. Outside an image, Go takes it from Git.
+func ownVersion() string {
 	if info, found := debug.ReadBuildInfo(); found && providerVersion == "" && strings.HasPrefix(info.Main.Version, "v") {
-		return info.Main.Version, runtimeVersion
+		return info.Main.Version
 	}
-	return cmp.Or(providerVersion, "dev"), runtimeVersion
+	return cmp.Or(providerVersion, "dev")
 }
 
 // executableDigest identifies the build. The executable has the plan, its manifests and the runtime, so it changes whenever they do.

@@ -105,10 +105,9 @@ func (d *Definition) Execute(ctx context.Context, env Environment, args ...strin
 		return err
 	}
 	env.Stdout = cmp.Or(env.Stdout, io.Discard)
-	version, runtimeVersion := versions()
 	switch opts.command {
 	case commandVersion:
-		_, err := fmt.Fprintf(env.Stdout, "provider %s\nruntime %s\n", version, runtimeVersion)
+		_, err := fmt.Fprintf(env.Stdout, "provider %s\nruntime %s\n", ownVersion(), runtimeVersion)
 		return err
 	case commandInspect:
 		return d.inspect(ctx, opts, env)
@@ -120,7 +119,7 @@ func (d *Definition) Execute(ctx context.Context, env Environment, args ...strin
 	if env.UseLogger != nil {
 		env.UseLogger(logger)
 	}
-	logger.Info("Starting", "command", opts.command, "version", version, "runtimeVersion", runtimeVersion)
+	logger.Info("Starting", "command", opts.command, "version", ownVersion(), "runtimeVersion", runtimeVersion)
 
 	proc, err := NewProcess(d, opts, env)
 	if err != nil {

@@ -72,7 +72,7 @@ func (p *Process) run(ctx context.Context) error {
 	services, configs := p.NewReconcilers(ctx, live, mgr.GetCache(), onboarding.GetEventRecorder(p.identity()), mgr.GetEventRecorder(p.identity()), code)
 	defer services.Close()
 	services.survey.Announce = configs.Show(services.survey)
-	status.Metrics(p.name).Begin(versions())
+	status.Metrics(p.name).Begin(ownVersion(), runtimeVersion)
 	watches := queue.Watches{
 		ServiceKind: p.ServiceKind, ConfigKind: p.ConfigKind, Services: onboarding.GetCache(),
 		Records: p.Records(), Refers: configs.Refers, Begin: services.census.Begin,

@@ -130,7 +130,8 @@ func pick(fleet []member, n int, isCandidate func(member) bool) (picked []types.
 	for _, key := range candidates {
 		if len(picked) == n {
 			break
-		} else if holdsSlot[key.Namespace] {
+		}
+		if holdsSlot[key.Namespace] {
 			later = append(later, key)
 		} else {
 			picked, holdsSlot[key.Namespace] = append(picked, key), true

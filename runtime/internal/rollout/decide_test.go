@@ -27,7 +27,7 @@ func fleetOf(letters string) (fleet []member) {
 func TestDecide(t *testing.T) {
 	const halted, complete = api.RolloutHalted, api.RolloutComplete
 	number, percent := func(n int32) *intstr.IntOrString { return new(intstr.FromInt32(n)) }, func(s string) *intstr.IntOrString { return new(intstr.FromString(s)) }
-	many := func(letter string, n int) string { return strings.Repeat(letter, n) }
+	many := strings.Repeat
 	for _, c := range []struct {
 		why, fleet string
 		spec       api.RolloutSpec

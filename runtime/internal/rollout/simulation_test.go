@@ -74,7 +74,8 @@ func TestRandomFailuresNeverExceedTheSlots(t *testing.T) {
 		result := s.run(seed)
 		g.Expect(result.mostBusy).To(BeNumerically("<=", 100), "seed %d", seed)
 		g.Expect(result.broken).To(BeNumerically("<=", min(firstSlots+result.reached-result.broken, 100)), "each broken service has a slot, seed %d", seed)
-		g.Expect(result.phase == api.RolloutHalted).To(Equal(result.broken >= 25 || result.reached < s.services), "seed %d", seed)
+		halted := result.phase == api.RolloutHalted
+		g.Expect(halted).To(Equal(result.broken >= 25 || result.reached < s.services), "seed %d", seed)
 		if s.failing == 1 {
 			g.Expect(result.reached).To(Equal(2))
 		}
@@ -88,7 +89,8 @@ func TestAHundredThousandServices(t *testing.T) {
 		s.failing = failing
 		result := s.run(1)
 		g.Expect(result.phase).To(Equal(phase))
-		g.Expect(result.reached == s.services).To(Equal(phase == api.RolloutComplete))
+		reachedAll := result.reached == s.services
+		g.Expect(reachedAll).To(Equal(phase == api.RolloutComplete))
 		g.Expect(result.broken).To(BeNumerically("<", 5000+result.mostBusy))
 	}
 }

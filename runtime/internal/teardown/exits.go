@@ -264,7 +264,7 @@ func (m Machine) removeRoutedWebhooks(ctx context.Context, chosen choice, rec *r
 	}
 	if unreachable != nil {
 		m.Notes.WarningEvent("RegistrationsLeft", "The service's webhooks stay in the ControlPlane without their pods, so the requests that they match may fail. Delete them there")
-		return nil
+		return nil //nolint:nilerr // An unreachable cluster must not hold this exit.
 	}
 	if err == nil {
 		controlPlane, err = m.Access.ControlPlane(ctx)

@@ -42,7 +42,7 @@ func (r Remote) Violations(obj objects.Object, beside []objects.Object) (found [
 		}
 		if templateOf(obj) != nil {
 			texts = append(texts, podViolations(obj, r.level())...)
-			for _, volume := range fields(templateOf(obj)).child("spec").items("volumes") {
+			for _, volume := range templateOf(obj).child("spec").items("volumes") {
 				template, _, _ := unstructured.NestedMap(volume, "ephemeral", "volumeClaimTemplate")
 				texts = append(texts, claimViolations(template)...)
 			}

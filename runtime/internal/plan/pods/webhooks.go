@@ -199,7 +199,7 @@ func (w *wiring) holdResources(configuration objects.Object) {
 	}
 	for i, obj := range w.objs {
 		if obj.Wave == objects.WaveCustom && slices.Contains(groups, obj.Group) {
-			w.objs[i].Awaits = append(obj.Awaits, configuration.ID)
+			w.objs[i].Awaits = append(w.objs[i].Awaits, configuration.ID)
 		}
 	}
 }

@@ -91,7 +91,7 @@ func (s Site) Arrange(objs []client.Object) (Plan, error) {
 		if err != nil {
 			return Plan{}, fmt.Errorf("the service is not valid: %w", err)
 		}
-		placed, plan.Problems = placement.Objects, append(placement.Problems, placement.Refusals()...)
+		placed, plan.Problems = placement.Objects, slices.Concat(placement.Problems, placement.Refusals())
 		fault = "does not fit into one namespace on a workload cluster"
 	}
 	plan.Placed, err = objects.Owner{}.Prepare(placed)
