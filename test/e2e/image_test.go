@@ -33,7 +33,7 @@ func (f folder) expectLocalImage(image string) {
 	built, err := tarball.ImageFromPath(f.path("bin/image.tar"), &tag)
 	Expect(err).NotTo(HaveOccurred())
 	binary := expectProvider(built, runtime.GOARCH)
-	Expect(bytes.Equal(f.buildDockerfile(), binary)).To(BeTrue(), "the Dockerfile builds another binary than `make image`")
+	Expect(bytes.Equal(f.buildDockerfile(tag.TagStr()), binary)).To(BeTrue(), "the Dockerfile builds another binary than `make image`")
 }
 
 func (r *registry) expectProviderImage(image, source string) {
@@ -85,7 +85,7 @@ func expectProvider(image v1.Image, arch string) []byte {
 
 // buildDockerfile carries out the first stage in an empty folder, with only the files that
 // Docker would send, and returns the binary.
-func (f folder) buildDockerfile() []byte {
+func (f folder) buildDockerfile(version string) []byte {
 	GinkgoHelper()
 	stages := strings.Split(f.read("Dockerfile"), "\nFROM ")
 	Expect(stages).To(HaveLen(2))
@@ -100,7 +100,7 @@ func (f folder) buildDockerfile() []byte {
 				f.copyContext(path.Clean(source), stage, words[len(words)-1])
 			}
 		case "RUN":
-			stage.run("env", "TARGETOS=linux", "TARGETARCH="+runtime.GOARCH, "OUTPUT="+output.path("provider"), "sh", "-ec", strings.ReplaceAll(rest, " /provider", ` "$OUTPUT"`))
+			stage.run("env", "TARGETOS=linux", "TARGETARCH="+runtime.GOARCH, "VERSION="+version, "OUTPUT="+output.path("provider"), "sh", "-ec", strings.ReplaceAll(rest, " /provider", ` "$OUTPUT"`))
 		default:
 			Expect(instruction).To(BeElementOf("FROM", "WORKDIR", "ARG", "#", ""))
 		}

@@ -143,9 +143,17 @@ func (d *deployed) expectIdle(ctx context.Context) {
 		return versions(slices.Concat(s.Onboarding, s.Platform))
 	}
 	d.awaitReconciles(2) // The last write of the start may still be under way.
-	before := current()
-	d.awaitReconciles(3)
-	Expect(current()).To(Equal(before))
+	first, last := current(), map[string]string{}
+	// The config's status counts the services, and follows them some seconds later.
+	Eventually(func(g Gomega) {
+		before := current()
+		d.awaitReconciles(3)
+		last = current()
+		g.Expect(last).To(Equal(before))
+	}).WithTimeout(time.Minute).Should(Succeed())
+	delete(first, "ProviderConfig/depot")
+	delete(last, "ProviderConfig/depot")
+	Expect(last).To(Equal(first))
 }
 
 // awaitReconciles counts reconciles by the API server's reads of the service object, and so causes none.
