@@ -23,9 +23,10 @@ func (w *world) inspect(args ...string) (string, error) {
 	return out.String(), err
 }
 
+// The command finds the provider's name by its only ProviderConfig, so each spec has an API group of its own.
 var _ = Describe("The command inspect", Label("inspect"), func() {
 	It("explains a blocked deletion, writes nothing, shows no secret, and gives commands that work", func() {
-		w, log := newWorld(), gbytes.NewBuffer()
+		w, log := newSeparateWorld(), gbytes.NewBuffer()
 		w.log = log
 		w.onWorkloadCluster().withPassword().blocked().stop()
 		w.net.forget()
@@ -63,7 +64,7 @@ var _ = Describe("The command inspect", Label("inspect"), func() {
 	})
 
 	It("names a hook that has failed, and a service that does not exist", func() {
-		w := newWorld()
+		w := newSeparateWorld()
 		hook := stalled(w.hookJob("migrate", "pre-install"))
 		w.plansAlso(hook)
 		w.initialize().start().order()
