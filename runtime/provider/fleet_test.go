@@ -231,7 +231,7 @@ var _ = Describe("The fleet", Label("fleet"), func() {
 		w.initialize().start().order()
 		Eventually(w.net.seen).WithArguments(func(r request) bool { return strings.Contains(r.path, "/leases/") }).ShouldNot(BeEmpty())
 		Eventually(get).WithArguments(address + "/metrics").ShouldNot(BeEmpty())
-		Consistently(series, "500ms").WithArguments("spr_").Should(HaveEach(MatchRegexp(`^spr_(\w+_total|time_to_ready_\w+)\{.* 0$`)))
+		Consistently(series, "500ms").WithArguments("spr_").Should(HaveEach(MatchRegexp(`^spr_(\w+_total|time_to_ready_\w+)\{.* 0$|^spr_build_info\{`)))
 		remove(w.platform, lease)
 		Eventually(series).WithArguments("spr_services{").Should(ConsistOf(services(api.PhaseReady, api.ReasonReconcileSuccess, "1", 1)))
 
