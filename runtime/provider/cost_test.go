@@ -74,7 +74,7 @@ var _ = Describe("A poll of an idle service", Label("cost"), Ordered, func() {
 	It("starts to use a token that the platform has replaced, with no failure in status", func() {
 		Expect(land.RotateToken(ctx, client.ObjectKeyFromObject(w.accessRequest()))).To(Succeed())
 		Eventually(w.net.seen).WithArguments(match(func(r request) bool { return strings.Contains(r.path, "/secrets/") })).ShouldNot(BeEmpty())
-		Expect(w.net.seen(request.writes)).NotTo(ContainElement(HaveSuffix("/status")))
+		Expect(w.net.seen(serviceWrites)).NotTo(ContainElement(HaveSuffix("/status")))
 	})
 
 	It("notices a record that someone else has written", func() {

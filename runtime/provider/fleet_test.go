@@ -32,8 +32,13 @@ func writesConfigStatus(r request) bool {
 	return r.writes() && strings.Contains(r.path, "/providerconfigs/") && strings.HasSuffix(r.path, "/status")
 }
 
-// serviceWrites matches all writes except those of the config's status, which is updated asynchronously.
-func serviceWrites(r request) bool { return r.writes() && !writesConfigStatus(r) }
+// serviceWrites matches all writes except the asynchronous ones: of the config's status, and the pruning of its revisions.
+func serviceWrites(r request) bool {
+	prunes := r.method == http.MethodDelete && r.to(land.Platform) && strings.Contains(r.path, "/controllerrevisions/")
+	return r.writes() && !writesConfigStatus(r) && !prunes
+}
+
+func serviceDeletes(r request) bool { return serviceWrites(r) && r.method == http.MethodDelete }
 
 func readsService(r request) bool {
 	return r.method == http.MethodGet && strings.Contains(r.path, "/widgets/")

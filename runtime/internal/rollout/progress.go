@@ -78,6 +78,7 @@ func (c *Census) progress(r Rollout) (p Progress, configs map[string]bool) {
 			p.note(state, where, key.String())
 		}
 	}
+	p.Unseen = max(p.Unseen, c.schedule.unseen) // The phase is that of the last decision, which may have seen fewer.
 	p.Updated, p.Pending = counts[api.RolloutStateUpdated], counts[api.RolloutStatePending]
 	p.Blocked, p.Failed, p.Skipped = counts[api.RolloutStateBlocked], counts[api.RolloutStateFailed], counts[api.RolloutStateSkipped]
 	p.Progress = fmt.Sprintf("%d/%d", p.Updated, len(c.entries))

@@ -64,6 +64,8 @@ type grant struct {
 // schedule is the latest decision, and what it was about.
 type schedule struct {
 	rollout string
+	// unseen is how many services had not been reconciled when the decision was made.
+	unseen int64
 	decision
 }
 
@@ -159,9 +161,12 @@ func (c *Census) assign(r Rollout) (wake []types.NamespacedName) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.grants, func(_ types.NamespacedName, g grant) bool { return !g.taken && (g.rollout != r.ID || r.Policy.Paused) })
-	fleet := make([]member, 0, len(c.entries))
+	fleet, notObserved := make([]member, 0, len(c.entries)), int64(0)
 	for key, e := range c.entries {
 		p := e.in(r)
+		if p.reason == api.ReasonNotObserved {
+			notObserved++
+		}
 		if g, granted := c.grants[key]; granted && g.rollout == r.ID {
 			p.standing = g.standing
 		} else if granted {
@@ -170,8 +175,8 @@ func (c *Census) assign(r Rollout) (wake []types.NamespacedName) {
 		fleet = append(fleet, member{key, p.standing, p.retry})
 	}
 	d, previous := decide(r.Policy, fleet), c.schedule
-	c.schedule = schedule{r.ID, d}
-	if d.phase != previous.phase || r.ID != previous.rollout {
+	c.schedule = schedule{r.ID, notObserved, d}
+	if d.phase != previous.phase || r.ID != previous.rollout || notObserved != previous.unseen {
 		signal(c.changed)
 	}
 	if d.phase == api.RolloutHalted {
