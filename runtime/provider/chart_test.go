@@ -154,7 +154,7 @@ var _ = It("Each small chart from a public report is upgraded and downgraded aga
 			d.stepUntil(api.ReasonReconcileSuccess)
 			d.awaitApplied(version)
 		}
-		Expect(d.net.seen(serviceDeletes)).To(BeEmpty(), d.id)
+		Expect(d.net.seen(call("DELETE", ""))).To(BeEmpty(), d.id)
 		Expect(len(d.net.seen(call("PATCH", "/secrets/")))).To(BeNumerically("<=", 1), d.id)
 	})
 })

@@ -38,8 +38,6 @@ func serviceWrites(r request) bool {
 	return r.writes() && !writesConfigStatus(r) && !prunes
 }
 
-func serviceDeletes(r request) bool { return serviceWrites(r) && r.method == http.MethodDelete }
-
 func readsService(r request) bool {
 	return r.method == http.MethodGet && strings.Contains(r.path, "/widgets/")
 }

@@ -135,7 +135,7 @@ var _ = Describe("Unusual input", func() {
 			create(w.cluster, w.boardCRD())
 			w.awaitReason(api.ReasonReconcileSuccess)
 			expectAll(present, w.cluster, wall)
-			Expect(w.net.seen(serviceDeletes)).To(BeEmpty())
+			Expect(w.net.seen(call(http.MethodDelete, ""))).To(BeEmpty())
 			Expect(w.status().Resources).To(ContainElement(And(HaveField("Name", "wall"), HaveField("Namespace", ""))))
 		})
 

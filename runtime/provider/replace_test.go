@@ -2,6 +2,7 @@ package provider
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -56,7 +57,7 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 		w.offers(version(1), version(2)).ready()
 		plain := read(w.cluster, w.configMap("plain"))
 		w.changeTo("2")
-		Expect(w.net.seen(serviceDeletes)).To(HaveLen(5))
+		Expect(w.net.seen(call(http.MethodDelete, ""))).To(HaveLen(5))
 		Expect(read(w.cluster, plain).UID).To(Equal(plain.UID))
 		Expect(read(w.cluster, w.job(2)).Spec.Template.Spec.Containers[0].Image).To(HaveSuffix(":2"))
 		w.awaitEvent("Replaced", "Deployment "+w.id+"/controller", "spec.selector")
@@ -130,7 +131,7 @@ var _ = Describe("A change that the server cannot make in place", Label("change"
 		w.expectIdle()
 		w.changeTo("1")
 		Expect(read(w.cluster, recreate).Spec.Strategy.Type).To(Equal(appsv1.RollingUpdateDeploymentStrategyType))
-		Expect(w.net.seen(serviceDeletes)).To(BeEmpty())
+		Expect(w.net.seen(call(http.MethodDelete, ""))).To(BeEmpty())
 	})
 
 	It("first deletes a dropped object that conflicts with a new one, but never someone else's object", func() {

@@ -41,7 +41,7 @@ var _ = Describe("Teardown", func() {
 		Expect(w.status().Resources).To(ContainElement(And(HaveField("Kind", "Deployment"), HaveField("Phase", api.ResourceTerminating))))
 		removeFinalizers(w.cluster, w.deployment())
 		w.awaitUninstalled()
-		Expect(slices.Compact(w.net.seen(serviceDeletes))).To(HaveExactElements(
+		Expect(slices.Compact(w.net.seen(call(http.MethodDelete, "")))).To(HaveExactElements(
 			HaveSuffix("/notes/default"), ContainSubstring("/validatingwebhookconfigurations/"), HaveSuffix("/deployments/controller"),
 			ContainSubstring("/configmaps/"), ContainSubstring("/configmaps/"), ContainSubstring("/customresourcedefinitions/"),
 			ContainSubstring("/validatingadmissionpolicybindings/"), ContainSubstring("/validatingadmissionpolicies/")))
