@@ -21,7 +21,7 @@ TEST_ENV := MAKEFLAGS= CGO_ENABLED=0 GOGC=300 GOMEMLIMIT=5GiB \
 	GOFLAGS="$$(go env GOFLAGS) -trimpath -vet=off '-gcflags=all=-l -dwarf=false' -ldflags=-s"
 RACE_ENV := $(TEST_ENV) CGO_ENABLED=1
 
-.PHONY: help build test compile-tests test-provider test-e2e test-rest test-pods compile-race race check-skips lint generate demo soak bench corpus dist record
+.PHONY: help build test compile-tests test-provider test-e2e test-rest test-pods compile-race race summary lint generate demo soak bench corpus dist record
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -56,8 +56,8 @@ race: compile-race ## Run the queue, the watches and the specs labelled race und
 	$(RACE_ENV) hack/test.sh plain race-queue -race ./runtime/internal/controller/queue
 	$(RACE_ENV) hack/test.sh suite race-provider -race -timeout 40m ./runtime/provider -ginkgo.label-filter race
 
-check-skips: ## List the tests that the last runs skipped, and fail unless ALLOWED_SKIPS has them
-	@$(TEST_ENV) go run ./test/skips $(ALLOWED_SKIPS) bin/test
+summary: ## List the tests that failed or were skipped in the last runs. Only the skips in ALLOWED_SKIPS pass
+	@$(TEST_ENV) go run ./test/summary $(ALLOWED_SKIPS) bin/test
 
 # In one workspace, the libraries are analysed once and not for each module.
 EXAMPLES := $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs tests for the Makefile. It keeps their logs and Ginkgo's reports in bin/test, where
-# test/skips looks for skipped tests. The first argument names one of the commands below.
+# test/summary looks for failed and skipped tests. The first argument names one of the commands below.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 results=$PWD/bin/test

@@ -1,6 +1,7 @@
-// Command skips lists the tests that were skipped, and fails if one of them is not allowed to be.
+// Command summary lists the tests that failed or were skipped, so that they end a long log.
+// It fails if a test failed, or was skipped and is not allowed to be.
 //
-//	skips ALLOWED RESULTS
+//	summary ALLOWED RESULTS
 //
 // ALLOWED is a file like .ci/allowed-skips. RESULTS is a folder with the output of
 // `go test -v` in *.log files, and Ginkgo's reports in *.json files.
@@ -32,7 +33,7 @@ type allowance struct {
 
 func main() {
 	if len(os.Args) != 3 {
-		fmt.Fprintln(os.Stderr, "usage: skips ALLOWED RESULTS")
+		fmt.Fprintln(os.Stderr, "usage: summary ALLOWED RESULTS")
 		os.Exit(2)
 	}
 	allowed, err := os.ReadFile(os.Args[1])
@@ -45,13 +46,13 @@ func main() {
 	}
 }
 
-// check prints the allowed skips, and returns an error that names the others.
+// check prints the allowed skips, and returns an error that names the others and the failed tests.
 func check(out io.Writer, allowed string, results fs.FS) error {
 	allowances, err := parseAllowances(allowed)
 	if err != nil {
 		return err
 	}
-	skips, err := findSkips(results)
+	skips, failures, err := readResults(results)
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func check(out io.Writer, allowed string, results fs.FS) error {
 		}
 		fmt.Fprintf(out, "NOT RUN: %s: %s\n  %s\n", s.test, s.message, allowances[i].reason)
 	}
-	return errors.Join(refused...)
+	return errors.Join(slices.Concat(refused, failures)...)
 }
 
 func parseAllowances(text string) (all []allowance, err error) {
@@ -86,28 +87,30 @@ func parseAllowances(text string) (all []allowance, err error) {
 	return all, nil
 }
 
-func findSkips(results fs.FS) (all []skip, err error) {
+func readResults(results fs.FS) (skips []skip, failures []error, err error) {
 	logs, _ := fs.Glob(results, "*.log") // Only a bad pattern is an error.
 	reports, _ := fs.Glob(results, "*.json")
 	if len(logs) == 0 {
-		return nil, errors.New("there are no test results; run `make test` first")
+		return nil, nil, errors.New("there are no test results; run `make test` first")
 	}
 	for _, name := range slices.Concat(logs, reports) {
 		data, err := fs.ReadFile(results, name)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if path.Ext(name) == ".log" {
-			all = append(all, skippedTests(string(data))...)
+			skips = append(skips, skippedTests(string(data))...)
+			failures = append(failures, failedTests(name, string(data))...)
 			continue
 		}
 		var suites []types.Report
 		if err := json.Unmarshal(data, &suites); err != nil {
-			return nil, fmt.Errorf("reading %s: %w", name, err)
+			return nil, nil, fmt.Errorf("reading %s: %w", name, err)
 		}
-		all = append(all, skippedSpecs(suites)...)
+		skips = append(skips, skippedSpecs(suites)...)
+		failures = append(failures, failedSpecs(suites)...)
 	}
-	return all, nil
+	return skips, failures, nil
 }
 
 var (
@@ -137,7 +140,7 @@ func skippedTests(log string) (all []skip) {
 func skippedSpecs(suites []types.Report) (all []skip) {
 	for _, suite := range suites {
 		for _, spec := range suite.SpecReports {
-			name := strings.TrimSpace(suite.SuiteDescription + " suite " + spec.FullText())
+			name := specName(suite, spec)
 			switch {
 			case spec.State == types.SpecStatePending:
 				all = append(all, skip{name, "the spec is pending"})
@@ -147,4 +150,8 @@ func skippedSpecs(suites []types.Report) (all []skip) {
 		}
 	}
 	return all
+}
+
+func specName(suite types.Report, spec types.SpecReport) string {
+	return strings.TrimSpace(suite.SuiteDescription + " suite " + spec.FullText())
 }

@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestOnlyAllowedSkipsPass(t *testing.T) {
+func TestOnlyPassedTestsAndAllowedSkipsPass(t *testing.T) {
 	const allowed = "# A comment.\n^no pod ran => It needs root.\n"
 	goTest := func(message string) string {
 		return "=== RUN   TestA\n    a_test.go:1: " + message + "\n=== RUN   TestB\n    b_test.go:1: no pod ran\n--- PASS: TestB (0.00s)\n--- SKIP: TestA (0.00s)\n"
@@ -26,6 +26,9 @@ func TestOnlyAllowedSkipsPass(t *testing.T) {
 		"a filtered spec is no skip":      {allowed, "", spec("skipped", ""), "", ""},
 		"an empty list allows nothing":    {"", goTest("no pod ran"), "[]", "", "TestA"},
 		"an allowance needs a reason":     {"no pod ran\n", "", "[]", "", "has no reason"},
+		"a failed Go test is named":       {allowed, "=== RUN   TestA/b\n    --- FAIL: TestA/b (0.00s)\n", "[]", "", "FAILED: TestA/b, in a.log"},
+		"a failed package is named":       {allowed, "FAIL\tshop/till [build failed]\n", "[]", "", "FAILED: shop/till"},
+		"a failed spec gives its message": {allowed, "", spec("failed", "sold out"), "", "FAILED: Shop suite sells, at :0\nsold out"},
 		"an unreadable report fails":      {allowed, "", "[", "", "reading a.json"},
 	} {
 		t.Run(name, func(t *testing.T) {
