@@ -70,6 +70,8 @@ type timeline struct {
 	releaseDiffers bool
 	// partRoot is the plan's object that owns the CRD of Parts, once that has been created.
 	partRoot *objectID
+	// derived are the resources that the controller has made for itself.
+	derived []objectID
 
 	backups []backup
 	// restored is set from a restore until the service is Ready again. widened is set once the tenant has edited a CRD.
@@ -183,6 +185,14 @@ func (t *timeline) play(event func()) {
 	}
 
 	service, settled := t.settle(before)
+	if t.current.mustPass != "" && len(service.Status.Blockers) > 0 {
+		// A resource whose owner is gone looks like the tenant's, and rightly blocks until the garbage collector has deleted it.
+		for _, id := range t.derived {
+			t.awaitCollector(id)
+		}
+		t.requestReconcile()
+		service, settled = t.settle(before)
+	}
 	if !settled {
 		t.failf("[not settled] %+v", service.Status.Conditions)
 		return

@@ -189,5 +189,6 @@ func (t *timeline) addControllersResource() {
 	if _, end, ok := t.ownerChain(false); ok {
 		id := objectID{kindNote, t.newName("derived")}
 		t.createOwnedBy(t.withValues(id, map[string]string{t.someField(): customValue}), id, end)
+		t.derived = append(t.derived, id)
 	}
 }
