@@ -22,8 +22,7 @@ import (
 type fleet struct {
 	*world
 	tenants []*world
-	// edit, if set, changes each tenant's objects, as a new build of the provider would.
-	edit atomic.Pointer[func(ctx context.Context, obj *widget, d *appsv1.Deployment, p *Plan) error]
+	edit    atomic.Pointer[planEdit]
 }
 
 const brokenMirror, goodMirror = `[{"from":"example.com","to":"typo.invalid"}]`, `[{"from":"example.com","to":"mirror.example.com"}]`
@@ -71,12 +70,27 @@ func (w *world) configure(format string, args ...any) {
 	patch(w.platform, w.config(), `{"spec":`+format+`}`, args...)
 }
 
-// release restarts the provider as another build.
-func (f *fleet) release(build string, edit func(ctx context.Context, obj *widget, d *appsv1.Deployment, p *Plan) error) {
+// release restarts the provider as another build, and waits until status is about that build's rollout.
+func (f *fleet) release(build string, edit planEdit) {
+	GinkgoHelper()
+	revision := func() string { return f.rolloutStatus().Revision }
+	Eventually(revision).ShouldNot(BeEmpty())
+	previous := revision()
 	f.whileDown(func() {
 		f.build = build
 		f.edit.Store(&edit)
 	})
+	Eventually(revision).ShouldNot(BeElementOf("", previous))
+}
+
+// planEdit changes each tenant's objects, as a new build of the provider would.
+type planEdit func(ctx context.Context, obj *widget, d *appsv1.Deployment, p *Plan) error
+
+func setImage(image string) planEdit {
+	return func(_ context.Context, _ *widget, d *appsv1.Deployment, _ *Plan) error {
+		d.Spec.Template.Spec.Containers[0].Image = image
+		return nil
+	}
 }
 
 func (f *fleet) deploymentOf(tenant string) *appsv1.Deployment {

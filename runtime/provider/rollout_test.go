@@ -26,12 +26,6 @@ var _ = Describe("A rollout", Label("rollout"), func() {
 	const quick = `{"imagePullSecrets":[{"name":"pull"}],"rollout":{"soak":"0s","deadline":"2s"}}`
 	// A service that can become Ready must not miss a short deadline on a busy machine.
 	const patient = `{"rollout":{"deadline":"10m"}}`
-	setImage := func(image string) func(context.Context, *widget, *appsv1.Deployment, *Plan) error {
-		return func(_ context.Context, _ *widget, d *appsv1.Deployment, _ *Plan) error {
-			d.Spec.Template.Spec.Containers[0].Image = image
-			return nil
-		}
-	}
 
 	It("of a broken config reaches two tenants, whatever happens next, and its fix reaches all", Label("race"), func() {
 		f := newFleet(quick, "1", "1", "1", "1")
@@ -260,7 +254,7 @@ var _ = Describe("A rollout", Label("rollout"), func() {
 
 		login := &corev1.Secret{ObjectMeta: f.meta("login"), StringData: map[string]string{"user": "first-user"}}
 		create(f.onboarding, login)
-		withLogin := func(tag string) func(context.Context, *widget, *appsv1.Deployment, *Plan) error {
+		withLogin := func(tag string) planEdit {
 			return func(ctx context.Context, _ *widget, d *appsv1.Deployment, p *Plan) error {
 				secret, err := p.TenantSecret(ctx, "login")
 				d.Spec.Template.Spec.Containers[0].Image = fmt.Sprintf("example.com/%s:%s", secret.Data["user"], tag)
@@ -279,7 +273,7 @@ var _ = Describe("A rollout", Label("rollout"), func() {
 	})
 
 	It("reports on the config a version that cannot be installed, and a channel that leads nowhere", func() {
-		f := newFleet(`{"rollout":{"soak":"0s"}}`, "1", "1", "1")
+		f := newFleet(`{"rollout":{"soak":"0s"},"channels":[{"name":"stable","version":"1"}]}`, "stable", "stable", "stable")
 		f.release("many", func(_ context.Context, _ *widget, d *appsv1.Deployment, p *Plan) error {
 			wrong, err := objects.Convert(with(clone(d), func(d *appsv1.Deployment) { d.Name = "second" }), f.cluster.Scheme())
 			wrong.Object["spec"].(map[string]any)["replicas"] = "many"
@@ -289,7 +283,7 @@ var _ = Describe("A rollout", Label("rollout"), func() {
 		Eventually(f.configCondition).WithArguments(api.ConditionReady).Should(haveReason(api.ReasonInvalidVersion, "Version 1 cannot be installed", "replicas"))
 		f.awaitRollout(api.RolloutHalted, "0 1 0 2")
 		Expect(f.reasons()).To(ContainElement(And(HaveField("State", api.RolloutStateFailed), HaveField("Reason", api.ReasonChangeRefused))))
-		Expect(f.counts()).To(Equal("1/3 1=3! 2=0! 3=0!"))
+		Eventually(f.counts).Should(Equal("1/3 1=3! 2=0! 3=0!"))
 		Expect(f.configCondition(api.ConditionVersionWithdrawn)).To(haveReason(api.ReasonVersionsOffered))
 
 		f.release("reverted", func(context.Context, *widget, *appsv1.Deployment, *Plan) error { return nil })
@@ -297,5 +291,7 @@ var _ = Describe("A rollout", Label("rollout"), func() {
 		Eventually(f.configCondition).WithArguments(api.ConditionReady).Should(haveReason(api.ReasonReconcileSuccess))
 		f.configure(`{"channels":[{"name":"stable","version":"7"}]}`)
 		Eventually(f.configCondition).WithArguments(api.ConditionReady).Should(haveReason(api.ReasonInvalidVersion, "The channel stable names version 7"))
+		f.awaitRollout(api.RolloutHalted, "0 1 0 2")
+		Eventually(f.counts).Should(HavePrefix("1/3 1=3"))
 	})
 })

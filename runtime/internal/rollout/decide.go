@@ -30,9 +30,10 @@ const (
 	upgrading
 	passed
 	failed
-	// waitingBroken and upgradingBroken are for services that were not Ready before the change.
+	// These three are for services that were not Ready before the change.
 	waitingBroken
 	upgradingBroken
+	failedBroken
 	standings
 )
 
@@ -64,7 +65,7 @@ type counts [standings]int
 func decide(p Policy, fleet []member) decision {
 	var all, retries, canaries counts
 	for _, m := range fleet {
-		if m.standing == failed && matches(p.Tolerate, m.key) {
+		if (m.standing == failed || m.standing == failedBroken) && matches(p.Tolerate, m.key) {
 			continue
 		}
 		all[m.standing]++
@@ -78,9 +79,15 @@ func decide(p Policy, fleet []member) decision {
 	slots := min(firstSlots+all[passed], limit(p.MaxConcurrent, len(fleet)))
 	canariesFinished := canaries[unseen]+canaries[waiting]+canaries[upgrading] == 0
 	halted := all[failed] >= min(slots, limit(p.MaxFailures, len(fleet))) || canariesFinished && canaries[failed] > 0 && canaries[passed] == 0
+	healthyLeft := all[unseen] + all[waiting] + all[upgrading]
+	slotsForBroken := slots
+	if all[passed] == 0 {
+		// A new build's own code may be why they all seem broken. Until the change has worked once, their failures count too.
+		slotsForBroken -= all[failedBroken]
+		halted = halted || slotsForBroken <= 0 && all[waitingBroken] > 0 && healthyLeft+all[waitingForWindow] == 0
+	}
 
 	d := decision{phase: api.RolloutProgressing, mostlyWorks: !halted && all[passed] > all[failed]}
-	healthyLeft := all[unseen] + all[waiting] + all[upgrading]
 	switch {
 	case p.Paused:
 		d.phase = api.RolloutPaused
@@ -103,7 +110,7 @@ func decide(p Policy, fleet []member) decision {
 		d.start = pick(fleet, free, func(m member) bool { return m.standing == waiting })
 		d.free = free - len(d.start)
 		if all[passed] > 0 || healthyLeft == 0 {
-			d.start = append(d.start, pick(fleet, slots-all[upgradingBroken], func(m member) bool { return m.standing == waitingBroken })...)
+			d.start = append(d.start, pick(fleet, slotsForBroken-all[upgradingBroken], func(m member) bool { return m.standing == waitingBroken })...)
 		}
 	}
 	return d

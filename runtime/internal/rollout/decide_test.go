@@ -16,7 +16,7 @@ import (
 // fleetOf reads one letter for each service, in the order of the constants. A capital marks a service to retry.
 // The services are named a/000, a/001 and so on.
 func fleetOf(letters string) (fleet []member) {
-	const standings = "?-=tbwupfxy" // unseen, skipped, updated, time window, blocked, waiting, upgrading, passed, failed, and the two for broken services
+	const standings = "?-=tbwupfxyz" // unseen, skipped, updated, time window, blocked, waiting, upgrading, passed, failed, and the three for broken services
 	for i, letter := range strings.Split(letters, "") {
 		lower := strings.ToLower(strings.ReplaceAll(letter, "!", "?"))
 		fleet = append(fleet, member{types.NamespacedName{Namespace: "a", Name: fmt.Sprintf("%03d", i)}, standing(strings.Index(standings, lower)), letter != lower})
@@ -61,6 +61,11 @@ func TestDecide(t *testing.T) {
 		{why: "broken services wait until the change has worked", fleet: "uxx"},
 		{why: "then they have slots of their own", fleet: "puuuxxxx", start: []int{4, 5, 6}},
 		{why: "if all are broken, two go at a time", fleet: "xxxx", start: []int{0, 1}},
+		{why: "and no more until one passes", fleet: "zyxx"},
+		{why: "which halts the rollout", fleet: "zzxx", phase: halted},
+		{why: "unless a healthy service has yet to try it", fleet: "zzxt"},
+		{why: "or the operator tolerates them", fleet: "zzx", spec: api.RolloutSpec{Tolerate: []api.ServicePattern{"a/*"}}, start: []int{2}},
+		{why: "their failures hold no slot once the change has worked", fleet: "pzzzx", start: []int{4}},
 		{why: "they get nothing from a halted rollout", fleet: "ffxx", phase: halted},
 
 		{why: "the services that the last rollout failed go first", fleet: "wwWWW", start: []int{2, 3}},

@@ -21,14 +21,14 @@ const (
 var states = []api.RolloutState{api.RolloutStateFailed, api.RolloutStateBlocked, api.RolloutStatePending, api.RolloutStateSkipped, api.RolloutStateUpdated}
 
 func (p place) state(r Rollout) api.RolloutState {
-	switch {
+	switch triedWhileBroken := p.standing == upgradingBroken || p.standing == failedBroken; {
 	case p.standing == failed:
 		return api.RolloutStateFailed
 	case p.standing == blocked:
 		return api.RolloutStateBlocked
-	case p.standing == skipped, p.standing == upgradingBroken && p.source != r.Revision:
+	case p.standing == skipped, triedWhileBroken && p.source != r.Revision:
 		return api.RolloutStateSkipped
-	case p.standing == updated, p.standing == passed, p.standing == upgradingBroken:
+	case p.standing == updated, p.standing == passed, triedWhileBroken:
 		return api.RolloutStateUpdated
 	default:
 		return api.RolloutStatePending

@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 	"unique"
 
@@ -47,6 +48,8 @@ func recordedPlace(rec *record.Record) place {
 		p.standing = upgradingBroken
 	case turn.State == record.TurnFailed && counted:
 		p.standing = failed
+	case turn.State == record.TurnFailed:
+		p.standing = failedBroken
 	}
 	p.rollout, p.reason = turn.Rollout, api.ReasonNotObserved
 	return p
@@ -103,13 +106,16 @@ func (e entry) in(r Rollout) place {
 	return p
 }
 
-// mostUsedConfig returns the earlier config that the most services of this build run with.
+// mostUsedConfig returns the earlier config that the most services of this build wait with. Those that have had their turn,
+// or get none, may have been left behind by a much earlier rollout.
 func (c *Census) mostUsedConfig(r Rollout) (config string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	used := map[string]int{}
 	for _, e := range c.entries {
-		if source := e.where().source; source.Build == r.Build && source.Config != r.Config {
+		p := e.in(r)
+		waits := p.previewed || slices.Contains([]standing{unseen, waiting, waitingForWindow, waitingBroken}, p.standing)
+		if source := p.source; waits && source.Build == r.Build && source.Config != r.Config {
 			used[source.Config]++
 			if used[source.Config] > used[config] {
 				config = source.Config
@@ -125,6 +131,9 @@ func (c *Census) takeBack(t *Ticket, outcome status.Outcome) {
 		unread := outcome.Record == nil && outcome.Stop.IsFailure()
 		switch {
 		case unread && p.unfinished: // The record that could not be read holds a slot.
+			if p.rollout != t.ID || p.reason == api.ReasonNotObserved {
+				p.rollout, p.standing, p.reason = t.ID, failed, t.place.reason
+			}
 		case unread:
 			p.rollout, p.standing, p.reason = t.ID, skipped, t.place.reason
 		case t.repeated && !holdsSlot(t.ownTurn(outcome.Record)):

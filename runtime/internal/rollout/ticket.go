@@ -180,7 +180,13 @@ func (t *Ticket) placeOf(outcome status.Outcome) place {
 	case counted:
 		p.standing, p.reason = upgrading, reasonUpgrading
 	case change == Blocked || change == Refused:
-		p.standing, p.previewed = blocked, !t.WasBlocked(rec)
+		p.standing, p.previewed = blocked, t.Policy.Paused && !t.WasBlocked(rec)
+	case change == Unknown && p.retry && !deleted:
+		// If an outage freed its slot in a new rollout, one more service would get the same fault.
+		p.standing, p.reason = upgrading, reasonUpgrading
+		if rec.Rollout.State == record.TurnFailed || t.now().Sub(rec.Rollout.Started.Time) >= t.Policy.Deadline {
+			p.standing, p.reason = failed, reasonOf(outcome)
+		}
 	case change == Waiting && t.untilWindow > 0 && !p.retry:
 		p.standing, p.reason = waitingForWindow, api.ReasonWaitingForWindow
 	case change == Waiting && !holdsSlot(turn) && !deleted && (t.seen.ready || p.retry):
@@ -189,6 +195,8 @@ func (t *Ticket) placeOf(outcome status.Outcome) place {
 		p.standing, p.reason = waitingBroken, reasonAlreadyBroken
 	case turn.State == record.TurnUpgrading:
 		p.standing, p.reason = upgradingBroken, reasonAlreadyBroken
+	case turn.State == record.TurnFailed && !deleted:
+		p.standing, p.reason = failedBroken, reasonNotReady
 	case turn.State == record.TurnPassed:
 		p.standing = passed
 	case source.Revision != t.Revision:

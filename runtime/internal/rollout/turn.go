@@ -70,6 +70,9 @@ func advance(turn record.Turn, r Rollout, seen observation, now time.Time) recor
 		}
 		turn.Generation, turn.Counts = seen.generation, record.CountsIfFailed
 	}
+	if seen.change == Unknown && !turn.ReadySince.IsZero() {
+		turn.Started = metav1.NewMicroTime(now) // A soak may outlast the deadline, and one failed read must not fail it.
+	}
 	if !seen.ready || seen.change != Taken {
 		turn.ReadySince = metav1.MicroTime{}
 	} else if turn.ReadySince.IsZero() {

@@ -27,6 +27,7 @@ func TestAdvance(t *testing.T) {
 		{"the soak begins when the service is Ready", turn{Rollout: "r", State: upgrading, Started: longAgo}, turn{Rollout: "r", State: upgrading, Started: longAgo, ReadySince: ago(0)}, ready},
 		{"it passes after the soak", turn{Rollout: "r", State: upgrading, ReadySince: ago(time.Minute)}, passed, ready},
 		{"a service that stops being Ready starts its soak again", turn{Rollout: "r", State: upgrading, Started: recently, ReadySince: longAgo}, turn{Rollout: "r", State: upgrading, Started: recently}, notReady},
+		{"an outage during a long soak gives it a new deadline", turn{Rollout: "r", State: upgrading, Started: longAgo, ReadySince: longAgo}, turn{Rollout: "r", State: upgrading, Started: ago(0)}, observation{}},
 		{"it fails at the deadline", turn{Rollout: "r", State: upgrading, Started: ago(10 * time.Minute)}, turn{Rollout: "r", State: failed, Started: ago(10 * time.Minute)}, notReady},
 		{"Ready on the old plan does not count", turn{Rollout: "r", State: upgrading, Started: recently}, turn{Rollout: "r", State: upgrading, Started: recently}, observation{change: Waiting, ready: true}},
 		{"a refusal fails at once", turn{Rollout: "r", State: upgrading, Started: recently}, turn{Rollout: "r", State: failed, Started: recently}, observation{change: Refused}},

@@ -133,7 +133,11 @@ func (r *run) finish(ctx context.Context, outcome Outcome) Outcome {
 
 // changeAfter says what the outcome of an upgrade means for the rollout.
 func (r *run) changeAfter(outcome Outcome) rollout.Change {
-	return changeOf(status.Explain(outcome.Err, status.ReconcileError), outcome.Verdict, r.findings)
+	change := changeOf(status.Explain(outcome.Err, status.ReconcileError), outcome.Verdict, r.findings)
+	if state := r.rec.Upgrade; change == rollout.Blocked && state.State == record.UpgradeApplying && state.Target == r.target.Digest {
+		return rollout.Taken // The change has reached the service, which must not give its slot back.
+	}
+	return change
 }
 
 func changeOf(stop *status.Stop, verdict Verdict, found impact.Findings) rollout.Change {

@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -60,7 +61,8 @@ func (r *run) chooseAndPlan(ctx context.Context) Outcome {
 	}
 
 	next, nextErr := latest.Compare(ctx, r.on, r.rec)
-	if nextErr == nil && next.Digest == r.runningDigest() || causeOf(nextErr) == status.UnknownVersion {
+	withdrawn := causeOf(nextErr) == status.UnknownVersion && latest.Source.Version == cmp.Or(source.Version, state.Applied.Version)
+	if nextErr == nil && next.Digest == r.runningDigest() || withdrawn {
 		return r.planWith(ctx, latest) // There is nothing to roll out.
 	}
 	earlier, usable, err := r.earlierPlanner(ctx)
@@ -73,9 +75,9 @@ func (r *run) chooseAndPlan(ctx context.Context) Outcome {
 		if cause := causeOf(outcome.Err); outcome.Err == nil && (nextErr != nil || next.Digest != r.target.Digest) {
 			r.wait()
 			return outcome
-		} else if cause == status.ReconcileError {
-			return outcome
-		} else if outcome.Err == nil || byTenant || cause == causeOf(nextErr) {
+		} else if cause == status.ReconcileError || outcome.Err != nil && !byTenant && cause == causeOf(nextErr) {
+			return outcome // Another try with the latest config might succeed after an outage, and would skip the rollout.
+		} else if outcome.Err == nil || byTenant {
 			return r.planWith(ctx, latest) // The operator's change makes no difference, or the tenant needs it.
 		}
 	case byTenant, state.State != record.UpgradeIdle && !rollout.InTurn(r.rec):
