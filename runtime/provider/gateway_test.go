@@ -11,6 +11,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -141,12 +142,31 @@ var _ = Describe("A webhook whose pods are on a workload cluster", Label("worklo
 
 	It("is not left behind without its pods if the finalizer is removed by hand", func() {
 		serves(w.noteCRD())
-		w.ready()
+		selfRegistered := with(w.webhook(), func(c *admissionv1.ValidatingWebhookConfiguration) {
+			c.Name, c.Webhooks = w.id+"-own", read(w.ready().cluster, w.webhook()).Webhooks
+		})
+		create(w.cluster, selfRegistered)
 		removeFinalizers(w.onboarding, w.service())
 		w.deleteService()
 		awaitGone(w.platform, w.record())
-		expectAll(absent, w.cluster, w.webhook())
+		expectAll(absent, w.cluster, w.webhook(), selfRegistered)
 		expectAll(present, w.cluster, w.noteCRD())
+	})
+
+	It("does not hold back a post-hook or the removal of a quota, which its pods may need", func() {
+		quota := &corev1.ResourceQuota{ObjectMeta: w.meta("quota")}
+		w.plansOnWorkload(func(obj *widget, p *Plan) error {
+			if obj.Spec.Version == "1" {
+				p.Workload(w.id).Add(clone(quota), w.configMap("settings"))
+			} else {
+				p.Workload(w.id).Add(stalled(clone(server)), clone(service), w.webhook(), w.hookJob("migrate", "post-upgrade"))
+			}
+			return nil
+		}).ready().setVersion("2")
+		awaitAll(present, land.Workload.Client, onWorkload(w, w.hookJob("migrate", "")))
+		awaitGone(w.cluster, quota)
+		expectAll(present, w.cluster, w.configMap("settings"))
+		expectAll(absent, w.cluster, w.webhook())
 	})
 
 	It("is refused before any write if there is no gateway, unless the author leaves it out", func() {

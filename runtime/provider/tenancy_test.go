@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"testing/fstest"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
+	"github.com/spr/spr/runtime/internal/record"
 )
 
 func privileged(d *appsv1.Deployment) {
@@ -91,6 +93,58 @@ var _ = Describe("Tenants on a workload cluster", Label("workload"), func() {
 		Eventually(w.configCondition).WithArguments(api.ConditionIsolationViolated).Should(BeZero())
 		w.setVersion("2")
 		w.awaitUpgradeBlocked(api.ReasonChangeRefused, "privileged")
+	})
+
+	It("cannot slip a privileged hook in with a rule that is new", func() {
+		values := &corev1.ConfigMap{ObjectMeta: w.meta("values")}
+		create(w.onboarding, values)
+		w.provider.Workload, w.provider.TenantConfigMaps = true, true
+		w.provider.Plan = func(ctx context.Context, _ *widget, _ *settings, p *Plan) error {
+			theirs, err := p.TenantConfigMap(ctx, values.Name)
+			hook := w.hookJob("migrate", "pre-install,pre-upgrade")
+			hook.Spec.Template.Spec.HostPID = theirs.Data["hostPID"] != ""
+			p.Workload(w.id).Add(hook, w.configMap("settings"))
+			return err
+		}
+		w.ready()
+		patch(w.onboarding, values, `{"data":{"hostPID":"true"}}`)
+		w.awaitUpgradeBlocked(api.ReasonChangeRefused, "level baseline: host namespaces")
+		w.configure(`{"workload":{"podSecurity":"restricted"}}`)
+		w.awaitUpgradeBlocked(api.ReasonChangeRefused, "level restricted")
+		Expect(read(land.Workload.Client, w.workloadNamespace()).Labels).To(HaveKeyWithValue("pod-security.kubernetes.io/enforce", "baseline"))
+	})
+
+	It("keep their cluster for a kept object, with its passwords and none of the operator's tokens", func() {
+		const first, second = "the first token", "the second token"
+		license := &corev1.Secret{ObjectMeta: w.meta("license"), StringData: map[string]string{"token": first}}
+		create(w.platform, license)
+		files := fstest.MapFS{"charts/1/Chart.yaml": {Data: []byte("{apiVersion: v2, name: shop, version: 1.0.0}")}, "charts/1/templates/all.yaml": {Data: []byte(
+			`{apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {password: {{ randAlpha 16 }}, token: {{ quote .Values.token }} }}`)}}
+		w.provider.Workload = true
+		w.provider.Plan = func(ctx context.Context, obj *widget, _ *settings, p *Plan) error {
+			secret, err := p.Secret(ctx, license.Name)
+			if err != nil {
+				return err
+			}
+			objs, err := RenderChart(ctx, p, w.id, files, api.ChartVersion{Version: obj.Spec.Version, ChartVersion: "1", HelmValuesYAML: "token: " + string(secret.Data["token"])})
+			p.Workload(w.id).Add(append(objs, stalled(w.hookJob("migrate", "post-upgrade")))...)
+			p.WorkloadOnly(w.id).Keep(w.configMap("data"))
+			return err
+		}
+		password := w.ready().password()
+
+		By("deleting the service in the middle of an upgrade to another token")
+		patch(w.platform, license, `{"stringData":{"token":%q}}`, second)
+		w.awaitReason(api.ReasonWaitingForResources, "migrate")
+		w.deleteService()
+		w.awaitReleased()
+		Expect(read(land.Workload.Client, w.workloadNamespace()).Labels).To(HaveKey(w.group.Retained()))
+		Expect(read(w.platform, w.workloadRequest()).Labels).To(HaveKey(w.group.Retained()))
+		left := read(land.Workload.Client, onWorkload(w, &corev1.Secret{ObjectMeta: w.meta("spr-stored")}))
+		Expect(unpacked(left.Data[record.ChartPrefix+"shop"])).To(ContainSubstring(password))
+		for name, result := range left.Data {
+			Expect(unpacked(result)).NotTo(Or(ContainSubstring(first), ContainSubstring(second)), name)
+		}
 	})
 
 	It("get a route beside its Service and any object where the author puts it, but not another's host name", func() {

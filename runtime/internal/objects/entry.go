@@ -179,6 +179,8 @@ type Outcome struct {
 	Unapplied bool
 	// WebhookDown is set if the write failed because an admission webhook did not answer.
 	WebhookDown bool
+	// Awaiting is set if the write was not tried, because an object that this one awaits is not ready.
+	Awaiting bool
 	// Hook is set for a retained object that a hook has made.
 	Hook bool
 	// Stuck is set for a workload whose pods are known to be failing.

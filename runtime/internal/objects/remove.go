@@ -63,7 +63,7 @@ type removal struct {
 
 func (c Clusters) removeEntry(ctx context.Context, permit Permit, e Entry, holdsKept bool, gate Gate) (removal, error) {
 	if e.Wave == WaveNamespace && e.Location == api.LocationWorkload {
-		claims, err := c.retainForClaims(ctx, e)
+		claims, err := c.retain(ctx, e, e.Keep || holdsKept)
 		if err != nil {
 			return removal{}, err
 		}
@@ -171,15 +171,15 @@ func (c Clusters) Claims(ctx context.Context, namespace ID) ([]string, error) {
 	return slices.Sorted(slices.Values(names)), nil
 }
 
-// retainForClaims returns the volume claims that deleting one of our workload namespaces would destroy. If there are
-// any, it labels the namespace as retained. The next apply of the namespace removes that label.
-func (c Clusters) retainForClaims(ctx context.Context, namespace Entry) ([]string, error) {
+// retain returns the volume claims that deleting one of our workload namespaces would destroy. If there are any, or the
+// namespace holds a kept object, it labels the namespace as retained. The next apply of the namespace removes that label.
+func (c Clusters) retain(ctx context.Context, namespace Entry, holdsKept bool) ([]string, error) {
 	live, err := c.Metadata(ctx, namespace)
 	if err != nil || live == nil || live.DeletionTimestamp != nil || !c.Owner.Owns(live) {
 		return nil, err
 	}
 	claims, err := c.Claims(ctx, namespace.ID)
-	if len(claims) == 0 || metav1.HasLabel(live.ObjectMeta, c.Owner.Group.Retained()) {
+	if err != nil || len(claims) == 0 && !holdsKept || metav1.HasLabel(live.ObjectMeta, c.Owner.Group.Retained()) {
 		return claims, err
 	}
 	labelled := NewNamespace(api.LocationWorkload, namespace.Name)

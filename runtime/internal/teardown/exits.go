@@ -272,7 +272,7 @@ func (m Machine) removeRoutedWebhooks(ctx context.Context, chosen choice, rec *r
 	if err != nil {
 		return err
 	}
-	return m.Remover.Remove(ctx, rec, platform.Clusters{ControlPlane: controlPlane}, Part{Stage: record.StageTeardown})
+	return m.Remover.Remove(ctx, rec, platform.Clusters{ControlPlane: controlPlane}, Part{Stage: record.StageTeardown, Unregister: true})
 }
 
 func (m Machine) liftFence(ctx context.Context, rec *record.Record) error {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/spr/spr/runtime/api"
 	"github.com/spr/spr/runtime/internal/objects"
 	"github.com/spr/spr/runtime/internal/platform"
@@ -38,19 +40,14 @@ func (o ObjectRemover) ReportLeftovers(ctx context.Context, rec *record.Record, 
 	if err != nil {
 		return false, err
 	}
-	onWorkload, err := l.claims(ctx, api.LocationWorkload)
+	retained, err := l.retainsNamespace(ctx)
 	if err == nil && on.Workload != nil && rec.Inventory.OnWorkload() {
-		err = o.Tenant.RetainCluster(ctx, onWorkload)
+		err = o.Tenant.RetainCluster(ctx, retained)
 	}
-	switch {
-	case err != nil || !anyStored:
+	if err != nil || !anyStored {
 		return false, err
-	case onWorkload && o.ReadsSecrets:
-		return true, nil // Only a plan knows which values are the tenant's. The last apply has made a copy without them.
-	case onWorkload:
-		return true, o.Stored.CopyTo(ctx, on.Workload, nil)
 	}
-	if crdsStay || slices.ContainsFunc(staying, mayHoldData) {
+	if retained || crdsStay || slices.ContainsFunc(staying, mayHoldData) {
 		return true, nil
 	}
 	return l.claims(ctx, api.LocationControlPlane)
@@ -139,6 +136,20 @@ func (l leftovers) crds(ctx context.Context, staying []objects.Entry) (bool, err
 		l.notes.WarningEvent("ConversionWebhookGone", "These CRDs stay without their conversion webhook, so reading their resources may fail: "+text.List(unreadable, shown))
 	}
 	return len(inUse) > 0 || len(ours) > 0 && unchecked, nil
+}
+
+// retainsNamespace reports whether the namespace on the workload cluster stays, for a volume claim or a kept object.
+func (l leftovers) retainsNamespace(ctx context.Context) (bool, error) {
+	if claims, err := l.claims(ctx, api.LocationWorkload); claims || err != nil {
+		return claims, err
+	}
+	for _, namespace := range l.entries(objects.WaveNamespace) {
+		if namespace.Location == api.LocationWorkload {
+			live, err := l.clusters.Metadata(ctx, namespace)
+			return live != nil && live.DeletionTimestamp == nil && metav1.HasLabel(live.ObjectMeta, l.clusters.Owner.Group.Retained()), err
+		}
+	}
+	return false, nil
 }
 
 // claims reports whether the service's namespaces on one cluster contain volume claims. It names the claims on the workload

@@ -124,6 +124,8 @@ type Part struct {
 	Gate objects.Gate
 	// SpareClaims leaves every volume claim in place.
 	SpareClaims bool
+	// Unregister makes StageTeardown also delete the webhooks that the service has registered itself.
+	Unregister bool
 }
 
 // Check looks for user resources. [UserResources] implements it.

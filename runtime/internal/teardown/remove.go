@@ -61,7 +61,10 @@ func (o ObjectRemover) Remove(ctx context.Context, rec *record.Record, on platfo
 		return r.ownResources(ctx)
 	case record.StageTeardown:
 		// The API server fails requests for a webhook or APIService with no backend, so these are deleted before the pods.
-		return r.waves(ctx, objects.WaveRegistration)
+		if err := r.waves(ctx, objects.WaveRegistration); err != nil || !part.Unregister {
+			return err
+		}
+		return r.unregister(ctx)
 	case record.StageWorkloads:
 		return r.workloads(ctx)
 	default:

@@ -3,12 +3,15 @@ package upgrade
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/spr/spr/runtime/api"
@@ -22,7 +25,7 @@ import (
 
 func (r *run) admit(ctx context.Context) Outcome {
 	added, err := r.addedViolations(ctx)
-	if err == nil && r.rec.Upgrade.Target != r.target.Digest {
+	if err == nil {
 		var taken []pods.Violation
 		taken, err = r.takenHosts(ctx)
 		added = append(added, taken...)
@@ -45,11 +48,11 @@ func (r *run) addedViolations(ctx context.Context) (added []pods.Violation, _ er
 		return r.target.Violations, err
 	}
 	// A hook, or a Job, may leave no object to compare with. When a rule is new, such a one passes unless its tenant has changed it.
-	ruleIsNew := !remote.InForce(namespace) && r.rec.Upgrade.Applied.Digest != "" && !r.latest.SpecChanged(r.rec)
+	ruleIsNew := !remote.InForce(namespace) && r.rec.Upgrade.Applied.Digest != ""
 	all := r.target.All()
 	for _, v := range r.target.Violations {
 		obj := all[slices.IndexFunc(all, func(obj objects.Object) bool { return obj.ID == v.ID })]
-		if remote.Tolerates(namespace, v) || ruleIsNew && (obj.Hook || obj.IsJob()) && r.rec.Inventory.Index()[v.ID] != nil {
+		if remote.Tolerates(namespace, v) || ruleIsNew && (obj.Hook || obj.IsJob()) && r.rec.Inventory.Index()[v.ID] != nil && !r.tenantMayHaveChanged(obj) {
 			continue
 		}
 		live := kube.Untyped(obj.Content.GroupVersionKind())
@@ -66,12 +69,27 @@ func (r *run) addedViolations(ctx context.Context) (added []pods.Violation, _ er
 	return added, nil
 }
 
+// tenantMayHaveChanged reports whether the spec, or a Secret or ConfigMap of the tenant's, differs from the applied one.
+func (r *run) tenantMayHaveChanged(obj objects.Object) bool {
+	state, read := r.rec.Upgrade, r.target.Source.References
+	switch {
+	case r.latest.SpecChanged(r.rec):
+		return true
+	case state.AppliedSource.Build != "" || len(read) == 0:
+		return !maps.Equal(state.AppliedSource.References, read)
+	}
+	// A record of format 1 does not say what the plan read, but it has a digest of each release's inputs.
+	before, after := state.Applied.Release(obj.Schedule.Release), r.target.Release(obj.Schedule.Release)
+	return before == nil || after == nil || before.Inputs != after.Inputs
+}
+
 var routeKinds = []schema.GroupKind{
 	{Group: "networking.k8s.io", Kind: "Ingress"},
 	{Group: objects.GatewayGroup, Kind: "HTTPRoute"}, {Group: objects.GatewayGroup, Kind: "GRPCRoute"}, {Group: objects.GatewayGroup, Kind: "TLSRoute"},
 }
 
-// takenHosts finds the host names that the target adds, and that a route in another namespace has already.
+// takenHosts finds the host names that the target adds, and that a route in another namespace has already. It looks again
+// until the routes exist, because another tenant may take a name while the hooks run.
 func (r *run) takenHosts(ctx context.Context) (taken []pods.Violation, _ error) {
 	namespace, cluster := r.target.Remote.Namespace, r.on.Workload.Client
 	var wanted []pods.Violation // Text is the host name.
@@ -81,14 +99,28 @@ func (r *run) takenHosts(ctx context.Context) (taken []pods.Violation, _ error) 
 		}
 		for _, host := range pods.Hosts(obj.Content) {
 			if host != "" && !pods.IsHostOf(namespace, host) {
-				wanted = append(wanted, pods.Violation{ID: obj.ID, Text: host})
+				wanted = append(wanted, pods.Violation{ID: obj.ID, Text: strings.ToLower(host)})
 			}
 		}
 	}
 	if len(wanted) == 0 {
 		return nil, nil
 	}
-	ours, theirs := map[string]bool{}, map[string]bool{}
+	ours, err := hostsIn(ctx, cluster, namespace)
+	if wanted = slices.DeleteFunc(wanted, func(v pods.Violation) bool { return ours.Has(v.Text) }); err != nil || len(wanted) == 0 {
+		return nil, err
+	}
+	all, err := hostsIn(ctx, cluster, metav1.NamespaceAll)
+	for _, v := range wanted {
+		if all.Has(v.Text) {
+			taken = append(taken, pods.Violation{ID: v.ID, Text: "has the host name " + v.Text + ", which is in use on the workload cluster"})
+		}
+	}
+	return taken, err
+}
+
+func hostsIn(ctx context.Context, cluster client.Client, namespace string) (sets.Set[string], error) {
+	hosts := sets.New[string]()
 	for _, kind := range routeKinds {
 		mapping, err := cluster.RESTMapper().RESTMapping(kind)
 		if err == nil {
@@ -96,23 +128,14 @@ func (r *run) takenHosts(ctx context.Context) (taken []pods.Violation, _ error) 
 			list.SetGroupVersionKind(mapping.GroupVersionKind)
 			_, err = kube.EachItem(ctx, cluster, list, 500, func(route *unstructured.Unstructured) error {
 				for _, host := range pods.Hosts(route) {
-					if route.GetNamespace() == namespace {
-						ours[strings.ToLower(host)] = true
-					} else {
-						theirs[strings.ToLower(host)] = true
-					}
+					hosts.Insert(strings.ToLower(host))
 				}
 				return nil
-			})
+			}, client.InNamespace(namespace))
 		}
 		if err != nil && !meta.IsNoMatchError(err) {
 			return nil, fmt.Errorf("listing the routes on the workload cluster: %w", err)
 		}
 	}
-	for _, v := range wanted {
-		if host := strings.ToLower(v.Text); theirs[host] && !ours[host] {
-			taken = append(taken, pods.Violation{ID: v.ID, Text: "has the host name " + v.Text + ", which is in use on the workload cluster"})
-		}
-	}
-	return taken, nil
+	return hosts, nil
 }

@@ -103,7 +103,7 @@ func (r *run) pruneCompetitors(ctx context.Context, dropped []objects.Entry, rol
 			competitors = append(competitors, e)
 		}
 	}
-	if len(competitors) == 0 {
+	if len(competitors) == 0 || len(rolling) == 0 {
 		return nil
 	}
 	if _, err := r.permit.ClearPruning(ctx, competitors); err != nil {

@@ -79,6 +79,11 @@ func (r *run) allApplied() bool {
 	return !slices.ContainsFunc(r.results, func(o objects.Outcome) bool { return o.Unapplied })
 }
 
+// allTried is like allApplied, but leaves out the objects that await others. What those wait for may need the next phases.
+func (r *run) allTried() bool {
+	return !slices.ContainsFunc(r.results, func(o objects.Outcome) bool { return o.Unapplied && !o.Awaiting })
+}
+
 // rollingOut returns the target's long-running workloads that are not ready.
 func (r *run) rollingOut() []objects.Object {
 	return slices.DeleteFunc(slices.Clone(r.target.Objects), func(obj objects.Object) bool {
@@ -87,9 +92,9 @@ func (r *run) rollingOut() []objects.Object {
 }
 
 // readyForPostHooks does not wait for pruning, because a rollout may wait for a post-hook. It also ignores objects
-// whose webhook does not answer, because a post-hook may create that webhook's certificate.
+// that wait for a webhook or its pods, because a post-hook may create that webhook's certificate.
 func (r *run) readyForPostHooks() bool {
-	return r.upgrading() && len(r.except) == 0 && !slices.ContainsFunc(r.results, func(o objects.Outcome) bool { return o.Unapplied && !o.WebhookDown })
+	return r.upgrading() && len(r.except) == 0 && !slices.ContainsFunc(r.results, func(o objects.Outcome) bool { return o.Unapplied && !o.WebhookDown && !o.Awaiting })
 }
 
 // complete reports whether the target is fully applied and pruned, and its hooks have finished. It need not be ready.

@@ -82,7 +82,7 @@ var phases = []phase{
 	{Fencing, (*run).upgrading, nil, (*run).fence},
 	{Migrating, (*run).upgrading, nil, (*run).migrate},
 	{Applying, always, (*run).toApplying, (*run).apply},
-	{Pruning, (*run).allApplied, nil, (*run).prune},
+	{Pruning, (*run).allTried, nil, (*run).prune},
 	{PostHooks, (*run).readyForPostHooks, nil, (*run).runPostHooks},
 	{Committing, (*run).complete, nil, (*run).commit},
 	{Saving, always, (*run).toIdle, (*run).copyStoredObjects},
@@ -323,7 +323,7 @@ func (r *run) apply(ctx context.Context) Outcome {
 // prune waits until the workloads have rolled out, because their old pods may need the dropped objects. It then checks again.
 func (r *run) prune(ctx context.Context) Outcome {
 	dropped := slices.DeleteFunc(slices.Clone(r.rec.Inventory.Entries), func(e objects.Entry) bool { return !e.Dropped || apply.Retained(e) && !e.Leaving })
-	if rolling := r.rollingOut(); len(rolling) > 0 && slices.ContainsFunc(dropped, func(e objects.Entry) bool { return !apply.Retained(e) && !e.Keep }) {
+	if rolling := r.rollingOut(); !r.allApplied() || len(rolling) > 0 && slices.ContainsFunc(dropped, func(e objects.Entry) bool { return !apply.Retained(e) && !e.Keep }) {
 		r.unpruned = true
 		return r.cannotCheck(r.pruneCompetitors(ctx, dropped, rolling))
 	}
@@ -386,11 +386,16 @@ func (r *run) commit(ctx context.Context) Outcome {
 	return outcomeOf(r.u.removeAllowUpgrade(ctx))
 }
 
-// copyStoredObjects copies the generated passwords to the volume claims' namespace on the workload cluster. The claims
-// outlast the tenant's namespace on the platform cluster, which can be deleted without warning.
+// copyStoredObjects copies the generated passwords to the namespace on the workload cluster. Its claims and kept objects
+// outlast the tenant's namespace on the platform cluster, which can be deleted without warning. Only a plan knows which
+// values are credentials and must be left out, so a teardown cannot make this copy.
 func (r *run) copyStoredObjects(ctx context.Context) Outcome {
+	if state := r.rec.Upgrade; state.State != record.UpgradeIdle && state.Applied.Digest != "" {
+		return Outcome{} // The applied results may still have credentials that the target does not know.
+	}
+	upgraded := slices.Contains(r.entered, Starting)
 	for _, o := range objects.InPhase(r.results, api.ResourceReady, api.ResourceProgressing) {
-		if o.Location == api.LocationWorkload && !o.Unapplied && (o.IsClaim() || o.IsStatefulSet()) {
+		if o.Location == api.LocationWorkload && !o.Unapplied && (upgraded || o.IsClaim() || o.IsStatefulSet()) {
 			return outcomeOf(r.u.Stored.CopyTo(ctx, r.on.Workload, r.target.Credentials))
 		}
 	}

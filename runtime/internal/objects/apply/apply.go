@@ -80,6 +80,7 @@ func (a Applier) Apply(ctx context.Context, objs []objects.Object) ([]objects.Ou
 			outcome := seen.outcome
 			if awaited := firstAwaited(obj, outcomes); err == nil && seen.stale && awaited != "" {
 				outcome = unapplied(obj.ID, api.ResourceProgressing, "waits for "+awaited)
+				outcome.Awaiting = true
 			} else if err == nil && seen.live != nil {
 				outcome, err = a.apply(ctx, obj, entries[obj.ID], seen)
 				creator.empty[obj.ID] = obj.IsNamespace() && seen.live.GetUID() == "" && !outcome.Unapplied

@@ -81,6 +81,9 @@ func Hosts(route *unstructured.Unstructured) (hosts []string) {
 		for _, tls := range spec.TLS {
 			hosts = append(hosts, tls.Hosts...)
 		}
+		if spec.DefaultBackend != nil {
+			hosts = append(hosts, "")
+		}
 	} else {
 		hosts, _, _ = unstructured.NestedStringSlice(route.Object, "spec", "hostnames")
 	}

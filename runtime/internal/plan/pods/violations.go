@@ -42,6 +42,9 @@ func (r Remote) Violations(obj objects.Object, beside []objects.Object) (found [
 		}
 		if templateOf(obj) != nil {
 			texts = append(texts, podViolations(obj, r.level())...)
+			if class := specOf(obj).PriorityClassName; strings.HasPrefix(class, "system-") && r.level() != psa.LevelPrivileged {
+				texts = append(texts, "has the priority class "+class+", and could preempt other tenants' pods")
+			}
 			for _, volume := range templateOf(obj).child("spec").items("volumes") {
 				template, _, _ := unstructured.NestedMap(volume, "ephemeral", "volumeClaimTemplate")
 				texts = append(texts, claimViolations(template)...)

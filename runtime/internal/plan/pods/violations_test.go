@@ -24,6 +24,10 @@ func TestWhatWouldReachAnotherTenantIsRefused(t *testing.T) {
 		"a privileged container": {pod + `{initContainers: [{name: a, securityContext: {privileged: true}}], containers: [{name: b}]}}`, "baseline: privileged"},
 		"the host's files":       {pod + `{volumes: [{name: v, hostPath: {path: /etc}}]}}`, "at /etc"},
 		"the host's network":     {pod + `{hostNetwork: true, containers: [{name: a}]}}`, "host namespaces"},
+		"a system's priority":    {pod + `{priorityClassName: system-node-critical, containers: [{name: a}]}}`, "could preempt"},
+		"a default backend": {
+			service + `{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a}, spec: {defaultBackend: {service: {name: web}}, tls: [{hosts: [shop.example.org]}]}}`, "not limited to single host names",
+		},
 		"a hook": {
 			`{apiVersion: batch/v1, kind: CronJob, metadata: {name: a}, spec: {jobTemplate: {spec: {template: {spec: {hostPID: true, containers: [{name: a}]}}}}}}`, "host namespaces",
 		},

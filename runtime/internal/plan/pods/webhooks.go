@@ -205,7 +205,7 @@ func (w *wiring) holdResources(configuration objects.Object) {
 }
 
 // These find the volume with a webhook's certificate among several, by its name, its Secret's name and its path.
-var volumeHints = []*regexp.Regexp{regexp.MustCompile(`tls|cert`), regexp.MustCompile(`webhook|admission`), regexp.MustCompile(`serv`)}
+var volumeHints = []*regexp.Regexp{regexp.MustCompile(`tls|cert`), regexp.MustCompile(`webhook|admission`)}
 
 // mount puts the certificate in place of the TLS Secret that a workload mounts. It says why if it cannot.
 func (w *wiring) mount(server objects.Object, certificate serving.Certificate) (why string) {
@@ -252,7 +252,9 @@ func (w *wiring) likeness(server objects.Object, volume fields) (score int) {
 	}
 	if planned := w.find(sibling(server, "Secret", name)); planned != nil {
 		data, _ := planned.Content.Object["data"].(map[string]any)
-		if len(data) > 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(data)), func(key string) bool { return partOf(key) == keyPart }) {
+		keys := slices.Collect(maps.Keys(data))
+		isPair := slices.ContainsFunc(keys, keyName.MatchString) && slices.ContainsFunc(keys, func(key string) bool { return partOf(key) == certificatePart && certificateName.MatchString(key) })
+		if len(data) > 0 && !isPair {
 			return 0
 		}
 	}
@@ -264,10 +266,14 @@ func (w *wiring) likeness(server objects.Object, volume fields) (score int) {
 			}
 		}
 	}
+	words = strings.ToLower(words)
 	for _, hint := range volumeHints {
-		if hint.MatchString(strings.ToLower(words)) {
+		if hint.MatchString(words) {
 			score++
 		}
+	}
+	if score > 0 && strings.Contains(words, "serv") { // That tells a server's certificate from a client's, and nothing by itself.
+		score++
 	}
 	return score
 }
@@ -281,10 +287,14 @@ const (
 	authorityPart
 )
 
-var keyName, authorityName = regexp.MustCompile(`(^|[._-])key(\.pem)?$`), regexp.MustCompile(`^(ca|root)`)
+var (
+	certificateName = regexp.MustCompile(`(?i)crt|cer|pem`)
+	keyName         = regexp.MustCompile(`(?i)(^|[._-])key(\.pem)?$`)
+	authorityName   = regexp.MustCompile(`(?i)^(ca|root)`)
+)
 
 func partOf(key string) part {
-	switch key = strings.ToLower(key); {
+	switch {
 	case keyName.MatchString(key):
 		return keyPart
 	case authorityName.MatchString(key):

@@ -15,7 +15,7 @@ const servedWebhook = `
 ---
 {apiVersion: v1, kind: Service, metadata: {name: hook}, spec: {selector: {app: hook}}}
 ---
-{apiVersion: v1, kind: Secret, metadata: {name: login-cert}, data: {password: eA==}}
+{apiVersion: v1, kind: Secret, metadata: {name: login-cert}, data: {password: eA==, master.key: eA==}}
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: hook}, webhooks: [{clientConfig: {service: {namespace: home, name: hook}}}]}
 `
@@ -26,7 +26,9 @@ func TestTheCertificateReplacesTheSecretThatAWebhookMounts(t *testing.T) {
 		`{name: a, secret: {secretName: client-tls}}, {name: b, secret: {secretName: webhook-tls}}`: "b",
 		`{name: a, secret: {secretName: login-cert}}, {name: certs, secret: {secretName: keys}}`:    "certs",
 		`{name: a, secret: {secretName: one-tls}}, {name: b, secret: {secretName: two-tls}}`:        "mounts several Secrets",
-		`{name: certs, emptyDir: {}}`: "mounts no TLS Secret",
+		`{name: certs, emptyDir: {}}`:                  "mounts no TLS Secret",
+		`{name: a, secret: {secretName: login-cert}}`:  "mounts no TLS Secret",
+		`{name: a, secret: {secretName: server-keys}}`: "mounts no TLS Secret",
 	} {
 		g := NewWithT(t)
 		placed, err := Example("tenant").Relocate(parseObjects(g, strings.Replace(servedWebhook, "VOLUMES", volumes, 1)))
