@@ -142,8 +142,9 @@ var _ = Describe("A webhook whose pods are on a workload cluster", Label("worklo
 
 	It("is not left behind without its pods if the finalizer is removed by hand", func() {
 		serves(w.noteCRD())
+		w.ready()
 		selfRegistered := with(w.webhook(), func(c *admissionv1.ValidatingWebhookConfiguration) {
-			c.Name, c.Webhooks = w.id+"-own", read(w.ready().cluster, w.webhook()).Webhooks
+			c.Name, c.Webhooks = w.id+"-own", read(w.cluster, w.webhook()).Webhooks
 		})
 		create(w.cluster, selfRegistered)
 		removeFinalizers(w.onboarding, w.service())

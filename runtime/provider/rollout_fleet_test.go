@@ -97,6 +97,12 @@ func (f *fleet) deploymentOf(tenant string) *appsv1.Deployment {
 	return with(f.deployment(), func(d *appsv1.Deployment) { d.Namespace = f.id + "-" + tenant })
 }
 
+// cutOff refuses the requests for one tenant's objects in the ControlPlane.
+func (f *fleet) cutOff(tenant *world) (heal func()) {
+	namespace := f.deploymentOf(tenant.key.Name).Namespace
+	return f.net.inject(func(r request) bool { return toControlPlane(r) && strings.Contains(r.path, "/"+namespace) }, refuse)
+}
+
 func (f *fleet) imageOf(tenant *world) string {
 	live := f.deploymentOf(tenant.key.Name)
 	if f.cluster.Get(ctx, client.ObjectKeyFromObject(live), live) != nil {

@@ -3,7 +3,6 @@ package provider
 import (
 	"context"
 	"errors"
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -59,9 +58,7 @@ var _ = Describe("A slot of a rollout", Label("rollout"), func() {
 		f.awaitRollout(api.RolloutHalted, "0 1 0 2")
 
 		victims := f.running("typo.invalid")
-		heal := f.net.inject(func(r request) bool {
-			return toControlPlane(r) && strings.Contains(r.path, "/"+f.id+"-"+victims[0].key.Name)
-		}, refuse)
+		heal := f.cutOff(victims[0])
 		victims[0].reconcile()
 		Eventually(f.reasons).Should(ContainElement(haveServices(api.RolloutStateFailed, api.ReasonCheckFailed, victims[0])))
 		heal()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -125,7 +124,7 @@ var _ = Describe("A rollout", Label("rollout"), func() {
 	It("starts with the canary, and waits for no tenant who is offline, ignored, unmanaged, broken or outside their window", func() {
 		f := newFleet(`{"rollout":{"soak":"1h","first":["*/g"]}}`, "1", "1", "1", "1", "1", "1", "1")
 		offline, ignored, unmanaged, broken, asleep, ordinary := f.tenants[0], f.tenants[1], f.tenants[2], f.tenants[3], f.tenants[4], f.tenants[5]
-		heal := f.net.inject(func(r request) bool { return toControlPlane(r) && strings.Contains(r.path, "/"+f.id+"-a") }, refuse)
+		heal := f.cutOff(offline)
 		annotate(f.onboarding, ignored.service(), api.OperationAnnotation, api.OperationIgnore)
 		unmanaged.setManaged(false)
 		annotate(f.cluster, f.deploymentOf("d"), landscape.StalledAnnotation, "true")

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"testing/fstest"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -118,15 +117,13 @@ var _ = Describe("Tenants on a workload cluster", Label("workload"), func() {
 		const first, second = "the first token", "the second token"
 		license := &corev1.Secret{ObjectMeta: w.meta("license"), StringData: map[string]string{"token": first}}
 		create(w.platform, license)
-		files := fstest.MapFS{"charts/1/Chart.yaml": {Data: []byte("{apiVersion: v2, name: shop, version: 1.0.0}")}, "charts/1/templates/all.yaml": {Data: []byte(
-			`{apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {password: {{ randAlpha 16 }}, token: {{ quote .Values.token }} }}`)}}
 		w.provider.Workload = true
 		w.provider.Plan = func(ctx context.Context, obj *widget, _ *settings, p *Plan) error {
 			secret, err := p.Secret(ctx, license.Name)
 			if err != nil {
 				return err
 			}
-			objs, err := RenderChart(ctx, p, w.id, files, api.ChartVersion{Version: obj.Spec.Version, ChartVersion: "1", HelmValuesYAML: "token: " + string(secret.Data["token"])})
+			objs, err := w.renderShop(ctx, p, obj, secret, "")
 			p.Workload(w.id).Add(append(objs, stalled(w.hookJob("migrate", "post-upgrade")))...)
 			p.WorkloadOnly(w.id).Keep(w.configMap("data"))
 			return err

@@ -82,15 +82,13 @@ var _ = Describe("A workerless ControlPlane", Ordered, ContinueOnFailure, Label(
 	It("gets neither the claims nor the credentials of an earlier ControlPlane of the same name", func() {
 		const token = "the first team's token"
 		login := &corev1.Secret{ObjectMeta: w.meta("login"), StringData: map[string]string{"token": token}}
-		files := fstest.MapFS{"charts/1/Chart.yaml": {Data: []byte("{apiVersion: v2, name: shop, version: 1.0.0}")}, "charts/1/templates/all.yaml": {Data: []byte(
-			`{apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {password: {{ randAlpha 16 }}, token: {{ quote .Values.token }} }}` + asYAML(keep(claim("", "data"))))}}
 		w.provider.Workload, w.provider.TenantSecrets = true, true
 		w.provider.Plan = func(ctx context.Context, obj *widget, _ *settings, p *Plan) error {
 			secret, err := p.TenantSecret(ctx, login.Name, "token")
 			if err != nil {
 				return err
 			}
-			objs, err := RenderChart(ctx, p, w.id, files, api.ChartVersion{Version: obj.Spec.Version, ChartVersion: "1", HelmValuesYAML: "token: " + string(secret.Data["token"])})
+			objs, err := w.renderShop(ctx, p, obj, secret, asYAML(keep(claim("", "data"))))
 			p.Workload(w.id).Add(objs...)
 			return err
 		}
@@ -112,6 +110,13 @@ var _ = Describe("A workerless ControlPlane", Ordered, ContinueOnFailure, Label(
 		Expect(read(land.Workload.Client, w.workloadNamespace()).Labels).To(HaveKey(w.group.Retained()))
 	})
 })
+
+// renderShop renders a chart whose Secret has a generated password and the token from secret. more is added to its template.
+func (w *world) renderShop(ctx context.Context, p *Plan, obj *widget, secret *corev1.Secret, more string) ([]client.Object, error) {
+	files := fstest.MapFS{"charts/1/Chart.yaml": {Data: []byte("{apiVersion: v2, name: shop, version: 1.0.0}")}, "charts/1/templates/all.yaml": {Data: []byte(
+		`{apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {password: {{ randAlpha 16 }}, token: {{ quote .Values.token }} }}` + more)}}
+	return RenderChart(ctx, p, w.id, files, api.ChartVersion{Version: obj.Spec.Version, ChartVersion: "1", HelmValuesYAML: "token: " + string(secret.Data["token"])})
+}
 
 func unpacked(stored []byte) string {
 	GinkgoHelper()
